@@ -1,0 +1,1 @@
+//! Layouts, symbol names and type descriptors of one Go release.

@@ -1,0 +1,24 @@
+//! What every other crate builds on: ids, arenas, interning, positions, diagnostics, symbols and
+//! package interfaces. Nothing here knows the Go language.
+
+mod arena;
+mod diagnostic;
+mod interface;
+mod intern;
+mod source;
+mod symbol;
+
+pub use arena::{Arena, Id};
+pub use diagnostic::{Diagnostic, Excerpt, Note, Place};
+pub use interface::{Imports, Interface, InterfaceWriter, Item, ItemKey, ItemKind};
+pub use intern::{Interner, Name};
+pub use source::Location;
+pub use symbol::{Abi, Data, Reloc, RelocKind, Section, Sym};
+
+/// A hash map that iterates in insertion order.
+pub type IndexMap<K, V> = indexmap::IndexMap<K, V, rustc_hash::FxBuildHasher>;
+/// A hash set that iterates in insertion order.
+pub type IndexSet<T> = indexmap::IndexSet<T, rustc_hash::FxBuildHasher>;
+
+#[doc(hidden)]
+pub use serde;

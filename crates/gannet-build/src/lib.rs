@@ -1,0 +1,1 @@
+//! Toolchain, modules, packages, cache and scheduling.

@@ -1,0 +1,64 @@
+//! What a caller tells the compiler about one package.
+
+use gannet_base::Name;
+
+/// One package to compile.
+#[derive(Clone, Debug)]
+pub struct Input {
+    /// The import path that names its symbols and items: `main` for a command.
+    pub path: Name,
+    /// Its Go files.
+    pub files: Vec<SourceFile>,
+    /// Pairs of an import path as written and the package that it means, where they differ.
+    pub import_map: Vec<(Name, Name)>,
+    /// The `N` of its language version, `go1.N`.
+    pub language: u32,
+    /// It belongs to the standard library.
+    pub is_std: bool,
+    /// It has no assembly or C, so each function needs a body.
+    pub is_complete: bool,
+    /// The assembler's list of the symbols that its assembly defines and refers to.
+    pub symabis: Option<String>,
+    /// The files that its `go:embed` patterns match.
+    pub embeds: Embeds,
+    /// Prefix rewrites for the file names that the executable records. An empty replacement
+    /// removes the prefix and the slash after it.
+    pub trim_path: Vec<(String, String)>,
+    /// How to generate code.
+    pub options: Options,
+}
+
+/// A Go source file.
+#[derive(Clone, Debug)]
+pub struct SourceFile {
+    /// Its absolute path.
+    pub path: Name,
+    /// Its contents, as saved.
+    pub text: Vec<u8>,
+}
+
+/// The files that `go:embed` directives name.
+#[derive(Clone, Debug, Default)]
+pub struct Embeds {
+    /// Each pattern, with the names of the files that it matches.
+    pub patterns: Vec<(String, Vec<String>)>,
+    /// Each file's name and contents.
+    pub files: Vec<(String, Vec<u8>)>,
+}
+
+/// Settings that change the generated code or what is printed beside it.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Options {
+    /// `-N`: no optimization beyond what the runtime needs.
+    pub no_optimize: bool,
+    /// `-l`: no inlining.
+    pub no_inline: bool,
+    /// `-S`: list the assembly.
+    pub list_assembly: bool,
+    /// `-shared`: the code goes into a position-independent executable.
+    pub shared: bool,
+    /// The `N` of `GOAMD64=vN`.
+    pub amd64_level: u8,
+    /// The comma-separated parts of each `-d` flag: switches for debugging the compiler.
+    pub debug: Vec<String>,
+}

@@ -1,0 +1,54 @@
+//! The compiler for one package: sources and the interfaces of its imports go in, and an interface
+//! and an object come out. It never touches the file system.
+//!
+//! There are two steps, so that importers can be checked while this package's code is generated.
+//! Both use the caller's `rayon` pool, whose threads need [`STACK_SIZE`] bytes of stack.
+
+mod input;
+
+use std::time::Duration;
+
+use gannet_base::{Diagnostic, Imports, Name};
+
+pub use input::{Embeds, Input, Options, SourceFile};
+
+/// The stack that the deepest input within the compiler's limits needs.
+pub const STACK_SIZE: usize = 256 << 20;
+
+/// Parses and type-checks a package. Reads only `Package`, `Names` and `Declaration` items.
+pub fn check(_input: Input, _imports: &dyn Imports) -> Result<Checked, Vec<Diagnostic>> {
+    todo!()
+}
+
+/// A package without errors. It is `Send`.
+pub struct Checked {}
+
+impl Checked {
+    /// The first tier of the interface: `Package`, `Names`, `Declaration` and `GenericBody` items.
+    pub fn declarations(&self) -> Vec<u8> {
+        todo!()
+    }
+
+    /// Generates code. `imports` must hold both tiers of every package imported, directly or not.
+    pub fn generate(self, _imports: &dyn Imports) -> Result<Output, Vec<Diagnostic>> {
+        todo!()
+    }
+}
+
+/// A compiled package.
+pub struct Output {
+    /// The Go object, from its magic number on. Its fingerprint and those of its imports are zero.
+    pub object: Vec<u8>,
+    /// The second tier of the interface: `Code` and `CodeOfDeclaration` items.
+    pub code: Vec<u8>,
+    /// The package's name.
+    pub name: Name,
+    /// Its cgo directives as JSON, for the header of the object's archive member.
+    pub cgo_directives: Option<String>,
+    /// The contents of `go_asm.h`, when the input has `symabis`.
+    pub asm_header: Option<String>,
+    /// What `-S` and the debugging switches print.
+    pub listing: String,
+    /// The processor time of each phase.
+    pub phases: Vec<(&'static str, Duration)>,
+}

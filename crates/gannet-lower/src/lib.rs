@@ -1,0 +1,1 @@
+//! Lowering of typed trees to SSA.

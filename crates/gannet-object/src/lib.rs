@@ -1,0 +1,1 @@
+//! Go object files and archives.

@@ -1,0 +1,1 @@
+//! Inlining, escape analysis and the scalar, memory and loop passes.

@@ -1,0 +1,1 @@
+//! Scanner, parser and syntax tree for Go.

@@ -1,0 +1,1 @@
+//! Constants, types and type checking for Go.
