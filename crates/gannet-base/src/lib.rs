@@ -10,7 +10,10 @@ mod symbol;
 
 pub use arena::{Arena, Id};
 pub use diagnostic::{Diagnostic, Excerpt, Note, Place};
-pub use interface::{Imports, Interface, InterfaceWriter, Item, ItemKey, ItemKind};
+pub use interface::{
+    DamagedInterface, Imports, Interface, InterfaceWriter, Item, ItemHash, ItemKey, ItemKind,
+    bundle_interface,
+};
 pub use intern::{Interner, Name};
 pub use source::Location;
 pub use symbol::{Abi, Data, Reloc, RelocKind, Section, Sym};
