@@ -1,1 +1,18 @@
-//! The SSA intermediate representation.
+//! The SSA intermediate representation, from lowering to code generation.
+//!
+//! A value is the instruction that computes it. Every value is one machine scalar: lowering has
+//! already split strings, slices, interfaces and small structs, and keeps larger values in memory.
+//! Effects happen in the order of the instructions in a block; there are no memory tokens.
+
+mod builder;
+mod func;
+mod op;
+mod signature;
+
+pub use builder::{Builder, Var};
+pub use func::{
+    Alloc, AllocId, AllocKind, Attrs, Barriers, Block, BlockData, Edge, Frame, FrameId, Func,
+    Inlining, Mark, Pos, Slot, SlotId, Source, TableId, Terminator,
+};
+pub use op::{Access, AtomicOp, BinOp, Bounds, Cond, Intrinsic, List, Op, Ty, UnOp, Value};
+pub use signature::{Layout, LayoutData, Leak, Part, Signature, SignatureData};

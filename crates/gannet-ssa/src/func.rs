@@ -1,0 +1,331 @@
+//! A function: its blocks, instructions, objects and positions.
+
+use gannet_base::{Arena, Name, RelocKind, Sym, define_id};
+use serde::{Deserialize, Serialize};
+use smallvec::SmallVec;
+
+use crate::{Layout, List, Op, Signature, Ty, Value};
+
+define_id! {
+    /// A basic block. The entry is `b0`, and has no predecessors.
+    pub struct Block = "b";
+}
+
+define_id! {
+    /// An allocation site.
+    pub struct AllocId = "a";
+}
+
+define_id! {
+    /// An object in the stack frame.
+    pub struct SlotId = "s";
+}
+
+define_id! {
+    /// A jump table.
+    pub struct TableId = "t";
+}
+
+define_id! {
+    /// An inlined call.
+    pub struct FrameId = "f";
+}
+
+/// One function.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Func {
+    /// Its symbol.
+    pub sym: Sym,
+    /// Its parameters and results.
+    pub signature: Signature,
+    /// For a closure, the type of each captured value and its offset in the func value.
+    pub captures: Vec<(Ty, u32)>,
+    /// What the source and lowering say about it.
+    pub attrs: Attrs,
+    /// Where it is declared.
+    pub pos: Pos,
+    /// Its blocks.
+    pub blocks: Arena<Block, BlockData>,
+    /// What each instruction does.
+    pub ops: Arena<Value, Op>,
+    /// The type of each instruction's value.
+    pub types: Arena<Value, Ty>,
+    /// The position of each instruction.
+    pub positions: Arena<Value, Pos>,
+    /// Each instruction's neighbours in its block.
+    links: Arena<Value, Link>,
+    /// The contents of every [`List`].
+    pool: Vec<Value>,
+    /// Its allocation sites.
+    pub allocs: Arena<AllocId, Alloc>,
+    /// Its stack objects. Empty until the last optimizer passes.
+    pub slots: Arena<SlotId, Slot>,
+    /// For each jump table, the index of the successor that each value leads to.
+    pub tables: Arena<TableId, Vec<u32>>,
+    /// What [`Pos::source`] indexes.
+    pub sources: Vec<Source>,
+    /// Its inlined calls. A call comes after the one that it is inside.
+    pub frames: Arena<FrameId, Frame>,
+    /// What the linker must be told about it. An inlined callee's marks join its caller's.
+    pub marks: Vec<Mark>,
+}
+
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+struct Link {
+    block: Option<Block>,
+    previous: Option<Value>,
+    next: Option<Value>,
+}
+
+/// A basic block's instructions, end and edges.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct BlockData {
+    first: Option<Value>,
+    last: Option<Value>,
+    /// How it ends.
+    pub terminator: Terminator,
+    /// The position of its end.
+    pub pos: Pos,
+    /// The edges into it.
+    pub preds: SmallVec<[Edge; 2]>,
+    /// The edges out of it.
+    pub succs: SmallVec<[Edge; 2]>,
+    /// It rarely runs.
+    pub cold: bool,
+}
+
+/// One end of a control-flow edge.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Edge {
+    /// The block at the other end.
+    pub block: Block,
+    /// This edge's index in that block's predecessors or successors.
+    pub index: u32,
+}
+
+/// How a block ends.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Terminator {
+    /// Control never gets here, as after a call that panics.
+    #[default]
+    Unreachable,
+    /// Goes to the only successor.
+    Jump,
+    /// Goes to the first successor if the value is true, else to the second.
+    Branch(Value),
+    /// Goes where the table sends an `I64`, which is within it.
+    Switch(Value, TableId),
+    /// Returns one value for each result part: for a memory part, the address to copy it from.
+    Return(List),
+    /// Ends the entry block of a function that defers. It goes to the first successor. The second
+    /// is the function's only exit, and starts with its only call to `runtime.deferreturn`. A
+    /// recovered panic resumes at that call with nothing but the stack and frame pointers, so from
+    /// there on the only earlier values used are constants and the addresses of pinned objects.
+    Recover,
+}
+
+/// A source position.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Pos {
+    /// The line.
+    pub line: u32,
+    /// The column, or 0. Only messages use it.
+    pub column: u16,
+    /// An index into [`Func::sources`].
+    pub source: u16,
+}
+
+/// The file of a position, and the inlined call that it is inside.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Source {
+    /// The file name that the executable records.
+    pub file: Name,
+    /// The innermost inlined call.
+    pub frame: Option<FrameId>,
+}
+
+/// An inlined call.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Frame {
+    /// The function called. Some object in the program defines it.
+    pub callee: Sym,
+    /// The position of the call.
+    pub call: Pos,
+}
+
+/// A relocation that takes no bytes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Mark {
+    /// What it says.
+    pub kind: RelocKind,
+    /// What it is about.
+    pub target: Sym,
+    /// Its addend.
+    pub addend: i64,
+}
+
+/// An allocation site.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Alloc {
+    /// The shape of one element.
+    pub layout: Layout,
+    /// The number of elements: 1, except for the array behind a slice.
+    pub count: u32,
+    /// What it is for.
+    pub kind: AllocKind,
+    /// What messages call it: a variable's name, or words such as `new(T)`.
+    pub name: Name,
+}
+
+/// What an allocation is for. Except for a temporary, it starts out zeroed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum AllocKind {
+    /// A declared variable. It goes to the heap if it escapes, or is over 128 KiB.
+    Variable,
+    /// `new`, `make` or a literal. It goes to the heap if it escapes, or is over 64 KiB.
+    Object,
+    /// Stack memory whose address does not escape. It starts out undefined, and each of its pointer
+    /// words is written before the next call.
+    Temporary,
+    /// Stack memory that a panic's unwinding reads: it is live at every call and check, is never
+    /// split into values, and every access stays where it is. Pointers stored in it are tracked like
+    /// those in any other object. Only in the entry block, unless no loop holds it.
+    Pinned,
+    /// Room that a runtime helper may use. If it escapes, the helper is given nil instead.
+    Buffer,
+    /// The object of an [`Op::Box`]. On the heap it comes from calling this helper with the values.
+    Boxed(Sym, Signature),
+    /// The object of an [`Op::Closure`] for this function: the code address, then each captured
+    /// value at its natural alignment.
+    Closure(Sym),
+}
+
+/// An object in the stack frame.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Slot {
+    /// Its shape.
+    pub layout: Layout,
+    /// From its `Declare` on, it is live at every call and check.
+    pub pinned: bool,
+}
+
+/// Whether a function may be inlined.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Inlining {
+    /// If it is small enough.
+    #[default]
+    Allowed,
+    /// It is the body of a range-over-func loop or a function literal called in place: nearly always.
+    Eager,
+    /// Never: it says so, defers, recovers, or asks about its caller.
+    Never,
+}
+
+/// A function's directive about write barriers.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Barriers {
+    /// None.
+    #[default]
+    Allowed,
+    /// `go:nowritebarrier`: it must have none.
+    Forbidden,
+    /// `go:nowritebarrierrec`: neither it nor what it calls in its package may have any.
+    ForbiddenInCallees,
+    /// `go:yeswritebarrierrec`: a caller's prohibition stops here.
+    AllowedAgain,
+}
+
+/// What the source and lowering say about a function.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Attrs {
+    /// Whether it may be inlined.
+    pub inlining: Inlining,
+    /// Whether it may have write barriers.
+    pub barriers: Barriers,
+    /// The number by which the runtime knows special functions and wrappers.
+    pub func_id: u8,
+    /// It has no stack check, and cannot be preempted.
+    pub no_split: bool,
+    /// It runs on the system stack.
+    pub system_stack: bool,
+    /// It belongs to the runtime or a package that the runtime needs: it is never preempted by a signal.
+    pub in_runtime: bool,
+    /// It is an error for one of its variables or closures to go to the heap.
+    pub no_hidden_allocation: bool,
+    /// Other packages may define it too.
+    pub shared: bool,
+    /// It converts between calling conventions.
+    pub abi_wrapper: bool,
+    /// It initializes its package.
+    pub package_init: bool,
+    /// Its name comes from a `go:linkname` directive.
+    pub linknamed: bool,
+    /// It looks methods up by reflection. An inlined callee passes this to its caller.
+    pub reflects_methods: bool,
+}
+
+impl Func {
+    /// The entry block.
+    pub const ENTRY: Block = Block::new(0);
+
+    /// A function with an empty entry block, declared at `line` of `file`.
+    pub fn new(sym: Sym, signature: Signature, file: Name, line: u32) -> Self {
+        Self {
+            sym,
+            signature,
+            captures: Vec::new(),
+            attrs: Attrs::default(),
+            pos: Pos { line, column: 0, source: 0 },
+            blocks: vec![BlockData::default()].into(),
+            ops: Arena::default(),
+            types: Arena::default(),
+            positions: Arena::default(),
+            links: Arena::default(),
+            pool: Vec::new(),
+            allocs: Arena::default(),
+            slots: Arena::default(),
+            tables: Arena::default(),
+            sources: vec![Source { file, frame: None }],
+            frames: Arena::default(),
+            marks: Vec::new(),
+        }
+    }
+
+    /// The values of `list`.
+    #[inline]
+    pub fn list(&self, list: List) -> &[Value] {
+        &self.pool[list.start as usize..][..list.len as usize]
+    }
+
+    /// A new list that holds `values`.
+    pub fn new_list(&mut self, values: &[Value]) -> List {
+        let start = self.pool.len() as u32;
+        self.pool.extend_from_slice(values);
+        List { start, len: values.len() as u32 }
+    }
+
+    /// The instructions of `block`, in order.
+    pub fn values(&self, block: Block) -> impl Iterator<Item = Value> {
+        std::iter::successors(self.blocks[block].first, |&value| self.links[value].next)
+    }
+
+    /// The block that holds `value`, unless it has been removed.
+    #[inline]
+    pub fn block_of(&self, value: Value) -> Option<Block> {
+        self.links[value].block
+    }
+
+    /// Adds an instruction at the end of `block`.
+    pub fn append(&mut self, block: Block, op: Op, ty: Ty, pos: Pos) -> Value {
+        let value = self.ops.push(op);
+        self.types.push(ty);
+        self.positions.push(pos);
+        let previous = self.blocks[block].last.replace(value);
+        self.links.push(Link { block: Some(block), previous, next: None });
+        match previous {
+            Some(previous) => self.links[previous].next = Some(value),
+            None => self.blocks[block].first = Some(value),
+        }
+        value
+    }
+}

@@ -1,0 +1,87 @@
+//! Shapes in memory and at calls. The IR knows them by these descriptions, not by Go types.
+
+use gannet_base::{Abi, Sym, define_interned};
+use serde::{Deserialize, Serialize};
+
+use crate::Ty;
+
+define_interned! {
+    /// An interned [`LayoutData`].
+    pub struct Layout(LayoutData);
+}
+
+/// The shape of an object in memory.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct LayoutData {
+    /// Its size in bytes.
+    pub size: u32,
+    /// Its alignment in bytes.
+    pub align: u32,
+    /// A bit for each word, lowest first, set where it holds a pointer. Has no trailing zero bytes.
+    pub pointers: Vec<u8>,
+    /// Its type descriptor, for the runtime. Present whenever it has pointers, except on
+    /// temporaries that are never the target of a write barrier or a heap allocation.
+    pub descriptor: Option<Sym>,
+    /// Two objects of this shape can overlap in part, as arrays converted from slices do.
+    pub may_overlap: bool,
+}
+
+impl LayoutData {
+    /// Whether any word holds a pointer.
+    pub fn has_pointers(&self) -> bool {
+        !self.pointers.is_empty()
+    }
+
+    /// Whether the word with this index holds a pointer.
+    pub fn is_pointer(&self, word: u32) -> bool {
+        self.pointers.get(word as usize / 8).is_some_and(|byte| byte >> (word % 8) & 1 == 1)
+    }
+}
+
+define_interned! {
+    /// An interned [`SignatureData`].
+    pub struct Signature(SignatureData);
+}
+
+/// Where the arguments and results of a call go.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct SignatureData {
+    /// Under [`Abi::Zero`] no part is in a register, and the goroutine and zero registers are
+    /// undefined on entry and on return.
+    pub abi: Abi,
+    /// The parts of the receiver and the parameters. Nothing has size zero.
+    pub params: Vec<Part>,
+    /// The parts of the results.
+    pub results: Vec<Part>,
+    /// The bytes that the caller reserves: stack parameters, stack results and spill slots.
+    pub frame_size: u32,
+    /// For a callee whose body is not analyzed (a runtime helper, or `go:noescape`): what it does
+    /// with each parameter part. Such a callee is never inlined.
+    pub leaks: Option<Vec<Leak>>,
+}
+
+/// One piece of a parameter or result. Offsets count from the start of the caller's reserved bytes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Part {
+    /// A scalar in the next register of its class. The offset is its spill slot; 0 for a result.
+    Register(Ty, u32),
+    /// A scalar on the stack.
+    Stack(Ty, u32),
+    /// An object on the stack. The IR passes its address, and code generation copies it.
+    Memory(Layout, u32),
+}
+
+/// What a callee does with a pointer that it is given.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Leak {
+    /// It keeps neither the pointer nor any pointer that it finds through it.
+    None,
+    /// Pointers stored in the object may escape; the object does not.
+    Contents,
+    /// The first result part may be this pointer; nothing escapes.
+    Result,
+    /// Both `Contents` and `Result`.
+    ContentsAndResult,
+    /// The object escapes.
+    Heap,
+}
