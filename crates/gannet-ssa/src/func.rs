@@ -1,6 +1,7 @@
 //! A function: its blocks, instructions, objects and positions.
 
-use gannet_base::{Arena, Name, RelocKind, Sym, define_id};
+use gannet_base::{Arena, Location, Name, RelocKind, Sym, define_id};
+use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
@@ -53,9 +54,12 @@ pub struct Func {
     /// The position of each instruction.
     pub positions: Arena<Value, Pos>,
     /// Each instruction's neighbours in its block.
-    links: Arena<Value, Link>,
+    pub(crate) links: Arena<Value, Link>,
     /// The contents of every [`List`].
-    pool: Vec<Value>,
+    pub(crate) pool: Vec<Value>,
+    /// The instruction for each constant and address that has been asked for.
+    #[serde(skip)]
+    pub(crate) constants: FxHashMap<(Op, Ty), Value>,
     /// Its allocation sites.
     pub allocs: Arena<AllocId, Alloc>,
     /// Its stack objects. Empty until the last optimizer passes.
@@ -71,17 +75,17 @@ pub struct Func {
 }
 
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
-struct Link {
-    block: Option<Block>,
-    previous: Option<Value>,
-    next: Option<Value>,
+pub(crate) struct Link {
+    pub(crate) block: Option<Block>,
+    pub(crate) previous: Option<Value>,
+    pub(crate) next: Option<Value>,
 }
 
 /// A basic block's instructions, end and edges.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct BlockData {
-    first: Option<Value>,
-    last: Option<Value>,
+    pub(crate) first: Option<Value>,
+    pub(crate) last: Option<Value>,
     /// How it ends.
     pub terminator: Terminator,
     /// The position of its end.
@@ -282,6 +286,7 @@ impl Func {
             positions: Arena::default(),
             links: Arena::default(),
             pool: Vec::new(),
+            constants: FxHashMap::default(),
             allocs: Arena::default(),
             slots: Arena::default(),
             tables: Arena::default(),
@@ -297,6 +302,12 @@ impl Func {
         &self.pool[list.start as usize..][..list.len as usize]
     }
 
+    /// The values of `list`, for editing. No two instructions share a list.
+    #[inline]
+    pub fn list_mut(&mut self, list: List) -> &mut [Value] {
+        &mut self.pool[list.start as usize..][..list.len as usize]
+    }
+
     /// A new list that holds `values`.
     pub fn new_list(&mut self, values: &[Value]) -> List {
         let start = self.pool.len() as u32;
@@ -305,8 +316,48 @@ impl Func {
     }
 
     /// The instructions of `block`, in order.
+    #[inline]
     pub fn values(&self, block: Block) -> impl Iterator<Item = Value> {
         std::iter::successors(self.blocks[block].first, |&value| self.links[value].next)
+    }
+
+    /// The instructions of `block`, last first.
+    #[inline]
+    pub fn values_backward(&self, block: Block) -> impl Iterator<Item = Value> {
+        std::iter::successors(self.blocks[block].last, |&value| self.links[value].previous)
+    }
+
+    /// The phis of `block`, with their lists.
+    #[inline]
+    pub fn phis(&self, block: Block) -> impl Iterator<Item = (Value, List)> {
+        self.values(block).map_while(|value| match self.ops[value] {
+            Op::Phi(list) => Some((value, list)),
+            _ => None,
+        })
+    }
+
+    /// The first instruction of `block`.
+    #[inline]
+    pub fn first(&self, block: Block) -> Option<Value> {
+        self.blocks[block].first
+    }
+
+    /// The last instruction of `block`.
+    #[inline]
+    pub fn last(&self, block: Block) -> Option<Value> {
+        self.blocks[block].last
+    }
+
+    /// The instruction after `value` in its block. For a removed one, the one that followed it.
+    #[inline]
+    pub fn next(&self, value: Value) -> Option<Value> {
+        self.links[value].next
+    }
+
+    /// The instruction before `value` in its block. For a removed one, the one that preceded it.
+    #[inline]
+    pub fn previous(&self, value: Value) -> Option<Value> {
+        self.links[value].previous
     }
 
     /// The block that holds `value`, unless it has been removed.
@@ -315,17 +366,43 @@ impl Func {
         self.links[value].block
     }
 
-    /// Adds an instruction at the end of `block`.
-    pub fn append(&mut self, block: Block, op: Op, ty: Ty, pos: Pos) -> Value {
-        let value = self.ops.push(op);
-        self.types.push(ty);
-        self.positions.push(pos);
-        let previous = self.blocks[block].last.replace(value);
-        self.links.push(Link { block: Some(block), previous, next: None });
-        match previous {
-            Some(previous) => self.links[previous].next = Some(value),
-            None => self.blocks[block].first = Some(value),
+    /// The block that the edge with this index leads to from `block`.
+    #[inline]
+    pub fn successor(&self, block: Block, index: usize) -> Block {
+        self.blocks[block].succs[index].block
+    }
+
+    /// The bits of `value`, if it is a constant.
+    #[inline]
+    pub fn as_constant(&self, value: Value) -> Option<i64> {
+        match self.ops[value] {
+            Op::Const(bits) => Some(bits),
+            _ => None,
         }
-        value
+    }
+
+    /// The function that a `Call` with these values calls, if the call is direct.
+    #[inline]
+    pub fn callee(&self, list: List) -> Option<Sym> {
+        match self.ops[self.list(list)[0]] {
+            Op::SymAddr(sym, 0) => Some(sym),
+            _ => None,
+        }
+    }
+
+    /// The `Result` instructions of `call`, each with the index of its part.
+    pub fn results(&self, call: Value) -> impl Iterator<Item = (Value, u32)> {
+        std::iter::successors(self.next(call), |&value| self.next(value)).map_while(|value| {
+            match self.ops[value] {
+                Op::Result(_, index) => Some((value, index)),
+                _ => None,
+            }
+        })
+    }
+
+    /// Where `pos` is in the source.
+    pub fn location(&self, pos: Pos) -> Location {
+        let file = self.sources[usize::from(pos.source)].file;
+        Location { file, line: pos.line, column: pos.column.into() }
     }
 }

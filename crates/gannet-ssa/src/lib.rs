@@ -5,14 +5,22 @@
 //! Effects happen in the order of the instructions in a block; there are no memory tokens.
 
 mod builder;
+mod dominators;
+mod edges;
+mod edit;
 mod func;
+mod loops;
 mod op;
+mod operands;
 mod signature;
 
 pub use builder::{Builder, Var};
+pub use dominators::Dominators;
+pub use edit::Cursor;
 pub use func::{
     Alloc, AllocId, AllocKind, Attrs, Barriers, Block, BlockData, Edge, Frame, FrameId, Func,
     Inlining, Mark, Pos, Slot, SlotId, Source, TableId, Terminator,
 };
+pub use loops::{Loop, LoopId, Loops};
 pub use op::{Access, AtomicOp, BinOp, Bounds, Cond, Intrinsic, List, Op, Ty, UnOp, Value};
 pub use signature::{Layout, LayoutData, Leak, Part, Signature, SignatureData};

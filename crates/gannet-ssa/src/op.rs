@@ -45,6 +45,48 @@ impl Ty {
         }
     }
 
+    /// The size in bits.
+    pub const fn bits(self) -> u32 {
+        self.size() * 8
+    }
+
+    /// `bits` as a constant of this type holds them: an integer is sign-extended, an `F32` is not.
+    pub const fn wrap(self, bits: i64) -> i64 {
+        match self {
+            Self::I8 => bits as i8 as i64,
+            Self::I16 => bits as i16 as i64,
+            Self::I32 => bits as i32 as i64,
+            Self::F32 => bits as u32 as i64,
+            _ => bits,
+        }
+    }
+
+    /// A constant of this type, read without a sign.
+    pub const fn unsigned(self, bits: i64) -> u64 {
+        match self {
+            Self::I8 => bits as u8 as u64,
+            Self::I16 => bits as u16 as u64,
+            Self::I32 | Self::F32 => bits as u32 as u64,
+            _ => bits as u64,
+        }
+    }
+
+    /// The integer type of `size` bytes.
+    pub const fn integer(size: u32) -> Option<Self> {
+        match size {
+            1 => Some(Self::I8),
+            2 => Some(Self::I16),
+            4 => Some(Self::I32),
+            8 => Some(Self::I64),
+            _ => None,
+        }
+    }
+
+    /// Whether this is `I8`, `I16`, `I32` or `I64`.
+    pub const fn is_integer(self) -> bool {
+        matches!(self, Self::I8 | Self::I16 | Self::I32 | Self::I64)
+    }
+
     /// Whether this is `F32` or `F64`.
     pub const fn is_float(self) -> bool {
         matches!(self, Self::F32 | Self::F64)
@@ -56,6 +98,18 @@ impl Ty {
 pub struct List {
     pub(crate) start: u32,
     pub(crate) len: u32,
+}
+
+impl List {
+    /// The number of values.
+    pub const fn len(self) -> usize {
+        self.len as usize
+    }
+
+    /// Whether there are no values.
+    pub const fn is_empty(self) -> bool {
+        self.len == 0
+    }
 }
 
 /// What an instruction does.
