@@ -9,13 +9,13 @@ mod source;
 mod symbol;
 
 pub use arena::{Arena, Id};
-pub use diagnostic::{Diagnostic, Excerpt, Note, Place};
+pub use diagnostic::{Diagnostic, Excerpt, Note, Place, Problem};
 pub use interface::{
     DamagedInterface, Imports, Interface, InterfaceWriter, Item, ItemHash, ItemKey, ItemKind,
     bundle_interface,
 };
 pub use intern::{Interner, Name};
-pub use source::Location;
+pub use source::{LineDirective, Location, Pos, Source, SourceMap, Span};
 pub use symbol::{Abi, Data, Reloc, RelocKind, Section, Sym};
 
 /// A hash map that iterates in insertion order.
