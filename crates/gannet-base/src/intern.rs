@@ -28,7 +28,10 @@ impl<T: ?Sized + Hash + Eq> Default for Interner<T> {
 impl<T: ?Sized + Hash + Eq> Interner<T> {
     /// An empty interner.
     pub const fn new() -> Self {
-        Self { shards: [const { Mutex::new(HashTable::new()) }; SHARDS], values: boxcar::Vec::new() }
+        Self {
+            shards: [const { Mutex::new(HashTable::new()) }; SHARDS],
+            values: boxcar::Vec::new(),
+        }
     }
 
     /// The index of `value`. The first time, `own` makes the copy that is kept.
