@@ -1,16 +1,16 @@
 //! Go object files and archives.
 
-use gannet_base::{Data, Name, Sym};
+mod format;
+mod function;
+mod pc_table;
+mod writer;
 
-/// A compiled function with its tables.
-pub struct Function {}
+use gannet_base::{Data, Name};
 
-impl Function {
-    /// Every symbol that it refers to, inlined callees aside, in a fixed order and with repeats.
-    pub fn references(&self) -> impl Iterator<Item = Sym> {
-        std::iter::empty()
-    }
-}
+pub use function::{
+    CodeReloc, Function, FunctionFlags, InlinedCall, PcTables, StackMaps, StackObject, Target,
+};
+pub use pc_table::PcTable;
 
 /// One package's object.
 pub struct Object {
@@ -31,6 +31,6 @@ pub struct Object {
 impl Object {
     /// The object file, from its magic number on.
     pub fn encode(&self) -> Vec<u8> {
-        todo!()
+        writer::encode(self)
     }
 }

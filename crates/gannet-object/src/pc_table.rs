@@ -1,0 +1,100 @@
+//! Tables from code offsets to numbers, in the runtime's encoding.
+//!
+//! A table is a series of runs. Each is the change of the value, which starts at -1, and a length.
+
+/// An encoded table. It is empty if the value is -1 throughout.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct PcTable(Vec<u8>);
+
+impl PcTable {
+    /// The table for `size` bytes of code in which each of `changes` sets the value from its offset
+    /// on. The offsets do not fall, and of several changes at one offset the last counts.
+    pub fn new(changes: impl IntoIterator<Item = (u32, i32)>, size: u32) -> Self {
+        let mut changes = changes.into_iter().take_while(|&(offset, _)| offset < size).peekable();
+        let mut bytes = Vec::with_capacity(changes.size_hint().1.unwrap_or(0) * 2);
+        let (mut written, mut start, mut value) = (-1, 0, -1);
+        while let Some((offset, next)) = changes.next() {
+            if next == value || changes.peek().is_some_and(|&(later, _)| later == offset) {
+                continue;
+            }
+            if offset > start {
+                push_run(&mut bytes, value, written, offset - start);
+                written = value;
+            }
+            (start, value) = (offset, next);
+        }
+        if !bytes.is_empty() || value != -1 {
+            push_run(&mut bytes, value, written, size - start);
+            bytes.push(0);
+        }
+        Self(bytes)
+    }
+
+    /// The encoding.
+    pub fn bytes(&self) -> &[u8] {
+        &self.0
+    }
+
+    /// Each run's first offset and value.
+    pub fn runs(&self) -> impl Iterator<Item = (u32, i32)> {
+        let mut bytes = self.0[..self.0.len().saturating_sub(1)].iter().copied();
+        let (mut offset, mut value) = (0, -1i32);
+        std::iter::from_fn(move || {
+            let change = read_varint(&mut bytes)?;
+            value = value.wrapping_add((change >> 1) as i32 ^ -((change & 1) as i32));
+            let start = offset;
+            offset += read_varint(&mut bytes)?;
+            Some((start, value))
+        })
+    }
+
+    /// The value at `offset`.
+    pub fn at(&self, offset: u32) -> i32 {
+        self.runs().take_while(|&(start, _)| start <= offset).last().map_or(-1, |(_, value)| value)
+    }
+}
+
+fn push_run(bytes: &mut Vec<u8>, value: i32, previous: i32, length: u32) {
+    let change = value.wrapping_sub(previous);
+    push_varint(bytes, (change << 1 ^ change >> 31) as u32);
+    push_varint(bytes, length);
+}
+
+fn push_varint(bytes: &mut Vec<u8>, mut number: u32) {
+    while number >= 0x80 {
+        bytes.push(number as u8 | 0x80);
+        number >>= 7;
+    }
+    bytes.push(number as u8);
+}
+
+fn read_varint(bytes: &mut impl Iterator<Item = u8>) -> Option<u32> {
+    let mut number = 0;
+    for (index, byte) in bytes.enumerate() {
+        number |= u32::from(byte & 0x7f) << (7 * index);
+        if byte < 0x80 {
+            return Some(number);
+        }
+    }
+    None
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn equal_neighbours_merge_and_the_last_change_at_an_offset_counts() {
+        let table = PcTable::new([(0, 5), (2, 5), (4, 9), (4, 5), (200, -2), (300, 1)], 300);
+        assert_eq!(table.bytes(), [12, 0xc8, 1, 13, 100, 0]);
+        assert_eq!(table.runs().collect::<Vec<_>>(), [(0, 5), (200, -2)]);
+    }
+
+    #[test]
+    fn a_table_may_start_at_minus_one() {
+        let table = PcTable::new([(3, 0)], 4);
+        assert_eq!(table.bytes(), [0, 3, 2, 1, 0]);
+        assert_eq!([table.at(2), table.at(3)], [-1, 0]);
+        assert!(PcTable::new([(0, -1), (9, -1)], 10).bytes().is_empty());
+    }
+}

@@ -1,0 +1,382 @@
+//! Turns a package's functions and data into the records of an object file.
+//!
+//! Named definitions are numbered first, so that a reference to one costs the linker no lookup.
+//! Tables that many functions have in common are merged by hash, here and again by the linker.
+
+use gannet_base::{Abi, Data, Name, RelocKind, Section, Sym};
+use rustc_hash::FxHashMap;
+
+use crate::format::{Definitions, FILE_LOCAL, File, Header, Ref, aux, flag, kind, reloc};
+use crate::{Function, Object, PcTable, StackMaps, StackObject, Target};
+
+pub fn encode(object: &Object) -> Vec<u8> {
+    let mut writer = Writer::default();
+    for import in &object.imports {
+        writer.file.add_import(import.as_str());
+    }
+    writer.number_definitions(object);
+    for function in &object.functions {
+        writer.define_function(function);
+    }
+    for data in &object.data {
+        writer.define_data(data);
+    }
+    for function in &object.functions {
+        writer.define_private_symbols(function);
+    }
+    writer.file.finish(u32::from(object.shared) | u32::from(object.is_std) << 4)
+}
+
+/// What a hashed symbol is for. Equal bytes with different purposes go to different sections.
+#[derive(Clone, Copy)]
+enum Purpose {
+    PcTable,
+    FuncData,
+    Constant,
+    PointerMask,
+}
+
+/// The symbols that only one function has, in the order of their numbers. Its jump tables follow.
+#[derive(Clone, Copy)]
+enum Private {
+    Info,
+    Dwarf,
+    Lines,
+    Inlined,
+    StackObjects,
+}
+
+impl Private {
+    const ALL: [Self; 5] = [Self::Info, Self::Dwarf, Self::Lines, Self::Inlined, Self::StackObjects];
+
+    fn of(function: &Function) -> impl Iterator<Item = Self> {
+        Self::ALL.into_iter().filter(|private| match private {
+            Self::Inlined => !function.inlined.is_empty(),
+            Self::StackObjects => !function.stack_objects.is_empty(),
+            _ => true,
+        })
+    }
+}
+
+#[derive(Default)]
+struct Writer {
+    file: File,
+    symbols: FxHashMap<Sym, Ref>,
+    /// For each purpose, the hashed symbols by their contents.
+    hashed: [FxHashMap<Box<[u8]>, Ref>; 4],
+    files: FxHashMap<Name, u32>,
+    /// The next free index among own symbols, and among named ones.
+    next_own: u32,
+    next_named: u32,
+    bytes: Vec<u8>,
+}
+
+impl Writer {
+    fn number_definitions(&mut self, object: &Object) {
+        let functions = object.functions.iter().map(|it| (it.sym, function_flags(it)));
+        let data = object.data.iter().map(|it| (it.sym, data_flags(it)));
+        self.symbols.reserve(2 * (object.functions.len() + object.data.len()));
+        for (sym, flags) in functions.chain(data) {
+            let (space, next) = match may_have_twins(flags) {
+                true => (Ref::NAMED, &mut self.next_named),
+                false => (Ref::OWN, &mut self.next_own),
+            };
+            self.symbols.entry(sym).or_insert(Ref(space, *next));
+            *next += 1;
+        }
+    }
+
+    fn symbol(&mut self, sym: Sym) -> Ref {
+        *self.symbols.entry(sym).or_insert_with(|| {
+            self.file.add_reference(sym.name().as_str(), abi_number(sym));
+            self.next_named += 1;
+            Ref(Ref::NAMED, self.next_named - 1)
+        })
+    }
+
+    fn file_index(&mut self, path: Name) -> u32 {
+        let next = self.files.len() as u32;
+        *self.files.entry(path).or_insert_with(|| {
+            self.file.add_file(path.as_str());
+            next
+        })
+    }
+
+    fn definitions(&mut self, flags: u16) -> &mut Definitions {
+        if may_have_twins(flags) { &mut self.file.named } else { &mut self.file.own }
+    }
+
+    fn hashed(&mut self, purpose: Purpose, bytes: &[u8]) -> Ref {
+        if let Some(&known) = self.hashed[purpose as usize].get(bytes) {
+            return known;
+        }
+        let hash = blake3::keyed_hash(&[purpose as u8; 32], bytes);
+        let short = *hash.as_bytes().first_chunk().expect("a hash has 32 bytes");
+        let named = |prefix| format!("{prefix}{:032x}", u128::from_le_bytes(short));
+        let (name, align) = match purpose {
+            Purpose::PcTable => (String::new(), 1),
+            Purpose::FuncData => (String::new(), 4),
+            Purpose::Constant => (named("$constant."), 8),
+            Purpose::PointerMask => (named("runtime.gcbits."), 8),
+        };
+        let header = Header {
+            name: self.file.text(&name),
+            flags: flag::DUPLICATE_OK | flag::LOCAL,
+            align,
+            ..unnamed(kind::READ_ONLY, bytes.len())
+        };
+        let defined = Ref(Ref::HASHED, self.file.hashed.define(header, bytes));
+        self.file.hashes.push(short);
+        self.hashed[purpose as usize].insert(bytes.into(), defined);
+        defined
+    }
+
+    fn define_data(&mut self, data: &Data) {
+        let flags = data_flags(data);
+        let patched = data.relocs.iter().map(|it| it.offset + u32::from(relocation(it.kind).1));
+        let patched = patched.max().unwrap_or(0) as usize;
+        let is_zeroed = data.section != Section::ReadOnly
+            && patched == 0
+            && data.bytes.iter().all(|&byte| byte == 0);
+        let header = Header {
+            name: self.file.text(data.sym.name().as_str()),
+            abi: abi_number(data.sym),
+            kind: match (data.section, is_zeroed) {
+                (Section::ReadOnly, _) => kind::READ_ONLY,
+                (Section::Scalars, false) => kind::SCALAR_DATA,
+                (Section::Scalars, true) => kind::SCALAR_ZEROED,
+                (Section::Pointers, false) => kind::DATA,
+                (Section::Pointers, true) => kind::ZEROED,
+            },
+            flags,
+            size: data.size as u32,
+            align: data.align,
+        };
+        let bytes = if is_zeroed { &[] } else { &data.bytes[..] };
+        // The linker reads descriptors, and patches only bytes that are present.
+        let present = if data.is_type || data.is_itab { data.size as usize } else { patched };
+        self.definitions(flags).define(header, bytes);
+        self.definitions(flags).pad(present.saturating_sub(bytes.len()));
+
+        let mut relocs = std::borrow::Cow::from(&data.relocs);
+        if !relocs.is_sorted_by_key(|it| it.offset) {
+            relocs.to_mut().sort_by_key(|it| it.offset);
+        }
+        for it in relocs.iter() {
+            let target = self.symbol(it.target);
+            self.definitions(flags).relocate(it.offset, relocation(it.kind), target, it.addend);
+        }
+        if let Some(go_type) = data.go_type {
+            let go_type = self.symbol(go_type);
+            self.definitions(flags).attach(aux::GO_TYPE, go_type);
+        }
+    }
+
+    fn define_function(&mut self, function: &Function) {
+        let flags = function_flags(function);
+        let header = Header {
+            name: self.file.text(function.sym.name().as_str()),
+            abi: abi_number(function.sym),
+            kind: kind::TEXT,
+            flags,
+            size: function.code.len() as u32,
+            align: function.align,
+        };
+        self.definitions(flags).define(header, &function.code);
+
+        let mut privates = [Ref::NIL; Private::ALL.len()];
+        for private in Private::of(function) {
+            privates[private as usize] = Ref(Ref::OWN, self.next_own);
+            self.next_own += 1;
+        }
+        let first_table = self.next_own;
+        self.next_own += function.jump_tables.len() as u32;
+
+        for it in &function.relocs {
+            let relative = relocation(RelocKind::PcRelative);
+            let (how, target) = match it.target {
+                Target::Symbol(kind, sym) => (relocation(kind), self.symbol(sym)),
+                Target::Constant(bits) => {
+                    (relative, self.hashed(Purpose::Constant, &bits.to_le_bytes()))
+                }
+                Target::JumpTable(index) => (relative, Ref(Ref::OWN, first_table + index)),
+                Target::ThreadLocal => ((reloc::THREAD_LOCAL, 4), Ref::NIL),
+                Target::IndirectCall => ((reloc::INDIRECT_CALL, 0), Ref::NIL),
+            };
+            self.definitions(flags).relocate(it.offset, how, target, it.addend);
+        }
+        self.attach_tables(function, flags, privates);
+    }
+
+    fn attach_tables(&mut self, function: &Function, flags: u16, privates: [Ref; 5]) {
+        let tables = &function.tables;
+        let files = function.files.iter().map(|&(at, path)| (at, self.file_index(path) as i32));
+        let files = PcTable::new(files, function.code.len() as u32);
+        let attachments = [
+            (aux::FUNC_INFO, privates[Private::Info as usize]),
+            (aux::FUNC_DATA, self.stack_maps(&function.argument_maps)),
+            (aux::FUNC_DATA, self.stack_maps(&function.local_maps)),
+            (aux::FUNC_DATA, privates[Private::StackObjects as usize]),
+            (aux::FUNC_DATA, Ref::NIL),
+            (aux::FUNC_DATA, Ref::NIL),
+            (aux::FUNC_DATA, self.hashed(Purpose::FuncData, &function.argument_info)),
+            (aux::DWARF_INFO, privates[Private::Dwarf as usize]),
+            (aux::PC_STACK_DEPTH, self.hashed(Purpose::PcTable, tables.stack_depth.bytes())),
+            (aux::PC_FILE, self.hashed(Purpose::PcTable, files.bytes())),
+            (aux::PC_LINE, privates[Private::Lines as usize]),
+        ];
+        for (role, target) in attachments {
+            self.definitions(flags).attach(role, target);
+        }
+        if !function.inlined.is_empty() {
+            self.definitions(flags).attach(aux::PC_INLINED, privates[Private::Inlined as usize]);
+        }
+        // The linker fills in the third of these. The fourth is optional.
+        let numbered =
+            [tables.preemption.bytes(), tables.stack_map.bytes(), &[], &[], tables.bounds.bytes()];
+        let count = numbered.iter().rposition(|table| !table.is_empty()).map_or(0, |last| last + 1);
+        for table in &numbered[..count] {
+            let table = self.hashed(Purpose::PcTable, table);
+            self.definitions(flags).attach(aux::PC_DATA, table);
+        }
+    }
+
+    fn stack_maps(&mut self, maps: &StackMaps) -> Ref {
+        let mut bytes = std::mem::take(&mut self.bytes);
+        bytes.clear();
+        push_words(&mut bytes, &[maps.count, maps.words]);
+        bytes.extend_from_slice(&maps.bits);
+        let defined = self.hashed(Purpose::FuncData, &bytes);
+        self.bytes = bytes;
+        defined
+    }
+
+    fn define_private_symbols(&mut self, function: &Function) {
+        for private in Private::of(function) {
+            match private {
+                Private::Info => self.define_info(function),
+                Private::Dwarf => self.define_unnamed(kind::DWARF_FUNCTION, &[]),
+                Private::Lines => self.define_unnamed(kind::READ_ONLY, function.tables.line.bytes()),
+                Private::Inlined => {
+                    self.define_unnamed(kind::READ_ONLY, function.tables.inlined.bytes());
+                }
+                Private::StackObjects => self.define_stack_objects(&function.stack_objects),
+            }
+        }
+        for (index, table) in function.jump_tables.iter().enumerate() {
+            let header = Header {
+                name: self.file.text(&format!("{}.jump{index}", function.sym)),
+                abi: FILE_LOCAL,
+                flags: flag::LOCAL,
+                align: 8,
+                ..unnamed(kind::READ_ONLY, 8 * table.len())
+            };
+            let code = self.symbol(function.sym);
+            self.file.own.define(header, &[]);
+            self.file.own.pad(8 * table.len());
+            for (entry, &offset) in (0..).zip(table) {
+                self.file.own.relocate(8 * entry, (reloc::ADDRESS, 8), code, offset.into());
+            }
+        }
+    }
+
+    fn define_unnamed(&mut self, kind: u8, bytes: &[u8]) {
+        self.file.own.define(unnamed(kind, bytes.len()), bytes);
+    }
+
+    fn define_info(&mut self, function: &Function) {
+        let mut files: Vec<u32> = function.files.iter().map(|it| self.file_index(it.1)).collect();
+        files.sort_unstable();
+        files.dedup();
+        let mut bytes = std::mem::take(&mut self.bytes);
+        bytes.clear();
+        push_words(&mut bytes, &[function.args_size, function.frame_size]);
+        push_words(&mut bytes, &[function.func_id.into(), function.start_line, files.len() as u32]);
+        push_words(&mut bytes, &files);
+        push_words(&mut bytes, &[function.inlined.len() as u32]);
+        for call in &function.inlined {
+            let (parent, file) = (call.parent.unwrap_or(u32::MAX), self.file_index(call.file));
+            let Ref(space, index) = self.symbol(call.callee);
+            push_words(&mut bytes, &[parent, file, call.line, space, index, call.site]);
+        }
+        self.define_unnamed(kind::DATA, &bytes);
+        self.bytes = bytes;
+    }
+
+    fn define_stack_objects(&mut self, objects: &[StackObject]) {
+        let mut bytes = (objects.len() as u64).to_le_bytes().to_vec();
+        for object in objects {
+            let last = object.pointers.last().map_or(0, |byte| byte.leading_zeros());
+            let words = 8 * object.pointers.len() as u32 - last;
+            push_words(&mut bytes, &[object.offset as u32, object.size, 8 * words, 0]);
+        }
+        self.file.own.define(Header { align: 8, ..unnamed(kind::READ_ONLY, bytes.len()) }, &bytes);
+        for (index, object) in (0..).zip(objects) {
+            let mut mask = object.pointers.to_vec();
+            mask.resize(mask.len().next_multiple_of(8), 0);
+            let mask = self.hashed(Purpose::PointerMask, &mask);
+            self.file.own.relocate(20 + 16 * index, (reloc::OFFSET, 4), mask, 0);
+        }
+    }
+}
+
+fn push_words(bytes: &mut Vec<u8>, words: &[u32]) {
+    bytes.extend(words.iter().flat_map(|word| word.to_le_bytes()));
+}
+
+fn unnamed(kind: u8, size: usize) -> Header {
+    Header { kind, size: size as u32, ..Header::default() }
+}
+
+fn abi_number(sym: Sym) -> u16 {
+    u16::from(sym.abi() == Abi::Internal)
+}
+
+/// Whether the linker must look for other definitions of a symbol with these flags.
+fn may_have_twins(flags: u16) -> bool {
+    flags & (flag::DUPLICATE_OK | flag::LINKNAME) != 0
+}
+
+fn flags_of<const N: usize>(choices: [(bool, u16); N]) -> u16 {
+    choices.into_iter().filter(|&(is_set, _)| is_set).map(|(_, flag)| flag).sum()
+}
+
+fn function_flags(function: &Function) -> u16 {
+    let flags = function.flags;
+    flags_of([
+        (flags.shared, flag::DUPLICATE_OK),
+        (flags.no_split, flag::NO_SPLIT),
+        (flags.reflects_methods, flag::REFLECTS_METHODS),
+        (flags.package_init, flag::PACKAGE_INIT),
+        (flags.linknamed, flag::LINKNAME),
+        (flags.abi_wrapper, flag::ABI_WRAPPER),
+    ])
+}
+
+fn data_flags(data: &Data) -> u16 {
+    flags_of([
+        (data.shared, flag::DUPLICATE_OK),
+        (data.is_type, flag::GO_TYPE),
+        (data.is_type_link, flag::TYPE_LINK),
+        (data.is_itab, flag::ITAB),
+        (data.is_linknamed, flag::LINKNAME),
+    ])
+}
+
+/// The type and size of a relocation.
+fn relocation(kind: RelocKind) -> (u16, u8) {
+    match kind {
+        RelocKind::Addr => (reloc::ADDRESS, 8),
+        RelocKind::WeakAddr => (reloc::ADDRESS | reloc::WEAK, 8),
+        RelocKind::Offset => (reloc::OFFSET, 4),
+        RelocKind::WeakOffset => (reloc::OFFSET | reloc::WEAK, 4),
+        RelocKind::MethodOffset => (reloc::METHOD_OFFSET, 4),
+        RelocKind::Call => (reloc::CALL, 4),
+        RelocKind::PcRelative => (reloc::PC_RELATIVE, 4),
+        RelocKind::UseInterface => (reloc::USE_INTERFACE, 0),
+        RelocKind::UseInterfaceMethod => (reloc::USE_INTERFACE_METHOD, 0),
+        RelocKind::UseNamedMethod => (reloc::USE_NAMED_METHOD, 0),
+        RelocKind::Keep => (reloc::KEEP, 0),
+        RelocKind::InitOrder => (reloc::INIT_ORDER, 0),
+    }
+}
