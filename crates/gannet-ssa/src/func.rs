@@ -400,6 +400,23 @@ impl Func {
         })
     }
 
+    /// The values of `list`, each with its offset when they are laid out from `start` at their
+    /// natural alignment, as in a box or a func value.
+    pub fn side_by_side(&self, list: List, start: u32) -> impl Iterator<Item = (i32, Value)> {
+        self.list(list).iter().scan(start, |end, &value| {
+            let size = self.types[value].size();
+            *end = end.next_multiple_of(size) + size;
+            Some(((*end - size) as i32, value))
+        })
+    }
+
+    /// The block where a recovered panic resumes, if the function defers.
+    #[inline]
+    pub fn recovery_block(&self) -> Option<Block> {
+        let recovers = self.blocks[Self::ENTRY].terminator == Terminator::Recover;
+        recovers.then(|| self.successor(Self::ENTRY, 1))
+    }
+
     /// Where `pos` is in the source.
     pub fn location(&self, pos: Pos) -> Location {
         let file = self.sources[usize::from(pos.source)].file;

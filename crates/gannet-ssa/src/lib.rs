@@ -5,18 +5,24 @@
 //! Effects happen in the order of the instructions in a block; there are no memory tokens.
 
 mod builder;
+mod compact;
 mod dominators;
 mod edges;
 mod edit;
+mod fold;
 mod func;
 mod loops;
 mod op;
 mod operands;
 mod signature;
+mod text;
+mod variables;
+mod verify;
 
-pub use builder::{Builder, Var};
+pub use builder::Builder;
 pub use dominators::Dominators;
 pub use edit::Cursor;
+pub use fold::{Folded, evaluate_binary, evaluate_compare, evaluate_unary};
 pub use func::{
     Alloc, AllocId, AllocKind, Attrs, Barriers, Block, BlockData, Edge, Frame, FrameId, Func,
     Inlining, Mark, Pos, Slot, SlotId, Source, TableId, Terminator,
@@ -24,3 +30,5 @@ pub use func::{
 pub use loops::{Loop, LoopId, Loops};
 pub use op::{Access, AtomicOp, BinOp, Bounds, Cond, Intrinsic, List, Op, Ty, UnOp, Value};
 pub use signature::{Layout, LayoutData, Leak, Part, Signature, SignatureData};
+pub use text::parse;
+pub use variables::{Var, Variables};

@@ -62,7 +62,7 @@ impl Op {
     #[inline]
     pub fn list_mut(&mut self) -> Option<&mut List> {
         let mut found = None;
-        visit!(self, drop, |list| found = Some(list));
+        visit!(self, |_| (), |list| found = Some(list));
         found
     }
 
@@ -70,7 +70,7 @@ impl Op {
     #[inline]
     pub fn map_direct_operands(&mut self, mut map: impl FnMut(Value) -> Value) {
         let mut one = |value: &mut Value| *value = map(*value);
-        visit!(self, one, drop);
+        visit!(self, one, |_| ());
     }
 
     /// Whether it is a `Const`, `SymAddr` or `SlotAddr`, which is the same wherever it stands.

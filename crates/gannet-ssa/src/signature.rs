@@ -71,6 +71,35 @@ pub enum Part {
     Memory(Layout, u32),
 }
 
+impl Part {
+    /// The type of the value that stands for it: for an object, its address.
+    pub fn ty(self) -> Ty {
+        match self {
+            Self::Register(ty, _) | Self::Stack(ty, _) => ty,
+            Self::Memory(..) => Ty::Ptr,
+        }
+    }
+
+    /// Whether it is an object on the stack.
+    pub fn is_memory(self) -> bool {
+        matches!(self, Self::Memory(..))
+    }
+
+    /// Its size in bytes.
+    pub fn size(self) -> u32 {
+        match self {
+            Self::Register(ty, _) | Self::Stack(ty, _) => ty.size(),
+            Self::Memory(layout, _) => layout.size,
+        }
+    }
+
+    /// Its offset in the caller's reserved bytes.
+    pub fn offset(self) -> u32 {
+        let (Self::Register(_, offset) | Self::Stack(_, offset) | Self::Memory(_, offset)) = self;
+        offset
+    }
+}
+
 /// What a callee does with a pointer that it is given.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Leak {
