@@ -1,1 +1,191 @@
-//! Layouts, symbol names and type descriptors of one Go release.
+//! All that ties compiled code to one Go release: how values lie in memory and registers, what
+//! symbols are called, what type descriptors hold, and which helpers the runtime offers.
+
+mod call;
+mod data;
+mod descriptor;
+mod helper;
+mod map;
+mod names;
+pub mod runtime;
+mod shape;
+mod spelling;
+
+use gannet_base::{Data, Name, Sym};
+use gannet_types::{Context, Entity, Field, List, Member, Signature, Type, TypeKind};
+use rustc_hash::FxHashMap;
+
+pub use call::{CallLayout, Passing};
+pub use data::DataExt;
+pub use descriptor::INTERFACE_METHOD_SIZE;
+pub use helper::{Helper, Retention};
+pub use map::MapKey;
+pub use names::package_prefix;
+pub use shape::{MAX_MASK_BYTES, Piece, Pieces, Scalar, Shape, set_mask_bit};
+
+/// One package's view of the types and symbols that it refers to.
+///
+/// Naming a symbol that no package owns, such as the descriptor of `[]int`, only records a [`Need`].
+/// It is defined later, and only if optimized code still refers to it.
+pub struct Catalog<'a> {
+    /// The checked package and its imports.
+    pub cx: Context<'a>,
+    known: Vec<Known>,
+    needs: FxHashMap<Sym, Option<Need>>,
+    homes: FxHashMap<Sym, Name>,
+    funcs: FxHashMap<(Entity, List<Type>), Sym>,
+    itabs: FxHashMap<(Type, Type), Sym>,
+    pieces: Vec<Piece>,
+}
+
+/// What has been worked out about one type.
+#[derive(Clone, Copy, Default)]
+struct Known {
+    underlying: Option<TypeKind>,
+    shape: Option<Shape>,
+    not_in_heap: Option<bool>,
+    link_name: Option<Name>,
+    descriptor: Option<Sym>,
+    heap_descriptor: Option<Sym>,
+}
+
+/// How to define a symbol, should it turn out to be used.
+#[derive(Debug)]
+pub enum Need {
+    /// As this data.
+    Data(Box<Data>),
+    /// As the descriptor of a type.
+    Descriptor(Type),
+    /// As the itab of a concrete type and an interface.
+    Itab(Type, Type),
+    /// As an instance of a generic function or method.
+    Instance(Entity, List<Type>),
+    /// As a method that is promoted, reached through a pointer, or an interface's.
+    Wrapper(Type, Member),
+    /// As the closure that calls a method on the receiver that it captured.
+    MethodValue(Type, Member),
+    /// As the function that compares two values, given their addresses.
+    Equal(Type),
+    /// As the function that hashes a value, given its address and a seed.
+    Hash(Type),
+}
+
+impl<'a> Catalog<'a> {
+    /// A catalog that knows nothing yet.
+    pub fn new(cx: Context<'a>) -> Self {
+        Self {
+            cx,
+            known: Vec::new(),
+            needs: FxHashMap::default(),
+            homes: FxHashMap::default(),
+            funcs: FxHashMap::default(),
+            itabs: FxHashMap::default(),
+            pieces: Vec::new(),
+        }
+    }
+
+    /// How to define `sym`, if it is this package's to define and has not been asked for before.
+    pub fn take_need(&mut self, sym: Sym) -> Option<Need> {
+        self.needs.get_mut(&sym)?.take()
+    }
+
+    /// For each function of another package that has been named, that package.
+    pub fn homes(&self) -> &FxHashMap<Sym, Name> {
+        &self.homes
+    }
+
+    /// Records how to define `sym`, unless that is known.
+    pub fn need(&mut self, sym: Sym, need: impl FnOnce(&mut Self) -> Need) -> Sym {
+        if !self.needs.contains_key(&sym) {
+            let need = need(self);
+            self.needs.insert(sym, Some(need));
+        }
+        sym
+    }
+
+    /// What the underlying type of `ty` is.
+    #[inline]
+    pub fn kind(&mut self, ty: Type) -> TypeKind {
+        if let Some(Known { underlying: Some(kind), .. }) = self.known.get(ty.index()) {
+            return *kind;
+        }
+        let underlying = self.cx.underlying(ty);
+        let kind = self.cx.package.types.kind(underlying);
+        self.known(ty).underlying = Some(kind);
+        kind
+    }
+
+    /// The id of a type.
+    pub fn intern(&mut self, kind: TypeKind) -> Type {
+        self.cx.package.types.intern(kind)
+    }
+
+    /// The types of a list.
+    pub fn list(&self, list: List<Type>) -> &[Type] {
+        self.cx.package.types.list(list)
+    }
+
+    /// The fields or methods of a list.
+    pub fn fields(&self, list: List<Field>) -> &[Field] {
+        self.cx.package.types.fields(list)
+    }
+
+    /// The type and offset of a field of the struct `ty`.
+    pub fn field(&mut self, ty: Type, index: usize) -> (Type, u64) {
+        let TypeKind::Struct(fields) = self.kind(ty) else { panic!("a field of a non-struct") };
+        (self.fields(fields)[index].ty, self.cx.field_offset(ty, index))
+    }
+
+    /// The element of a pointer, slice, array, map or channel.
+    pub fn element(&mut self, ty: Type) -> Type {
+        match self.kind(ty) {
+            TypeKind::Pointer(element)
+            | TypeKind::Slice(element)
+            | TypeKind::Array(element, _)
+            | TypeKind::Map(_, element)
+            | TypeKind::Chan(_, element) => element,
+            kind => panic!("{kind:?} has no element"),
+        }
+    }
+
+    /// The parameters and results of the function type `ty`.
+    pub fn signature(&mut self, ty: Type) -> Signature {
+        let TypeKind::Func(signature) = self.kind(ty) else { panic!("a call of a non-function") };
+        signature
+    }
+
+    /// The methods of `ty`, if it is an interface.
+    pub fn interface(&mut self, ty: Type) -> Option<List<Field>> {
+        match self.kind(ty) {
+            TypeKind::Interface(methods) => Some(methods),
+            _ => None,
+        }
+    }
+
+    /// Whether `ty` is the defined type `name` of the package `path`.
+    pub fn is_named(&mut self, ty: Type, path: &str, name: &str) -> bool {
+        let TypeKind::Named(entity, _) = self.cx.package.types.kind(ty) else { return false };
+        let entity = self.cx.entity(entity);
+        entity.name.as_str() == name && entity.package.is_some_and(|at| at.as_str() == path)
+    }
+
+    /// Whether the concrete type `ty` has every method of `interface`.
+    pub fn implements(&mut self, ty: Type, interface: Type) -> bool {
+        let wanted = self.interface(interface).unwrap_or_default();
+        if wanted.is_empty() {
+            return true;
+        }
+        let methods = self.cx.method_set(ty);
+        let mut methods = methods.iter();
+        // Both lists have the same order.
+        let mut wanted = self.fields(wanted).iter();
+        wanted.all(|want| methods.any(|have| have.member == want.member && have.ty == want.ty))
+    }
+
+    fn known(&mut self, ty: Type) -> &mut Known {
+        if ty.index() >= self.known.len() {
+            self.known.resize(ty.index() + 64, Known::default());
+        }
+        &mut self.known[ty.index()]
+    }
+}

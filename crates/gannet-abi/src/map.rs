@@ -1,0 +1,136 @@
+//! What the runtime's maps need to know of their keys and elements.
+
+use gannet_base::{Data, RelocKind, Sym, name};
+use gannet_types::{Basic, Field, Member, Type, TypeKind};
+
+use crate::{Catalog, DataExt, Helper, Need};
+
+/// A larger key or element is stored by pointer.
+const MAX_INLINE_SIZE: u64 = 128;
+const GROUP_SLOTS: u64 = 8;
+
+/// Which family of runtime functions serves a map.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum MapKey {
+    /// Four plain bytes, passed by value.
+    Bits32,
+    /// Eight plain bytes, passed by value.
+    Bits64,
+    /// A pointer, passed by value.
+    Pointer,
+    /// A string, passed by value.
+    String,
+    /// Anything else, passed by address.
+    General,
+}
+
+impl Catalog<'_> {
+    /// Which runtime functions serve the map type `ty`.
+    pub fn map_key(&mut self, ty: Type) -> MapKey {
+        let TypeKind::Map(key, element) = self.kind(ty) else { panic!("not a map") };
+        let shape = self.shape(key);
+        match shape.size {
+            _ if self.shape(element).size > MAX_INLINE_SIZE => MapKey::General,
+            _ if self.kind(key) == TypeKind::Basic(Basic::String) => MapKey::String,
+            4 if shape.is_plain => MapKey::Bits32,
+            8 if shape.is_plain && shape.has_pointers() => MapKey::Pointer,
+            8 if shape.is_plain => MapKey::Bits64,
+            _ => MapKey::General,
+        }
+    }
+
+    /// The function that hashes a `ty` that is not plain memory, given its address and a seed.
+    pub fn hash_func(&mut self, ty: Type) -> Sym {
+        Helper::runtime_func(match self.kind(ty) {
+            TypeKind::Basic(Basic::Float32) => "f32hash",
+            TypeKind::Basic(Basic::Float64) => "f64hash",
+            TypeKind::Basic(Basic::Complex64) => "c64hash",
+            TypeKind::Basic(Basic::Complex128) => "c128hash",
+            TypeKind::Basic(_) => "strhash",
+            TypeKind::Interface(methods) if methods.is_empty() => "nilinterhash",
+            TypeKind::Interface(_) => "interhash",
+            _ => {
+                // Maps convert between types whose keys differ in nothing but tags, and the
+                // generated functions of such keys agree.
+                let sym = Sym::func(&format!("type:.hash.{}", self.link_name(ty)));
+                return self.need(sym, |_| Need::Hash(ty));
+            }
+        })
+    }
+
+    /// The type of one group of the map type `ty`: a control word and eight slots.
+    pub fn map_group(&mut self, ty: Type) -> Type {
+        let slot = self.map_slot(ty);
+        let slots = self.intern(TypeKind::Array(slot, GROUP_SLOTS));
+        self.pair(Type::basic(Basic::Uint64), slots)
+    }
+
+    pub(crate) fn push_map_fields(&mut self, data: &mut Data, ty: Type, key: Type, element: Type) {
+        let (slot, group) = (self.map_slot(ty), self.map_group(ty));
+        let shape = self.shape(key);
+        let hasher = match shape.is_plain {
+            true => self.memory_func_value("memhash", shape.size),
+            false => self.hash_func(key).func_value(),
+        };
+        // Equal keys may differ (+0 and -0), or keep more memory alive than the new one would.
+        let overwrites_key = !shape.is_plain && self.holds(key, &|kind| !is_exact(kind));
+        let hash_may_panic = self.holds(key, &|kind| matches!(kind, TypeKind::Interface(_)));
+        let flags = u64::from(overwrites_key)
+            | u64::from(hash_may_panic) << 1
+            | u64::from(shape.size > MAX_INLINE_SIZE) << 2
+            | u64::from(self.shape(element).size > MAX_INLINE_SIZE) << 3;
+
+        self.push_type(data, key);
+        self.push_type(data, element);
+        data.push_ref(RelocKind::Addr, Some(self.heap_descriptor(group)));
+        data.push_ref(RelocKind::Addr, Some(hasher));
+        data.push_word(self.shape(group).size);
+        data.push_word(self.shape(slot).size);
+        data.push_word(self.cx.field_offset(slot, 1));
+        data.push_word(flags);
+        // `reflect.MapOf` must find this hasher, not make its own, for a map that converts to `ty`.
+        let unnamed = self.cx.underlying(ty);
+        if unnamed != ty {
+            data.push_ref(RelocKind::Keep, Some(self.descriptor(unnamed)));
+        }
+    }
+
+    fn map_slot(&mut self, ty: Type) -> Type {
+        let TypeKind::Map(key, element) = self.kind(ty) else { panic!("not a map") };
+        let [key, element] = [key, element].map(|ty| match self.shape(ty).size {
+            0..=MAX_INLINE_SIZE => ty,
+            _ => Type::basic(Basic::UnsafePointer),
+        });
+        self.pair(key, element)
+    }
+
+    fn pair(&mut self, first: Type, second: Type) -> Type {
+        let fields = [(name!("First"), first), (name!("Second"), second)].map(|(name, ty)| Field {
+            member: Member { name, package: None },
+            ty,
+            tag: None,
+            embedded: false,
+        });
+        let fields = self.cx.package.types.intern_fields(&fields);
+        self.intern(TypeKind::Struct(fields))
+    }
+
+    /// Whether `ty`, or a field or element in it, is a simple type that `wanted` accepts.
+    fn holds(&mut self, ty: Type, wanted: &dyn Fn(TypeKind) -> bool) -> bool {
+        match self.kind(ty) {
+            _ if self.shape(ty).is_plain => false,
+            TypeKind::Array(element, _) => self.holds(element, wanted),
+            TypeKind::Struct(fields) => {
+                (0..fields.len()).any(|index| self.holds(self.fields(fields)[index].ty, wanted))
+            }
+            kind => wanted(kind),
+        }
+    }
+}
+
+/// Whether equal values of a simple type are interchangeable.
+fn is_exact(kind: TypeKind) -> bool {
+    use Basic::{Complex64, Complex128, Float32, Float64, String};
+    let inexact = [Float32, Float64, Complex64, Complex128, String].map(TypeKind::Basic);
+    !inexact.contains(&kind) && !matches!(kind, TypeKind::Interface(_))
+}
