@@ -1,5 +1,6 @@
 //! Go object files and archives.
 
+pub mod archive;
 mod format;
 mod function;
 mod pc_table;

@@ -3,6 +3,7 @@
 //! [`parse`] never fails: it returns whatever it understood, with the problems that it met. It
 //! reads each byte once, and bounds the depth of the tree so that later phases may recurse on it.
 
+pub mod constraint;
 mod directive;
 mod encoding;
 mod literal;

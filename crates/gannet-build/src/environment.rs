@@ -1,0 +1,135 @@
+//! The go command's settings: the environment, then the user's `go env -w` file, then `go.env`.
+
+use std::{env, fs};
+
+use camino::{Utf8Path, Utf8PathBuf};
+use rustc_hash::FxHashMap;
+
+use crate::files::find_program;
+use crate::{Context, Error, Result, fail};
+
+/// The values of `GOFLAGS`, `GOPATH`, `CC` and their like.
+#[derive(Clone, Debug, Default)]
+pub struct Environment {
+    saved: FxHashMap<String, String>,
+    forced: FxHashMap<&'static str, &'static str>,
+}
+
+impl Environment {
+    /// The settings of the user who runs Gannet.
+    pub fn of_user() -> Self {
+        let mut environment = Self::default();
+        let file = variable("GOENV").map(Utf8PathBuf::from);
+        let file =
+            file.or_else(|| Some(user_directory("XDG_CONFIG_HOME", ".config")?.join("go/env")));
+        if let Some(file) = file.filter(|file| file != "off") {
+            environment.add_defaults(&file);
+        }
+        environment
+    }
+
+    /// Takes from a file of `NAME=value` lines the settings that have no value yet.
+    pub(crate) fn add_defaults(&mut self, file: &Utf8Path) {
+        let text = fs::read_to_string(file).unwrap_or_default();
+        for (name, value) in text.lines().filter_map(|line| line.split_once('=')) {
+            self.saved.entry(name.to_owned()).or_insert_with(|| value.to_owned());
+        }
+    }
+
+    /// Overrides whatever the user has set.
+    pub(crate) fn set(&mut self, name: &'static str, value: &'static str) {
+        self.forced.insert(name, value);
+    }
+
+    /// A setting, unless it is unset or empty.
+    pub fn get(&self, name: &str) -> Option<String> {
+        let saved = || self.saved.get(name).filter(|value| !value.is_empty()).cloned();
+        self.forced
+            .get(name)
+            .map(|&value| value.to_owned())
+            .or_else(|| variable(name))
+            .or_else(saved)
+    }
+
+    /// A setting split into words, or the words of `default`.
+    pub fn words(&self, name: &str, default: &str) -> Result<Vec<String>> {
+        split_words(self.get(name).as_deref().unwrap_or(default))
+    }
+
+    /// The first entry of `GOPATH`.
+    fn go_path(&self) -> Option<Utf8PathBuf> {
+        let first = self.get("GOPATH").and_then(|list| Some(list.split(':').next()?.into()));
+        first.or_else(|| Some(Utf8PathBuf::from(variable("HOME")?).join("go")))
+    }
+
+    /// Where the go command keeps downloaded modules.
+    pub(crate) fn module_cache(&self) -> Result<Utf8PathBuf> {
+        self.directory_in_go_path("GOMODCACHE", "pkg/mod")
+    }
+
+    /// Where `install` puts executables.
+    pub fn install_directory(&self) -> Result<Utf8PathBuf> {
+        self.directory_in_go_path("GOBIN", "bin")
+    }
+
+    fn directory_in_go_path(&self, name: &str, default: &str) -> Result<Utf8PathBuf> {
+        match self.get(name).map(Utf8PathBuf::from).or_else(|| Some(self.go_path()?.join(default)))
+        {
+            Some(path) if path.is_absolute() => Ok(path),
+            Some(path) => fail!("{name} must be an absolute path, but it is {path}"),
+            None => fail!("none of {name}, GOPATH and HOME is set"),
+        }
+    }
+
+    /// Whether packages may use cgo: as `CGO_ENABLED` says, or else if there is a C compiler.
+    pub(crate) fn cgo_enabled(&self) -> bool {
+        match self.get("CGO_ENABLED").as_deref() {
+            Some("0") => false,
+            Some("1") => true,
+            _ => self.get("CC").is_some() || find_program("gcc").is_some(),
+        }
+    }
+}
+
+/// A variable of this process's environment, unless it is unset or empty.
+pub(crate) fn variable(name: &str) -> Option<String> {
+    env::var(name).ok().filter(|value| !value.is_empty())
+}
+
+/// The directory that an XDG variable names, or its default below the home directory.
+pub(crate) fn user_directory(name: &str, default: &str) -> Option<Utf8PathBuf> {
+    let named = variable(name).map(Utf8PathBuf::from).filter(|path| path.is_absolute());
+    named.or_else(|| Some(Utf8PathBuf::from(variable("HOME")?).join(default)))
+}
+
+/// The current directory, spelled as the shell spells it if that is through a symbolic link.
+pub fn current_directory() -> Result<Utf8PathBuf> {
+    let actual = env::current_dir().cannot("find", "the current directory")?;
+    let logical = variable("PWD").map(|path| crate::files::absolute("/".into(), path));
+    if let Some(path) = logical.filter(|path| path.canonicalize().is_ok_and(|path| path == actual))
+    {
+        return Ok(path);
+    }
+    Utf8PathBuf::from_path_buf(actual).map_err(|path| {
+        Error::Message(format!("the name of the directory {} is not UTF-8", path.display()))
+    })
+}
+
+/// Splits at spaces. A word that starts with a quote runs to the next such quote.
+pub fn split_words(text: &str) -> Result<Vec<String>> {
+    let mut words = Vec::new();
+    let mut rest = text.trim_start();
+    while let Some(first) = rest.chars().next() {
+        let (word, after) = if first == '"' || first == '\'' {
+            let Some(parts) = rest[1..].split_once(first) else {
+                fail!("a quote is not closed in: {text}");
+            };
+            parts
+        } else {
+            rest.split_once(char::is_whitespace).unwrap_or((rest, ""))
+        };
+        words.push(word.to_owned());
+        rest = after.trim_start();
+    }
+    Ok(words)
+}

@@ -1,0 +1,327 @@
+//! From patterns to a graph of packages.
+//!
+//! Directories are read in waves, each wave in parallel. A mistake in one package is kept with that
+//! package, so that the others can still be built, and the graph never has a cycle.
+
+mod edges;
+mod embed;
+mod package;
+mod pattern;
+mod scan;
+mod test_main;
+mod variants;
+
+use std::process::Stdio;
+use std::sync::Arc;
+
+use camino::Utf8PathBuf;
+use gannet_base::{Arena, IndexSet};
+use rayon::prelude::*;
+use rustc_hash::FxHashMap;
+
+pub use self::package::{Import, Package, PackageId, Variant, is_source_name};
+pub(crate) use self::package::{Language, NAMED_FILES, has_tag};
+use self::pattern::{Pattern, import_path_of};
+pub(crate) use self::scan::ScannedFile;
+use self::scan::{Group, scan};
+pub(crate) use self::test_main::quote;
+pub use self::variants::Test;
+use crate::files::{absolute, below};
+use crate::modules::Modules;
+use crate::process::Tracked;
+use crate::{Context, Error, Event, GO_RELEASE, ModuleMode, Result, Session, fail};
+
+/// Packages and the imports between them.
+#[derive(Default)]
+pub struct Graph {
+    /// Every package that was loaded.
+    pub packages: Arena<PackageId, Package>,
+    /// The packages that the patterns name.
+    pub roots: Vec<PackageId>,
+    /// The tests of each root, if they were asked for.
+    pub tests: Vec<Test>,
+    /// The files that describe the main modules.
+    pub module_files: Vec<Utf8PathBuf>,
+    /// The language version and `godebug` settings of the main module or workspace.
+    pub(crate) debug_defaults: Option<(u32, Vec<(String, String)>)>,
+}
+
+impl Graph {
+    /// Loads the packages that `patterns` name and all that they import, with their tests if asked.
+    pub fn load(session: &Session, patterns: &[String], with_tests: bool) -> Result<Self> {
+        let mut go_arguments = vec!["list", "-deps"];
+        go_arguments.extend(with_tests.then_some("-test"));
+        go_arguments.extend(patterns.iter().map(String::as_str));
+        with_modules(session, &go_arguments, |modules| {
+            let load = || Loader::new(session, modules).run(patterns, with_tests);
+            session.timed("load", "", || session.pool.install(load))
+        })
+    }
+
+    /// Loads packages named as `path@version`, apart from any module around the current directory.
+    ///
+    /// The go command downloads them for a module that is made up in a scratch directory.
+    pub fn load_published(session: &mut Session, arguments: &[String]) -> Result<Self> {
+        let split = |argument: &String| Some(argument.split_once('@')?.0.to_owned());
+        let Some(patterns) = arguments.iter().map(split).collect::<Option<Vec<_>>>() else {
+            fail!("if one argument has a version, as in path@latest, then each needs one");
+        };
+        session.directory = session.scratch_directory()?;
+        session.settings.module_mode = None;
+        session.environment.set("GOWORK", "off");
+        let manifest = session.directory.join("go.mod");
+        std::fs::write(&manifest, format!("module _\n\ngo 1.{GO_RELEASE}\n"))
+            .cannot("write", manifest)?;
+        let mut command = session.toolchain.go();
+        command.current_dir(&session.directory).env("GOWORK", "off").env("GOFLAGS", "-mod=mod");
+        command.args(["get", "--"]).args(arguments);
+        session.run(command)?;
+        let mut graph = Self::load(session, &patterns, false)?;
+        let language = graph.roots.first().map(|&root| graph.packages[root].language());
+        graph.debug_defaults = language.map(|language| (language, Vec::new()));
+        Ok(graph)
+    }
+
+    /// `roots` and all that they import, each after its own imports.
+    pub fn dependencies(&self, roots: &[PackageId]) -> Vec<PackageId> {
+        let mut order = Vec::new();
+        let mut seen = vec![false; self.packages.len()];
+        let mut is_new = |id: PackageId| !std::mem::replace(&mut seen[id.index()], true);
+        for &root in roots {
+            let mut stack = Vec::from_iter(is_new(root).then_some((root, 0)));
+            while let Some((id, next)) = stack.pop() {
+                let Some(import) = self.packages[id].imports.get(next) else {
+                    order.push(id);
+                    continue;
+                };
+                stack.push((id, next + 1));
+                stack.extend(is_new(import.package).then_some((import.package, 0)));
+            }
+        }
+        order
+    }
+}
+
+/// Runs `work` on the modules around the current directory. If it needs a download or an edit of
+/// `go.mod`, has the go command see to that by running it with `go_arguments`, and tries once more.
+pub fn with_modules<T>(
+    session: &Session,
+    go_arguments: &[&str],
+    work: impl Fn(&Modules<'_>) -> Result<T>,
+) -> Result<T> {
+    let attempt = || work(&Modules::find(session)?);
+    let reason = match attempt() {
+        Err(Error::NeedsGo(reason)) => reason,
+        other => return other,
+    };
+    let settings = &session.settings;
+    let mut command = session.toolchain.go();
+    command.arg(go_arguments[0]).arg(format!("-tags={}", settings.tags.join(",")));
+    command.args(settings.module_mode.map(|mode| match mode {
+        ModuleMode::Readonly => "-mod=readonly",
+        ModuleMode::Vendor => "-mod=vendor",
+        ModuleMode::Update => "-mod=mod",
+    }));
+    command.args(settings.module_file.iter().map(|file| format!("-modfile={file}")));
+    command.args(settings.overlay.iter().map(|file| format!("-overlay={file}")));
+    command.args(&go_arguments[1..]).current_dir(&session.directory).stdout(Stdio::null());
+    session.report(Event::Command(&crate::process::shell_line(&command)));
+    if !Tracked::spawn(&mut command)?.wait()?.success() {
+        return Err(Error::Message(reason));
+    }
+    attempt()
+}
+
+struct Loader<'a> {
+    session: &'a Session,
+    modules: &'a Modules<'a>,
+    graph: Graph,
+    by_path: FxHashMap<String, Result<PackageId>>,
+    /// The test files among those named on the command line.
+    named_tests: Vec<Arc<ScannedFile>>,
+}
+
+impl<'a> Loader<'a> {
+    fn new(session: &'a Session, modules: &'a Modules<'a>) -> Self {
+        let governing = modules.governing.as_ref();
+        let debug_defaults = governing.map(|file| (file.language(), file.godebug.clone()));
+        let graph =
+            Graph { module_files: modules.sources.clone(), debug_defaults, ..Graph::default() };
+        Self { session, modules, graph, by_path: FxHashMap::default(), named_tests: Vec::new() }
+    }
+
+    fn run(mut self, patterns: &[String], with_tests: bool) -> Result<Graph> {
+        let mut roots = IndexSet::default();
+        if patterns.iter().any(|argument| self.names_a_file(argument)) {
+            roots.insert(self.add_named_files(patterns)?);
+        } else {
+            for text in
+                patterns.iter().map(String::as_str).chain(patterns.is_empty().then_some("."))
+            {
+                roots.extend(self.add_pattern(text)?);
+            }
+        }
+        self.graph.roots = roots.into_iter().collect();
+        for &root in &self.graph.roots {
+            self.graph.packages[root].is_named = true;
+        }
+        edges::break_cycles(&mut self.graph);
+        if with_tests {
+            for root in self.graph.roots.clone() {
+                self.add_test(root)?;
+            }
+            edges::break_cycles(&mut self.graph);
+        }
+        let mut errors = self.graph.packages.as_slice().iter().flat_map(|package| &package.errors);
+        match errors.find(|error| matches!(error, Error::NeedsGo(_) | Error::Unsupported(_))) {
+            Some(error) => Err(error.clone()),
+            None => Ok(self.graph),
+        }
+    }
+
+    /// An import path may end in `.go` too, as `example.com/lib.go` does.
+    fn names_a_file(&self, argument: &str) -> bool {
+        let path = absolute(&self.session.directory, argument);
+        let has_host = argument
+            .split_once('/')
+            .is_some_and(|(first, _)| first.trim_matches('.').contains('.'));
+        argument.ends_with(".go")
+            && (self.session.files.is_file(&path) || !has_host && !path.is_dir())
+    }
+
+    fn add_pattern(&mut self, text: &str) -> Result<Vec<PackageId>> {
+        if text.contains('@') && !crate::modules::is_directory_path(text) {
+            fail!("{text}: only `run` and `install` take a version");
+        }
+        let pattern = Pattern::parse(text, &self.session.directory);
+        let paths = pattern.expand(self.session, self.modules)?;
+        self.load_paths(paths.clone());
+        let mut found = Vec::new();
+        for path in &paths {
+            let id = self.by_path[path].clone()?;
+            let package = &self.graph.packages[id];
+            let is_unwanted = !self.session.cgo_enabled && path == "runtime/cgo"
+                || package.name == "main" && path.starts_with("cmd/vendor/");
+            if is_unwanted && !pattern.is_exact() {
+                continue;
+            }
+            let has_files = !package.go_files.is_empty() || !package.errors.is_empty();
+            if has_files || !self.test_files(id)?.is_empty() {
+                found.push(id);
+            } else if pattern.is_exact() {
+                return Err(self.graph.packages[id].emptiness());
+            }
+        }
+        if matches!(pattern, Pattern::All) {
+            found = self.with_all_imports(found)?;
+        }
+        if found.is_empty() {
+            self.session.report(Event::Notice(&format!("warning: {text} matches no packages")));
+        }
+        Ok(found)
+    }
+
+    fn with_all_imports(&mut self, mut own: Vec<PackageId>) -> Result<Vec<PackageId>> {
+        let mut paths = Vec::new();
+        for &id in &own {
+            if Pattern::Work.covers(&self.graph.packages[id]) {
+                let files = self.test_files(id)?;
+                paths.extend(files.iter().flat_map(|file| &file.imports).map(|it| it.text.clone()));
+            }
+        }
+        self.load_paths(paths.clone());
+        own.extend(paths.iter().filter_map(|path| self.by_path[path].as_ref().ok()));
+        let mut all = self.graph.dependencies(&own);
+        all.sort_by_key(|&id| &self.graph.packages[id].import_path);
+        Ok(all)
+    }
+
+    /// Makes one package of the files on the command line, whatever their constraints.
+    fn add_named_files(&mut self, arguments: &[String]) -> Result<PackageId> {
+        let paths: Vec<_> =
+            arguments.iter().map(|it| absolute(&self.session.directory, it)).collect();
+        let directory = paths[0].parent().unwrap_or("/".into());
+        if let Some(other) = arguments.iter().find(|argument| !argument.ends_with(".go")) {
+            fail!("{other} is not a Go file; name either files or packages");
+        }
+        if let Some(other) = paths.iter().find(|path| path.parent() != Some(directory)) {
+            fail!("the files must be in one directory, but {other} is not in {directory}");
+        }
+        let names: IndexSet<_> = paths.iter().filter_map(|path| path.file_name()).collect();
+        let names: Vec<_> = names.into_iter().map(str::to_owned).collect();
+        let files = scan(self.session, directory, Group::Named, &names)?;
+        let (tests, sources) = files.into_iter().partition(|file| file.name.ends_with("_test.go"));
+        self.named_tests = tests;
+        let mut package = Package {
+            import_path: NAMED_FILES.to_owned(),
+            directory: directory.to_owned(),
+            in_distribution: directory.starts_with(self.session.toolchain.source()),
+            home: import_path_of(self.session, self.modules, directory).unwrap_or_default(),
+            has_excluded_files: true,
+            ..Package::default()
+        };
+        package.set_go_files(self.session, sources, Group::Embedded);
+        if package.go_files.is_empty() && self.named_tests.is_empty() {
+            fail!("{} needs cgo, which is off", paths[0]);
+        }
+        Ok(self.add_package(package))
+    }
+
+    fn test_files(&mut self, id: PackageId) -> Result<Vec<Arc<ScannedFile>>> {
+        let package = &mut self.graph.packages[id];
+        if package.import_path == NAMED_FILES {
+            return Ok(self.named_tests.clone());
+        }
+        package.read_tests(self.session)
+    }
+
+    /// Adds a package that no import path leads to, and loads what it imports.
+    fn add_package(&mut self, package: Package) -> PackageId {
+        self.load_paths(self.wanted_by(&package).map(|wanted| wanted.path).collect());
+        let id = self.graph.packages.push(package);
+        self.connect(id);
+        id
+    }
+
+    /// Loads these packages and all that they import.
+    fn load_paths(&mut self, mut paths: Vec<String>) {
+        let mut added = Vec::new();
+        loop {
+            paths.retain(|path| !self.by_path.contains_key(path));
+            paths.sort_unstable();
+            paths.dedup();
+            if paths.is_empty() {
+                break;
+            }
+            let wave: Vec<_> = paths.par_iter().map(|path| self.read_package(path)).collect();
+            for (path, package) in std::mem::take(&mut paths).into_iter().zip(wave) {
+                paths.extend(package.iter().flat_map(|it| self.wanted_by(it)).map(|it| it.path));
+                let id = package.map(|package| self.graph.packages.push(package));
+                added.extend(id.as_ref().ok().copied());
+                self.by_path.insert(path, id);
+            }
+        }
+        added.into_iter().for_each(|id| self.connect(id));
+    }
+
+    fn read_package(&self, path: &str) -> Result<Package> {
+        edges::check_import_path(path)?;
+        let mut package =
+            Package { import_path: path.to_owned(), home: path.to_owned(), ..Package::default() };
+        let standard = self.session.toolchain.source().join(path);
+        let is_own =
+            self.modules.main_modules().any(|module| below(path, &module.id.path).is_some());
+        let may_be_standard = path.split('/').next().is_some_and(|first| !first.contains('.'));
+        if may_be_standard && self.session.files.has_go_file(&standard) {
+            if let Some((_, own)) = is_own.then(|| self.modules.provider(path).ok()).flatten() {
+                fail!("both the standard library and {own} provide the package {path}");
+            }
+            (package.directory, package.in_distribution) = (standard, true);
+        } else {
+            let (module, directory) = self.modules.provider(path)?;
+            (package.directory, package.module) = (directory, Some(module));
+        }
+        package.read(self.session)?;
+        Ok(package)
+    }
+}

@@ -1,0 +1,351 @@
+//! One package: which files of its directory belong to it, and how the tools are to treat it.
+
+use std::sync::Arc;
+
+use camino::Utf8PathBuf;
+use gannet_base::{Diagnostic, Location, Name, Note, Place, define_id};
+use gannet_syntax::constraint::{evaluate, file_name_tags};
+
+use super::embed::Embedded;
+use super::pattern::Pattern;
+use super::scan::{Group, Located, ScannedFile, scan};
+use crate::files::{EntryKind, below, join};
+use crate::modules::Module;
+use crate::{Context, Error, GO_RELEASE, PackageFlags, Result, Session};
+
+/// The import path of a package that is made of files named on the command line.
+pub const NAMED_FILES: &str = "command-line-arguments";
+
+define_id! {
+    /// A package of one [`Graph`](crate::Graph).
+    pub struct PackageId = "p";
+}
+
+/// What a package is made for.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize)]
+pub enum Variant {
+    /// An ordinary build.
+    #[default]
+    Plain,
+    /// The package under test, with its own test files.
+    WithTests,
+    /// The `_test` package beside it.
+    ExternalTests,
+    /// The generated program that runs the tests.
+    TestMain,
+}
+
+/// The languages of a package's other files.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Language {
+    Assembly,
+    /// Assembly that only the C compiler reads.
+    NativeAssembly,
+    C,
+    Cxx,
+    ObjectiveC,
+    Fortran,
+    Header,
+    Object,
+    Swig,
+}
+
+impl Language {
+    pub fn of(name: &str) -> Option<Self> {
+        Some(match name.rsplit_once('.')?.1 {
+            "s" => Self::Assembly,
+            "S" | "sx" => Self::NativeAssembly,
+            "c" => Self::C,
+            "cc" | "cpp" | "cxx" => Self::Cxx,
+            "m" => Self::ObjectiveC,
+            "f" | "F" | "for" | "f90" => Self::Fortran,
+            "h" | "hh" | "hpp" | "hxx" => Self::Header,
+            "syso" => Self::Object,
+            "swig" | "swigcxx" => Self::Swig,
+            _ => return None,
+        })
+    }
+}
+
+/// An edge of the package graph.
+#[derive(Clone, Debug)]
+pub struct Import {
+    /// The path as the source writes it.
+    pub written: String,
+    /// The package that it means.
+    pub package: PackageId,
+}
+
+/// A package, with all that is needed to build it.
+#[derive(Clone, Debug, Default)]
+pub struct Package {
+    /// The path by which it is imported.
+    pub import_path: String,
+    /// The name in its package clauses.
+    pub name: String,
+    /// Where its files are.
+    pub directory: Utf8PathBuf,
+    /// Its module, unless it is in the distribution or is made of named files.
+    pub module: Option<Arc<Module>>,
+    /// It is part of the Go distribution.
+    pub in_distribution: bool,
+    /// It matches a pattern on the command line.
+    pub is_named: bool,
+    /// What it is made for.
+    pub variant: Variant,
+    /// The package for whose tests this copy was made.
+    pub tested: Option<String>,
+    /// What it imports, and what the tools add to that.
+    pub imports: Vec<Import>,
+    /// Why it cannot be built.
+    pub errors: Vec<Error>,
+    /// The import path of its directory, which decides what internal packages it may use.
+    pub(crate) home: String,
+    pub(crate) go_files: Vec<Arc<ScannedFile>>,
+    pub(crate) other_files: Vec<Arc<ScannedFile>>,
+    /// Some Go files were left out by their constraints.
+    pub(crate) has_excluded_files: bool,
+    pub(crate) embedded: Embedded,
+    /// The text of its only file, if Gannet wrote that.
+    pub(crate) generated: Option<String>,
+    /// The `go:debug` settings of its program.
+    pub(crate) debug: Vec<(Location, String)>,
+}
+
+impl Package {
+    /// Reads the directory, leaving out test files.
+    pub(crate) fn read(&mut self, session: &Session) -> Result<()> {
+        let names = self.file_names(session, false)?;
+        let files = scan(session, &self.directory, Group::Sources, &names)?;
+        let (go_files, other_files) = self.satisfied(session, files).into_iter().partition(is_go);
+        self.other_files = other_files;
+        self.set_go_files(session, go_files, Group::Embedded);
+        if self.go_files.is_empty() {
+            self.has_excluded_files = session.files.has_go_file(&self.directory);
+        }
+        self.check_other_files(session);
+        Ok(())
+    }
+
+    /// The test files of the directory.
+    pub(crate) fn read_tests(&mut self, session: &Session) -> Result<Vec<Arc<ScannedFile>>> {
+        let files = scan(session, &self.directory, Group::Tests, &self.file_names(session, true)?)?;
+        Ok(self.satisfied(session, files))
+    }
+
+    fn file_names(&self, session: &Session, tests: bool) -> Result<Vec<String>> {
+        let entries = session.files.list(&self.directory).cannot("read", &self.directory)?;
+        let wanted = entries.into_iter().filter(|(name, kind)| {
+            name.ends_with("_test.go") == tests
+                && is_source_name(name)
+                && file_name_tags(name).all(|tag| has_tag(session, tag))
+                && (*kind == EntryKind::File || session.files.is_file(&self.directory.join(name)))
+        });
+        Ok(wanted.map(|(name, _)| name).collect())
+    }
+
+    fn satisfied(
+        &mut self,
+        session: &Session,
+        mut files: Vec<Arc<ScannedFile>>,
+    ) -> Vec<Arc<ScannedFile>> {
+        files.retain(|file| {
+            let Some((line, formula)) = &file.constraint else { return true };
+            evaluate(formula, &|tag| has_tag(session, tag)).unwrap_or_else(|| {
+                let message = "this build constraint should be tags joined by &&, || and !";
+                self.errors.push(Error::at(
+                    self.directory.join(&file.name).as_str(),
+                    *line,
+                    1,
+                    message,
+                ));
+                false
+            })
+        });
+        files
+    }
+
+    /// Takes these as its Go files, and from them its name, embedded files and debug settings.
+    pub(crate) fn set_go_files(
+        &mut self,
+        session: &Session,
+        mut files: Vec<Arc<ScannedFile>>,
+        embedded: Group,
+    ) {
+        files.retain(|file| {
+            (session.cgo_enabled || !file.imports("C"))
+                && file.package.as_ref().is_none_or(|name| name.text != "documentation")
+        });
+        let mut clauses = files.iter().filter_map(|file| Some((file, file.package.as_ref()?)));
+        if let Some((first, name)) = clauses.next() {
+            self.name.clone_from(&name.text);
+            for (file, other) in clauses.filter(|(_, other)| other.text != name.text) {
+                let message =
+                    format!("package {} is in the directory of package {}", other.text, name.text);
+                let mut diagnostic = Diagnostic::at(self.location(file, other), message);
+                let place = Some(Place { location: self.location(first, name), excerpt: None });
+                diagnostic
+                    .notes
+                    .push(Note { place, message: format!("package {} is here", name.text) });
+                self.errors.push(Error::Source(vec![diagnostic]));
+            }
+        }
+        let settings = files.iter().flat_map(|file| file.debug.iter().map(move |it| (file, it)));
+        self.debug =
+            settings.map(|(file, it)| (self.location(file, it), it.text.clone())).collect();
+        self.go_files = files;
+        match Embedded::resolve(session, self, embedded) {
+            Ok(embedded) => self.embedded = embedded,
+            Err(error) => self.errors.push(error),
+        }
+    }
+
+    fn check_other_files(&mut self, session: &Session) {
+        let uses_cgo = self.uses_cgo();
+        self.other_files.retain(|file| match Language::of(&file.name) {
+            Some(Language::Assembly | Language::Header | Language::Object) => true,
+            Some(Language::NativeAssembly) => uses_cgo,
+            _ => session.cgo_enabled,
+        });
+        let foreign = [Language::C, Language::Cxx, Language::ObjectiveC, Language::Fortran];
+        let stray =
+            self.files_in(&foreign).next().filter(|_| !uses_cgo && !self.go_files.is_empty());
+        if self.files_in(&[Language::Swig]).next().is_some() {
+            let reason = format!("Gannet does not run SWIG, which {} needs", self.import_path);
+            self.errors.push(Error::Unsupported(reason));
+        } else if let Some(file) = stray {
+            let path = self.directory.join(&file.name);
+            self.errors
+                .push(Error::Message(format!("{path} needs cgo, but no Go file imports \"C\"")));
+        }
+        // The tools would take such a name for a flag or a response file.
+        let mut files = self.go_files.iter().chain(&self.other_files);
+        if let Some(file) = files.find(|file| file.name.starts_with(['-', '@'])) {
+            let path = self.directory.join(&file.name);
+            self.errors.push(Error::Message(format!("{path}: a name may not start with - or @")));
+        }
+    }
+
+    pub(crate) fn location(&self, file: &ScannedFile, piece: &Located) -> Location {
+        let file = Name::new(self.directory.join(&file.name).as_str());
+        Location { file, line: piece.line, column: piece.column }
+    }
+
+    pub(crate) fn files_in<'a>(
+        &'a self,
+        languages: &'a [Language],
+    ) -> impl Iterator<Item = &'a ScannedFile> {
+        let files = self.other_files.iter().map(|file| &**file);
+        files.filter(|file| Language::of(&file.name).is_some_and(|it| languages.contains(&it)))
+    }
+
+    pub(crate) fn uses_cgo(&self) -> bool {
+        self.go_files.iter().any(|file| file.imports("C"))
+    }
+
+    /// Whether there is anything for the compiler to do.
+    pub fn has_code(&self) -> bool {
+        !self.go_files.is_empty() && !(self.in_distribution && self.import_path == "unsafe")
+    }
+
+    /// Whether it is the root of an executable.
+    pub fn is_program(&self) -> bool {
+        let is_root = matches!(self.variant, Variant::Plain | Variant::TestMain);
+        self.name == "main" && is_root && !self.go_files.is_empty()
+    }
+
+    /// Whether the user may well edit it: it is named, or is neither downloaded nor standard.
+    pub fn is_editable(&self) -> bool {
+        self.is_named || self.module.as_ref().is_some_and(|module| module.sum.is_empty())
+    }
+
+    /// The files that it embeds.
+    pub fn embedded_paths(&self) -> impl Iterator<Item = Utf8PathBuf> {
+        self.embedded.files.iter().map(|file| self.directory.join(&file.name))
+    }
+
+    /// Its name in messages.
+    pub fn label(&self) -> String {
+        match &self.tested {
+            Some(tested) => format!("{} [{tested}.test]", self.import_path),
+            None => self.import_path.clone(),
+        }
+    }
+
+    /// The name that its executable gets by default.
+    pub fn executable_name(&self) -> &str {
+        if let Some(file) = self.go_files.first().filter(|_| self.import_path == NAMED_FILES) {
+            return file.name.trim_end_matches(".go");
+        }
+        let is_major_version = |element: &str| {
+            element.strip_prefix('v').and_then(|number| number.parse::<u32>().ok()) > Some(1)
+        };
+        match self.import_path.rsplit('/').collect::<Vec<_>>()[..] {
+            [last, before, ..] if is_major_version(last) => before,
+            [last, ..] => last,
+            [] => "",
+        }
+    }
+
+    /// The path that names its symbols.
+    pub(crate) fn symbol_path(&self) -> &str {
+        if self.is_program() { "main" } else { &self.import_path }
+    }
+
+    pub(crate) fn language(&self) -> u32 {
+        self.module.as_ref().map_or(GO_RELEASE, |module| module.language)
+    }
+
+    /// What the executable records in place of its directory.
+    pub(crate) fn recorded_directory(&self, session: &Session) -> String {
+        match &self.module {
+            _ if self.generated.is_some() => String::new(),
+            _ if !session.settings.trim_path => self.directory.to_string(),
+            _ if self.import_path.starts_with(NAMED_FILES) => ".".to_owned(),
+            Some(module) if !module.is_main() => {
+                let rest = below(&self.home, &module.id.path).unwrap_or_default();
+                join(&format!("{}@{}", module.id.path, module.id.version), rest)
+            }
+            _ => self.home.clone(),
+        }
+    }
+
+    /// Those of a tool's flags that are for this package.
+    pub(crate) fn flags<'a>(&self, session: &Session, all: &'a PackageFlags) -> &'a [String] {
+        all.select(|pattern| match pattern {
+            Some(text) => Pattern::parse(text, &session.directory).covers(self),
+            None => self.is_named,
+        })
+    }
+
+    /// Why there is nothing here to build.
+    pub(crate) fn emptiness(&self) -> Error {
+        let directory = &self.directory;
+        Error::Message(if self.has_excluded_files {
+            format!("every Go file in {directory} is a test, or is excluded by build constraints")
+        } else {
+            format!("there are no Go files in {directory}")
+        })
+    }
+}
+
+/// Whether a file of this name could be part of a package.
+pub fn is_source_name(name: &str) -> bool {
+    (name.ends_with(".go") || Language::of(name).is_some()) && !name.starts_with(['.', '_'])
+}
+
+fn is_go(file: &Arc<ScannedFile>) -> bool {
+    file.name.ends_with(".go")
+}
+
+/// Whether a build tag is set.
+pub(crate) fn has_tag(session: &Session, tag: &str) -> bool {
+    let number = |prefix| tag.strip_prefix(prefix).and_then(|digits| digits.parse::<u32>().ok());
+    let experiments = || session.object_header.rsplit("X:").next().unwrap_or("").split(',');
+    matches!(tag, "linux" | "amd64" | "unix" | "gc")
+        || tag == "cgo" && session.cgo_enabled
+        || number("go1.").is_some_and(|minor| (1..=GO_RELEASE).contains(&minor))
+        || number("amd64.v").is_some_and(|level| (1..=session.amd64_level.into()).contains(&level))
+        || tag.strip_prefix("goexperiment.").is_some_and(|name| experiments().any(|it| it == name))
+        || session.settings.tags.iter().any(|set| set == tag)
+}

@@ -1,0 +1,250 @@
+//! Package patterns, and the import paths that they stand for.
+
+use camino::{Utf8Path, Utf8PathBuf};
+use regex_lite::Regex;
+
+use super::package::Package;
+use crate::files::{EntryKind, absolute, below, join};
+use crate::modules::{Module, ModuleVersion, Modules, is_directory_path};
+use crate::{Result, Session, fail};
+
+/// One argument that names packages.
+pub enum Pattern {
+    /// The main modules' packages, and all that they and their tests import.
+    All,
+    Std,
+    Cmd,
+    Tool,
+    Work,
+    ImportPath(Wildcard),
+    Directory(Wildcard),
+}
+
+/// A path in which `...` stands for any text, other than a way into a `vendor` directory.
+pub struct Wildcard {
+    text: String,
+    regex: Option<Regex>,
+}
+
+impl Wildcard {
+    fn new(text: &str) -> Self {
+        let regex = text.contains("...").then(|| {
+            let marked = mark_vendor(text);
+            let (stem, tail) = match marked.strip_suffix("/...") {
+                Some(stem) => (stem, "(/[^\\x00]*)?"),
+                None => (marked.as_str(), ""),
+            };
+            let pieces: Vec<_> = stem.split("...").map(regex_lite::escape).collect();
+            Regex::new(&format!("^{}{tail}$", pieces.join("[^\\x00]*"))).ok()
+        });
+        Self { text: text.to_owned(), regex: regex.flatten() }
+    }
+
+    fn matches(&self, path: &str) -> bool {
+        self.regex.as_ref().map_or(self.text == path, |regex| regex.is_match(&mark_vendor(path)))
+    }
+
+    /// The text before the first wildcard.
+    fn prefix(&self) -> &str {
+        self.text.split("...").next().unwrap_or_default()
+    }
+
+    /// Whether anything at or below `path` could match.
+    fn may_match_below(&self, path: &str) -> bool {
+        path.starts_with(self.prefix()) || below(self.prefix(), path).is_some()
+    }
+}
+
+/// Replaces each `vendor` element that has more after it by a character that no path holds.
+fn mark_vendor(path: &str) -> String {
+    format!("/{path}").replace("/vendor/", "/\0/")
+}
+
+impl Pattern {
+    pub fn parse(text: &str, directory: &Utf8Path) -> Self {
+        match text {
+            "all" => Self::All,
+            "std" => Self::Std,
+            "cmd" => Self::Cmd,
+            "tool" => Self::Tool,
+            "work" => Self::Work,
+            _ if is_directory_path(text) => {
+                Self::Directory(Wildcard::new(absolute(directory, text).as_str()))
+            }
+            _ => Self::ImportPath(Wildcard::new(text.trim_end_matches('/'))),
+        }
+    }
+
+    /// Whether it names one package, which must then exist.
+    pub fn is_exact(&self) -> bool {
+        matches!(self, Self::ImportPath(path) | Self::Directory(path) if path.regex.is_none())
+    }
+
+    /// Whether it matches a package that is already loaded.
+    pub fn covers(&self, package: &Package) -> bool {
+        let is_command = below(&package.home, "cmd").is_some();
+        match self {
+            Self::All => true,
+            Self::Std => package.in_distribution && !is_command,
+            Self::Cmd => package.in_distribution && is_command,
+            Self::Tool => package.is_named,
+            Self::Work => package.module.as_ref().is_some_and(|module| module.is_main()),
+            Self::ImportPath(wildcard) => wildcard.matches(&package.import_path),
+            Self::Directory(wildcard) => wildcard.matches(package.directory.as_str()),
+        }
+    }
+
+    /// The import paths that match. Build constraints may yet leave some of them empty.
+    pub fn expand(&self, session: &Session, modules: &Modules<'_>) -> Result<Vec<String>> {
+        let mut walk = Walk { session, found: Vec::new() };
+        let source = session.toolchain.source();
+        let tools = || modules.main.iter().flat_map(|main| main.manifest.tools.clone());
+        match self {
+            Self::ImportPath(path) if self.is_exact() => walk.found.push(path.text.clone()),
+            Self::Directory(path) if self.is_exact() => {
+                walk.found.push(import_path_of(session, modules, path.text.as_ref())?);
+            }
+            Self::Directory(wildcard) => return walk.directories(modules, wildcard),
+            Self::ImportPath(wildcard) => walk.import_paths(modules, wildcard)?,
+            Self::Std => walk.tree(&source, "", &|_| true),
+            Self::Cmd => walk.tree(&source.join("cmd"), "cmd", &|_| true),
+            Self::Tool => walk.found.extend(tools()),
+            Self::All | Self::Work => {
+                modules.main_modules().for_each(|module| walk.module(module, &|_| true));
+                walk.found.extend(tools().filter(|_| matches!(self, Self::All)));
+            }
+        }
+        walk.found.sort();
+        Ok(walk.found)
+    }
+}
+
+/// The import path of the package in `directory`.
+pub fn import_path_of(
+    session: &Session,
+    modules: &Modules<'_>,
+    directory: &Utf8Path,
+) -> Result<String> {
+    if !session.files.is_directory(directory) {
+        fail!("there is no directory {directory}");
+    }
+    let within = |root: &Utf8Path| directory.strip_prefix(root).ok().map(Utf8Path::as_str);
+    let in_module = |module: &Module| {
+        let rest = within(&module.directory).filter(|_| modules.holds(module, directory))?;
+        Some(join(&module.id.path, rest))
+    };
+    let vendored = modules.vendor.as_ref().and_then(|vendor| within(&vendor.directory));
+    let known = vendored.or_else(|| within(&session.toolchain.source())).map(str::to_owned);
+    if let Some(path) =
+        known.or_else(|| modules.main_modules().find_map(|module| in_module(module)))
+    {
+        return Ok(path);
+    }
+    if modules.main.is_empty() {
+        fail!("there is no go.mod in {} or above it; run `go mod init`", session.directory);
+    }
+    let mut required = modules.versions().into_iter().flatten();
+    let found = required.find_map(|(path, version)| {
+        in_module(&*modules.open(&ModuleVersion::new(path, version)).ok()?)
+    });
+    match found {
+        Some(path) => Ok(path),
+        None => fail!("{directory} is outside the main module and the modules that it requires"),
+    }
+}
+
+struct Walk<'a> {
+    session: &'a Session,
+    found: Vec<String>,
+}
+
+impl Walk<'_> {
+    /// Adds each directory of Go files at or below `directory`, whose name is `path`.
+    fn tree(&mut self, directory: &Utf8Path, path: &str, may_enter: &dyn Fn(&str) -> bool) {
+        let entries = self.session.files.list(directory).unwrap_or_default();
+        if entries.iter().any(|(name, _)| name.ends_with(".go")) && path != "builtin" {
+            self.found.push(path.to_owned());
+        }
+        for (name, _) in entries.iter().filter(|(_, kind)| *kind == EntryKind::Directory) {
+            let (inner, path) = (directory.join(name), join(path, name));
+            let is_skipped =
+                name.starts_with(['.', '_']) || name == "testdata" || !may_enter(&path);
+            if !is_skipped && !self.session.files.is_file(&inner.join("go.mod")) {
+                self.tree(&inner, &path, may_enter);
+            }
+        }
+    }
+
+    fn module(&mut self, module: &Module, may_enter: &dyn Fn(&str) -> bool) {
+        let may_enter = |path: &str| {
+            let rest = below(path, &module.id.path).unwrap_or_default();
+            may_enter(path) && !format!("/{rest}").contains("/vendor/") && !is_ignored(module, rest)
+        };
+        self.tree(&module.directory, &module.id.path, &may_enter);
+    }
+
+    fn import_paths(&mut self, modules: &Modules<'_>, wildcard: &Wildcard) -> Result<()> {
+        let may_enter = |path: &str| wildcard.may_match_below(path);
+        let source = self.session.toolchain.source();
+        self.tree(&source, "", &may_enter);
+        if may_enter("cmd") {
+            self.tree(&source.join("cmd"), "cmd", &may_enter);
+        }
+        for module in modules.main_modules().filter(|module| may_enter(&module.id.path)) {
+            self.module(module, &may_enter);
+        }
+        if let Some(vendor) = &modules.vendor {
+            self.found.extend(vendor.packages.keys().cloned());
+        } else {
+            for (path, version) in modules.versions()?.iter().filter(|(path, _)| may_enter(path)) {
+                self.module(&*modules.open(&ModuleVersion::new(path, version))?, &may_enter);
+            }
+        }
+        self.found.retain(|path| wildcard.matches(path));
+        Ok(())
+    }
+
+    fn directories(mut self, modules: &Modules<'_>, wildcard: &Wildcard) -> Result<Vec<String>> {
+        let root = Utf8PathBuf::from(wildcard.prefix().rsplit_once('/').unwrap_or_default().0);
+        let holds_a_module = modules.main_modules().any(|module| module.directory == root);
+        if !holds_a_module {
+            import_path_of(self.session, modules, &root)?;
+        }
+        let may_enter = |path: &str| {
+            let ignores = |module: &Module| {
+                below(path, module.directory.as_str()).is_some_and(|rest| is_ignored(module, rest))
+            };
+            wildcard.may_match_below(path) && !modules.main_modules().any(|module| ignores(module))
+        };
+        self.tree(&root, root.as_str(), &may_enter);
+        self.found.sort();
+        let directories = self.found.iter().filter(|directory| wildcard.matches(directory));
+        directories
+            .map(|directory| import_path_of(self.session, modules, directory.as_ref()))
+            .collect()
+    }
+}
+
+/// Whether an `ignore` directive covers the directory at `path` within a module.
+fn is_ignored(module: &Module, path: &str) -> bool {
+    module.ignored.iter().map(|rule| rule.trim_end_matches('/')).any(|rule| {
+        match rule.strip_prefix("./") {
+            Some(rooted) => below(path, rooted).is_some(),
+            None => format!("/{path}/").contains(&format!("/{rule}/")),
+        }
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn wildcards_match_their_root_but_not_vendored_code() {
+        let matches = |pattern, path| Wildcard::new(pattern).matches(path);
+        assert!(matches("net/...", "net") && matches("net/...", "net/http/pprof"));
+        assert!(matches("n.../pprof", "net/http/pprof") && !matches("net/...", "network"));
+        assert!(matches("a/...", "a/vendor") && !matches("a/...", "a/vendor/b"));
+        assert!(matches("a/vendor/...", "a/vendor/b") && !matches("...", "vendor/b"));
+    }
+}

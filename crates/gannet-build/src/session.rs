@@ -1,0 +1,206 @@
+//! Everything that the steps of one command share.
+
+use std::fs;
+use std::process::Command;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, OnceLock};
+use std::time::Instant;
+
+use camino::{Utf8Path, Utf8PathBuf};
+use gannet_compile::STACK_SIZE;
+
+use crate::cache::{Cache, Reach};
+use crate::environment::variable;
+use crate::files::{Files, Stamp, absolute};
+use crate::process::{Scratch, run_tool, shell_line};
+use crate::settings::CompilerFlags;
+use crate::{
+    Context, Digest, Environment, Error, Event, Reporter, Result, Settings, Timing, Toolchain,
+    current_directory, fail,
+};
+
+/// The toolchain, cache, settings and threads of one command.
+pub struct Session {
+    /// The build flags.
+    pub settings: Settings,
+    /// The go command's settings.
+    pub environment: Environment,
+    /// The Go distribution.
+    pub toolchain: Toolchain,
+    /// The current directory.
+    pub directory: Utf8PathBuf,
+    pub(crate) files: Files,
+    pub(crate) cache: Cache,
+    pub(crate) pool: rayon::ThreadPool,
+    pub(crate) cgo_enabled: bool,
+    /// The `N` of `GOAMD64=vN`.
+    pub(crate) amd64_level: u8,
+    /// The line that the linker wants at the top of each object. It names the release too.
+    pub(crate) object_header: String,
+    reporter: Arc<dyn Reporter>,
+    scratch: OnceLock<Result<Scratch>>,
+    scratch_count: AtomicUsize,
+}
+
+impl Session {
+    /// Prepares for a build, or says why it is not one that Gannet targets.
+    pub fn new(
+        settings: Settings,
+        mut environment: Environment,
+        reporter: Arc<dyn Reporter>,
+    ) -> Result<Self> {
+        check_target(&environment)?;
+        for flags in settings.compiler_flags.all() {
+            CompilerFlags::parse(flags)?;
+        }
+        let toolchain = Toolchain::find(&environment, &*reporter)?;
+        environment.add_defaults(&toolchain.root.join("go.env"));
+        let directory = current_directory()?;
+        let files = match &settings.overlay {
+            Some(path) => Files::with_overlay(path.as_ref(), &directory)?,
+            None => Files::default(),
+        };
+        let mut session = Self {
+            cache: Cache::open(&environment)?,
+            pool: thread_pool(settings.jobs)?,
+            cgo_enabled: environment.cgo_enabled(),
+            amd64_level: amd64_level(&environment)?,
+            object_header: String::new(),
+            scratch: OnceLock::new(),
+            scratch_count: AtomicUsize::new(0),
+            settings,
+            environment,
+            toolchain,
+            directory,
+            files,
+            reporter,
+        };
+        session.object_header = session.ask_for_object_header()?;
+        if session.settings.keep_work {
+            session.scratch_directory()?;
+        }
+        Ok(session)
+    }
+
+    /// How many tasks run at once.
+    pub fn jobs(&self) -> usize {
+        self.pool.current_num_threads()
+    }
+
+    /// A new empty directory, which lasts as long as the session.
+    pub fn scratch_directory(&self) -> Result<Utf8PathBuf> {
+        let scratch = self.scratch.get_or_init(|| {
+            let parent = self.environment.get("GOTMPDIR").or_else(|| variable("TMPDIR"));
+            let parent = absolute(&self.directory, parent.as_deref().unwrap_or("/tmp"));
+            let scratch = Scratch::new(&parent, self.settings.keep_work)?;
+            if self.settings.keep_work {
+                self.report(Event::Notice(&format!("WORK={}", scratch.path)));
+            }
+            Ok(scratch)
+        });
+        let number = self.scratch_count.fetch_add(1, Ordering::Relaxed);
+        let path = scratch.as_ref().map_err(Error::clone)?.path.join(number.to_string());
+        fs::create_dir(&path).cannot("make", &path)?;
+        Ok(path)
+    }
+
+    pub(crate) fn report(&self, event: Event<'_>) {
+        self.reporter.report(event);
+    }
+
+    /// Runs one step, and reports how long it took.
+    pub(crate) fn timed<T>(
+        &self,
+        step: &'static str,
+        package: &str,
+        work: impl FnOnce() -> T,
+    ) -> T {
+        let start = Instant::now();
+        let result = work();
+        self.report(Event::Timed(Timing { step, package, start, phases: &[] }));
+        result
+    }
+
+    /// A command for one of the distribution's tools.
+    pub(crate) fn tool(&self, name: &str) -> Command {
+        let mut command = Command::new(self.toolchain.tool_path(name));
+        command.env("GOROOT", &self.toolchain.root);
+        command.env("GOAMD64", format!("v{}", self.amd64_level));
+        // The tools live too briefly for a collection to pay.
+        command.env("GOGC", "off").env("GOMEMLIMIT", "700MiB");
+        command
+    }
+
+    /// Runs a tool, and gives what it printed.
+    pub(crate) fn run(&self, command: Command) -> Result<String> {
+        self.report(Event::Command(&shell_line(&command)));
+        run_tool(command)
+    }
+
+    /// The header depends on how the distribution was configured, so the assembler is asked once.
+    fn ask_for_object_header(&self) -> Result<String> {
+        let assembler = Stamp::of(self.toolchain.tool_path("asm"));
+        let key = Digest::of(&("object header", assembler, self.amd64_level));
+        if let Some(header) = self.cache.get(key, Reach::Local) {
+            return Ok(header);
+        }
+        let header = object_header(self.tool("asm"), &self.scratch_directory()?)?;
+        self.cache.put(key, Reach::Local, &header)?;
+        Ok(header)
+    }
+}
+
+/// The first line of the object that `assembler` makes of an empty file, working in `directory`.
+pub(crate) fn object_header(mut assembler: Command, directory: &Utf8Path) -> Result<String> {
+    let (source, object) = (directory.join("_empty.s"), directory.join("_empty.o"));
+    fs::write(&source, "").cannot("write", &source)?;
+    assembler.args(["-p", "main", "-o", object.as_str(), source.as_str()]);
+    run_tool(assembler)?;
+    let bytes = fs::read(&object).cannot("read", &object)?;
+    Ok(String::from_utf8_lossy(&bytes).lines().next().unwrap_or_default().to_owned())
+}
+
+/// The pool on which every package, and every function of each, is compiled.
+pub(crate) fn thread_pool(jobs: Option<usize>) -> Result<rayon::ThreadPool> {
+    let wanted =
+        jobs.unwrap_or_else(|| std::thread::available_parallelism().map_or(1, usize::from));
+    // Stacks are mostly never touched, but a limit on memory counts them whole.
+    let affordable = memory_limit() / 4 / STACK_SIZE;
+    let builder = rayon::ThreadPoolBuilder::new().num_threads(wanted.min(affordable).max(1));
+    let pool = builder.stack_size(STACK_SIZE).build();
+    pool.map_err(|cause| Error::Message(format!("cannot start threads: {cause}")))
+}
+
+fn memory_limit() -> usize {
+    let limit = |resource| {
+        let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: 0 };
+        // SAFETY: the pointer is to a live `rlimit`, which is all that the call writes.
+        unsafe { libc::getrlimit(resource, &mut limit) };
+        limit.rlim_cur as usize
+    };
+    limit(libc::RLIMIT_DATA).min(limit(libc::RLIMIT_AS))
+}
+
+pub(crate) fn check_target(environment: &Environment) -> Result<()> {
+    let supported: [(&str, &[&str]); 5] = [
+        ("GOOS", &["linux"]),
+        ("GOARCH", &["amd64"]),
+        ("GOEXPERIMENT", &[]),
+        ("GOFIPS140", &["off"]),
+        ("GO111MODULE", &["on", "auto"]),
+    ];
+    for (name, values) in supported {
+        if let Some(value) = environment.get(name).filter(|value| !values.contains(&value.as_str()))
+        {
+            return Err(Error::Unsupported(format!("Gannet does not build for {name}={value}")));
+        }
+    }
+    Ok(())
+}
+
+pub(crate) fn amd64_level(environment: &Environment) -> Result<u8> {
+    match environment.get("GOAMD64").as_deref().unwrap_or("v1").as_bytes() {
+        [b'v', level @ b'1'..=b'4'] => Ok(level - b'0'),
+        _ => fail!("GOAMD64 must be v1, v2, v3 or v4"),
+    }
+}

@@ -1,0 +1,159 @@
+//! What the command line asks of a build.
+
+use gannet_compile::Options;
+
+use crate::{Error, Result, fail, split_words};
+
+/// The build flags.
+#[derive(Clone, Debug, Default)]
+pub struct Settings {
+    /// `-a`: compile every package, whatever the cache holds.
+    pub rebuild_all: bool,
+    /// `-p`: how many threads and tools run at once.
+    pub jobs: Option<usize>,
+    /// `-work`: keep the scratch directory.
+    pub keep_work: bool,
+    /// `-tags`.
+    pub tags: Vec<String>,
+    /// `-trimpath`: record import paths in place of directories.
+    pub trim_path: bool,
+    /// `-buildmode=pie`.
+    pub pie: bool,
+    /// `-buildvcs`, unless it is `auto`.
+    pub stamp_vcs: Option<bool>,
+    /// `-mod`.
+    pub module_mode: Option<ModuleMode>,
+    /// `-modfile`.
+    pub module_file: Option<String>,
+    /// `-overlay`.
+    pub overlay: Option<String>,
+    /// `-gcflags`.
+    pub compiler_flags: PackageFlags,
+    /// `-asmflags`.
+    pub assembler_flags: PackageFlags,
+    /// `-ldflags`.
+    pub linker_flags: PackageFlags,
+}
+
+/// The values of `-mod`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ModuleMode {
+    /// Use the module cache, and leave `go.mod` alone.
+    Readonly,
+    /// Use the `vendor` directory.
+    Vendor,
+    /// Let the go command update `go.mod`.
+    Update,
+}
+
+/// Flags for a tool, each set for the packages that match a pattern.
+#[derive(Clone, Debug, Default)]
+pub struct PackageFlags {
+    /// Without a pattern, flags are for the packages named on the command line.
+    rules: Vec<(Option<String>, Vec<String>)>,
+    /// The last value as it was written, which build information records.
+    pub(crate) written: String,
+}
+
+impl PackageFlags {
+    /// Adds one value of the form `[pattern=]flags`.
+    pub fn add(&mut self, value: &str) -> Result<()> {
+        let text = value.trim();
+        let (pattern, flags) = match text.split_once('=') {
+            _ if text.is_empty() || text.starts_with('-') => (None, text),
+            Some((pattern, flags)) if !pattern.is_empty() => (Some(pattern.trim().into()), flags),
+            _ => fail!("`{value}` should be flags that start with a dash, or `pattern=flags`"),
+        };
+        self.rules.push((pattern, split_words(flags)?));
+        self.written = value.to_owned();
+        Ok(())
+    }
+
+    /// The flags of the last rule that applies.
+    pub(crate) fn select(&self, applies: impl Fn(Option<&str>) -> bool) -> &[String] {
+        let rule = self.rules.iter().rev().find(|(pattern, _)| applies(pattern.as_deref()));
+        rule.map_or(&[], |(_, flags)| flags)
+    }
+
+    pub(crate) fn all(&self) -> impl Iterator<Item = &[String]> {
+        self.rules.iter().map(|(_, flags)| flags.as_slice())
+    }
+}
+
+/// The meaning of the compiler's flags.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct CompilerFlags {
+    pub options: Options,
+    pub language: Option<u32>,
+    pub is_std: bool,
+    pub is_complete: bool,
+    pub trim_path: Vec<(String, String)>,
+}
+
+impl CompilerFlags {
+    /// Reads a list that holds flags alone.
+    pub fn parse(words: &[String]) -> Result<Self> {
+        let mut flags = Self::default();
+        let mut words = words.iter().cloned();
+        while let Some(word) = words.next() {
+            flags.take(&word, &mut words)?;
+        }
+        Ok(flags)
+    }
+
+    /// Reads one flag, whose value may be the first of `rest`.
+    pub fn take(&mut self, word: &str, rest: &mut impl Iterator<Item = String>) -> Result<()> {
+        let Some((name, attached)) = split_flag(word) else {
+            fail!("`{word}` is not a compiler flag");
+        };
+        let is_on = !matches!(attached, Some("0" | "false"));
+        let mut value = || flag_value(name, attached, rest);
+        match name {
+            "N" => self.options.no_optimize = is_on,
+            // A level above 1 asks for more inlining, not for none.
+            "l" => self.options.no_inline = matches!(attached, None | Some("1" | "true")),
+            "S" => self.options.list_assembly = is_on,
+            "shared" => self.options.shared = is_on,
+            "std" => self.is_std = is_on,
+            "complete" => self.is_complete = is_on,
+            "d" => self.options.debug.extend(value()?.split(',').map(str::to_owned)),
+            "lang" => self.language = Some(parse_language(&value()?)?),
+            "trimpath" => self.trim_path.extend(value()?.split(';').filter_map(parse_rewrite)),
+            // These ask for what Gannet does anyway, or permit what it need not do.
+            "e" | "B" | "C" | "L" | "dwarf" | "dwarflocationlists" | "nolocalimports" | "pack" => {}
+            "c" | "goversion" | "installsuffix" => _ = value()?,
+            _ => return Err(Error::Unsupported(format!("Gannet has no compiler flag -{name}"))),
+        }
+        Ok(())
+    }
+}
+
+/// The name of a flag that is written `-name`, `--name` or `-name=value`, and that value.
+pub fn split_flag(word: &str) -> Option<(&str, Option<&str>)> {
+    let flag = word.strip_prefix("--").or_else(|| word.strip_prefix('-'))?;
+    let (name, value) =
+        flag.split_once('=').map_or((flag, None), |(name, value)| (name, Some(value)));
+    (!name.is_empty()).then_some((name, value))
+}
+
+/// The value of a flag: what follows its `=`, or else the next word.
+pub fn flag_value(
+    name: &str,
+    attached: Option<&str>,
+    rest: &mut impl Iterator<Item = String>,
+) -> Result<String> {
+    let value = attached.map(str::to_owned).or_else(|| rest.next());
+    value.ok_or_else(|| Error::Message(format!("-{name} needs a value")))
+}
+
+fn parse_language(text: &str) -> Result<u32> {
+    match text.strip_prefix("go").and_then(crate::modules::GoVersion::parse) {
+        Some(version) if version.minor <= crate::GO_RELEASE => Ok(version.minor),
+        _ => fail!("-lang={text} is not a language version up to go1.{}", crate::GO_RELEASE),
+    }
+}
+
+fn parse_rewrite(rule: &str) -> Option<(String, String)> {
+    let (from, to) = rule.rsplit_once("=>").unwrap_or((rule, ""));
+    (!from.is_empty()).then(|| (from.to_owned(), to.to_owned()))
+}

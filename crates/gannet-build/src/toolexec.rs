@@ -1,0 +1,194 @@
+//! Stands in for the stock compiler, one package at a time, under `go build -toolexec=gannet`.
+//!
+//! The go command lists only a package's direct imports. So each archive carries a self-contained
+//! interface, with a copy of every item that its own items reach.
+
+use std::collections::BTreeMap;
+use std::fs::{self, File};
+use std::io::{BufRead, BufReader};
+use std::process::Command;
+
+use camino::Utf8Path;
+use gannet_base::{Interface, Name, bundle_interface};
+use gannet_compile::{Embeds, Input, Options, SourceFile};
+use gannet_object::archive::{Archive, INTERFACE_MEMBER, PackageObject, find_member};
+use serde::Deserialize;
+
+use crate::build::guarded;
+use crate::cache::Cache;
+use crate::files::{Files, absolute};
+use crate::process::query;
+use crate::session::{amd64_level, check_target, object_header, thread_pool};
+use crate::settings::CompilerFlags;
+use crate::{
+    Context, Environment, Error, GO_RELEASE, Result, current_directory, fail, flag_value,
+    split_flag,
+};
+
+/// The answer to `compile -V=full`, which the go command puts into its cache keys.
+pub fn compiler_version(stock: &Utf8Path) -> Result<String> {
+    let line = query(Command::new(stock).arg("-V=full"))?;
+    let release = line.split_whitespace().nth(2).unwrap_or_default();
+    if !release.starts_with(&format!("go1.{GO_RELEASE}")) {
+        fail!("Gannet compiles for Go 1.{GO_RELEASE}, but the go command is {release}");
+    }
+    Ok(format!("{} gannet:{:.32}", line.trim(), Cache::compiler_alone()?))
+}
+
+/// The stock compiler's command line.
+#[derive(Default)]
+struct Arguments {
+    flags: CompilerFlags,
+    /// The flags that name files or the package.
+    values: BTreeMap<String, String>,
+    files: Vec<String>,
+}
+
+impl Arguments {
+    fn parse(words: &[String]) -> Result<Self> {
+        let mut arguments = Self::default();
+        let mut words = expand_response_files(words)?.into_iter();
+        while let Some(word) = words.next() {
+            match split_flag(&word) {
+                Some((
+                    name @ ("o" | "p" | "D" | "buildid" | "importcfg" | "embedcfg" | "symabis"
+                    | "asmhdr" | "pgoprofile"),
+                    attached,
+                )) => {
+                    _ = arguments
+                        .values
+                        .insert(name.to_owned(), flag_value(name, attached, &mut words)?)
+                }
+                Some(_) => arguments.flags.take(&word, &mut words)?,
+                None => arguments.files.push(word),
+            }
+        }
+        Ok(arguments)
+    }
+
+    fn value(&self, name: &str) -> Option<&str> {
+        self.values.get(name).map(String::as_str)
+    }
+
+    fn text_of(&self, name: &str) -> Result<Option<String>> {
+        self.value(name).map(|path| Files::default().read_text(path.as_ref())).transpose()
+    }
+}
+
+/// A long command line comes as `@file`, with one argument on each line.
+fn expand_response_files(words: &[String]) -> Result<Vec<String>> {
+    let unescape = |line: &str| {
+        line.split(r"\\").map(|it| it.replace(r"\n", "\n")).collect::<Vec<_>>().join(r"\")
+    };
+    let mut expanded = Vec::new();
+    for word in words {
+        match word.strip_prefix('@') {
+            Some(path) => {
+                expanded.extend(Files::default().read_text(path.as_ref())?.lines().map(unescape))
+            }
+            None => expanded.push(word.clone()),
+        }
+    }
+    Ok(expanded)
+}
+
+/// Does what the `stock` compiler would with these arguments. Gives what `-S` and its like print.
+pub fn compile_for_go(stock: &Utf8Path, words: &[String]) -> Result<String> {
+    check_target(&Environment::default())?;
+    let arguments = Arguments::parse(words)?;
+    let Some(target) = arguments.value("o") else { fail!("the compiler needs -o") };
+    let config = arguments.text_of("importcfg")?.unwrap_or_default();
+    let pairs =
+        |verb| config.lines().filter_map(move |line| line.strip_prefix(verb)?.split_once('='));
+    let imports: Vec<_> =
+        pairs("packagefile ").map(|(_, file)| read_interface(file)).collect::<Result<_>>()?;
+    let import_map =
+        pairs("importmap ").map(|(from, to)| (Name::new(from), Name::new(to))).collect();
+    let input = read_input(&arguments, import_map)?;
+
+    let (declarations, output) = thread_pool(None)?.install(|| {
+        guarded(|| {
+            let checked = gannet_compile::check(input, &imports)?;
+            Ok((checked.declarations(), checked.generate(&imports)?))
+        })
+    })?;
+    let open = |bytes| Interface::open(bytes).map_err(|cause| Error::Internal(cause.to_string()));
+    let own = [&open(declarations)?, &open(output.code)?];
+    let header = match pairs("packagefile ").next() {
+        Some((_, file)) => header_of_archive(file)?,
+        None => object_header(
+            Command::new(stock.with_file_name("asm")),
+            &absolute(&current_directory()?, target).with_file_name(""),
+        )?,
+    };
+    let mut archive = Archive::new(&PackageObject {
+        header: &header,
+        build_id: arguments.value("buildid").unwrap_or_default(),
+        is_main: output.name.as_str() == "main",
+        cgo_directives: output.cgo_directives.as_deref(),
+        object: &output.object,
+    });
+    archive.add(INTERFACE_MEMBER, &bundle_interface(&own, &Vec::from_iter(&imports)));
+    if let Some(path) = arguments.value("asmhdr") {
+        fs::write(path, output.asm_header.unwrap_or_default()).cannot("write", path)?;
+    }
+    fs::write(target, archive.finish()).cannot("write", target)?;
+    Ok(output.listing)
+}
+
+fn read_interface(path: &str) -> Result<Interface> {
+    let archive = fs::read(path).cannot("read", path)?;
+    let Some(member) = find_member(&archive, INTERFACE_MEMBER) else {
+        fail!("{path} was not compiled by Gannet");
+    };
+    Interface::open(archive[member].to_vec())
+        .map_err(|cause| Error::Message(format!("{path}: {cause}")))
+}
+
+/// The header is the first line of the first member.
+fn header_of_archive(path: &str) -> Result<String> {
+    let lines = BufReader::new(File::open(path).cannot("read", path)?).lines().nth(2);
+    Ok(lines.transpose().cannot("read", path)?.unwrap_or_default())
+}
+
+fn read_input(arguments: &Arguments, import_map: Vec<(Name, Name)>) -> Result<Input> {
+    let directory = current_directory()?;
+    let files = arguments.files.iter().map(|file| {
+        let path = absolute(&directory, file);
+        Ok(SourceFile { text: Files::default().read(&path)?, path: Name::new(path.as_str()) })
+    });
+    let flags = arguments.flags.clone();
+    Ok(Input {
+        path: Name::new(arguments.value("p").unwrap_or("main")),
+        files: files.collect::<Result<_>>()?,
+        import_map,
+        language: flags.language.unwrap_or(GO_RELEASE),
+        is_std: flags.is_std,
+        is_complete: flags.is_complete,
+        symabis: arguments.text_of("symabis")?,
+        embeds: arguments
+            .text_of("embedcfg")?
+            .map_or(Ok(Embeds::default()), |text| read_embeds(&text))?,
+        trim_path: flags.trim_path,
+        options: Options { amd64_level: amd64_level(&Environment::default())?, ..flags.options },
+    })
+}
+
+fn read_embeds(text: &str) -> Result<Embeds> {
+    #[derive(Deserialize)]
+    #[serde(rename_all = "PascalCase")]
+    struct Config {
+        patterns: BTreeMap<String, Vec<String>>,
+        files: BTreeMap<String, String>,
+    }
+    let config: Config = serde_json::from_str(text)
+        .map_err(|cause| Error::Message(format!("the -embedcfg file is not valid: {cause}")))?;
+    let files = config
+        .files
+        .into_iter()
+        .map(|(name, path)| Ok((name, fs::read(&path).cannot("read", path)?)));
+    Ok(Embeds {
+        patterns: config.patterns.into_iter().collect(),
+        files: files.collect::<Result<_>>()?,
+    })
+}

@@ -1,0 +1,103 @@
+//! Package archives, as the linker and the go command read them.
+
+const MAGIC: &[u8] = b"!<arch>\n";
+const HEADER_SIZE: usize = 60;
+const NAME_SIZE: usize = 16;
+
+/// The member that holds Gannet's interface. The linker skips it, as its name is short.
+pub const INTERFACE_MEMBER: &str = "__.GANNET";
+
+/// An archive being written.
+pub struct Archive {
+    bytes: Vec<u8>,
+}
+
+/// A compiled package, with what its archive says about it.
+pub struct PackageObject<'a> {
+    /// The line, starting `go object`, that the linker compares with its own.
+    pub header: &'a str,
+    /// The id by which the go command knows the package, or nothing.
+    pub build_id: &'a str,
+    /// The package is named `main`.
+    pub is_main: bool,
+    /// Its cgo directives, as JSON.
+    pub cgo_directives: Option<&'a str>,
+    /// The object, from its magic number on.
+    pub object: &'a [u8],
+}
+
+impl Archive {
+    /// Starts an archive with the package's Go object.
+    pub fn new(package: &PackageObject<'_>) -> Self {
+        let mut header = format!("{}\n", package.header);
+        if !package.build_id.is_empty() {
+            header += &format!("build id \"{}\"\n", package.build_id);
+        }
+        header += if package.is_main { "main\n\n" } else { "\n" };
+        let cgo = package.cgo_directives.map(str::trim_end);
+        let cgo = cgo.map(|json| format!("\n$$\n\n$$\n\n\n$$  // cgo\n{json}\n\n$$\n\n"));
+        let cgo = cgo.unwrap_or_default();
+
+        let mut archive = Self { bytes: Vec::with_capacity(package.object.len() + 1024) };
+        archive.bytes.extend_from_slice(MAGIC);
+        archive.add("__.PKGDEF", header.as_bytes());
+        archive.add_parts("_go_.o", &[header.as_bytes(), cgo.as_bytes(), b"\n!\n", package.object]);
+        archive
+    }
+
+    /// Appends a member. The linker loads it if its name ends in `.o` or `.syso`, or is cut short.
+    pub fn add(&mut self, name: &str, contents: &[u8]) {
+        self.add_parts(name, &[contents]);
+    }
+
+    fn add_parts(&mut self, name: &str, parts: &[&[u8]]) {
+        let size: usize = parts.iter().map(|part| part.len()).sum();
+        self.bytes.extend(name.bytes().chain(std::iter::repeat(b' ')).take(NAME_SIZE));
+        self.bytes.extend(format!("{:<12}{:<6}{:<6}{:<8}{size:<10}`\n", 0, 0, 0, 644).bytes());
+        parts.iter().for_each(|part| self.bytes.extend_from_slice(part));
+        self.bytes.resize(self.bytes.len().next_multiple_of(2), 0);
+    }
+
+    /// The archive's bytes.
+    pub fn finish(self) -> Vec<u8> {
+        self.bytes
+    }
+}
+
+/// Where the contents of the member called `name` lie in an archive.
+pub fn find_member(archive: &[u8], name: &str) -> Option<std::ops::Range<usize>> {
+    let mut at = archive.starts_with(MAGIC).then_some(MAGIC.len())?;
+    loop {
+        let header = archive.get(at..)?.get(..HEADER_SIZE)?;
+        let size: usize = str::from_utf8(&header[48..58]).ok()?.trim().parse().ok()?;
+        let contents = at + HEADER_SIZE..at + HEADER_SIZE + size;
+        if header[..NAME_SIZE].trim_ascii_end() == name.as_bytes() {
+            return (contents.end <= archive.len()).then_some(contents);
+        }
+        at = contents.end.next_multiple_of(2);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn members_of_odd_size_are_found_again() {
+        let package = PackageObject {
+            header: "go object",
+            build_id: "a/b",
+            is_main: true,
+            cgo_directives: None,
+            object: b"code",
+        };
+        let mut archive = Archive::new(&package);
+        archive.add("odd.o", b"123");
+        archive.add(INTERFACE_MEMBER, b"items");
+        let bytes = archive.finish();
+        let member = |name| find_member(&bytes, name).map(|range| &bytes[range]);
+        assert_eq!(member("_go_.o"), Some(&b"go object\nbuild id \"a/b\"\nmain\n\n\n!\ncode"[..]));
+        assert_eq!(member(INTERFACE_MEMBER), Some(&b"items"[..]));
+        assert_eq!(find_member(&bytes[..bytes.len() - 3], INTERFACE_MEMBER), None);
+    }
+}

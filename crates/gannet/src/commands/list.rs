@@ -1,0 +1,83 @@
+//! `list` and `why`.
+
+use std::fmt::Write;
+
+use gannet_build::{Graph, ModuleVersion, Modules, Result, Session, fail, with_modules};
+
+use crate::arguments::Arguments;
+use crate::failure::describe;
+use crate::terminal::print;
+
+const LOAD_MODULE_GRAPH: [&str; 3] = ["list", "-m", "all"];
+
+/// Whether Gannet answers this `list` itself. Queries about other versions need the network.
+pub fn is_native(arguments: &Arguments) -> bool {
+    !arguments.lists_modules || arguments.operands.is_empty() || arguments.operands == ["all"]
+}
+
+pub fn list(session: &Session, arguments: &Arguments) -> Result<u8> {
+    if arguments.lists_modules {
+        let with_all = !arguments.operands.is_empty();
+        let text =
+            with_modules(session, &LOAD_MODULE_GRAPH, |modules| list_modules(modules, with_all))?;
+        return print(&text).map(|()| 0);
+    }
+    let graph = Graph::load(session, &arguments.operands, false)?;
+    let all = graph.dependencies(&graph.roots);
+    let errors: String =
+        all.iter().flat_map(|&id| &graph.packages[id].errors).map(describe).collect();
+    eprint!("{errors}");
+    let shown = if arguments.with_dependencies { &all } else { &graph.roots };
+    print(&shown.iter().map(|&id| graph.packages[id].label() + "\n").collect::<String>())?;
+    Ok(u8::from(!errors.is_empty()))
+}
+
+fn list_modules(modules: &Modules<'_>, with_all: bool) -> Result<String> {
+    let mut text: String =
+        modules.main_modules().map(|module| format!("{}\n", module.id)).collect();
+    if text.is_empty() {
+        fail!("there is no go.mod here or above");
+    }
+    if with_all {
+        for (path, version) in &modules.selection()?.versions {
+            let id = ModuleVersion { path: path.clone(), version: version.clone() };
+            _ = writeln!(text, "{}", with_replacement(modules, &id));
+        }
+    }
+    Ok(text)
+}
+
+fn with_replacement(modules: &Modules<'_>, id: &ModuleVersion) -> String {
+    modules.replacement_of(id).map_or_else(|| id.to_string(), |to| format!("{id} => {to}"))
+}
+
+pub fn why(session: &Session, arguments: &Arguments) -> Result<u8> {
+    if arguments.operands.is_empty() {
+        fail!("name a module, as in `gannet why golang.org/x/text`");
+    }
+    let text = with_modules(session, &LOAD_MODULE_GRAPH, |modules| {
+        arguments.operands.iter().map(|path| explain(modules, path)).collect::<Result<String>>()
+    })?;
+    print(&text).map(|()| 0)
+}
+
+fn explain(modules: &Modules<'_>, path: &str) -> Result<String> {
+    if modules.main_modules().any(|module| module.id.path == path) {
+        return Ok(format!("{path} is a main module\n"));
+    }
+    let selection = modules.selection()?;
+    let Some(version) = selection.versions.get(path) else {
+        fail!("nothing requires {path}; `gannet list -m all` shows the modules of the build");
+    };
+    let chosen = ModuleVersion { path: path.to_owned(), version: version.clone() };
+    let mut edges: Vec<_> = selection.edges.iter().filter(|(_, to)| to.path == path).collect();
+    edges.sort_by(|a, b| {
+        b.1.compare_version(&a.1).then_with(|| a.0.to_string().cmp(&b.0.to_string()))
+    });
+    let mut text = with_replacement(modules, &chosen) + "\n";
+    for (from, to) in edges {
+        let mark = if *to == chosen { " (selected)" } else { "" };
+        _ = writeln!(text, "\t{from} requires {}{mark}", to.version);
+    }
+    Ok(text)
+}

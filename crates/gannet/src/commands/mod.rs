@@ -1,0 +1,129 @@
+//! One function for each command. Each gives the exit status.
+
+mod build;
+mod list;
+mod test;
+mod test_run;
+mod watch;
+
+use std::os::unix::process::ExitStatusExt;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::process::{Command, ExitStatus};
+
+use camino::Utf8Path;
+use gannet_build::{Environment, Error, Result, Session, Toolchain, clean_cache};
+
+use crate::arguments::{Arguments, Verb, Verbosity};
+use crate::terminal::{Terminal, print};
+use crate::{delegate, failure, signals};
+
+/// Carries out a command line.
+pub fn execute(arguments: &Arguments) -> Result<u8> {
+    if arguments.help {
+        return print(include_str!("../help.txt")).map(|()| 0);
+    }
+    if arguments.verb == Verb::Clean {
+        return clean(arguments);
+    }
+    if arguments.is_for_go || arguments.verb == Verb::List && !list::is_native(arguments) {
+        return delegate::pass_through(&arguments.words_for_go);
+    }
+    signals::handle()?;
+    if arguments.watch {
+        return watch::watch(arguments);
+    }
+    if let Some(reason) = &arguments.unsupported {
+        return Err(Error::Unsupported(reason.clone()));
+    }
+    let terminal = Terminal::new(arguments.verbosity, arguments.timings.is_some());
+    let status = catch_unwind(AssertUnwindSafe(|| {
+        let (settings, environment) = (arguments.settings.clone(), arguments.environment.clone());
+        let mut session = Session::new(settings, environment, terminal.clone())?;
+        match arguments.verb {
+            Verb::Check => build::check(&session, arguments),
+            Verb::Run => build::run(&mut session, arguments),
+            Verb::Install => build::install(&mut session, arguments),
+            Verb::Test => test::test(&session, arguments),
+            Verb::List => list::list(&session, arguments),
+            Verb::Why => list::why(&session, arguments),
+            Verb::Build | Verb::Clean => build::build(&session, arguments),
+        }
+    }));
+    terminal.clear();
+    if let Some((timings, path)) = terminal.timings.as_ref().zip(arguments.timings.as_ref()) {
+        timings.write(path)?;
+    }
+    status.unwrap_or_else(|_| Err(failure::last_panic()))
+}
+
+/// `gannet version`.
+pub fn version() -> Result<u8> {
+    print(&format!("gannet version {} linux/amd64\n", env!("CARGO_PKG_VERSION")))?;
+    let go =
+        Toolchain::find(&Environment::of_user(), &*Terminal::new(Verbosity::default(), false))?;
+    print(&format!("using {} in {}\n", go.version, go.root)).map(|()| 0)
+}
+
+/// With arguments it means what `go clean` does, for which Gannet's cache counts as a cache too.
+fn clean(arguments: &Arguments) -> Result<u8> {
+    let words = &arguments.words_for_go;
+    let has = |name| words.iter().any(|word| word.trim_start_matches('-') == name);
+    if words.len() == 1 || (has("cache") || has("testcache")) && !has("n") {
+        clean_cache()?;
+    }
+    if words.len() == 1 { Ok(0) } else { delegate::pass_through(words) }
+}
+
+/// The command that starts an executable, through the `-exec` program if there is one.
+fn launch(arguments: &Arguments, executable: &Utf8Path) -> Command {
+    let mut words = arguments.launcher.iter().map(String::as_str).chain([executable.as_str()]);
+    let mut command = Command::new(words.next().unwrap_or_default());
+    command.args(words);
+    command
+}
+
+/// How a program ended, in the words that Go programmers know.
+fn describe_exit(status: ExitStatus) -> String {
+    let name = match status.signal() {
+        None => return format!("exit status {}", status.code().unwrap_or_default()),
+        Some(libc::SIGHUP) => "hangup",
+        Some(libc::SIGINT) => "interrupt",
+        Some(libc::SIGQUIT) => "quit",
+        Some(libc::SIGILL) => "illegal instruction",
+        Some(libc::SIGTRAP) => "trace/breakpoint trap",
+        Some(libc::SIGABRT) => "aborted",
+        Some(libc::SIGBUS) => "bus error",
+        Some(libc::SIGKILL) => "killed",
+        Some(libc::SIGSEGV) => "segmentation fault",
+        Some(libc::SIGPIPE) => "broken pipe",
+        Some(libc::SIGTERM) => "terminated",
+        Some(number) => return format!("signal: {number}"),
+    };
+    format!("signal: {name}")
+}
+
+/// Calls `work` on each item, on at most `jobs` threads, and gives the results in order.
+fn in_parallel<T: Sync, R: Send>(
+    items: &[T],
+    jobs: usize,
+    work: impl Fn(usize, &T) -> R + Sync,
+) -> Vec<R> {
+    let next = std::sync::atomic::AtomicUsize::new(0);
+    let worker = || {
+        let take = || {
+            Some(next.fetch_add(1, std::sync::atomic::Ordering::Relaxed))
+                .filter(|&at| at < items.len())
+        };
+        std::iter::from_fn(take).map(|at| (at, work(at, &items[at]))).collect::<Vec<_>>()
+    };
+    let mut results = std::thread::scope(|scope| {
+        let helpers: Vec<_> = (1..jobs.min(items.len())).map(|_| scope.spawn(worker)).collect();
+        let mut results = worker();
+        for helper in helpers {
+            results.extend(helper.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
+        }
+        results
+    });
+    results.sort_by_key(|&(at, _)| at);
+    results.into_iter().map(|(_, result)| result).collect()
+}

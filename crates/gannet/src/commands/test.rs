@@ -1,0 +1,175 @@
+//! `test`: builds the tests of each package, runs them side by side, and prints them in order.
+
+use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Mutex, PoisonError};
+
+use camino::Utf8PathBuf;
+use gannet_build::process::Tracked;
+use gannet_build::{Build, Destination, Goal, Graph, Purpose, Result, Session, Test, fail};
+
+use super::build::{Output, layout};
+use super::in_parallel;
+use super::test_run::{Sink, TestRun};
+use crate::arguments::Arguments;
+use crate::failure::{describe, print_for_package, print_outcome};
+use crate::terminal::print;
+
+/// The flags whose output is of no use without the executable.
+const PROFILES: [&str; 5] = ["blockprofile", "cpuprofile", "memprofile", "mutexprofile", "trace"];
+
+pub fn test(session: &Session, arguments: &Arguments) -> Result<u8> {
+    let graph = Graph::load(session, &arguments.operands, true)?;
+    let output = Output::of(session, arguments);
+    let profile = PROFILES.into_iter().find(|name| arguments.test_flag(name).is_some());
+    match (&output, profile, graph.tests.len()) {
+        (.., 0) => fail!("there are no packages to test"),
+        (_, Some(name), 2..) => fail!("-{name} works with one package at a time"),
+        (Output::File(path), _, 2..) if path != "/dev/null" => {
+            fail!("with several packages, -o must name a directory")
+        }
+        _ => {}
+    }
+    let roots: Vec<_> = graph.tests.iter().map(|test| test.main.unwrap_or(test.package)).collect();
+    let build = Build::run(session, &graph, &roots, Goal::Compile);
+    print_outcome(&build, &graph, layout(arguments))?;
+    if !vet(session, arguments)? {
+        return Ok(1);
+    }
+    let converter = (arguments.json && !arguments.compile_only)
+        .then(|| build_converter(session))
+        .transpose()?;
+    let keeps_executable = arguments.compile_only || profile.is_some();
+    let tests = Tests {
+        session,
+        arguments,
+        graph: &graph,
+        build: &build,
+        output,
+        keeps_executable,
+        converter,
+    };
+    let passed = tests.run_all()?;
+    if !passed && !arguments.operands.is_empty() && !arguments.json && !arguments.compile_only {
+        print("FAIL\n")?;
+    }
+    Ok(u8::from(!passed))
+}
+
+/// Runs `go vet` if `-vet` asks for it. Gives whether it is content.
+fn vet(session: &Session, arguments: &Arguments) -> Result<bool> {
+    let Some(analyses) = &arguments.vet else { return Ok(true) };
+    let mut command = session.toolchain.go();
+    command.arg("vet").arg(format!("-tags={}", session.settings.tags.join(",")));
+    command.args(analyses.split(',').filter(|&name| name != "all").map(|name| format!("-{name}")));
+    Ok(Tracked::spawn(command.args(&arguments.operands))?.wait()?.success())
+}
+
+/// The distribution has the source of `test2json`, but no executable.
+fn build_converter(session: &Session) -> Result<Utf8PathBuf> {
+    let graph = Graph::load(session, &["cmd/test2json".to_owned()], false)?;
+    let build = Build::run(session, &graph, &graph.roots, Goal::Compile);
+    if let Some((_, error)) = build.failures().next() {
+        return Err(error.clone());
+    }
+    build.program(graph.roots[0], Purpose::Run)?.link(&Destination::Cache)
+}
+
+struct Tests<'a> {
+    session: &'a Session,
+    arguments: &'a Arguments,
+    graph: &'a Graph,
+    build: &'a Build<'a>,
+    output: Output,
+    keeps_executable: bool,
+    /// The `test2json` program, under `-json`.
+    converter: Option<Utf8PathBuf>,
+}
+
+impl Tests<'_> {
+    /// Gives whether all passed.
+    fn run_all(&self) -> Result<bool> {
+        let (arguments, tests) = (self.arguments, &self.graph.tests);
+        // Benchmarks need the machine to themselves.
+        let jobs = if arguments.test_flag("bench").is_some() { 1 } else { self.session.jobs() };
+        let is_live = jobs == 1 || tests.len() == 1;
+        let has_failed = AtomicBool::new(false);
+        // The index of the next package to print, and the output of those that are waiting.
+        let queue = Mutex::new((0, BTreeMap::new()));
+        let results = in_parallel(tests, jobs, |index, test| {
+            let mut held = Vec::new();
+            if !(has_failed.load(Ordering::Relaxed) && arguments.test_flag("failfast").is_some()) {
+                let passed = self.run_one(test, if is_live { None } else { Some(&mut held) })?;
+                has_failed.fetch_or(!passed, Ordering::Relaxed);
+            }
+            let (next, waiting) = &mut *queue.lock().unwrap_or_else(PoisonError::into_inner);
+            waiting.insert(index, held);
+            while let Some(text) = waiting.remove(next) {
+                *next += 1;
+                print(&text)?;
+            }
+            Ok(())
+        });
+        results.into_iter().collect::<Result<()>>().map(|()| !has_failed.into_inner())
+    }
+
+    /// Gives whether it passed. Its output goes to `held`, or else straight out.
+    fn run_one(&self, test: &Test, held: Option<&mut Vec<u8>>) -> Result<bool> {
+        let package = &self.graph.packages[test.package];
+        let path = &package.import_path;
+        let mut sink = Sink::new(held, self.converter.as_deref(), path)?;
+        let root = test.main.unwrap_or(test.package);
+        let outcome = match test.main {
+            _ if !self.build.is_built(root) => None,
+            None => sink.write(format!("?   \t{path}\t[no test files]\n")).map(|()| Some(true))?,
+            Some(main) => match self.link_and_run(test, &mut sink) {
+                Ok(passed) => Some(passed),
+                Err(error) => {
+                    print_for_package(
+                        self.graph,
+                        main,
+                        &describe(&error),
+                        layout(self.arguments),
+                        true,
+                    )?;
+                    None
+                }
+            },
+        };
+        if outcome.is_none() && !self.arguments.compile_only {
+            let all = self.graph.dependencies(&[root]);
+            let is_loaded = all.iter().all(|&id| self.graph.packages[id].errors.is_empty());
+            sink.write_failure(&format!(
+                "{path} [{} failed]",
+                if is_loaded { "build" } else { "setup" }
+            ))?;
+        }
+        sink.finish().map(|()| outcome == Some(true))
+    }
+
+    fn link_and_run(&self, test: &Test, sink: &mut Sink<'_>) -> Result<bool> {
+        let Self { session, arguments, graph, .. } = *self;
+        let main = test.main.expect("the package has tests");
+        let package = &graph.packages[test.package];
+        let name = format!("{}.test", package.executable_name());
+        let destination = match &self.output {
+            Output::File(path) if path == "/dev/null" && !arguments.compile_only => {
+                Destination::Scratch
+            }
+            Output::File(path) => Destination::File(path.clone()),
+            Output::Directory(directory) => Destination::File(directory.join(name)),
+            Output::Unnamed if self.keeps_executable => {
+                Destination::File(session.directory.join(name))
+            }
+            Output::Unnamed => Destination::Scratch,
+        };
+        let purpose =
+            if matches!(destination, Destination::Scratch) { Purpose::Run } else { Purpose::Keep };
+        let program = self.build.program(main, purpose)?;
+        if arguments.compile_only {
+            return program.link(&destination).map(|_| true);
+        }
+        TestRun { session, arguments, package, program: &program, destination: &destination }
+            .run(sink)
+    }
+}

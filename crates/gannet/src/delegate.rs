@@ -1,0 +1,60 @@
+//! Gannet's dealings with the stock go command: handing work to it, and working under it.
+
+use std::os::unix::process::CommandExt;
+use std::process::Command;
+
+use camino::Utf8Path;
+use gannet_build::{
+    Context, Environment, Result, Toolchain, compile_for_go, compiler_version, fail, find_program,
+};
+
+use crate::arguments::{Arguments, Verb, Verbosity};
+use crate::terminal::{Terminal, print};
+
+/// Whether the go command has a command of this name that Gannet leaves to it.
+pub fn is_go_command(name: &str) -> bool {
+    let names = "bug doc env fix fmt generate get mod telemetry tool version vet work";
+    names.split(' ').any(|known| known == name)
+}
+
+/// Becomes the go command.
+pub fn pass_through(words: &[String]) -> Result<u8> {
+    let mut go = match find_program("go") {
+        Some(path) => Command::new(path),
+        None => {
+            Toolchain::find(&Environment::of_user(), &*Terminal::new(Verbosity::default(), false))?
+                .go()
+        }
+    };
+    Err(go.args(words).exec()).cannot("run", "the go command")
+}
+
+/// Hands a whole command that Gannet does not target to the go command, and says so.
+pub fn fall_back(arguments: &Arguments, reason: &str) -> Result<u8> {
+    if matches!(arguments.verb, Verb::Check | Verb::Why) {
+        fail!("{reason}");
+    }
+    if std::env::var_os("GANNET_FALLBACK").is_some_and(|value| value == "off") {
+        fail!("{reason}, and GANNET_FALLBACK=off forbids using the go command");
+    }
+    eprintln!("gannet: {reason}, so the go command takes over");
+    pass_through(&arguments.words_for_go)
+}
+
+/// Whether the go command is asking, through `-toolexec`, for a tool to be run.
+pub fn is_tool(words: &[String]) -> bool {
+    Utf8Path::new(&words[0]).is_absolute() || words.iter().any(|word| word == "-###")
+}
+
+/// Does the compiler's work, and runs any other tool.
+pub fn act_as_tool(words: &[String]) -> Result<u8> {
+    let (tool, arguments) = (Utf8Path::new(&words[0]), &words[1..]);
+    match tool.file_name() {
+        Some("compile") if arguments == ["-V=full"] => print(&(compiler_version(tool)? + "\n"))?,
+        Some("compile") => print(&compile_for_go(tool, arguments)?)?,
+        // Vet reads the stock compiler's export data, which Gannet's archives do not have.
+        Some("vet") if arguments.last().is_some_and(|last| last.ends_with(".cfg")) => {}
+        _ => return Err(Command::new(tool).args(arguments).exec()).cannot("run", tool),
+    }
+    Ok(0)
+}

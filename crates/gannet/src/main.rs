@@ -1,0 +1,89 @@
+//! The `gannet` command: the command line, and all terminal output.
+
+mod arguments;
+mod commands;
+mod delegate;
+mod failure;
+mod render;
+mod signals;
+mod terminal;
+mod timings;
+
+use std::process::ExitCode;
+
+use gannet_build::{Context, Error, Result};
+
+use crate::arguments::{Arguments, Verb};
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+/// The exit status for a command line that makes no sense.
+const USAGE: u8 = 2;
+
+fn main() -> ExitCode {
+    failure::note_panics();
+    let words = match read_words() {
+        Ok(words) => words,
+        Err(error) => return exit_with(&error, USAGE),
+    };
+    let result = match words.first().map(String::as_str) {
+        None => {
+            eprint!("{}", include_str!("help.txt"));
+            return USAGE.into();
+        }
+        Some("help" | "-h" | "-help" | "--help") => {
+            terminal::print(include_str!("help.txt")).map(|()| 0)
+        }
+        Some("version" | "--version" | "-V") if words.len() == 1 => commands::version(),
+        Some(name) => match Verb::named(name) {
+            Some(verb) => return run_verb(verb, &words),
+            None if delegate::is_go_command(name) => delegate::pass_through(&words),
+            None if delegate::is_tool(&words) => delegate::act_as_tool(&words),
+            None => {
+                let message = format!("there is no command `{name}`; see `gannet --help`");
+                return exit_with(&Error::Message(message), USAGE);
+            }
+        },
+    };
+    result.map_or_else(|error| exit_with(&error, 1), ExitCode::from)
+}
+
+/// The command line, once a leading `-C` has been obeyed and removed.
+fn read_words() -> Result<Vec<String>> {
+    let words = std::env::args_os().skip(1).map(|word| {
+        word.into_string()
+            .map_err(|word| Error::Message(format!("{} is not UTF-8", word.display())))
+    });
+    let mut words = words.collect::<Result<Vec<_>>>()?;
+    let position = words
+        .iter()
+        .take(2)
+        .position(|word| matches!(gannet_build::split_flag(word), Some(("C", _))));
+    if let Some(at) = position {
+        let mut rest = words.split_off(at).into_iter();
+        let flag = rest.next().unwrap_or_default();
+        let directory =
+            gannet_build::flag_value("C", flag.split_once('=').map(|it| it.1), &mut rest)?;
+        std::env::set_current_dir(&directory).cannot("enter", directory)?;
+        words.extend(rest);
+    }
+    Ok(words)
+}
+
+fn run_verb(verb: Verb, words: &[String]) -> ExitCode {
+    let arguments = match Arguments::parse(verb, words) {
+        Ok(arguments) => arguments,
+        Err(error) => return exit_with(&error, USAGE),
+    };
+    let result = match commands::execute(&arguments) {
+        Err(Error::Unsupported(reason)) => delegate::fall_back(&arguments, &reason),
+        result => result,
+    };
+    result.map_or_else(|error| exit_with(&error, 1), ExitCode::from)
+}
+
+fn exit_with(error: &Error, status: u8) -> ExitCode {
+    eprint!("{}", failure::describe(error));
+    status.into()
+}
