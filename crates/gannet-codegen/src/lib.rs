@@ -1,7 +1,27 @@
 //! Machine code from SSA.
+//!
+//! [`compile`] runs each pass once. The passes at the top of the crate know the machine only
+//! through its registers and the needs of operands; selection and encoding are under `amd64`.
+
+mod amd64;
+mod check;
+mod code;
+mod frame;
+mod liveness;
+mod moves;
+mod order;
+mod placement;
+mod positions;
+mod regalloc;
+mod registers;
+mod stack_maps;
+
+use std::cell::Cell;
 
 use gannet_object::Function;
 use gannet_ssa::Func;
+
+use crate::moves::Decisions;
 
 /// How to generate code.
 #[derive(Clone, Debug, Default)]
@@ -29,6 +49,53 @@ pub struct Compiled {
 pub struct FrameTooLarge(pub u64);
 
 /// Generates code for an optimized function. Each thread reuses its scratch memory.
-pub fn compile(_func: Func, _options: &Options) -> Result<Compiled, FrameTooLarge> {
-    todo!()
+///
+/// # Panics
+///
+/// With the debugging switch `verify`, if the register allocation or a stack map is wrong.
+pub fn compile(mut func: Func, options: &Options) -> Result<Compiled, FrameTooLarge> {
+    thread_local! {
+        static PASSES: Cell<Option<Box<Passes>>> = const { Cell::new(None) };
+    }
+    let mut passes = PASSES.take().unwrap_or_default();
+    let function = passes.run(&mut func, options)?;
+    PASSES.set(Some(passes));
+    let listing = if options.list_assembly { amd64::list(&function) } else { String::new() };
+    Ok(Compiled { function, listing })
+}
+
+/// Each pass, with its results and its memory.
+#[derive(Default)]
+struct Passes {
+    order: order::Order,
+    selection: amd64::Selection,
+    code: code::Code,
+    liveness: liveness::Liveness,
+    allocation: regalloc::Allocation,
+    frame: frame::Frame,
+    moves: moves::Moves,
+    maps: stack_maps::Maps,
+    placement: placement::Placement,
+    emission: amd64::Emission,
+}
+
+impl Passes {
+    fn run(&mut self, func: &mut Func, options: &Options) -> Result<Function, FrameTooLarge> {
+        let Self { order, code, liveness, allocation, frame, moves, maps, placement, .. } = self;
+        order.arrange(func);
+        self.selection.select(func, options, code);
+        liveness.compute(func, code);
+        allocation.compute(func, order, liveness, code);
+        frame.lay_out(code, liveness, allocation)?;
+        let decisions = Decisions { func, code, liveness, allocation, frame };
+        moves.compute(decisions);
+        maps.compute(decisions);
+        if options.debug.iter().any(|switch| switch == "verify")
+            && let Err(fault) = check::check(decisions, moves, maps)
+        {
+            panic!("the registers of {} are allocated wrongly: {fault}", func.sym);
+        }
+        placement.compute(func, order, code, moves);
+        Ok(self.emission.emit(decisions, moves, maps, placement))
+    }
 }

@@ -47,7 +47,8 @@ enum Private {
 }
 
 impl Private {
-    const ALL: [Self; 5] = [Self::Info, Self::Dwarf, Self::Lines, Self::Inlined, Self::StackObjects];
+    const ALL: [Self; 5] =
+        [Self::Info, Self::Dwarf, Self::Lines, Self::Inlined, Self::StackObjects];
 
     fn of(function: &Function) -> impl Iterator<Item = Self> {
         Self::ALL.into_iter().filter(|private| match private {
@@ -256,7 +257,9 @@ impl Writer {
             match private {
                 Private::Info => self.define_info(function),
                 Private::Dwarf => self.define_unnamed(kind::DWARF_FUNCTION, &[]),
-                Private::Lines => self.define_unnamed(kind::READ_ONLY, function.tables.line.bytes()),
+                Private::Lines => {
+                    self.define_unnamed(kind::READ_ONLY, function.tables.line.bytes())
+                }
                 Private::Inlined => {
                     self.define_unnamed(kind::READ_ONLY, function.tables.inlined.bytes());
                 }

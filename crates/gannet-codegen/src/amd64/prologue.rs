@@ -1,0 +1,212 @@
+//! The code that enters and leaves a function, and that asks for more stack.
+
+use gannet_base::{Abi, Sym, name};
+use gannet_object::Target;
+use gannet_ssa::{Func, Part, Signature, Ty};
+
+use super::assembler::{Label, Rm};
+use super::emit::Emitter;
+use super::encoding::{Alu, Condition, Encoding};
+use super::{GOROUTINE, MachineOp, R12, RBP, RSP, ZERO, with_registers};
+use crate::code::Kind;
+use crate::moves::Decisions;
+
+/// A frame this small fits below the stack guard.
+const SMALL_FRAME: u32 = 128;
+/// Subtracting a larger frame from the stack pointer could wrap around.
+const LARGE_FRAME: u32 = 4096;
+/// The offsets in a goroutine of the guards for ordinary code and for the system stack.
+const STACK_GUARD: i32 = 16;
+const SYSTEM_STACK_GUARD: i32 = 24;
+
+/// What kind of frame a function has.
+#[derive(Clone, Copy)]
+pub struct Shape {
+    /// How far the stack pointer is below its value on entry, in the body.
+    pub depth: u32,
+    pub checks_stack: bool,
+}
+
+impl Shape {
+    pub fn of(decisions: Decisions) -> Self {
+        let Decisions { func, code, frame, .. } = decisions;
+        let depth = if code.has_calls || frame.size > 0 { frame.size + 8 } else { 0 };
+        let is_small_leaf = !code.has_calls && depth < SMALL_FRAME;
+        Self { depth, checks_stack: !func.attrs.no_split && !is_small_leaf }
+    }
+}
+
+/// Where a function starts, and where it goes when its stack is too small.
+pub struct Growth {
+    entry: Label,
+    slow_path: Label,
+}
+
+impl Emitter<'_> {
+    pub(super) fn prologue(&mut self) -> Option<Growth> {
+        let func = self.decisions.func;
+        self.locate(func.pos);
+        self.set_depth(0);
+        let entry = self.asm().label_here();
+        self.set_preemptible(false);
+        if func.signature.abi == Abi::Zero {
+            self.restore_fixed_registers();
+        }
+        let growth =
+            self.shape.checks_stack.then(|| Growth { entry, slow_path: self.check_stack() });
+        self.set_preemptible(true);
+        if self.shape.depth > 0 {
+            self.save_frame_pointer();
+            self.move_stack_pointer(8, self.shape.depth);
+            self.clear_objects();
+        }
+        if self.asm().here() == 0 && self.may_start_inlined() {
+            // The function at an entry address must be this one, not one that was inlined.
+            self.asm().bytes(&[0x90]);
+        }
+        growth
+    }
+
+    fn may_start_inlined(&self) -> bool {
+        let Decisions { func, code, .. } = self.decisions;
+        let is_inlined =
+            |pos: gannet_ssa::Pos| func.sources[usize::from(pos.source)].frame.is_some();
+        for inst in &code.insts {
+            match inst.op {
+                MachineOp::Nothing => {}
+                _ if is_inlined(inst.pos) => return true,
+                MachineOp::Copy => {}
+                MachineOp::Jump => return !func.frames.is_empty(),
+                _ => break,
+            }
+        }
+        false
+    }
+
+    pub(super) fn save_frame_pointer(&mut self) {
+        self.asm().short_form(&[0x50], RBP, false);
+        self.set_depth(8);
+        self.asm().with_register(Encoding::store(Ty::I64), RSP, RBP);
+    }
+
+    /// Moves the stack pointer from one depth to another.
+    pub(super) fn move_stack_pointer(&mut self, from: u32, to: u32) {
+        if from != to {
+            let (op, amount) =
+                (if to > from { Alu::Sub } else { Alu::Add }, to.abs_diff(from) as i32);
+            self.asm().with_immediate(Encoding::alu_immediate(op, Ty::I64, amount), RSP, amount);
+            self.set_depth(to);
+        }
+    }
+
+    pub(super) fn epilogue(&mut self) {
+        if self.shape.depth > 0 {
+            self.move_stack_pointer(self.shape.depth, 8);
+            self.asm().short_form(&[0x58], RBP, false);
+            self.set_depth(0);
+        }
+        self.asm().bytes(&[0xc3]);
+        self.set_depth(self.shape.depth);
+    }
+
+    /// Reloads the goroutine and zero registers, which assembly need not keep.
+    pub(super) fn restore_fixed_registers(&mut self) {
+        self.asm().with_register(Encoding::XOR_VECTOR, ZERO, ZERO);
+        // mov r14, fs:[offset]
+        self.asm().bytes(&[0x64, 0x4c, 0x8b, 0x34, 0x25]);
+        self.asm().relocate(Target::ThreadLocal, 0);
+        self.asm().bytes(&[0; 4]);
+    }
+
+    fn check_stack(&mut self) -> Label {
+        let slow_path = self.asm().new_label();
+        let excess = self.shape.depth.saturating_sub(SMALL_FRAME) as i32;
+        if self.shape.depth > LARGE_FRAME {
+            self.copy(R12, RSP.into());
+            self.asm().with_immediate(
+                Encoding::alu_immediate(Alu::Sub, Ty::I64, excess),
+                R12,
+                excess,
+            );
+            self.asm().jump_if(Condition::BELOW, slow_path);
+        } else if excess > 0 {
+            self.asm().with_register(Encoding::LOAD_ADDRESS, R12, Rm::at(RSP, -excess));
+        }
+        let on_system_stack = self.decisions.func.attrs.system_stack;
+        let guard =
+            Rm::at(GOROUTINE, if on_system_stack { SYSTEM_STACK_GUARD } else { STACK_GUARD });
+        let lowest = if excess > 0 { R12 } else { RSP };
+        self.asm().with_register(Encoding::alu(Alu::Compare, Ty::I64), lowest, guard);
+        self.asm().jump_if(Condition::BELOW_OR_EQUAL, slow_path);
+        slow_path
+    }
+
+    pub(super) fn grow_stack(&mut self, growth: Growth) {
+        let Decisions { func, code, .. } = self.decisions;
+        self.asm().bind(growth.slow_path);
+        self.locate(func.pos);
+        self.set_depth(0);
+        self.set_stack_map(-1);
+        self.set_preemptible(false);
+        self.transfer_parameters(Encoding::store);
+        let helper = match (func.attrs.system_stack, code.uses_context) {
+            (true, _) => name!("runtime.morestackc"),
+            (false, true) => name!("runtime.morestack"),
+            (false, false) => name!("runtime.morestack_noctxt"),
+        };
+        self.asm().call(Sym::new(helper, Abi::Zero));
+        self.transfer_parameters(Encoding::load);
+        self.asm().jump(growth.entry);
+    }
+
+    /// Stores or loads each register parameter at its spill slot, before there is a frame.
+    fn transfer_parameters(&mut self, encoding: fn(Ty) -> Encoding) {
+        for (part, reg) in with_registers(&self.decisions.func.signature.get().params) {
+            if let (Part::Register(ty, offset), Some(reg)) = (part, reg) {
+                self.asm().with_register(encoding(ty), reg, Rm::at(RSP, 8 + offset as i32));
+            }
+        }
+    }
+
+    /// Clears the objects whose pointers the collector could see before the body writes them.
+    fn clear_objects(&mut self) {
+        let Decisions { code, frame, liveness, .. } = self.decisions;
+        let pinned = code.objects.iter().filter(|&&object| code.virtuals[object].is_pinned);
+        for &object in pinned.chain(liveness.live_in(Func::ENTRY)) {
+            let data = &code.virtuals[object];
+            let Kind::Object(layout) = data.kind else {
+                panic!("{} uses a value that it does not define", self.decisions.func.sym)
+            };
+            if layout.has_pointers() && data.home.is_none() {
+                let size = layout.size.min(64 * layout.pointers.len() as u32);
+                self.clear(self.stack(frame.place(object), 0), size as i32, R12);
+            }
+        }
+    }
+}
+
+/// Tells tracebacks to print each scalar parameter and the first words of the others.
+pub fn argument_info(signature: Signature) -> Vec<u8> {
+    const MOST: usize = 10;
+    const LARGEST_OFFSET: u32 = 0xef;
+    const TOO_FAR: u8 = 0xfb;
+    const MORE: u8 = 0xfc;
+    const END: u8 = 0xff;
+    let mut pieces = signature.params.iter().flat_map(|&part| {
+        let (offset, size) = match part {
+            Part::Register(ty, offset) | Part::Stack(ty, offset) => (offset, ty.size()),
+            Part::Memory(layout, offset) => (offset, layout.size),
+        };
+        (0..size).step_by(8).map(move |start| (offset + start, (size - start).min(8)))
+    });
+    let mut info = Vec::with_capacity(2 * MOST + 2);
+    for (offset, size) in pieces.by_ref().take(MOST) {
+        match offset {
+            0..=LARGEST_OFFSET => info.extend([offset as u8, size as u8]),
+            _ => info.push(TOO_FAR),
+        }
+    }
+    info.extend(pieces.next().map(|_| MORE));
+    info.push(END);
+    info
+}

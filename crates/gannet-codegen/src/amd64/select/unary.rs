@@ -1,0 +1,145 @@
+//! Selects operations on one value, and knows which results have clean upper bits.
+
+use gannet_ssa::{AtomicOp, BinOp, Op, Ty, UnOp, Value};
+
+use super::Selector;
+use super::arithmetic::working;
+use crate::amd64::encoding::{Alu, Condition, Encoding, Float, Shift, Single};
+use crate::amd64::{MachineOp, Role};
+use crate::code::{Need, Virtual, traits};
+use crate::registers::Class;
+
+/// How many instructions back the search for clean upper bits goes.
+const DEPTH: u32 = 3;
+
+impl Selector<'_> {
+    /// Whether the register of the integer `value` has zeros above its type.
+    pub(super) fn is_zero_extended(&self, value: Value) -> bool {
+        self.has_clean_top(value, DEPTH)
+    }
+
+    fn has_clean_top(&self, value: Value, depth: u32) -> bool {
+        let is_clean = |operand| depth > 0 && self.has_clean_top(operand, depth - 1);
+        match self.func.ops[value] {
+            Op::Load { .. } | Op::Const(_) | Op::Unary(UnOp::ZeroExtend, _) => true,
+            Op::Atomic(op, _) => op == AtomicOp::Load,
+            // An instruction on 32 bits clears the rest.
+            Op::Binary(..) | Op::Select(..) if self.ty(value) == Ty::I32 => true,
+            Op::Unary(op, _) => self.ty(value) == Ty::I32 && op != UnOp::Truncate,
+            Op::Binary(BinOp::And, left, right) => is_clean(right) || is_clean(left),
+            Op::Binary(BinOp::Or | BinOp::Xor, left, right) | Op::Select(_, left, right) => {
+                is_clean(right) && is_clean(left)
+            }
+            // The shift decides by the full search, which finds at least what this one does.
+            Op::Binary(BinOp::ShrU, operand, _) => is_clean(operand),
+            Op::Phi(values) => {
+                let values = self.func.list(values);
+                values.len() <= 4 && values.iter().all(|&it| it == value || is_clean(it))
+            }
+            _ => false,
+        }
+    }
+
+    pub(super) fn unary(&mut self, value: Value, op: UnOp, operand: Value) {
+        let (result, ty, from) = (self.register(value), self.ty(value), self.ty(operand));
+        let encoding = match op {
+            UnOp::Not
+                if matches!(self.func.ops[operand], Op::Compare(..))
+                    && self.is_used_once(operand) =>
+            {
+                return self.boolean(value);
+            }
+            UnOp::Neg | UnOp::Abs if ty.is_float() => return self.change_sign(result, op, operand),
+            UnOp::Neg | UnOp::Complement | UnOp::Not | UnOp::ByteSwap => {
+                return self.in_place(result, op, operand);
+            }
+            UnOp::TrailingZeros => return self.trailing_zeros(result, operand),
+            UnOp::BitLen => return self.bit_length(result, operand),
+            UnOp::Bitcast if !ty.is_float() => {
+                let operand = self.register(operand);
+                self.begin(MachineOp::Plain(Encoding::float_to_bits(ty)), 0);
+                self.operand(result, Need::Define, Role::Rm);
+                return self.operand(operand, Need::Use, Role::Reg);
+            }
+            UnOp::Bitcast => Encoding::bits_to_float(ty),
+            UnOp::ZeroExtend => Encoding::load(from),
+            UnOp::SignExtend => Encoding::load_signed(from, ty),
+            UnOp::IntToFloat => Encoding::integer_to_float(from, ty),
+            UnOp::FloatToInt => Encoding::float_to_integer(from, ty),
+            UnOp::FloatToFloat => Encoding::float(Float::Convert, from),
+            UnOp::Sqrt => Encoding::float(Float::SquareRoot, ty),
+            UnOp::PopCount => Encoding::count_ones(ty),
+            UnOp::RoundEven | UnOp::Floor | UnOp::Ceil | UnOp::Trunc => Encoding::round(ty),
+            UnOp::Abs | UnOp::Truncate => unreachable!("{op:?} of an integer needs no instruction"),
+        };
+        let source = self.source(operand);
+        self.compute(encoding, result, source);
+        let roundings = [UnOp::RoundEven, UnOp::Floor, UnOp::Ceil, UnOp::Trunc];
+        self.current().immediate = roundings.iter().position(|&it| it == op).unwrap_or(0) as i32;
+    }
+
+    fn change_sign(&mut self, result: Virtual, op: UnOp, operand: Value) {
+        let ty = self.ty(operand);
+        let sign = 1 << (ty.bits() - 1);
+        let (encoding, mask) = match op {
+            UnOp::Neg => (Encoding::XOR_VECTOR, self.constant(ty, sign)),
+            _ => (Encoding::AND_VECTOR, self.constant(ty, !sign)),
+        };
+        let operand = self.register(operand);
+        self.begin(MachineOp::Plain(encoding), 0);
+        self.operand(result, Need::DefineTied, Role::Reg);
+        self.operand(operand, Need::Use, Role::Implied);
+        self.operand(mask, Need::Use, Role::Rm);
+    }
+
+    fn in_place(&mut self, result: Virtual, op: UnOp, operand: Value) {
+        let (ty, operand) = (self.ty(operand), self.register(operand));
+        match (op, ty) {
+            (UnOp::Neg, _) => {
+                self.modify(Encoding::single(Single::Negate, working(ty)), result, operand, 0)
+            }
+            (UnOp::Complement, _) => {
+                self.modify(Encoding::single(Single::Complement, working(ty)), result, operand, 0);
+            }
+            (UnOp::Not, _) => {
+                self.modify(Encoding::alu_immediate(Alu::Xor, Ty::I32, 1), result, operand, 1)
+            }
+            (_, Ty::I8) => self.copy(result, operand),
+            (_, Ty::I16) => {
+                self.modify(Encoding::shift_immediate(Shift::RotateLeft, ty), result, operand, 8)
+            }
+            _ => {
+                self.begin(MachineOp::SwapBytes { is_wide: ty.size() == 8 }, 0);
+                self.operand(result, Need::DefineTied, Role::Reg);
+                self.operand(operand, Need::Use, Role::Implied);
+            }
+        }
+    }
+
+    fn trailing_zeros(&mut self, result: Virtual, operand: Value) {
+        let (ty, operand) = (self.ty(operand), self.register(operand));
+        if self.level >= 3 {
+            return self.compute(Encoding::trailing_zeros(ty), result, operand);
+        }
+        let (count, width) = (self.temporary(Class::Integer), self.constant(ty, ty.bits().into()));
+        self.compute(Encoding::trailing_zeros(ty), count, operand);
+        self.perform(Encoding::test(ty), operand, operand);
+        self.combine(Encoding::move_if(Condition::NOT_EQUAL, Ty::I32), result, width, count);
+        self.current().traits |= traits::READS_FLAGS;
+    }
+
+    fn bit_length(&mut self, result: Virtual, operand: Value) {
+        let (ty, operand) = (self.ty(operand), self.register(operand));
+        let found = self.temporary(Class::Integer);
+        if self.level >= 3 {
+            let width = self.constant(ty, ty.bits().into());
+            self.compute(Encoding::leading_zeros(ty), found, operand);
+            return self.combine(Encoding::alu(Alu::Sub, Ty::I32), result, width, found);
+        }
+        let (index, none) = (self.temporary(Class::Integer), self.constant(Ty::I32, -1));
+        self.compute(Encoding::highest_one(ty), found, operand);
+        self.combine(Encoding::move_if(Condition::NOT_EQUAL, Ty::I32), index, none, found);
+        self.current().traits |= traits::READS_FLAGS;
+        self.add_immediate(result, index, 1, Ty::I32);
+    }
+}
