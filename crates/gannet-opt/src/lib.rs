@@ -1,17 +1,31 @@
 //! Inlining, escape analysis, and the scalar, memory and loop passes.
+//!
+//! A batch goes through three stages, each parallel and deterministic:
+//!
+//! 1. Callees first, each function inlines its calls and is simplified. Its body and effects are
+//!    then known to the functions that come later.
+//! 2. Escape analysis runs until the summaries of recursive functions settle.
+//! 3. Each function gets the remaining passes, places for its objects, and write barriers.
+
+mod batch;
+mod escape;
+mod facts;
+mod graph;
+mod inline;
+mod memory;
+mod pipeline;
+mod place;
+mod scalar;
+mod schedule;
+mod switches;
 
 use std::sync::Arc;
 
 use gannet_base::{Location, Sym};
 use gannet_ssa::Func;
-use serde::{Deserialize, Serialize};
 
-/// What callers may know about a function.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Facts {
-    /// Its optimized body, if it may be inlined. Its allocations have not been placed yet.
-    pub body: Option<Func>,
-}
+pub use batch::optimize;
+pub use facts::Facts;
 
 /// The rest of the program.
 pub trait Program: Sync {
@@ -45,10 +59,4 @@ pub struct Optimized {
     pub errors: Vec<(Location, String)>,
     /// What the debugging switches print.
     pub listing: String,
-}
-
-/// Optimizes functions that may call each other, callees first and in parallel. The results are in
-/// the order of `batch`.
-pub fn optimize(_batch: Vec<Func>, _program: &dyn Program, _options: &Options) -> Vec<Optimized> {
-    todo!()
 }

@@ -55,6 +55,11 @@ impl Dominators {
     /// Makes these the dominators of `func`.
     pub fn compute(&mut self, func: &Func) {
         self.compute_order(func);
+        self.compute_tree(func);
+    }
+
+    /// Does the rest of [`compute`](Self::compute), once, after `compute_order`.
+    pub fn compute_tree(&mut self, func: &Func) {
         self.find_dominators(func);
         self.number_tree();
     }

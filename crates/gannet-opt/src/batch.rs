@@ -1,0 +1,125 @@
+//! Takes a batch of functions through the three stages.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use gannet_base::Sym;
+use gannet_ssa::{AllocKind, Func};
+use rayon::prelude::*;
+use rustc_hash::FxHashMap;
+
+use crate::facts::Callees;
+use crate::pipeline::{Unit, with_passes};
+use crate::switches::Switches;
+use crate::{Facts, Optimized, Options, Program, place, schedule};
+
+struct Batch<'a> {
+    program: &'a dyn Program,
+    switches: Switches<'a>,
+    index: FxHashMap<Sym, usize>,
+    facts: Vec<Option<Facts>>,
+}
+
+/// Optimizes functions that may call each other, callees first and in parallel. The results are in
+/// the order of `batch`.
+pub fn optimize(batch: Vec<Func>, program: &dyn Program, options: &Options) -> Vec<Optimized> {
+    let index = batch.iter().enumerate().map(|(index, func)| (func.sym, index)).collect();
+    let waves = schedule::waves(&batch, &index, program);
+    let mut units: Vec<Unit> = batch.into_iter().map(Unit::new).collect();
+    let facts = units.iter().map(|_| None).collect();
+    let mut batch = Batch { program, switches: Switches::new(options), index, facts };
+
+    batch.simplify(&mut units, &waves);
+    batch.find_escapes(&mut units, &waves);
+    units.par_iter_mut().for_each(|unit| {
+        with_passes(unit, batch.callees(), &batch.switches, |passes| passes.finish());
+    });
+    place::check_barrier_directives(&mut units, &batch.index);
+    batch.drop_unreachable_bodies();
+
+    let optimized = units.into_iter().zip(batch.facts).map(|(unit, facts)| {
+        let facts = Arc::new(facts.expect("every function is in a wave"));
+        Optimized { func: unit.func, facts, errors: unit.errors, listing: unit.listing }
+    });
+    optimized.collect()
+}
+
+impl Batch<'_> {
+    fn callees(&self) -> Callees<'_> {
+        Callees { program: self.program, index: &self.index, facts: &self.facts }
+    }
+
+    fn simplify(&mut self, units: &mut [Unit], waves: &[Vec<usize>]) {
+        let mut waiting: Vec<_> = units.iter_mut().map(Some).collect();
+        for wave in waves {
+            let members: Vec<_> = wave.iter().filter_map(|&index| waiting[index].take()).collect();
+            let facts: Vec<_> = members
+                .into_par_iter()
+                .map(|unit| {
+                    with_passes(unit, self.callees(), &self.switches, |passes| passes.start())
+                })
+                .collect();
+            wave.iter().zip(facts).for_each(|(&index, facts)| self.facts[index] = Some(facts));
+        }
+    }
+
+    /// Every summary starts out empty and only grows, so sweeping over the waves, and redoing those
+    /// functions that read a summary which has since changed, ends at the least solution.
+    fn find_escapes(&mut self, units: &mut [Unit], waves: &[Vec<usize>]) {
+        let mut levels = vec![0; units.len()];
+        for (level, wave) in waves.iter().enumerate() {
+            wave.iter().for_each(|&index| levels[index] = level);
+        }
+        let mut stale: BTreeSet<_> = levels.iter().copied().zip(0..).collect();
+        let mut readers = vec![Vec::new(); units.len()];
+        let mut lent: Vec<_> = units.iter_mut().map(Some).collect();
+        let mut next = 0;
+        while let Some(&(level, _)) = stale.range((next, 0)..).next().or(stale.first()) {
+            next = level + 1;
+            let wave = stale.range((level, 0)..(next, 0)).map(|&(_, index)| index);
+            let members: Vec<_> =
+                wave.filter_map(|index: usize| Some((index, lent[index].take()?))).collect();
+            let done: Vec<_> = members
+                .into_par_iter()
+                .map(|(index, unit)| {
+                    let summary =
+                        with_passes(unit, self.callees(), &self.switches, |p| p.find_escapes());
+                    (index, unit, summary)
+                })
+                .collect();
+            for (index, _, summary) in &done {
+                stale.remove(&(level, *index));
+                summary.read.iter().for_each(|&callee| readers[callee].push(*index));
+            }
+            for (index, unit, summary) in done {
+                lent[index] = Some(unit);
+                let facts = self.facts[index].as_mut().expect("the first stage is over");
+                if facts.flows != summary.flows {
+                    facts.flows = summary.flows;
+                    stale.extend(readers[index].drain(..).map(|reader| (levels[reader], reader)));
+                }
+            }
+        }
+    }
+
+    /// A closure's body is of use to other packages only if a body that they can inline makes it.
+    fn drop_unreachable_bodies(&mut self) {
+        let body = |index: usize| self.facts[index].as_ref().and_then(|facts| facts.body.as_ref());
+        let is_root = |index| body(index).is_some_and(|body| body.captures.is_empty());
+        let mut kept: Vec<bool> = (0..self.facts.len()).map(is_root).collect();
+        let mut pending: Vec<usize> = (0..kept.len()).filter(|&index| kept[index]).collect();
+        while let Some(index) = pending.pop() {
+            for alloc in body(index).iter().flat_map(|body| body.allocs.as_slice()) {
+                if let AllocKind::Closure(code) = alloc.kind
+                    && let Some(&made) = self.index.get(&code)
+                    && !std::mem::replace(&mut kept[made], true)
+                {
+                    pending.push(made);
+                }
+            }
+        }
+        for (facts, _) in self.facts.iter_mut().flatten().zip(kept).filter(|pair| !pair.1) {
+            facts.body = None;
+        }
+    }
+}

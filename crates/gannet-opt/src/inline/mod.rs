@@ -1,0 +1,94 @@
+//! Replaces calls by the bodies of their callees.
+//!
+//! Calls are taken in program order, and those in an inlined body straight after it, so a func value
+//! that one call returns is known when a later one uses it. The growth of a function is bounded in
+//! proportion to its own size.
+
+mod policy;
+mod splice;
+
+use gannet_base::{IndexSet, Sym};
+use gannet_ssa::{AllocKind, Func, List, Op, Signature, Value};
+
+use policy::Site;
+pub use policy::{Appeal, offer};
+
+use crate::facts::Callees;
+use crate::graph::Graph;
+
+/// The code that `call` runs, if that is known, and the values that its closure has captured.
+pub fn target(func: &Func, call: Value) -> Option<(Sym, Signature, List)> {
+    let (Op::Call(signature, list) | Op::CallClosure(signature, list)) = func.ops[call] else {
+        return None;
+    };
+    let is_direct = matches!(func.ops[call], Op::Call(..));
+    let (code, captured) = match func.ops[func.resolve(func.list(list)[0])] {
+        Op::SymAddr(code, 0) if is_direct => (code, List::default()),
+        Op::SymAddr(value, 0) => (value.func_of_value()?, List::default()),
+        Op::Closure(alloc, captured) => match func.allocs[alloc].kind {
+            AllocKind::Closure(code) => (code, captured),
+            _ => return None,
+        },
+        _ => return None,
+    };
+    Some((code, signature, captured))
+}
+
+#[derive(Default)]
+pub struct Inliner {
+    /// The calls still to consider, the next one last.
+    pending: Vec<Site>,
+    splicer: splice::Splicer,
+}
+
+impl Inliner {
+    /// `size` is the number of instructions that `func` was lowered to.
+    pub fn run(
+        &mut self,
+        func: &mut Func,
+        graph: &mut Graph,
+        callees: Callees,
+        size: usize,
+    ) -> bool {
+        self.find_calls(func, graph);
+        let (mut changed, marks) = (false, func.marks.len());
+        while let Some(site) = self.pending.pop() {
+            let Some((code, signature, captured)) = target(func, site.call) else { continue };
+            let Some(facts) = callees.called_as(code, signature) else { continue };
+            let Some(body) =
+                facts.body.as_ref().filter(|body| body.captures.len() == captured.len())
+            else {
+                continue;
+            };
+            if site.accepts(func, size, body, facts.appeal) {
+                let calls = self.splicer.splice(func, site.call, body, captured);
+                self.pending.extend(calls.iter().rev().map(|&call| Site { call, ..site }));
+                changed = true;
+            }
+        }
+        if func.marks.len() > marks {
+            func.marks = func.marks.drain(..).collect::<IndexSet<_>>().into_iter().collect();
+        }
+        if changed {
+            graph.changed();
+        }
+        changed
+    }
+
+    fn find_calls(&mut self, func: &Func, graph: &mut Graph) {
+        let is_candidate = |op: Op| match op {
+            Op::Call(signature, _) | Op::CallClosure(signature, _) => signature.leaks.is_none(),
+            _ => false,
+        };
+        if !func.ops.as_slice().iter().any(|&op| is_candidate(op)) {
+            return;
+        }
+        let (dominators, loops) = graph.loops(func);
+        // The entry of a function that defers has to stay one block.
+        let skipped = usize::from(func.recovery_block().is_some());
+        for &block in dominators.order()[skipped..].iter().rev() {
+            let calls = func.values_backward(block).filter(|&value| is_candidate(func.ops[value]));
+            self.pending.extend(calls.map(|call| Site { call, in_loop: loops.depth(block) > 0 }));
+        }
+    }
+}

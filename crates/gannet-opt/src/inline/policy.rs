@@ -1,0 +1,222 @@
+//! Which functions are offered for inlining, and which calls take the offer.
+//!
+//! A cost is roughly a number of machine instructions, counted after the callee's own optimization.
+
+use gannet_base::{Abi, Arena};
+use gannet_ssa::{
+    Access, AllocKind, Barriers, Frame, FrameId, Func, Inlining, Intrinsic, Op, Pos, Source,
+    Terminator, Value,
+};
+use serde::{Deserialize, Serialize};
+
+/// No more than the call itself.
+const TINY: u32 = 10;
+/// Taken at an ordinary call.
+const SMALL: u32 = 44;
+/// Taken in a loop, or to give an allocation the chance to stay in the caller's frame.
+const MEDIUM: u32 = 110;
+/// Taken to make indirect calls direct.
+const LARGE: u32 = 320;
+/// Taken for the body of a range-over-func loop, or a literal that is called in place.
+const HUGE: u32 = 2500;
+
+/// The function number of wrappers. The runtime looks for frames of the other numbered functions.
+const WRAPPER_ID: u8 = 23;
+/// The most bytes of objects that one callee may add to a frame that has no stack check.
+const NO_SPLIT_BYTES: u64 = 128;
+
+/// What a caller weighs.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Appeal {
+    cost: u32,
+    /// A bit for each parameter part that it calls, as a func value or through an itab.
+    called_params: u32,
+    /// It is short in the source, and makes an object that may not outlive its caller.
+    allocates: bool,
+}
+
+/// Weighs `func`, which was lowered to `size` instructions, and copies it if some call may take it.
+pub fn offer(func: &Func, size: usize) -> (Appeal, Option<Func>) {
+    let attrs = func.attrs;
+    let is_barred = attrs.inlining == Inlining::Never
+        || attrs.barriers == Barriers::AllowedAgain
+        || attrs.system_stack | attrs.abi_wrapper | attrs.package_init
+        || !matches!(attrs.func_id, 0 | WRAPPER_ID)
+        || func.signature.abi == Abi::Zero
+        || func.recovery_block().is_some();
+    let Some(mut appeal) = (!is_barred).then(|| weigh(func)).flatten() else {
+        return (Appeal::default(), None);
+    };
+    appeal.allocates &= size <= 2 * SMALL as usize;
+    let limit = match attrs.inlining {
+        Inlining::Eager => HUGE,
+        _ if appeal.called_params != 0 || !func.captures.is_empty() => LARGE,
+        _ if appeal.allocates => MEDIUM + SMALL,
+        _ => MEDIUM,
+    };
+    let body = (appeal.cost <= limit).then(|| without_unused_frames(func.compacted()));
+    (appeal, body)
+}
+
+/// Gives nothing if the function depends on having a frame of its own.
+fn weigh(func: &Func) -> Option<Appeal> {
+    let (mut appeal, mut cold_cost) = (Appeal::default(), 0);
+    for (block, data) in func.blocks.iter() {
+        let mut cost = match data.terminator {
+            Terminator::Branch(_) => 1,
+            Terminator::Switch(..) => 3 + data.succs.len() as u32,
+            _ => 0,
+        };
+        for value in func.values(block) {
+            cost += instruction_cost(func, value)?;
+            appeal.called_params |= called_param(func, value).map_or(0, |index| 1 << index.min(31));
+            let kind = func.ops[value].alloc().map(|alloc| func.allocs[alloc].kind);
+            appeal.allocates |= !data.cold && kind.is_some_and(|kind| kind != AllocKind::Temporary);
+        }
+        *(if data.cold { &mut cold_cost } else { &mut appeal.cost }) += cost;
+        if appeal.cost > HUGE {
+            return None;
+        }
+    }
+    appeal.cost += cold_cost / 2;
+    Some(appeal)
+}
+
+fn instruction_cost(func: &Func, value: Value) -> Option<u32> {
+    Some(match func.ops[value] {
+        Op::Intrinsic(Intrinsic::CallerPc | Intrinsic::CallerSp | Intrinsic::ClosurePtr, _) => {
+            return None;
+        }
+        Op::Alloc(alloc) if func.allocs[alloc].kind == AllocKind::Pinned => return None,
+        Op::Const(_) | Op::SymAddr(..) | Op::Param(_) | Op::Capture(_) | Op::Result(..) => 0,
+        Op::NilCheck(_)
+        | Op::PtrAdd(..)
+        | Op::PtrToInt(_)
+        | Op::IntToPtr(..)
+        | Op::KeepAlive(_) => 0,
+        Op::Call(signature, list) if signature.leaks.is_none() && func.callee(list).is_some() => {
+            14 + list.len() as u32
+        }
+        Op::Call(_, list) | Op::CallClosure(_, list) => 4 + list.len() as u32,
+        Op::Box(_, list) | Op::Closure(_, list) => 2 + list.len() as u32,
+        Op::Alloc(_) | Op::Move { .. } | Op::Zero { .. } => 3,
+        _ => 1,
+    })
+}
+
+/// The parameter part that decides what `value` calls.
+fn called_param(func: &Func, value: Value) -> Option<u32> {
+    let source = match func.ops[value] {
+        Op::CallClosure(_, list) => func.list(list)[0],
+        Op::Call(_, list) => match func.ops[func.list(list)[0]] {
+            Op::Load { addr, access: Access::Constant, .. } => addr,
+            _ => return None,
+        },
+        _ => return None,
+    };
+    match func.ops[source] {
+        Op::Param(index) => Some(index),
+        _ => None,
+    }
+}
+
+/// Drops the inlined calls of which no instruction is left, lest they pile up from caller to caller.
+fn without_unused_frames(mut func: Func) -> Func {
+    if func.frames.is_empty() {
+        return func;
+    }
+    let mut used = vec![false; func.sources.len()];
+    let ends = func.blocks.as_slice().iter().map(|data| &data.pos);
+    for pos in func.positions.as_slice().iter().chain(ends).chain([&func.pos]) {
+        let mut source = Some(usize::from(pos.source));
+        while let Some(index) = source.filter(|&index| !std::mem::replace(&mut used[index], true)) {
+            source = func.sources[index].frame.map(|frame| func.frames[frame].call.source.into());
+        }
+    }
+    let (old_sources, old_frames) =
+        (std::mem::take(&mut func.sources), std::mem::take(&mut func.frames));
+    let mut frames = Arena::<FrameId, Option<FrameId>>::filled(old_frames.len(), None);
+    let mut sources = vec![0; used.len()];
+    for (index, &Source { file, frame }) in
+        old_sources.iter().enumerate().filter(|pair| used[pair.0])
+    {
+        let frame = frame.map(|old| {
+            let Frame { callee, call } = old_frames[old];
+            let call = Pos { source: sources[usize::from(call.source)], ..call };
+            *frames[old].get_or_insert_with(|| func.frames.push(Frame { callee, call }))
+        });
+        sources[index] = func.sources.len() as u16;
+        func.sources.push(Source { file, frame });
+    }
+    let ends = func.blocks.as_mut_vec().iter_mut().map(|data| &mut data.pos);
+    for pos in func.positions.as_mut_vec().iter_mut().chain(ends).chain([&mut func.pos]) {
+        pos.source = sources[usize::from(pos.source)];
+    }
+    func
+}
+
+/// A call that may be inlined.
+#[derive(Clone, Copy)]
+pub struct Site {
+    pub call: Value,
+    pub in_loop: bool,
+}
+
+impl Site {
+    /// Whether to inline `body` into `func`, which was lowered to `size` instructions.
+    pub fn accepts(self, func: &Func, size: usize, body: &Func, appeal: Appeal) -> bool {
+        let grown = func.ops.len().saturating_sub(size);
+        let limit = match self.limit(func, body, appeal) {
+            _ if grown > 20_000 + 8 * size => return false,
+            limit if grown > 3000 + 2 * size && limit != HUGE => limit.min(TINY),
+            limit => limit,
+        };
+        appeal.cost <= limit
+            && func.sources.len() + body.sources.len() < usize::from(u16::MAX)
+            && !self.recurses(func, body)
+    }
+
+    fn limit(self, func: &Func, body: &Func, appeal: Appeal) -> u32 {
+        let block = &func.blocks[func.before(self.call).block];
+        if func.attrs.no_split {
+            let sizes = body
+                .allocs
+                .as_slice()
+                .iter()
+                .map(|a| u64::from(a.layout.size) * u64::from(a.count));
+            return if sizes.sum::<u64>() <= NO_SPLIT_BYTES { SMALL } else { 0 };
+        }
+        match body.attrs.inlining {
+            Inlining::Eager => HUGE,
+            // Inside a caller it could be preempted, which its author has only seen of small ones.
+            _ if body.attrs.no_split => SMALL,
+            _ if block.cold || block.terminator == Terminator::Unreachable => {
+                if func.attrs.in_runtime { SMALL } else { TINY }
+            }
+            _ if !body.captures.is_empty() || self.makes_calls_direct(func, appeal) => LARGE,
+            _ if appeal.allocates => MEDIUM + SMALL,
+            _ if self.in_loop => MEDIUM,
+            _ if func.attrs.package_init => TINY,
+            _ => SMALL,
+        }
+    }
+
+    fn makes_calls_direct(self, func: &Func, appeal: Appeal) -> bool {
+        let arguments = &func.list(func.ops[self.call].list().unwrap_or_default())[1..];
+        arguments.iter().take(31).enumerate().any(|(index, &argument)| {
+            appeal.called_params >> index & 1 == 1
+                && matches!(func.ops[func.resolve(argument)], Op::Closure(..) | Op::SymAddr(..))
+        })
+    }
+
+    /// Whether the call is already inside `body`. A chain of iterators may use one closure's code a
+    /// few times without any recursion.
+    fn recurses(self, func: &Func, body: &Func) -> bool {
+        let frame_of =
+            |pos: Pos| func.sources[usize::from(pos.source)].frame.map(|id| func.frames[id]);
+        let frames =
+            std::iter::successors(frame_of(func.positions[self.call]), |f| frame_of(f.call));
+        let repeats = frames.filter(|frame| frame.callee == body.sym).count();
+        func.sym == body.sym || repeats > if body.captures.is_empty() { 0 } else { 3 }
+    }
+}

@@ -1,0 +1,178 @@
+//! Replaces a load by the value that its place is known to hold, and drops a store of that value.
+//!
+//! The simplifier calls this for each access, in the order of the dominator tree. What is known comes
+//! from an earlier load or store of the same address, or from the last time that a local object was
+//! made, cleared or copied to.
+
+use gannet_ssa::{AllocKind, Dominators, Folded, Func, Op, Ty, UnOp, Value};
+use rustc_hash::FxHashMap;
+
+use super::{Place, Point, Writes};
+
+/// In place of an offset: the entry is about the object as a whole.
+const WHOLE: i32 = i32::MIN;
+
+#[derive(Default)]
+pub struct Available {
+    /// The newest entry for each address and offset.
+    newest: FxHashMap<(Value, i32), u32>,
+    entries: Vec<Entry>,
+}
+
+#[derive(Clone, Copy)]
+struct Entry {
+    /// What the place holds; or for a whole object, the instruction that wrote it.
+    value: Value,
+    since: Point,
+    /// The entry that this one hides, which may still serve another branch.
+    hidden: Option<u32>,
+}
+
+/// An access, and what is needed to ask about it.
+struct Question<'a> {
+    dominators: &'a Dominators,
+    writes: &'a Writes,
+    here: Point,
+    place: Place,
+}
+
+impl Question<'_> {
+    fn holds_since(&self, func: &Func, place: &Place, since: Point) -> bool {
+        self.writes.is_unchanged(func, self.dominators, place, since, self.here)
+    }
+}
+
+impl Available {
+    pub fn clear(&mut self, func: &Func) {
+        self.newest.clear();
+        self.newest.shrink_to(4 * func.ops.len().max(256));
+        self.entries.clear();
+    }
+
+    /// Takes in the `Load`, `Store`, `Move`, `Zero` or `Alloc` called `value`, which is at `here`.
+    pub fn visit(
+        &mut self,
+        func: &mut Func,
+        dominators: &Dominators,
+        writes: &Writes,
+        here: Point,
+        value: Value,
+    ) -> Folded {
+        let op = func.ops[value];
+        let place = Place::of(func, value).unwrap_or_else(|| Place::anywhere(func, value));
+        if place.is_pinned(func) {
+            return Folded::Op(op);
+        }
+        let question = Question { dominators, writes, here, place };
+        let mut since = here;
+        writes.step_over(&mut since, value);
+        match op {
+            Op::Load { addr, offset, .. } => {
+                if let Some(known) = self.load(func, &question, value, (addr, offset)) {
+                    return Folded::Value(known);
+                }
+                self.record((addr, offset), value, since);
+            }
+            Op::Store { addr, offset, value: stored, .. } => {
+                let held =
+                    self.newest(&question, (addr, offset)).filter(|entry| entry.value == stored);
+                if held.is_some_and(|entry| question.holds_since(func, &place, entry.since))
+                    || func.as_constant(stored) == Some(0) && self.is_zero(func, &question)
+                {
+                    return Folded::Nothing;
+                }
+                self.record((addr, offset), stored, since);
+            }
+            Op::Zero { .. } if self.is_zero(func, &question) => return Folded::Nothing,
+            _ if place.is_local(func) => self.record((place.root, WHOLE), value, since),
+            _ => {}
+        }
+        Folded::Op(op)
+    }
+
+    fn record(&mut self, key: (Value, i32), value: Value, since: Point) {
+        let hidden = self.newest.insert(key, self.entries.len() as u32);
+        self.entries.push(Entry { value, since, hidden });
+    }
+
+    /// The newest entry that dominates the access. The walk never returns to those that do not.
+    fn newest(&mut self, question: &Question, key: (Value, i32)) -> Option<Entry> {
+        let index = self.newest.get_mut(&key)?;
+        loop {
+            let entry = self.entries[*index as usize];
+            if question.dominators.dominates(entry.since.block, question.here.block) {
+                return Some(entry);
+            }
+            *index = entry.hidden?;
+        }
+    }
+
+    fn load(
+        &mut self,
+        func: &mut Func,
+        question: &Question,
+        load: Value,
+        key: (Value, i32),
+    ) -> Option<Value> {
+        let (at, ty) = (func.before(load), func.types[load]);
+        if let Some(entry) = self.newest(question, key)
+            && let Some(op) = conversion(func, entry.value, ty)
+            && question.holds_since(func, &question.place, entry.since)
+        {
+            return Some(func.emit(at, op, ty));
+        }
+        let whole = self.last_whole_write(func, question)?;
+        let Op::Move { dst, src, layout } = func.ops[whole.value] else {
+            return Some(func.constant(ty, 0));
+        };
+        // Reading the original instead may leave the copy unused.
+        let offset =
+            i32::try_from(question.place.offset - Place::new(func, dst, 0, 0, ty).offset).ok()?;
+        let original = Place::new(func, src, offset, ty.size(), ty);
+        let is_safe = !layout.may_overlap || original.root != question.place.root;
+        if !is_safe
+            || original.is_pinned(func)
+            || !question.holds_since(func, &original, whole.since)
+        {
+            return None;
+        }
+        let value =
+            func.emit(at, Op::Load { addr: src, offset, access: gannet_ssa::Access::Plain }, ty);
+        self.record(key, value, question.here);
+        Some(value)
+    }
+
+    fn is_zero(&mut self, func: &Func, question: &Question) -> bool {
+        let whole = self.last_whole_write(func, question);
+        whole.is_some_and(|entry| !matches!(func.ops[entry.value], Op::Move { .. }))
+    }
+
+    /// The `Alloc`, `Zero` or `Move` that the access's bytes last came from.
+    fn last_whole_write(&mut self, func: &Func, question: &Question) -> Option<Entry> {
+        let place = &question.place;
+        if !place.is_local(func) {
+            return None;
+        }
+        let entry = self.newest(question, (place.root, WHOLE))?;
+        let covers = match func.ops[entry.value] {
+            Op::Alloc(alloc) => {
+                matches!(func.allocs[alloc].kind, AllocKind::Variable | AllocKind::Object)
+            }
+            _ => Place::of(func, entry.value)?.covers(place),
+        };
+        (covers && question.holds_since(func, place, entry.since)).then_some(entry)
+    }
+}
+
+/// What gives the `ty` that memory holds when it holds `value`.
+fn conversion(func: &Func, value: Value, ty: Ty) -> Option<Op> {
+    match func.types[value] {
+        held if held == ty => Some(Op::Copy(value)),
+        held if held == Ty::Ptr || ty == Ty::Ptr => None,
+        held if held.size() == ty.size() => Some(Op::Unary(UnOp::Bitcast, value)),
+        held if held.is_integer() && ty.is_integer() && held.size() > ty.size() => {
+            Some(Op::Unary(UnOp::Truncate, value))
+        }
+        _ => None,
+    }
+}

@@ -1,0 +1,13 @@
+//! Passes over loads, stores and objects.
+
+mod alias;
+mod effects;
+mod forward;
+mod promote;
+mod writes;
+
+pub use alias::{Place, root_of};
+pub use effects::Effects;
+pub use forward::Available;
+pub use promote::{Promoter, pieces};
+pub use writes::{Point, Writes};

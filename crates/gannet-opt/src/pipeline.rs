@@ -1,0 +1,194 @@
+//! The order of the passes over one function.
+
+use std::cell::RefCell;
+use std::fmt::Write;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+
+use gannet_base::{Arena, Location, Sym};
+use gannet_ssa::{AllocId, Func, Pos};
+
+use crate::facts::Callees;
+use crate::graph::Graph;
+use crate::switches::Switches;
+use crate::{Facts, escape, inline, memory, place, scalar};
+
+/// How often inlining is tried again, after simplifying has made more calls direct.
+const ROUNDS: usize = 6;
+
+/// A function on its way through the stages.
+pub struct Unit {
+    pub func: Func,
+    pub listing: String,
+    pub errors: Vec<(Location, String)>,
+    /// Which of its objects cannot live in its frame.
+    pub escapes: Arena<AllocId, bool>,
+    /// Where it has write barriers.
+    pub barriers: Vec<Pos>,
+    /// The functions that it runs on the system stack.
+    pub on_system_stack: Vec<Sym>,
+}
+
+impl Unit {
+    pub fn new(func: Func) -> Self {
+        let (listing, errors, escapes, barriers, on_system_stack) = Default::default();
+        Self { func, listing, errors, escapes, barriers, on_system_stack }
+    }
+}
+
+/// The memory that passes reuse from one function to the next.
+#[derive(Default)]
+struct Scratch {
+    graph: Graph,
+    writes: memory::Writes,
+    inliner: inline::Inliner,
+    promoter: memory::Promoter,
+    simplifier: scalar::Simplifier,
+    cleaner: scalar::Cleaner,
+    escapes: escape::Analysis,
+}
+
+thread_local! {
+    // Looking up facts may compile a generic instance on this thread, so there can be several in use.
+    static SPARE: RefCell<Vec<Scratch>> = RefCell::default();
+}
+
+/// One function, and all that passes over it need.
+pub struct Passes<'a> {
+    unit: &'a mut Unit,
+    callees: Callees<'a>,
+    switches: &'a Switches<'a>,
+    scratch: &'a mut Scratch,
+}
+
+/// Runs one stage on `unit`. A panic gains the function's name.
+pub fn with_passes<T>(
+    unit: &mut Unit,
+    callees: Callees,
+    switches: &Switches,
+    stage: impl FnOnce(&mut Passes) -> T,
+) -> T {
+    let mut scratch = SPARE.with_borrow_mut(Vec::pop).unwrap_or_default();
+    scratch.graph.changed();
+    let mut passes = Passes { unit, callees, switches, scratch: &mut scratch };
+    let outcome = catch_unwind(AssertUnwindSafe(|| stage(&mut passes))).unwrap_or_else(|panic| {
+        let text = panic.downcast_ref::<String>().map(String::as_str);
+        let why = text.or(panic.downcast_ref::<&str>().copied()).unwrap_or("a panic");
+        resume_unwind(Box::new(format!("while optimizing {}: {why}", unit.func.sym)))
+    });
+    SPARE.with_borrow_mut(|spare| spare.push(scratch));
+    outcome
+}
+
+/// Runs the pass `$name` unless it is switched off, and gives whether it changed anything.
+macro_rules! pass {
+    ($passes:ident, $name:literal, |$func:ident, $scratch:ident| $run:expr) => {
+        !$passes.switches.is_off($name) && {
+            let ($func, $scratch) = (&mut $passes.unit.func, &mut *$passes.scratch);
+            let changed = $run;
+            $passes.observe($name, changed);
+            changed
+        }
+    };
+}
+
+impl Passes<'_> {
+    /// The first stage: inlining, and the passes that make the most of it.
+    pub fn start(&mut self) -> Facts {
+        let (func, options) = (&self.unit.func, self.switches.options);
+        let (size, optimizes) = (func.ops.len(), self.switches.optimizes(func.sym));
+        // The runtime relies on small frames, and on some calls and allocations vanishing.
+        let required = func.attrs.in_runtime || func.attrs.no_split;
+        if optimizes && self.switches.names_functions() {
+            _ = writeln!(self.unit.listing, "optimizing {}", func.sym);
+        }
+        self.observe("lowering", true);
+        if optimizes || required {
+            self.inline_and_simplify(required || !options.no_inline, size);
+        } else {
+            self.clean();
+        }
+        let Scratch { graph, .. } = self.scratch;
+        let func = &mut self.unit.func;
+        graph.renumber(func);
+        scalar::mark_cold_blocks(func);
+        let effects = memory::Effects::of(func, self.callees);
+        let (appeal, body) = inline::offer(func, size);
+        Facts { body, signature: func.signature, appeal, effects, flows: Vec::new() }
+    }
+
+    fn inline_and_simplify(&mut self, inlines: bool, size: usize) {
+        for round in 0..ROUNDS {
+            let inlined = inlines
+                && pass!(self, "inline", |func, s| s.inliner.run(
+                    func,
+                    &mut s.graph,
+                    self.callees,
+                    size
+                ));
+            if round > 0 && !inlined {
+                break;
+            }
+            if inlined && !self.unit.func.allocs.is_empty() {
+                self.clean();
+            }
+            let mut may_promote = self.promote() | inlined;
+            let mut found_callee = self.simplify();
+            for _ in 0..ROUNDS {
+                may_promote = may_promote && self.promote();
+                found_callee |= may_promote && self.simplify();
+            }
+            if !found_callee {
+                break;
+            }
+        }
+    }
+
+    fn promote(&mut self) -> bool {
+        pass!(self, "promote", |func, s| s.promoter.run(func, &mut s.graph))
+    }
+
+    /// Gives whether the target of some indirect call has become known.
+    fn simplify(&mut self) -> bool {
+        let mut found_callee = false;
+        _ = pass!(self, "simplify", |func, s| {
+            let forwards = !self.switches.is_off("forward");
+            found_callee =
+                s.simplifier.run(func, &mut s.graph, &mut s.writes, self.callees, forwards);
+            true
+        });
+        self.clean();
+        found_callee
+    }
+
+    fn clean(&mut self) {
+        self.scratch.cleaner.run(&mut self.unit.func, &mut self.scratch.graph);
+        self.observe("clean", true);
+    }
+
+    /// The second stage, which may run again when a callee's summary has grown.
+    pub fn find_escapes(&mut self) -> escape::Summary {
+        let (Unit { func, escapes, .. }, scratch) = (&mut *self.unit, &mut *self.scratch);
+        scratch.escapes.run(func, &mut scratch.graph, self.callees, escapes)
+    }
+
+    /// The last stage.
+    pub fn finish(&mut self) {
+        place::run(self.unit, &mut self.scratch.graph);
+        self.observe("place", true);
+        self.scratch.graph.renumber(&mut self.unit.func);
+    }
+
+    /// Does what the debugging switches ask for after a pass.
+    fn observe(&mut self, pass: &str, changed: bool) {
+        let func = &self.unit.func;
+        if changed && self.switches.dumps(func.sym) {
+            _ = writeln!(self.unit.listing, "; after {pass}\n{func:#}");
+        }
+        if changed
+            && self.switches.verify
+            && let Err(why) = func.verify()
+        {
+            panic!("invalid after {pass}: {why}\n{func:#}");
+        }
+    }
+}

@@ -1,0 +1,208 @@
+//! Replaces an allocation by a slot or a call.
+
+use std::sync::LazyLock;
+
+use gannet_base::Sym;
+use gannet_ssa::{
+    Alloc, AllocKind, Cursor, Func, Layout, LayoutData, List, Op, Signature, Slot, Ty, Value,
+};
+use smallvec::SmallVec;
+
+use super::{call, helper_signature, runtime};
+use crate::memory::{Place, root_of};
+use crate::pipeline::Unit;
+
+/// How many instructions are searched for the first use of an object, and then for its first writes.
+const LOOKAHEAD: usize = 96;
+
+static NEW_OBJECT: LazyLock<Signature> = LazyLock::new(|| helper_signature(&[Ty::I64], &[Ty::Ptr]));
+static MALLOC: LazyLock<Signature> =
+    LazyLock::new(|| helper_signature(&[Ty::I64, Ty::I64, Ty::I8], &[Ty::Ptr]));
+
+/// Does nothing unless `value` makes an object.
+pub fn place(unit: &mut Unit, value: Value) {
+    let func = &mut unit.func;
+    let Some(id) = func.ops[value].alloc() else { return };
+    let (alloc, at) = (func.allocs[id], func.before(value));
+    let held = func.ops[value].list().unwrap_or_default();
+    let is_fixed = matches!(alloc.kind, AllocKind::Temporary | AllocKind::Pinned);
+    let is_empty = alloc.layout.size == 0 || alloc.count == 0;
+    let addr = match alloc.kind {
+        _ if is_empty && (is_fixed || unit.escapes[id]) => {
+            func.intern(Op::SymAddr(runtime!(data "zerobase"), 0), Ty::Ptr)
+        }
+        _ if is_fixed || !unit.escapes[id] => in_frame(func, value, alloc),
+        AllocKind::Buffer => func.constant(Ty::Ptr, 0),
+        AllocKind::Boxed(helper, signature) => {
+            let arguments = func.operands(value);
+            let addr = call(func, at, helper, signature, &arguments);
+            return func.replace(value, addr);
+        }
+        _ => {
+            if func.attrs.no_hidden_allocation && is_hidden(alloc) {
+                let message =
+                    format!("{} escapes to the heap, which the runtime does not allow", alloc.name);
+                unit.errors.push((func.location(at.pos), message));
+            }
+            on_heap(func, at, alloc)
+        }
+    };
+    fill(func, at, addr, alloc, held);
+    func.replace(value, addr);
+}
+
+/// Whether nothing in the source asks for the allocation. A `go` statement or a method value does.
+fn is_hidden(alloc: Alloc) -> bool {
+    match alloc.kind {
+        AllocKind::Closure(code) => {
+            let name = code.name().as_str();
+            !name.ends_with("-fm") && !name.contains(".gowrap")
+        }
+        kind => kind == AllocKind::Variable,
+    }
+}
+
+fn on_heap(func: &mut Func, at: Cursor, alloc: Alloc) -> Value {
+    let layout = alloc.layout;
+    let descriptor = match layout.descriptor {
+        _ if !layout.has_pointers() => func.constant(Ty::I64, 0),
+        Some(descriptor) => func.intern(Op::SymAddr(descriptor, 0), Ty::I64),
+        None => panic!("{} escapes, but has no descriptor", alloc.name),
+    };
+    if layout.has_pointers() && alloc.count == 1 {
+        return call(func, at, runtime!("newobject"), *NEW_OBJECT, &[descriptor]);
+    }
+    let size = func.constant(Ty::I64, i64::from(layout.size) * i64::from(alloc.count));
+    let zeroed = func.constant(Ty::I8, 1);
+    call(func, at, runtime!("mallocgc"), *MALLOC, &[size, descriptor, zeroed])
+}
+
+/// Stores the values of a box or a closure.
+fn fill(func: &mut Func, at: Cursor, addr: Value, alloc: Alloc, held: List) {
+    let mut fields = SmallVec::<[(i32, Value); 8]>::new();
+    if let AllocKind::Closure(code) = alloc.kind {
+        fields.push((0, func.intern(Op::SymAddr(code, 0), Ty::I64)));
+    }
+    fields.extend(func.side_by_side(held, 8 * fields.len() as u32));
+    // Pointers go last, next to each other, so that they can share the test for a barrier.
+    fields.sort_by_key(|field| func.types[field.1] == Ty::Ptr);
+    for (offset, value) in fields {
+        func.insert(at, Op::Store { addr, offset, value, barrier: false }, Ty::Void);
+    }
+}
+
+fn in_frame(func: &mut Func, object: Value, alloc: Alloc) -> Value {
+    let (layout, pinned) = (array_of(alloc.layout, alloc.count), alloc.kind == AllocKind::Pinned);
+    let slot = func.slots.push(Slot { layout, pinned });
+    let addr = func.intern(Op::SlotAddr(slot, 0), Ty::Ptr);
+    let (at, is_written) = match alloc.kind {
+        AllocKind::Boxed(..) | AllocKind::Closure(_) => (func.before(object), true),
+        AllocKind::Pinned => (func.before(object), false),
+        kind => {
+            let at = first_use(func, object);
+            (at, is_overwritten(func, object, at.before, layout, kind == AllocKind::Temporary))
+        }
+    };
+    func.insert(at, Op::Declare(slot), Ty::Void);
+    if !is_written && layout.size > 0 {
+        func.insert(at, Op::Zero { dst: addr, layout }, Ty::Void);
+    }
+    addr
+}
+
+fn array_of(element: Layout, count: u32) -> Layout {
+    if count == 1 {
+        return element;
+    }
+    let (mut pointers, words) = (Vec::new(), element.size / 8);
+    for word in
+        (0..words * count).filter(|word| element.has_pointers() && element.is_pointer(word % words))
+    {
+        pointers.resize(word as usize / 8 + 1, 0);
+        pointers[word as usize / 8] |= 1 << (word % 8);
+    }
+    let (size, align) = (element.size * count, element.align);
+    Layout::new(&LayoutData { size, align, pointers, descriptor: None, may_overlap: false })
+}
+
+/// Whether `user` uses the object, other than to add a constant to its address.
+fn uses(func: &Func, user: Value, object: Value) -> bool {
+    if matches!(func.ops[user], Op::PtrAdd(_, offset) if func.as_constant(offset).is_some()) {
+        return false;
+    }
+    let mut found = false;
+    func.for_each_operand(user, |operand| found |= root_of(func, operand) == object);
+    found
+}
+
+/// The latest place in its block where the object can come to life.
+fn first_use(func: &Func, object: Value) -> Cursor {
+    let mut rest = std::iter::successors(func.next(object), |&value| func.next(value)).enumerate();
+    let before = rest.find(|&(count, value)| {
+        uses(func, value, object)
+            || count >= LOOKAHEAD && !matches!(func.ops[value], Op::Result(..))
+    });
+    Cursor { before: before.map(|found| found.1), ..func.before(object) }
+}
+
+/// Whether the instructions from `first` on write the whole object, or all its pointers, before
+/// anything can look at it.
+fn is_overwritten(
+    func: &Func,
+    object: Value,
+    first: Option<Value>,
+    layout: Layout,
+    only_pointers: bool,
+) -> bool {
+    let mut written = SmallVec::<[std::ops::Range<i64>; 16]>::new();
+    for value in std::iter::successors(first, |&value| func.next(value)).take(LOOKAHEAD) {
+        let op = func.ops[value];
+        if let Op::Call(signature, list) | Op::CallClosure(signature, list) = op {
+            let (inputs, targets) = func.list(list).split_at(1 + signature.params.len());
+            let results = signature.results.iter().filter(|part| part.is_memory());
+            let receives =
+                results.zip(targets).any(|(part, &to)| to == object && part.size() == layout.size);
+            if Some(value) == first
+                && receives
+                && inputs.iter().all(|&v| root_of(func, v) != object)
+            {
+                return true;
+            }
+        }
+        let target = Place::of(func, value).filter(|place| place.root == object);
+        let input = match op {
+            Op::Store { value: input, .. } | Op::Move { src: input, .. } => {
+                Some(root_of(func, input))
+            }
+            Op::Zero { .. } => None,
+            // Another object may yet turn into a call.
+            _ if op.is_call()
+                || op.is_check()
+                || op.alloc().is_some()
+                || uses(func, value, object) =>
+            {
+                break;
+            }
+            _ => continue,
+        };
+        // A copy that needs barriers may turn into a call too.
+        let may_call = target.is_none() && matches!(op, Op::Move { .. } | Op::Zero { .. });
+        if may_call || input == Some(object) {
+            break;
+        }
+        written.extend(target.and_then(|place| place.fixed_range()));
+    }
+    written.sort_unstable_by_key(|range| range.start);
+    let covers = |wanted: std::ops::Range<i64>| {
+        let end = written.iter().fold(wanted.start, |end, next| {
+            if next.start <= end { end.max(next.end) } else { end }
+        });
+        end >= wanted.end
+    };
+    let words = 0..layout.pointers.len() as u32 * 8;
+    covers(0..layout.size.into())
+        || only_pointers
+            && words
+                .filter(|&word| layout.is_pointer(word))
+                .all(|word| covers(8 * i64::from(word)..8 * i64::from(word) + 8))
+}
