@@ -77,6 +77,11 @@ impl Checker<'_> {
             while let Some(step) = moves.next_if(|step| step.at == at) {
                 self.run_move(step);
             }
+            if at + 1 == code.range(block).end && self.decisions.func.blocks[block].succs.len() == 1
+            {
+                // What a jump passes is checked against the phis.
+                break;
+            }
             let inst = &code.insts[at as usize];
             self.run_instruction(at)
                 .map_err(|fault| format!("{block}: {fault}, at {at}: {inst:?}"))?;

@@ -75,6 +75,9 @@ impl Order {
 
     /// Leaves no unreachable block, no critical edge and no phi of one value, and finds the loops.
     fn tidy(&mut self, func: &mut Func) {
+        for data in func.blocks.as_mut_vec().iter_mut().filter(|data| data.succs.len() == 1) {
+            data.terminator = Terminator::Jump;
+        }
         func.split_critical_edges();
         self.dominators.compute_order(func);
         if self.dominators.order().len() < func.blocks.len() {
