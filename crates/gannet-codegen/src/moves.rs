@@ -115,6 +115,11 @@ impl Moves {
         &self.list[self.starts[block.index()] as usize..self.starts[block.index() + 1] as usize]
     }
 
+    /// Whether any move comes right before the instruction `at`.
+    pub fn come_before(&self, at: u32) -> bool {
+        self.list.binary_search_by_key(&at, |step| step.at).is_ok()
+    }
+
     fn add_edit(&mut self, decisions: Decisions, at: u32, edit: Edit) {
         let between = |to, from, is_swap| Move {
             at,

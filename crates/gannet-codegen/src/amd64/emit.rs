@@ -58,9 +58,12 @@ impl Fields {
 
 pub(super) struct Emitter<'a> {
     pub decisions: Decisions<'a>,
+    pub moves: &'a Moves,
     pub maps: &'a Maps,
     pub placement: &'a Placement,
     pub shape: Shape,
+    /// The instruction after the last one that a test for write barriers covers.
+    pub barriers_end: u32,
     pub out: &'a mut Emission,
 }
 
@@ -81,10 +84,17 @@ impl Emission {
             changes.clear();
         }
         self.jump_tables.clear();
-        let mut emitter =
-            Emitter { decisions, maps, placement, shape: Shape::of(decisions), out: self };
+        let mut emitter = Emitter {
+            decisions,
+            moves,
+            maps,
+            placement,
+            shape: Shape::of(decisions),
+            barriers_end: 0,
+            out: self,
+        };
         let growth = emitter.prologue();
-        emitter.blocks(moves);
+        emitter.blocks();
         emitter.slow_paths();
         if let Some(growth) = growth {
             emitter.grow_stack(growth);
@@ -125,8 +135,8 @@ impl Emitter<'_> {
         Label(self.placement.targets[block].index() as u32)
     }
 
-    fn blocks(&mut self, moves: &Moves) {
-        let code = self.decisions.code;
+    fn blocks(&mut self) {
+        let (code, moves) = (self.decisions.code, self.moves);
         let sequence = &self.placement.sequence;
         let mut loop_end = None;
         for (index, &(block, loop_length)) in sequence.iter().enumerate() {

@@ -1,18 +1,28 @@
 //! Instructions that take several machine instructions, and their slow paths.
 
+use std::sync::LazyLock;
+
 use gannet_base::{Abi, Sym, name};
 use gannet_ssa::{Bounds, Ty};
+use smallvec::{SmallVec, smallvec};
 
 use super::assembler::{Label, Rm};
 use super::emit::{Emitter, Fields};
 use super::encoding::{Alu, Condition, Encoding, Single};
 use super::{MachineOp, R11, RAX, RCX, RDX, RSP, SCRATCH, ZERO, allocatable};
-use crate::code::Inst;
+use crate::code::{Inst, traits};
 use crate::registers::{Class, Reg};
 
 /// The bytes that one trip of a copying or clearing loop handles.
 const STRIDE: i32 = 64;
 const VECTOR: i32 = 16;
+/// The most stores that share one test for write barriers.
+const LONGEST_RUN: usize = 4;
+
+/// The functions that reserve one entry for the collector, two, and so on.
+static BARRIER_HELPERS: LazyLock<[Sym; 2 * LONGEST_RUN]> = LazyLock::new(|| {
+    std::array::from_fn(|index| Sym::func(&format!("runtime.gcWriteBarrier{}", index + 1)))
+});
 
 /// Code for the end of the function.
 #[derive(Clone, Copy)]
@@ -97,9 +107,7 @@ impl Emitter<'_> {
             self.locate(inst.pos);
             self.set_depth(self.shape.depth);
             match inst.op {
-                MachineOp::BarrierStore { shades_new } => {
-                    self.record_pointers(inst, fields.rm(), fields.reg.filter(|_| shades_new));
-                }
+                MachineOp::BarrierStore { .. } => self.record_pointers(path.at),
                 MachineOp::BoundsCheck { bounds, is_signed } => {
                     self.report_bounds(fields, inst.immediate, bounds, is_signed);
                 }
@@ -210,42 +218,82 @@ impl Emitter<'_> {
         self.asm().bind(end);
     }
 
+    /// The stores with barriers, from `first` on, whose operands are all in place at `first`.
+    fn barrier_run(&self, first: u32) -> SmallVec<[u32; LONGEST_RUN]> {
+        let code = self.decisions.code;
+        let mut run = smallvec![first];
+        for (at, inst) in (first..).zip(&code.insts[first as usize..]).skip(1).take(4 * LONGEST_RUN)
+        {
+            let defines = code.operands_of(at).iter().any(|operand| !operand.is_use());
+            if defines || inst.is(traits::CHECKS_NIL) || self.moves.come_before(at) {
+                break;
+            }
+            match inst.op {
+                MachineOp::BarrierStore { .. } if run.len() < LONGEST_RUN => run.push(at),
+                MachineOp::Plain(_) => {}
+                _ => break,
+            }
+        }
+        run
+    }
+
     fn barrier_store(&mut self, at: u32, fields: Fields) {
-        self.set_preemptible(false);
-        self.compare(Rm::symbol(Sym::new(name!("runtime.writeBarrier"), Abi::Zero), 0), Ty::I32, 0);
-        let resume = self.asm().new_label();
-        self.leave_if(Condition::NOT_EQUAL, at, Some(resume));
-        self.asm().bind(resume);
+        if at >= self.barriers_end {
+            self.barriers_end = self.barrier_run(at).last().map_or(at, |last| last + 1);
+            self.set_preemptible(false);
+            self.compare(
+                Rm::symbol(Sym::new(name!("runtime.writeBarrier"), Abi::Zero), 0),
+                Ty::I32,
+                0,
+            );
+            let resume = self.asm().new_label();
+            self.leave_if(Condition::NOT_EQUAL, at, Some(resume));
+            self.asm().bind(resume);
+        }
         match fields.reg {
             Some(value) => self.asm().with_register(Encoding::store(Ty::I64), value, fields.rm()),
             None => self.asm().with_register(Encoding::store(Ty::F64), ZERO, fields.rm()),
         }
-        self.set_preemptible(true);
+        if at + 1 == self.barriers_end {
+            self.set_preemptible(true);
+        }
     }
 
-    /// Hands the collector the pointer at `target`, and `new`.
-    fn record_pointers(&mut self, inst: &Inst, target: Rm, new: Option<Reg>) {
+    /// Hands the collector the pointers that a run of stores removes and adds.
+    fn record_pointers(&mut self, first: u32) {
+        let insts = &self.decisions.code.insts;
+        let mut pointers = SmallVec::<[Rm; 2 * LONGEST_RUN]>::new();
+        for inst in self.barrier_run(first).into_iter().map(|at| &insts[at as usize]) {
+            let fields = self.fields(inst);
+            let new = fields
+                .reg
+                .filter(|_| matches!(inst.op, MachineOp::BarrierStore { shades_new: true }));
+            pointers.push(fields.rm());
+            pointers.extend(new.map(Rm::from).filter(|new| !pointers.contains(new)));
+        }
         self.set_preemptible(false);
-        // If the address is nil, it must fault before entries are reserved.
-        self.copy(R11, target);
-        let floats = inst.survivors & allocatable(Class::Float);
+        if insts[first as usize].is(traits::CHECKS_NIL) {
+            // A nil address must fault before entries are reserved.
+            self.copy(R11, pointers[0]);
+        }
+        let floats = insts[first as usize].survivors & allocatable(Class::Float);
         let (depth, deeper) = (self.shape.depth, self.shape.depth + 8 * floats.len());
         let saved = || floats.iter().zip((0..).step_by(8).map(|offset| Rm::at(RSP, offset)));
         self.move_stack_pointer(depth, deeper);
         saved().for_each(|(reg, place)| {
             self.asm().with_register(Encoding::store(Ty::F64), reg, place)
         });
-        let helper = match new {
-            Some(_) => name!("runtime.gcWriteBarrier2"),
-            None => name!("runtime.gcWriteBarrier1"),
-        };
-        self.asm().call(Sym::new(helper, Abi::Internal));
+        self.asm().call(BARRIER_HELPERS[pointers.len() - 1]);
         saved().for_each(|(reg, place)| self.copy(reg, place));
         self.move_stack_pointer(deeper, depth);
-        self.copy(SCRATCH, target);
-        self.asm().with_register(Encoding::store(Ty::F64), SCRATCH, Rm::at(R11, 0));
-        if let Some(new) = new {
-            self.asm().with_register(Encoding::store(Ty::I64), new, Rm::at(R11, 8));
+        for (pointer, entry) in pointers.into_iter().zip((0..).step_by(8).map(|at| Rm::at(R11, at)))
+        {
+            if let Rm::Register(new) = pointer {
+                self.asm().with_register(Encoding::store(Ty::I64), new, entry);
+            } else {
+                self.copy(SCRATCH, pointer);
+                self.asm().with_register(Encoding::store(Ty::F64), SCRATCH, entry);
+            }
         }
     }
 

@@ -124,7 +124,11 @@ impl Interpreter<'_> {
             Op::Result(_, index) => return Ok(frame.results[index as usize]),
             Op::Intrinsic(intrinsic, _) => return Ok(wide_arithmetic(intrinsic, &bits)),
             Op::Atomic(op, _) => {
-                return Ok(self.atomic(op, operands.get(1).map_or(ty, |&it| func.types[it]), &bits));
+                return Ok(self.atomic(
+                    op,
+                    operands.get(1).map_or(ty, |&it| func.types[it]),
+                    &bits,
+                ));
             }
             Op::Store { offset, .. } => {
                 self.store(bits[0] + i64::from(offset), operand_ty(1), bits[1])

@@ -17,7 +17,7 @@ struct Goroutine {
     /// The return address of the call that panicked.
     panicked_at: u64,
     guards: [u64; 2],
-    barrier_buffer: [u64; 2],
+    barrier_buffer: [u64; 8],
     registers: [i64; 16],
 }
 
@@ -30,7 +30,7 @@ std::arch::global_asm!(
     "2: mov rsp, [r14]",
     "pop r15; pop r14; pop r13; pop r12; pop rbp; pop rbx; ret",
     "gannet_test_panic:",
-    ".set place, 48",
+    ".set place, 96",
     ".irp reg, rax,rcx,rdx,rbx,rsp,rbp,rsi,rdi,r8,r9,r10,r11,r12,r13,r14,r15",
     "mov [r14 + place], \\reg; .set place, place + 8",
     ".endr",
@@ -119,7 +119,7 @@ impl<'a> Machine<'a> {
             "memory" => return 0,
             "runtime.writeBarrier" => return BARRIER_FLAG,
             "scramble" => gannet_test_scramble,
-            "runtime.gcWriteBarrier1" | "runtime.gcWriteBarrier2" => gannet_test_barrier,
+            _ if name.starts_with("runtime.gcWriteBarrier") => gannet_test_barrier,
             _ => gannet_test_panic,
         };
         // jmp [rip], and then the address.

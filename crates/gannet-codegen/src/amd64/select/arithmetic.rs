@@ -37,6 +37,7 @@ impl Selector<'_> {
         }
         match op {
             _ if ty.is_float() => self.float_binary(value, op, left, right),
+            BinOp::Or if self.merge_loads(value, left, right) => {}
             BinOp::Add => self.add(value, left, right),
             BinOp::Sub | BinOp::And | BinOp::Or | BinOp::Xor => self.logic(value, op, left, right),
             BinOp::Mul | BinOp::MulHigh | BinOp::MulHighU => self.multiply(value, op, left, right),

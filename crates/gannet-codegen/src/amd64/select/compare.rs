@@ -4,7 +4,7 @@
 //! live across anything but the allocator's moves.
 
 use gannet_base::Sym;
-use gannet_ssa::{BinOp, Bounds, Cond, Op, Ty, UnOp, Value};
+use gannet_ssa::{AtomicOp, BinOp, Bounds, Cond, Op, Ty, UnOp, Value};
 
 use super::Selector;
 use super::address::Source;
@@ -85,12 +85,22 @@ impl Selector<'_> {
             {
                 self.compare(cond, left, right, is_alone)
             }
+            Op::Atomic(AtomicOp::CompareAndSwap, _) if is_alone && self.is_just_before(value) => {
+                Condition::EQUAL
+            }
             _ => {
                 self.compare_with_zero(value, is_alone);
                 Condition::NOT_EQUAL
             }
         };
         Condition(condition.0 ^ flip)
+    }
+
+    /// Whether `value` is the last instruction of the block whose branch is being selected.
+    fn is_just_before(&self, value: Value) -> bool {
+        self.code.insts.len() == self.block_floor
+            && self.is_near(value)
+            && self.func.next(value).is_none()
     }
 
     /// `value` as an operand. A load is absorbed only if this is its only emitted user.

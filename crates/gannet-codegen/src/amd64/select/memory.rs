@@ -35,7 +35,7 @@ impl Selector<'_> {
     }
 
     /// Notes that the latest instruction writes memory at `mode`.
-    fn note_write(&mut self, mode: Mode) {
+    pub(super) fn note_write(&mut self, mode: Mode) {
         if mode.address.base != Base::Outgoing {
             self.current().traits |= traits::EFFECT;
         }
@@ -52,9 +52,18 @@ impl Selector<'_> {
     pub(super) fn store_value(&mut self, mode: Mode, value: Value) {
         let ty = self.ty(value);
         if let Some(immediate) = self.immediate(value) {
-            self.perform_immediate(Encoding::store_immediate(ty), mode, immediate);
+            return self.store_constant(mode, ty, immediate.into());
+        }
+        let value = self.register(value);
+        self.perform(Encoding::store(ty), value, mode);
+        self.note_write(mode);
+    }
+
+    pub(super) fn store_constant(&mut self, mode: Mode, ty: Ty, bits: i64) {
+        if ty.size() < 8 || i32::try_from(bits).is_ok() {
+            self.perform_immediate(Encoding::store_immediate(ty), mode, bits as i32);
         } else {
-            let value = self.register(value);
+            let value = self.constant(ty, bits);
             self.perform(Encoding::store(ty), value, mode);
         }
         self.note_write(mode);
@@ -225,7 +234,7 @@ impl Selector<'_> {
         self.keep_objects([to]);
     }
 
-    fn clear_piece(&mut self, mode: Mode, size: u32) {
+    pub(super) fn clear_piece(&mut self, mode: Mode, size: u32) {
         let encoding = match Ty::integer(size) {
             Some(ty) => Encoding::store_immediate(ty),
             None => Encoding::STORE_VECTOR.extended(ZERO.number()),

@@ -13,6 +13,7 @@ mod build;
 mod calls;
 mod compare;
 mod memory;
+mod merge;
 mod unary;
 
 use gannet_base::Arena;
@@ -38,6 +39,8 @@ struct Info {
     era: Era,
     /// A later value that the same machine instruction computes.
     partner: Option<Value>,
+    /// A store that a later one has taken over.
+    is_absorbed: bool,
 }
 
 /// The memory that selection reuses.
@@ -125,7 +128,7 @@ impl Selector<'_> {
         self.in_order(|selector| selector.terminator(block));
         for value in func.values_backward(block) {
             let (op, info) = (func.ops[value], self.tables.infos[value]);
-            if op.has_effect() || info.register.is_some() {
+            if op.has_effect() && !info.is_absorbed || info.register.is_some() {
                 (self.pos, self.now) = (func.positions[value], info.era);
                 self.in_order(|selector| selector.instruction(value, op));
             }
@@ -196,6 +199,8 @@ impl Selector<'_> {
             Op::Load { addr, offset, .. } => {
                 let (result, mode) = (self.register(value), self.address(addr, offset));
                 self.load(result, mode, self.func.types[value]);
+            }
+            Op::Store { value: stored, barrier: false, .. } if self.merge_stores(value, stored) => {
             }
             Op::Store { addr, offset, value, barrier: false } => self.store(addr, offset, value),
             Op::Store { addr, offset, value, barrier: true } => {

@@ -104,8 +104,15 @@ impl Selector<'_> {
             (UnOp::Not, _) => {
                 self.modify(Encoding::alu_immediate(Alu::Xor, Ty::I32, 1), result, operand, 1)
             }
-            (_, Ty::I8) => self.copy(result, operand),
-            (_, Ty::I16) => {
+            _ => self.swap_bytes(result, operand, ty),
+        }
+    }
+
+    /// Reverses bytes. Upper bits that were clean stay so.
+    pub(super) fn swap_bytes(&mut self, result: Virtual, operand: Virtual, ty: Ty) {
+        match ty {
+            Ty::I8 => self.copy(result, operand),
+            Ty::I16 => {
                 self.modify(Encoding::shift_immediate(Shift::RotateLeft, ty), result, operand, 8)
             }
             _ => {

@@ -217,4 +217,43 @@ impl Generator<'_> {
             self.assign(Ty::I64, kept);
         }
     }
+
+    /// The type, offset and shift of each piece of a number of type `ty`. Most lists are complete.
+    fn pieces(&mut self, ty: Ty) -> Vec<(Ty, i32, i64)> {
+        let narrow = if ty.size() > 2 { self.pick(&[Ty::I8, Ty::I8, Ty::I16]) } else { Ty::I8 };
+        let count = (ty.size() >> self.random.u32(..2)).max(narrow.size()) / narrow.size();
+        let is_reversed = self.random.bool();
+        let mut pieces: Vec<_> = (0..count)
+            .map(|index| {
+                let place = if is_reversed { count - 1 - index } else { index };
+                let slip = i32::from(self.random.u8(..30) == 0);
+                (narrow, (index * narrow.size()) as i32 + slip, i64::from(place * narrow.bits()))
+            })
+            .collect();
+        self.random.shuffle(&mut pieces);
+        pieces
+    }
+
+    pub(super) fn load_in_pieces(&mut self) {
+        let (ty, (addr, start)) = (self.pick(&INTEGERS[1..]), self.place());
+        let mut whole = self.builder.constant(ty, 0);
+        for (narrow, offset, shift) in self.pieces(ty) {
+            let piece = self.load_at(addr, start + offset, narrow);
+            let piece = self.add(Op::Unary(UnOp::ZeroExtend, piece), ty);
+            let piece = self.with_constant(BinOp::Shl, piece, shift, ty);
+            whole = self.add(Op::Binary(BinOp::Or, whole, piece), ty);
+        }
+        self.assign(ty, whole);
+    }
+
+    pub(super) fn store_in_pieces(&mut self) {
+        let (ty, (addr, start)) = (self.pick(&INTEGERS[1..]), self.place());
+        let whole = if self.random.bool() { self.constant(ty) } else { self.expression(ty, 1) };
+        for (narrow, offset, shift) in self.pieces(ty) {
+            let op = self.pick(&[BinOp::Shr, BinOp::ShrU]);
+            let piece = self.with_constant(op, whole, shift, ty);
+            let value = self.add(Op::Unary(UnOp::Truncate, piece), narrow);
+            self.add(Op::Store { addr, offset: start + offset, value, barrier: false }, Ty::Void);
+        }
+    }
 }

@@ -245,10 +245,14 @@ impl Generator<'_> {
         match self.random.u8(..20) {
             0..3 if ty == Ty::Ptr => {
                 let (addr, nil) = (self.memory(POINTER_AREA), self.builder.constant(Ty::Ptr, 0));
-                let value = if self.random.u8(..4) == 0 { nil } else { self.expression(ty, 1) };
-                let offset = 8 * self.random.i32(0..8);
-                self.add(Op::Store { addr, offset, value, barrier: true }, Ty::Void);
+                for _ in 0..self.random.u8(1..7) {
+                    let value = if self.random.u8(..4) == 0 { nil } else { self.expression(ty, 0) };
+                    let offset = 8 * self.random.i32(0..8);
+                    self.add(Op::Store { addr, offset, value, barrier: true }, Ty::Void);
+                }
             }
+            7 => self.load_in_pieces(),
+            8 => self.store_in_pieces(),
             0..3 => self.store(ty),
             3 => self.block_operation(),
             4 => self.check(),
