@@ -167,6 +167,8 @@ impl Inst {
 /// The instructions of a function.
 #[derive(Default)]
 pub struct Code {
+    /// The object of the function's table of deferred calls, if it has one.
+    pub defer_table: Option<Virtual>,
     /// All instructions, block after block. The last of each block ends it.
     pub insts: Vec<Inst>,
     pub operands: Vec<Operand>,

@@ -176,3 +176,11 @@ pub fn stack_objects(decisions: Decisions) -> Vec<StackObject> {
     objects.sort_unstable_by_key(|object| object.offset);
     objects
 }
+
+/// How far below the frame pointer the table of deferred calls starts, if there is one.
+pub fn defer_table(Decisions { func, code, frame, .. }: Decisions) -> Option<u32> {
+    match frame.place(func.defer_table.and(code.defer_table)?) {
+        Place::Local(offset) => Some(frame.size - offset),
+        Place::Argument(_) => unreachable!("the table is a local object"),
+    }
+}

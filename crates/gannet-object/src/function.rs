@@ -39,6 +39,8 @@ pub struct Function {
     pub local_maps: StackMaps,
     /// The objects in its frame and arguments that pointers may reach, by rising address.
     pub stack_objects: Vec<StackObject>,
+    /// How far below the frame pointer its table of deferred calls starts, if it has one.
+    pub defer_table: Option<u32>,
     /// How a traceback prints its arguments, in the runtime's encoding.
     pub argument_info: Vec<u8>,
 }

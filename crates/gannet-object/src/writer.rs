@@ -219,7 +219,7 @@ impl Writer {
             (aux::FUNC_DATA, self.stack_maps(&function.local_maps)),
             (aux::FUNC_DATA, privates[Private::StackObjects as usize]),
             (aux::FUNC_DATA, Ref::NIL),
-            (aux::FUNC_DATA, Ref::NIL),
+            (aux::FUNC_DATA, function.defer_table.map_or(Ref::NIL, |depth| self.defer_info(depth))),
             (aux::FUNC_DATA, self.hashed(Purpose::FuncData, &function.argument_info)),
             (aux::DWARF_INFO, privates[Private::Dwarf as usize]),
             (aux::PC_STACK_DEPTH, self.hashed(Purpose::PcTable, tables.stack_depth.bytes())),
@@ -240,6 +240,15 @@ impl Writer {
             let table = self.hashed(Purpose::PcTable, table);
             self.definitions(flags).attach(aux::PC_DATA, table);
         }
+    }
+
+    /// Where the runtime finds the bits of the pending deferred calls, and their func values.
+    fn defer_info(&mut self, depth: u32) -> Ref {
+        let mut bytes = Vec::new();
+        [depth, depth - 8]
+            .into_iter()
+            .for_each(|offset| crate::pc_table::push_varint(&mut bytes, offset));
+        self.hashed(Purpose::FuncData, &bytes)
     }
 
     fn stack_maps(&mut self, maps: &StackMaps) -> Ref {

@@ -64,6 +64,8 @@ pub struct Func {
     pub allocs: Arena<AllocId, Alloc>,
     /// Its stack objects. Empty until the last optimizer passes.
     pub slots: Arena<SlotId, Slot>,
+    /// The slot of its [`AllocKind::DeferTable`].
+    pub defer_table: Option<SlotId>,
     /// For each jump table, the index of the successor that each value leads to.
     pub tables: Arena<TableId, Vec<u32>>,
     /// What [`Pos::source`] indexes.
@@ -122,7 +124,7 @@ pub enum Terminator {
     /// Returns one value for each result part: for a memory part, the address to copy it from.
     Return(List),
     /// Ends the entry block of a function that defers. It goes to the first successor. The second
-    /// is the function's only exit, and starts with its only call to `runtime.deferreturn`. A
+    /// starts with the function's only call to `runtime.deferreturn`, and returns. A
     /// recovered panic resumes at that call with nothing but the stack and frame pointers, so from
     /// there on the only earlier values used are constants and the addresses of pinned objects.
     Recover,
@@ -195,6 +197,9 @@ pub enum AllocKind {
     /// split into values, and every access stays where it is. Pointers stored in it are tracked like
     /// those in any other object. Only in the entry block, unless no loop holds it.
     Pinned,
+    /// A pinned object from which the runtime runs deferred calls during a panic: a byte with a bit
+    /// for each pending call, and from the next word on their func values.
+    DeferTable,
     /// Room that a runtime helper may use. If it escapes, the helper is given nil instead.
     Buffer,
     /// The object of an [`Op::Box`]. On the heap it comes from calling this helper with the values.
@@ -202,6 +207,13 @@ pub enum AllocKind {
     /// The object of an [`Op::Closure`] for this function: the code address, then each captured
     /// value at its natural alignment.
     Closure(Sym),
+}
+
+impl AllocKind {
+    /// Whether this is `Pinned` or `DeferTable`.
+    pub fn is_pinned(self) -> bool {
+        matches!(self, Self::Pinned | Self::DeferTable)
+    }
 }
 
 /// An object in the stack frame.
@@ -289,6 +301,7 @@ impl Func {
             constants: FxHashMap::default(),
             allocs: Arena::default(),
             slots: Arena::default(),
+            defer_table: None,
             tables: Arena::default(),
             sources: vec![Source { file, frame: None }],
             frames: Arena::default(),

@@ -2,9 +2,7 @@
 
 use gannet_base::Arena;
 
-use crate::{
-    AllocKind, Block, Dominators, Func, List, Op, Part, Signature, Terminator, Ty, UnOp, Value,
-};
+use crate::{Block, Dominators, Func, List, Op, Part, Signature, Terminator, Ty, UnOp, Value};
 
 type Check = Result<(), &'static str>;
 
@@ -90,7 +88,7 @@ impl Verifier<'_> {
             return Ok(());
         };
         let survives = match func.ops[operand] {
-            Op::Alloc(alloc) => func.allocs[alloc].kind == AllocKind::Pinned,
+            Op::Alloc(alloc) => func.allocs[alloc].kind.is_pinned(),
             op => op.is_constant(),
         };
         require(survives || self.dominators.dominates(exit, home), "uses a value lost in recovery")

@@ -15,7 +15,7 @@ use crate::moves::{Decisions, Location, Move, Moves};
 use crate::placement::Placement;
 use crate::positions::Positions;
 use crate::registers::{Class, Reg};
-use crate::stack_maps::{Maps, stack_objects};
+use crate::stack_maps::{Maps, defer_table, stack_objects};
 
 /// The changes of one table, by their offsets in the draft.
 pub type Changes = Vec<(u32, i32)>;
@@ -521,6 +521,7 @@ impl Emitter<'_> {
             argument_maps,
             local_maps,
             stack_objects: stack_objects(decisions),
+            defer_table: defer_table(decisions),
             argument_info: argument_info(func.signature),
         }
     }

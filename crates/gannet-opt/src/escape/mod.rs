@@ -268,7 +268,7 @@ fn is_too_large(func: &Func, object: Value) -> bool {
         let alloc = &func.allocs[id];
         let size = u64::from(alloc.layout.size) * u64::from(alloc.count);
         match alloc.kind {
-            AllocKind::Temporary | AllocKind::Pinned => false,
+            AllocKind::Temporary | AllocKind::Pinned | AllocKind::DeferTable => false,
             AllocKind::Variable => size > MAX_VARIABLE,
             _ => size > MAX_OBJECT,
         }

@@ -87,7 +87,7 @@ fn instruction_cost(func: &Func, value: Value) -> Option<u32> {
         Op::Intrinsic(Intrinsic::CallerPc | Intrinsic::CallerSp | Intrinsic::ClosurePtr, _) => {
             return None;
         }
-        Op::Alloc(alloc) if func.allocs[alloc].kind == AllocKind::Pinned => return None,
+        Op::Alloc(alloc) if func.allocs[alloc].kind.is_pinned() => return None,
         Op::Const(_) | Op::SymAddr(..) | Op::Param(_) | Op::Capture(_) | Op::Result(..) => 0,
         Op::NilCheck(_)
         | Op::PtrAdd(..)

@@ -4,7 +4,7 @@
 //! pointer's word is never written piecemeal or as a float, which the collector could not survive.
 
 use gannet_base::{Arena, Sym};
-use gannet_ssa::{AllocKind, BinOp, Func, Op, Ty, Value};
+use gannet_ssa::{BinOp, Func, Op, Ty, Value};
 
 /// Chains of offsets longer than this are taken to start at an unknown pointer.
 const CHAIN: usize = 12;
@@ -118,7 +118,7 @@ impl Place {
 
     /// Whether a panic's unwinding may read or write it, so that every access has to stay.
     pub fn is_pinned(&self, func: &Func) -> bool {
-        matches!(func.ops[self.root], Op::Alloc(alloc) if func.allocs[alloc].kind == AllocKind::Pinned)
+        matches!(func.ops[self.root], Op::Alloc(alloc) if func.allocs[alloc].kind.is_pinned())
     }
 
     /// Whether no other pointer leads to it. `exposed` has the roots that are used as values.

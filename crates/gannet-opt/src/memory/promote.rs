@@ -145,8 +145,7 @@ impl Promoter {
             Op::Alloc(id) => {
                 let alloc = &func.allocs[id];
                 let size = u64::from(alloc.layout.size) * u64::from(alloc.count);
-                if size <= MAX_SIZE && !matches!(alloc.kind, AllocKind::Pinned | AllocKind::Buffer)
-                {
+                if size <= MAX_SIZE && !alloc.kind.is_pinned() && alloc.kind != AllocKind::Buffer {
                     let start = self.bytes.len();
                     self.bytes.resize(start + size as usize, Byte::Unknown);
                     self.objects[id] = Object { bytes: start..self.bytes.len(), qualifies: true };

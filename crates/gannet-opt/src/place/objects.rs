@@ -25,7 +25,7 @@ pub fn place(unit: &mut Unit, value: Value) {
     let Some(id) = func.ops[value].alloc() else { return };
     let (alloc, at) = (func.allocs[id], func.before(value));
     let held = func.ops[value].list().unwrap_or_default();
-    let is_fixed = matches!(alloc.kind, AllocKind::Temporary | AllocKind::Pinned);
+    let is_fixed = alloc.kind == AllocKind::Temporary || alloc.kind.is_pinned();
     let is_empty = alloc.layout.size == 0 || alloc.count == 0;
     let addr = match alloc.kind {
         _ if is_empty && (is_fixed || unit.escapes[id]) => {
@@ -92,12 +92,16 @@ fn fill(func: &mut Func, at: Cursor, addr: Value, alloc: Alloc, held: List) {
 }
 
 fn in_frame(func: &mut Func, object: Value, alloc: Alloc) -> Value {
-    let (layout, pinned) = (array_of(alloc.layout, alloc.count), alloc.kind == AllocKind::Pinned);
+    let (layout, pinned) = (array_of(alloc.layout, alloc.count), alloc.kind.is_pinned());
     let slot = func.slots.push(Slot { layout, pinned });
     let addr = func.intern(Op::SlotAddr(slot, 0), Ty::Ptr);
     let (at, is_written) = match alloc.kind {
         AllocKind::Boxed(..) | AllocKind::Closure(_) => (func.before(object), true),
         AllocKind::Pinned => (func.before(object), false),
+        AllocKind::DeferTable => {
+            func.defer_table = Some(slot);
+            (func.before(object), false)
+        }
         kind => {
             let at = first_use(func, object);
             (at, is_overwritten(func, object, at.before, layout, kind == AllocKind::Temporary))

@@ -210,6 +210,7 @@ impl<'a> Line<'a> {
             "object" => AllocKind::Object,
             "temporary" => AllocKind::Temporary,
             "pinned" => AllocKind::Pinned,
+            "defertable" => AllocKind::DeferTable,
             "buffer" => AllocKind::Buffer,
             "boxed" => AllocKind::Boxed(self.symbol()?, self.signature()?),
             "closure" => AllocKind::Closure(self.symbol()?),

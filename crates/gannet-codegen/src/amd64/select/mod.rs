@@ -339,6 +339,9 @@ impl Selector<'_> {
         self.tables.slots[slot].unwrap_or_else(|| {
             let object = self.new_virtual(Kind::Object(self.func.slots[slot].layout), Ty::Void);
             self.code.virtuals[object].is_pinned = self.func.slots[slot].pinned;
+            if self.func.defer_table == Some(slot) {
+                self.code.defer_table = Some(object);
+            }
             *self.tables.slots[slot].insert(object)
         })
     }
