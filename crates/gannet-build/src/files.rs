@@ -179,6 +179,14 @@ pub fn absolute(base: &Utf8Path, path: impl AsRef<Utf8Path>) -> Utf8PathBuf {
     clean
 }
 
+/// The way from one absolute path to another, starting with `.` or `..`.
+pub fn relative(from: &Utf8Path, to: &Utf8Path) -> String {
+    let shared = from.iter().zip(to).take_while(|(a, b)| a == b).count();
+    let ups = from.iter().count() - shared;
+    let start = if ups == 0 { vec!["."] } else { vec![".."; ups] };
+    start.into_iter().chain(to.iter().skip(shared)).collect::<Vec<_>>().join("/")
+}
+
 /// What follows `prefix` in a slash-separated `path`, if `path` is `prefix` or lies below it.
 pub fn below<'a>(path: &'a str, prefix: &str) -> Option<&'a str> {
     let rest = path.strip_prefix(prefix)?;

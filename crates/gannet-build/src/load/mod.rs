@@ -231,7 +231,16 @@ impl<'a> Loader<'a> {
         }
         self.load_paths(paths.clone());
         own.extend(paths.iter().filter_map(|path| self.by_path[path].as_ref().ok()));
-        let mut all = self.graph.dependencies(&own);
+        let mut all: IndexSet<_> = own.into_iter().collect();
+        let mut next = 0;
+        while let Some(&id) = all.get_index(next) {
+            let package = &self.graph.packages[id];
+            let is_written = |path| package.go_files.iter().any(|file| file.imports(path));
+            let imports = package.imports.iter().filter(|import| is_written(&import.written));
+            all.extend(imports.map(|import| import.package));
+            next += 1;
+        }
+        let mut all = Vec::from_iter(all);
         all.sort_by_key(|&id| &self.graph.packages[id].import_path);
         Ok(all)
     }

@@ -245,7 +245,8 @@ impl Package {
 
     /// Whether there is anything for the compiler to do.
     pub fn has_code(&self) -> bool {
-        !self.go_files.is_empty() && !(self.in_distribution && self.import_path == "unsafe")
+        let is_built_in = self.in_distribution && self.import_path == "unsafe";
+        !(self.go_files.is_empty() || is_built_in)
     }
 
     /// Whether it is the root of an executable.

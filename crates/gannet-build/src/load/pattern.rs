@@ -217,7 +217,6 @@ impl Walk<'_> {
             wildcard.may_match_below(path) && !modules.main_modules().any(|module| ignores(module))
         };
         self.tree(&root, root.as_str(), &may_enter);
-        self.found.sort();
         let directories = self.found.iter().filter(|directory| wildcard.matches(directory));
         directories
             .map(|directory| import_path_of(self.session, modules, directory.as_ref()))

@@ -22,7 +22,7 @@ pub use self::selection::Selection;
 use self::store::Store;
 use self::vendor::Vendor;
 pub use self::version::{GoVersion, compare_versions, is_canonical, split_version};
-use crate::files::{absolute, below};
+use crate::files::{absolute, below, relative};
 use crate::process::lock;
 use crate::{Error, GO_RELEASE, ModuleMode, Result, Session, fail};
 
@@ -114,6 +114,9 @@ impl<'a> Modules<'a> {
         self.is_workspace = true;
         for directory in &work.uses {
             self.add_main(&directory.join("go.mod"), directory)?;
+        }
+        for rule in self.replacements.iter_mut().filter(|rule| !rule.to.path.starts_with('/')) {
+            rule.directory.iter().for_each(|directory| rule.to.path = relative(root, directory));
         }
         self.govern(work, root)
     }
@@ -286,6 +289,10 @@ impl<'a> Modules<'a> {
             found.extend(module.map(|module| (module, vendor.directory.join(path))));
         } else {
             self.add_providers(self.versions()?, path, &mut found)?;
+            // What only the tests of a dependency import need not be listed.
+            if found.is_empty() && self.listed.is_some() {
+                self.add_providers(&self.selection()?.versions, path, &mut found)?;
+            }
         }
         match &found[..] {
             [] => Err(self.no_provider(path)),

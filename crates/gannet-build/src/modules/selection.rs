@@ -2,14 +2,14 @@
 //!
 //! A module at Go 1.17 or later lists all that its own packages need. So its requirements count as
 //! edges, but their requirements are pruned away, unless an older module leads to it. Each
-//! `go.mod` is visited at most twice.
+//! `go.mod` is visited at most three times.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use rustc_hash::FxHashSet;
 
 use super::Modules;
-use super::manifest::ModuleVersion;
+use super::manifest::{Manifest, ModuleVersion};
 use super::version::compare_versions;
 use crate::Result;
 
@@ -25,6 +25,9 @@ pub struct Selection {
 /// How far below a module the graph is followed.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Depth {
+    /// Each of its requirements is read, as for a main module.
+    AsMain,
+    /// Its requirements are read only if it is too old to be pruned.
     AsItSays,
     Whole,
 }
@@ -35,6 +38,8 @@ struct Walk<'a> {
     pending: Vec<(ModuleVersion, Depth)>,
     visited: FxHashSet<(ModuleVersion, Depth)>,
     listed: FxHashSet<ModuleVersion>,
+    /// The modules that a workspace has raised above what was asked for.
+    raised: BTreeSet<String>,
 }
 
 pub fn select(modules: &Modules<'_>) -> Result<Selection> {
@@ -44,16 +49,15 @@ pub fn select(modules: &Modules<'_>) -> Result<Selection> {
         pending: Vec::new(),
         visited: FxHashSet::default(),
         listed: FxHashSet::default(),
+        raised: BTreeSet::new(),
     };
     for main in &modules.main {
-        let depth = if main.manifest.is_pruned() { Depth::AsItSays } else { Depth::Whole };
-        walk.add_edges(&main.module.id, &main.manifest.require, Some(depth));
+        walk.add_edges(&main.module.id, &main.manifest, Depth::AsMain);
     }
     while !walk.pending.is_empty() {
         while let Some((module, depth)) = walk.pending.pop() {
             let manifest = modules.manifest_of(&module)?;
-            let goes_on = depth == Depth::Whole || !manifest.is_pruned();
-            walk.add_edges(&module, &manifest.require, goes_on.then_some(Depth::Whole));
+            walk.add_edges(&module, &manifest, depth);
         }
         if modules.is_workspace {
             walk.follow_upgrades();
@@ -63,9 +67,14 @@ pub fn select(modules: &Modules<'_>) -> Result<Selection> {
 }
 
 impl Walk<'_> {
-    fn add_edges(&mut self, from: &ModuleVersion, required: &[ModuleVersion], next: Option<Depth>) {
+    fn add_edges(&mut self, from: &ModuleVersion, manifest: &Manifest, depth: Depth) {
+        let next = match depth {
+            Depth::AsMain if manifest.is_pruned() => Some(Depth::AsItSays),
+            Depth::AsItSays if manifest.is_pruned() => None,
+            _ => Some(Depth::Whole),
+        };
         let is_new = self.listed.insert(from.clone());
-        for to in required.iter().filter(|to| !self.modules.is_excluded(to)) {
+        for to in manifest.require.iter().filter(|to| !self.modules.is_excluded(to)) {
             if is_new {
                 self.selection.edges.push((from.clone(), to.clone()));
                 self.raise(to);
@@ -91,13 +100,27 @@ impl Walk<'_> {
         }
     }
 
-    /// In a workspace, one member may raise another's requirement to a version that no `go.mod` of
-    /// the workspace names. The requirements of that version count too.
+    /// In a workspace, one member may raise another's requirement to a version that the other
+    /// never saw. Then that version's requirements count too, and so on for those that are raised.
     fn follow_upgrades(&mut self) {
-        for required in self.modules.main.iter().flat_map(|main| &main.manifest.require) {
-            if let Some(chosen) = self.selection.versions.get(&required.path) {
-                self.visit(ModuleVersion::new(&required.path, chosen), Depth::AsItSays);
-            }
+        let selected = |path: &String| {
+            ModuleVersion::new(
+                path,
+                self.selection.versions.get(path).map_or("", |version| version),
+            )
+        };
+        let mut from: Vec<_> = self.modules.main_modules().map(|main| main.id.clone()).collect();
+        from.extend(self.raised.iter().map(selected));
+        let edges = self.selection.edges.iter().filter(|(source, _)| from.contains(source));
+        let outranked = edges
+            .filter(|(_, to)| selected(&to.path) != *to && !selected(&to.path).version.is_empty());
+        let count = self.raised.len();
+        self.raised.extend(outranked.map(|(_, to)| to.path.clone()));
+        for module in Vec::from_iter(self.raised.iter().map(selected)) {
+            self.visit(module, Depth::AsMain);
+        }
+        if self.raised.len() > count && self.pending.is_empty() {
+            self.follow_upgrades();
         }
     }
 }

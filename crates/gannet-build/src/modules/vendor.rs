@@ -63,10 +63,7 @@ impl Vendor {
         problems.extend(extra.map(|module| format!("{module} is vendored but no longer required")));
         for module in &self.modules {
             let wanted = modules.replacement(&module.id).map(|found| &found.to);
-            // A workspace respells the directories of its members' replacements.
-            let is_respelled =
-                modules.is_workspace && wanted.is_some_and(|to| to.version.is_empty());
-            if wanted != module.replacement.as_ref() && !is_respelled {
+            if wanted != module.replacement.as_ref() {
                 problems.push(format!("the replacement of {} has changed", module.id));
             }
         }

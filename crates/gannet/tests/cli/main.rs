@@ -1,0 +1,8 @@
+//! Tests of the `gannet` command, run as a user would run it.
+
+mod building;
+mod cache;
+mod incremental;
+mod loading;
+mod support;
+mod testing;

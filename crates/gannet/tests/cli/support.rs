@@ -1,0 +1,165 @@
+//! A throwaway project, and the commands to run in it.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Output};
+use std::sync::LazyLock;
+
+use tempfile::TempDir;
+
+pub const GANNET: &str = env!("CARGO_BIN_EXE_gannet");
+
+/// The program that needs the least: only the runtime.
+pub const TINY: &str = "package main\n\nfunc main() { println(\"hello\") }\n";
+
+pub static GOROOT: LazyLock<PathBuf> = LazyLock::new(|| {
+    let version = Command::new(GANNET).arg("version").ok();
+    version.split_once(" in ").expect("there is a Go distribution").1.trim_end().into()
+});
+
+/// A cache for all tests, filled once so that they do not each compile the standard library.
+static SHARED_CACHE: LazyLock<PathBuf> = LazyLock::new(|| {
+    let cache = Path::new(env!("CARGO_TARGET_TMPDIR")).join("cache");
+    command(GANNET.as_ref(), "/".as_ref(), &cache)
+        .args(["build", "testing/internal/testdeps"])
+        .ok();
+    cache
+});
+
+/// A cache that holds the runtime and nothing else.
+static RUNTIME_CACHE: LazyLock<PathBuf> = LazyLock::new(|| {
+    let cache = Path::new(env!("CARGO_TARGET_TMPDIR")).join("runtime-cache");
+    _ = fs::remove_dir_all(&cache);
+    command(GANNET.as_ref(), "/".as_ref(), &cache).args(["build", "runtime"]).ok();
+    cache
+});
+
+fn command(program: &Path, directory: &Path, cache: &Path) -> Command {
+    let mut command = Command::new(program);
+    command.current_dir(directory).env("GANNET_CACHE", cache).env("GANNET_CACHE_SIZE", "2GB");
+    command.envs([("GOENV", "off"), ("GOFLAGS", ""), ("GOPROXY", "off"), ("GOTOOLCHAIN", "local")]);
+    command.envs([("GOWORK", ""), ("GOCACHEPROG", ""), ("GANNET_FALLBACK", "")]);
+    command
+}
+
+/// A module named `example.com/m` in a temporary directory.
+pub struct Project {
+    pub root: PathBuf,
+    cache: Option<PathBuf>,
+    scratch: TempDir,
+}
+
+impl Project {
+    pub fn new(files: &[(&str, &str)]) -> Self {
+        Self::named("project", files)
+    }
+
+    pub fn named(directory: &str, files: &[(&str, &str)]) -> Self {
+        let scratch = tempfile::tempdir().unwrap();
+        let project = Self { root: scratch.path().join(directory), cache: None, scratch };
+        project.write("go.mod", "module example.com/m\n\ngo 1.26\n");
+        files.iter().for_each(|(name, text)| project.write(name, text));
+        project
+    }
+
+    /// Gives the project a cache of its own, which starts empty.
+    pub fn use_empty_cache(&mut self) -> PathBuf {
+        let cache = self.beside("cache");
+        _ = fs::remove_dir_all(&cache);
+        self.cache.insert(cache).clone()
+    }
+
+    /// Gives the project a cache of its own, which starts with the runtime.
+    pub fn use_runtime_cache(&mut self) -> PathBuf {
+        let cache = self.use_empty_cache();
+        for file in files_below(&RUNTIME_CACHE) {
+            let copy = cache.join(file.strip_prefix(&*RUNTIME_CACHE).unwrap());
+            fs::create_dir_all(copy.parent().unwrap()).unwrap();
+            fs::copy(file, copy).unwrap();
+        }
+        cache
+    }
+
+    /// A path outside the module, which goes away with it.
+    pub fn beside(&self, name: &str) -> PathBuf {
+        self.scratch.path().join(name)
+    }
+
+    pub fn write(&self, name: &str, text: &str) {
+        let path = self.root.join(name);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, text).unwrap();
+    }
+
+    pub fn read(&self, name: &str) -> Vec<u8> {
+        fs::read(self.root.join(name)).unwrap()
+    }
+
+    /// Any program, with the words of `line` as its arguments.
+    pub fn command(&self, program: impl AsRef<Path>, line: &str) -> Command {
+        let cache = self.cache.as_ref().unwrap_or_else(|| &SHARED_CACHE);
+        let mut command = command(&self.root.join(program), &self.root, cache);
+        command.args(line.split_whitespace());
+        command
+    }
+
+    pub fn gannet(&self, line: &str) -> Command {
+        self.command(GANNET, line)
+    }
+
+    pub fn go(&self, line: &str) -> Command {
+        self.command(GOROOT.join("bin/go"), line)
+    }
+
+    /// Builds the program in the module's root, and gives what it prints.
+    pub fn build_and_run(&self, flags: &str) -> String {
+        self.gannet(&format!("build -o program {flags}")).ok();
+        self.command("program", "").ok()
+    }
+}
+
+/// Ways to run a command. Each gives its standard output followed by its standard error.
+pub trait Run {
+    fn exits_with(&mut self, code: i32) -> String;
+
+    #[track_caller]
+    fn ok(&mut self) -> String {
+        self.exits_with(0)
+    }
+}
+
+impl Run for Command {
+    #[track_caller]
+    fn exits_with(&mut self, code: i32) -> String {
+        let Output { status, stdout, stderr } = self.output().unwrap();
+        let text = String::from_utf8_lossy(&[stdout, stderr].concat()).into_owned();
+        assert_eq!(status.code(), Some(code), "{self:?} printed:\n{text}");
+        text
+    }
+}
+
+#[track_caller]
+pub fn assert_has(text: &str, part: &str) {
+    assert!(text.contains(part), "`{part}` is not in:\n{text}");
+}
+
+/// Every file below a directory, sorted.
+pub fn files_below(path: &Path) -> Vec<PathBuf> {
+    let Ok(entries) = fs::read_dir(path) else {
+        return Vec::from_iter(path.exists().then(|| path.to_owned()));
+    };
+    let mut files: Vec<_> =
+        entries.flatten().flat_map(|entry| files_below(&entry.path())).collect();
+    files.sort();
+    files
+}
+
+/// Waits for something that another process brings about.
+#[track_caller]
+pub fn wait_until(condition: impl Fn() -> bool) {
+    let start = std::time::Instant::now();
+    while !condition() {
+        assert!(start.elapsed().as_secs() < 300, "it never happened");
+        std::thread::sleep(std::time::Duration::from_millis(5));
+    }
+}
