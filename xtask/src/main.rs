@@ -1,0 +1,45 @@
+//! The checks that are too slow for `cargo test`. Run them as `cargo xtask COMMAND`.
+
+mod bench;
+mod conformance;
+mod corpus;
+mod tools;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use crate::tools::Tools;
+
+/// Gannet's conformance runner, benchmarks and corpus.
+#[derive(Parser)]
+#[command(name = "cargo xtask")]
+struct Arguments {
+    /// The executable to test [default: a fresh release build]
+    #[arg(long, global = true, value_name = "PATH")]
+    tool: Option<PathBuf>,
+    #[command(subcommand)]
+    task: Task,
+}
+
+#[derive(Subcommand)]
+enum Task {
+    /// Run the Go distribution's own tests in place, against the list of known failures
+    Conformance(conformance::Options),
+    /// Measure build speed and code speed beside the stock toolchain
+    Bench(bench::Options),
+    /// Build and run programs that use real modules, and compare with the stock toolchain
+    Corpus(corpus::Options),
+}
+
+fn main() -> anyhow::Result<ExitCode> {
+    let arguments = Arguments::parse();
+    let tools = Tools::find(arguments.tool)?;
+    let passed = match arguments.task {
+        Task::Conformance(options) => conformance::run(&tools, &options)?,
+        Task::Bench(options) => bench::run(&tools, &options).map(|()| true)?,
+        Task::Corpus(options) => corpus::run(&tools, &options)?,
+    };
+    Ok(if passed { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
