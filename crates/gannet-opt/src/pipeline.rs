@@ -9,8 +9,9 @@ use gannet_ssa::{AllocId, Func, Pos};
 
 use crate::facts::Callees;
 use crate::graph::Graph;
+use crate::repair::Repair;
 use crate::switches::Switches;
-use crate::{Facts, escape, inline, memory, place, scalar};
+use crate::{Facts, escape, inline, loops, memory, place, ranges, scalar};
 
 /// How often inlining is tried again, after simplifying has made more calls direct.
 const ROUNDS: usize = 6;
@@ -44,6 +45,8 @@ struct Scratch {
     promoter: memory::Promoter,
     simplifier: scalar::Simplifier,
     cleaner: scalar::Cleaner,
+    repair: Repair,
+    prover: ranges::Prover,
     escapes: escape::Analysis,
 }
 
@@ -137,10 +140,33 @@ impl Passes<'_> {
                 may_promote = may_promote && self.promote();
                 found_callee |= may_promote && self.simplify();
             }
+            found_callee |= self.switches.optimizes(self.unit.func.sym) && self.resolve_branches();
             if !found_callee {
                 break;
             }
         }
+    }
+
+    /// Gives whether the target of some indirect call has become known.
+    fn resolve_branches(&mut self) -> bool {
+        if self.unit.func.blocks.len() < 3 {
+            return false;
+        }
+        let mut changed = false;
+        for _ in 0..ROUNDS {
+            if !pass!(self, "thread", |func, s| scalar::thread_branches(
+                func,
+                &mut s.graph,
+                &mut s.repair
+            )) {
+                break;
+            }
+            self.clean();
+            changed = true;
+        }
+        changed |=
+            pass!(self, "propagate", |func, s| scalar::propagate_constants(func, &mut s.graph));
+        changed && self.simplify()
     }
 
     fn promote(&mut self) -> bool {
@@ -173,9 +199,44 @@ impl Passes<'_> {
 
     /// The last stage.
     pub fn finish(&mut self) {
+        if self.switches.optimizes(self.unit.func.sym) {
+            self.refine();
+        }
         place::run(self.unit, &mut self.scratch.graph);
         self.observe("place", true);
         self.scratch.graph.renumber(&mut self.unit.func);
+    }
+
+    /// The passes that do not make a function better to inline, and so run only once on its code.
+    fn refine(&mut self) {
+        let callees = self.callees;
+        let has_loops = self.scratch.graph.has_cycle(&self.unit.func);
+        if has_loops
+            && pass!(self, "peel", |func, s| loops::peel_loops(
+                func,
+                &mut s.graph,
+                &mut s.writes,
+                callees,
+                &mut s.repair
+            ))
+        {
+            self.simplify();
+        }
+        let mut changed = pass!(self, "ranges", |func, s| s.prover.run(func, &mut s.graph));
+        changed |= pass!(self, "dead-writes", |func, s| memory::remove_dead_writes(
+            func,
+            s.graph.order(func).order()
+        ));
+        changed |= pass!(self, "divide", |func, _s| scalar::expand_divisions(func));
+        if changed {
+            self.clean();
+        }
+        if has_loops {
+            _ = pass!(self, "hoist", |func, s| loops::hoist_invariants(func, &mut s.graph));
+        }
+        if pass!(self, "select", |func, s| scalar::convert_branches(func, &mut s.graph)) {
+            self.clean();
+        }
     }
 
     /// Does what the debugging switches ask for after a pass.

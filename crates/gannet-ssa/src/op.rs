@@ -230,6 +230,8 @@ const _: () = assert!(size_of::<Op>() == 16);
 pub enum Access {
     /// Nothing.
     Plain,
+    /// It is the length or capacity of a slice or string, and so is not negative.
+    Length,
     /// It never changes, and any pointer in it leads out of the stack: an itab or a descriptor.
     Constant,
 }

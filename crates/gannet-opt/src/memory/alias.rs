@@ -1,10 +1,11 @@
 //! Whether two accesses can touch the same bytes.
 //!
-//! Only addresses decide: `unsafe` lets any type stand for any other. The one exception is that a
-//! pointer's word is never written piecemeal or as a float, which the collector could not survive.
+//! Addresses decide, because `unsafe` lets any type stand for any other. The one exception is for a
+//! pointer or a length: its word is not written piecemeal, as a float, or as an element of an array
+//! of numbers, except through the same root.
 
 use gannet_base::{Arena, Sym};
-use gannet_ssa::{BinOp, Func, Op, Ty, Value};
+use gannet_ssa::{Access, BinOp, Func, Op, Ty, Value};
 
 /// Chains of offsets longer than this are taken to start at an unknown pointer.
 const CHAIN: usize = 12;
@@ -25,14 +26,16 @@ pub fn root_of(func: &Func, mut addr: Value) -> Value {
 pub struct Place {
     /// The pointer that all offsets are added to.
     pub root: Value,
-    /// The one offset that is not constant, if any.
-    pub index: Option<Value>,
+    /// The one offset that is not constant, if any, as a value and a positive factor.
+    pub index: Option<(Value, i64)>,
     /// The sum of the constant offsets.
     pub offset: i64,
     /// The number of bytes, or none if they can be anywhere in the object.
     pub size: Option<u32>,
     /// The type of a load or store.
     pub ty: Ty,
+    /// It holds a pointer, a length or a capacity.
+    is_header: bool,
 }
 
 /// What kind of thing a root points to.
@@ -49,8 +52,14 @@ enum Origin {
 impl Place {
     /// The `size` bytes at `addr` plus `offset`.
     pub fn new(func: &Func, addr: Value, offset: i32, size: u32, ty: Ty) -> Self {
-        let mut place =
-            Self { root: addr, index: None, offset: offset.into(), size: Some(size), ty };
+        let mut place = Self {
+            root: addr,
+            index: None,
+            offset: offset.into(),
+            size: Some(size),
+            ty,
+            is_header: ty == Ty::Ptr,
+        };
         for _ in 0..CHAIN {
             place.root = func.resolve(place.root);
             let Op::PtrAdd(base, more) = func.ops[place.root] else {
@@ -61,7 +70,7 @@ impl Place {
             };
             match func.as_constant(func.resolve(more)) {
                 Some(more) => place.offset = place.offset.wrapping_add(more),
-                None if place.index.is_none() => place.index = Some(func.resolve(more)),
+                None if place.index.is_none() => place.set_index(func, func.resolve(more)),
                 None => place.size = None,
             }
             place.root = base;
@@ -69,15 +78,41 @@ impl Place {
         Self::anywhere(func, addr)
     }
 
+    fn set_index(&mut self, func: &Func, bytes: Value) {
+        let with_constant = |value| match func.ops[value] {
+            Op::Binary(op, x, y) => Some((op, func.resolve(x), func.as_constant(func.resolve(y))?)),
+            _ => None,
+        };
+        let (mut index, stride) = match with_constant(bytes) {
+            Some((BinOp::Mul, index, stride @ 1..0x4000_0000)) => (index, stride),
+            Some((BinOp::Shl, index, count @ 0..30)) => (index, 1 << count),
+            _ => (bytes, 1),
+        };
+        if let Some((BinOp::Add, inner, more)) = with_constant(index) {
+            (index, self.offset) = (inner, self.offset.wrapping_add(more.wrapping_mul(stride)));
+        }
+        self.index = Some((index, stride));
+    }
+
     /// Any part of the object that `addr` points into.
     pub fn anywhere(func: &Func, addr: Value) -> Self {
-        Self { root: root_of(func, addr), index: None, offset: 0, size: None, ty: Ty::Void }
+        Self {
+            root: root_of(func, addr),
+            index: None,
+            offset: 0,
+            size: None,
+            ty: Ty::Void,
+            is_header: false,
+        }
     }
 
     /// What the `Load`, `Store`, `Move` or `Zero` called `value` writes, or else reads.
     pub fn of(func: &Func, value: Value) -> Option<Self> {
         let scalar = |addr, offset, ty: Ty| Self::new(func, addr, offset, ty.size(), ty);
         Some(match func.ops[value] {
+            Op::Load { addr, offset, access: Access::Length } => {
+                Self { is_header: true, ..scalar(addr, offset, Ty::I64) }
+            }
             Op::Load { addr, offset, .. } => scalar(addr, offset, func.types[value]),
             Op::Store { addr, offset, value, .. } => scalar(addr, offset, func.types[value]),
             Op::Move { dst, layout, .. } | Op::Zero { dst, layout } => {
@@ -129,22 +164,27 @@ impl Place {
     /// Whether the two may share a byte, given the same values of their roots and indexes.
     pub fn may_overlap(&self, other: &Self, func: &Func, exposed: &Arena<Value, bool>) -> bool {
         if self.root == other.root {
-            return self.may_overlap_within(other, func);
+            return self.may_overlap_within(other);
         }
         match (self.origin(func), other.origin(func)) {
             (Origin::Global(first), Origin::Global(second)) => {
-                first == second && self.may_overlap_within(other, func)
+                first == second && self.may_overlap_within(other)
             }
             (Origin::Local, origin) | (origin, Origin::Local) if origin != Origin::Unknown => false,
             _ if self.is_private(func, exposed) || other.is_private(func, exposed) => false,
-            _ => !matches!(
-                (self.ty, other.ty),
-                (Ty::Ptr, Ty::I8 | Ty::I16 | Ty::I32 | Ty::F32 | Ty::F64)
-            ),
+            _ => !(self.is_header && other.is_plain_number()),
         }
     }
 
-    fn may_overlap_within(&self, other: &Self, func: &Func) -> bool {
+    fn is_plain_number(&self) -> bool {
+        match self.ty {
+            Ty::I8 | Ty::I16 | Ty::I32 | Ty::F32 | Ty::F64 => true,
+            Ty::I64 => self.index.is_some_and(|index| index.1 == 8),
+            _ => false,
+        }
+    }
+
+    fn may_overlap_within(&self, other: &Self) -> bool {
         let (Some(size), Some(other_size)) = (self.size, other.size) else { return true };
         let (size, other_size) = (i64::from(size), i64::from(other_size));
         let distance = other.offset.wrapping_sub(self.offset);
@@ -152,7 +192,7 @@ impl Place {
             return -other_size < distance && distance < size;
         }
         // Different fields of the elements of one array.
-        let strides = [self.index, other.index].map(|index| index.map(|index| stride(func, index)));
+        let strides = [self.index, other.index].map(|index| index.map(|index| index.1));
         let stride = match strides {
             [Some(first), Some(second)] if first != second => return true,
             [first, second] => first.or(second).unwrap_or(1),
@@ -160,15 +200,4 @@ impl Place {
         let within = distance.rem_euclid(stride);
         within < size || within + other_size > stride
     }
-}
-
-/// A number that the offset `index` is a multiple of. An offset within an object has not wrapped.
-fn stride(func: &Func, index: Value) -> i64 {
-    let constant = |value| func.as_constant(func.resolve(value));
-    let stride = match func.ops[index] {
-        Op::Binary(BinOp::Mul, _, factor) => constant(factor),
-        Op::Binary(BinOp::Shl, _, count) => constant(count).map(|count| 1 << (count & 63)),
-        _ => None,
-    };
-    stride.filter(|stride| (1..1 << 30).contains(stride)).unwrap_or(1)
 }

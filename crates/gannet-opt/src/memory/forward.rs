@@ -81,7 +81,11 @@ impl Available {
                 {
                     return Folded::Nothing;
                 }
+                let is_moved = self.move_to_growth(func, &question, value, (addr, offset), stored);
                 self.record((addr, offset), stored, since);
+                if is_moved.is_some() {
+                    return Folded::Nothing;
+                }
             }
             Op::Zero { .. } if self.is_zero(func, &question) => return Folded::Nothing,
             _ if place.is_local(func) => self.record((place.root, WHOLE), value, since),
@@ -142,6 +146,44 @@ impl Available {
         Some(value)
     }
 
+    /// In `s = append(s, x)` the pointer and the capacity change only when the array has grown, so
+    /// their stores belong on that path.
+    fn move_to_growth(
+        &mut self,
+        func: &mut Func,
+        question: &Question,
+        store: Value,
+        key: (Value, i32),
+        stored: Value,
+    ) -> Option<()> {
+        let (block, Op::Phi(list)) = (question.here.block, func.ops[stored]) else { return None };
+        let grown = (0..list.len()).find(|&index| is_grown(func, func.list(list)[index]))?;
+        let preds = &func.blocks[block].preds;
+        (func.block_of(stored) == Some(block) && preds.len() == 2).then_some(())?;
+        let (grows, stays) = (preds[grown].block, question.writes.end_of(preds[1 - grown].block));
+        let held = self.newest(question, key).filter(|entry| entry.since.block != block)?;
+        let between = || func.values(block).take_while(|&value| value != store).enumerate();
+        let is_unobserved = between().all(|(count, value)| {
+            let op = func.ops[value];
+            count < 32
+                && (op.is_pure() || matches!(op, Op::Phi(_) | Op::Store { .. }))
+                && !writes_beside(func, value, question)
+        });
+        let moves = is_unobserved
+            && held.value == func.list(list)[1 - grown]
+            && func.blocks[grows].succs.len() == 1
+            && question.writes.is_unchanged(
+                func,
+                question.dominators,
+                &question.place,
+                held.since,
+                stays,
+            );
+        let op =
+            Op::Store { addr: key.0, offset: key.1, value: func.list(list)[grown], barrier: false };
+        moves.then(|| _ = func.append(grows, op, Ty::Void, func.positions[store]))
+    }
+
     fn is_zero(&mut self, func: &Func, question: &Question) -> bool {
         let whole = self.last_whole_write(func, question);
         whole.is_some_and(|entry| !matches!(func.ops[entry.value], Op::Move { .. }))
@@ -175,4 +217,17 @@ fn conversion(func: &Func, value: Value, ty: Ty) -> Option<Op> {
         }
         _ => None,
     }
+}
+
+fn is_grown(func: &Func, value: Value) -> bool {
+    let Op::Result(call, _) = func.ops[value] else { return false };
+    let Op::Call(_, list) = func.ops[call] else { return false };
+    func.callee(list).is_some_and(|callee| callee.name() == gannet_base::name!("runtime.growslice"))
+}
+
+/// Whether `value` may write the place other than by storing to the slice's own array.
+fn writes_beside(func: &Func, value: Value, question: &Question) -> bool {
+    let Some(written) = Place::of(func, value) else { return false };
+    let is_element = matches!(func.ops[written.root], Op::Phi(list) if func.list(list).iter().any(|&v| is_grown(func, v)));
+    !is_element && question.place.may_overlap(&written, func, &question.writes.exposed)
 }

@@ -1,12 +1,14 @@
 //! Passes over loads, stores and objects.
 
 mod alias;
+mod dead;
 mod effects;
 mod forward;
 mod promote;
 mod writes;
 
 pub use alias::{Place, root_of};
+pub use dead::remove_dead_writes;
 pub use effects::Effects;
 pub use forward::Available;
 pub use promote::{Promoter, pieces};

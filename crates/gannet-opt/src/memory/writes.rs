@@ -13,6 +13,7 @@ use smallvec::SmallVec;
 use super::effects::written_by_call;
 use super::{Effects, Place, root_of};
 use crate::facts::Callees;
+use crate::loops::makes_progress;
 
 /// The blocks and writes that one question may look at.
 const STEPS: usize = 64;
@@ -91,6 +92,10 @@ impl Writes {
         Point { block, index: self.ranges[block].start }
     }
 
+    pub fn end_of(&self, block: Block) -> Point {
+        Point { block, index: self.ranges[block].end }
+    }
+
     fn write_at(&self, point: Point, value: Value) -> Option<Effects> {
         self.writes.get(point.index as usize).filter(|write| write.0 == value).map(|write| write.1)
     }
@@ -103,6 +108,11 @@ impl Writes {
     /// Whether `call`, which is at `point`, can return.
     pub fn returns(&self, point: Point, call: Value) -> bool {
         self.write_at(point, call) != Some(Effects::Diverges)
+    }
+
+    pub fn in_block(&self, block: Block) -> &[(Value, Effects)] {
+        let Range { start, end } = self.ranges[block];
+        &self.writes[start as usize..end as usize]
     }
 
     /// Whether `write` may change `place`.
@@ -172,6 +182,5 @@ impl Writes {
 
 /// Whether the loop at `header` may be waiting for another thread to change `place`.
 fn may_wait(func: &Func, header: Block, place: &Place, exposed: &Arena<Value, bool>) -> bool {
-    (func.attrs.in_runtime || func.phis(header).next().is_none())
-        && !place.is_private(func, exposed)
+    (func.attrs.in_runtime || !makes_progress(func, header)) && !place.is_private(func, exposed)
 }

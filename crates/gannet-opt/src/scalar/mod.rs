@@ -1,7 +1,15 @@
 //! Passes over values and branches.
 
 mod clean;
+mod divide;
+mod propagate;
+mod select;
 mod simplify;
+mod thread;
 
 pub use clean::{Cleaner, mark_cold_blocks};
+pub use divide::expand_divisions;
+pub use propagate::propagate_constants;
+pub use select::{can_speculate, convert_branches};
 pub use simplify::Simplifier;
+pub use thread::thread_branches;

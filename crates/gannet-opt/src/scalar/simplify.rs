@@ -11,6 +11,7 @@ use gannet_ssa::{
 use rustc_hash::FxHashMap;
 
 use super::clean::remove_trivial_phis;
+use super::thread::branches_before;
 use crate::facts::Callees;
 use crate::graph::Graph;
 use crate::memory::{Available, Point, Writes};
@@ -301,6 +302,35 @@ impl Walk<'_> {
         self.func.blocks[block].pos = self.func.positions[last];
     }
 
+    /// Control came through one of the edges into the nearest join above. If what has been learned
+    /// since rules out some of them, the rest may agree about `test`.
+    fn truth_by_paths(&self, test: Value) -> Option<bool> {
+        let (func, tree) = (&*self.func, self.dominators);
+        let above = std::iter::successors(Some(self.here.block), |&block| tree.parent(block));
+        let join = above.take(4).find(|&block| func.blocks[block].preds.len() > 1)?;
+        let preds = &func.blocks[join].preds;
+        let is_older = |value| func.block_of(value).is_some_and(|home| !tree.dominates(join, home));
+        if preds.len() > 4
+            || !is_older(test)
+            || preds.iter().any(|e| tree.rank(e.block) >= tree.rank(join))
+        {
+            return None;
+        }
+        let mut agreed = None;
+        for &edge in preds {
+            let mut branches = branches_before(func, edge);
+            if branches
+                .clone()
+                .any(|(other, taken)| is_older(other) && self.truth(other) == Some(!taken))
+            {
+                continue;
+            }
+            let (_, taken) = branches.find(|branch| branch.0 == test)?;
+            (*agreed.get_or_insert(taken) == taken).then_some(())?;
+        }
+        agreed
+    }
+
     fn terminator(&mut self, block: Block) {
         self.func.resolve_terminator(block);
         let taken = match self.func.blocks[block].terminator {
@@ -310,7 +340,9 @@ impl Walk<'_> {
                     self.func.blocks[block].terminator = Terminator::Branch(test);
                     self.func.swap_successors(block);
                 }
-                self.truth(test).map(|truth| usize::from(!truth))
+                self.truth(test)
+                    .or_else(|| self.truth_by_paths(test))
+                    .map(|truth| usize::from(!truth))
             }
             Terminator::Switch(index, table) => {
                 let entry = self

@@ -390,7 +390,7 @@ impl Reader {
             }
             "load" => {
                 let (addr, offset) = self.place(line)?;
-                let access = if line.eat("constant") { Access::Constant } else { Access::Plain };
+                let access = if line.is_done() { Access::Plain } else { line.variant()? };
                 Op::Load { addr, offset, access }
             }
             "store" => {

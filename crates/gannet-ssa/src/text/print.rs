@@ -148,6 +148,7 @@ impl Func {
             }
             Op::Param(index) | Op::Capture(index) => index.to_string(),
             Op::Load { addr, offset, access: Access::Plain } => place(addr, offset),
+            Op::Load { addr, offset, access: Access::Length } => place(addr, offset) + " length",
             Op::Load { addr, offset, .. } => place(addr, offset) + " constant",
             Op::Store { addr, offset, value, barrier } => {
                 let barrier = if barrier { " barrier" } else { "" };

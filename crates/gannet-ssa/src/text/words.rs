@@ -1,7 +1,8 @@
 //! The spelling of each fieldless variant, and the defaults that the text form leaves out.
 
 use crate::{
-    AtomicOp, Attrs, Barriers, BinOp, Bounds, Cond, Inlining, Intrinsic, Leak, Part, Ty, UnOp,
+    Access, AtomicOp, Attrs, Barriers, BinOp, Bounds, Cond, Inlining, Intrinsic, Leak, Part, Ty,
+    UnOp,
 };
 
 /// An enum that is spelled as its variant's name in lower case.
@@ -30,6 +31,7 @@ words! {
     UnOp: Neg Complement Not ZeroExtend SignExtend Truncate IntToFloat FloatToInt FloatToFloat
         Bitcast Sqrt Abs TrailingZeros BitLen PopCount ByteSwap Floor Ceil Trunc RoundEven;
     BinOp: Add Sub Mul Div DivU Rem RemU MulHigh MulHighU And Or Xor Shl Shr ShrU RotateLeft;
+    Access: Plain Length Constant;
     Cond: Eq Ne Lt Le LtU LeU;
     AtomicOp: Load Store Swap Add CompareAndSwap And Or;
     Bounds: Index SliceHighLen SliceHighCap SliceLow Slice3MaxLen Slice3MaxCap Slice3High Slice3Low

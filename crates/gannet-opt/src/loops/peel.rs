@@ -1,0 +1,149 @@
+//! Duplicates the first turn of a small loop that repeats the same loads or checks on every turn.
+//!
+//! The duplicate dominates the loop, so the simplifier then finds those loads and checks redundant.
+//! Nothing runs that did not run before, and a check that fails does so at the same moment.
+
+use gannet_base::Arena;
+use gannet_ssa::{Access, Block, Dominators, Edge, Func, Loops, Op, Terminator, Value};
+
+use super::{Body, makes_progress, tight_loops};
+use crate::facts::Callees;
+use crate::graph::Graph;
+use crate::memory::{Place, Writes};
+use crate::repair::Repair;
+
+/// The most instructions that are duplicated for one load or check saved, and for a whole loop.
+const SIZE_PER_SAVING: usize = 24;
+const MAX_SIZE: usize = 160;
+
+pub fn peel_loops(
+    func: &mut Func,
+    graph: &mut Graph,
+    writes: &mut Writes,
+    callees: Callees,
+    repair: &mut Repair,
+) -> bool {
+    let (tree, loops) = graph.loops(func);
+    let mut bodies = tight_loops(func, tree, loops);
+    bodies.retain(|body| makes_progress(func, body.blocks[0]));
+    if bodies.is_empty() || func.attrs.in_runtime {
+        return false;
+    }
+    writes.compute(func, tree.order(), callees);
+    let mut invariant = Arena::filled(func.ops.len(), false);
+    bodies.retain(|body| pays(func, tree, loops, writes, body, &mut invariant));
+    let mut twins = Arena::filled(func.blocks.len(), None);
+    bodies.iter().for_each(|body| peel(func, repair, body, &mut twins));
+    if !bodies.is_empty() {
+        repair.finish(func, graph);
+    }
+    !bodies.is_empty()
+}
+
+fn pays(
+    func: &Func,
+    tree: &Dominators,
+    loops: &Loops,
+    writes: &Writes,
+    body: &Body,
+    invariant: &mut Arena<Value, bool>,
+) -> bool {
+    let values = || body.blocks.iter().flat_map(|&block| func.values(block));
+    let size = values().count() + body.blocks.len();
+    let is_awkward =
+        |&block: &Block| matches!(func.blocks[block].terminator, Terminator::Switch(..));
+    if size > MAX_SIZE
+        || values().any(|value| func.ops[value].alloc().is_some())
+        || body.blocks.iter().any(is_awkward)
+    {
+        return false;
+    }
+    let is_inside = |block: Block| loops.loop_of(block) == Some(body.id);
+    let latches = || {
+        func.blocks[body.blocks[0]].preds.iter().map(|edge| edge.block).filter(|&b| is_inside(b))
+    };
+    let is_written = |place: Place| {
+        place.is_pinned(func)
+            || body
+                .blocks
+                .iter()
+                .flat_map(|&block| writes.in_block(block))
+                .any(|&write| writes.changes(func, write, &place))
+    };
+    let mut savings = 0;
+    for &block in
+        body.blocks.iter().filter(|&&block| latches().all(|latch| tree.dominates(block, latch)))
+    {
+        for value in func.values(block) {
+            let mut is_same = true;
+            func.for_each_operand(value, |operand| {
+                is_same &= invariant[operand] || !func.block_of(operand).is_some_and(is_inside);
+            });
+            let op = func.ops[value];
+            let saves = is_same
+                && match op {
+                    Op::Load { access: Access::Constant, .. } => true,
+                    Op::Load { .. } => !Place::of(func, value).is_none_or(is_written),
+                    _ => op.is_check() && !matches!(op, Op::NilCheck(_)),
+                };
+            invariant[value] = saves || is_same && op.is_pure();
+            savings += usize::from(saves);
+        }
+    }
+    size <= savings * SIZE_PER_SAVING
+}
+
+fn peel(
+    func: &mut Func,
+    repair: &mut Repair,
+    body: &Body,
+    twins: &mut Arena<Block, Option<Block>>,
+) {
+    let (header, since) = (body.blocks[0], func.ops.len());
+    for &block in &body.blocks {
+        let twin = func.new_block(func.blocks[block].pos);
+        twins[block] = Some(twin);
+        func.blocks[twin].cold = func.blocks[block].cold;
+        func.blocks[twin].terminator = func.blocks[block].terminator;
+        let mut next = func.first(block);
+        while let Some(value) = next {
+            let duplicate = repair.duplicate(func, value, func.end_of(twin));
+            match func.ops[value] {
+                Op::Phi(list) if block == header => {
+                    func.ops[duplicate] = Op::Copy(func.list(list)[body.entry])
+                }
+                _ => func.map_operands(duplicate, |operand| repair.renamed(operand, since)),
+            }
+            next = func.next(value);
+        }
+        func.map_terminator_operands(twin, |operand| repair.renamed(operand, since));
+    }
+    let twin_of = |block: Block| twins.get(block).copied().flatten();
+    let entry = func.blocks[header].preds[body.entry];
+    for &block in &body.blocks {
+        let twin = twin_of(block).expect("every block of the loop has a twin");
+        if block != header {
+            let preds = func.blocks[block].preds.iter();
+            func.blocks[twin].preds = preds
+                .filter_map(|e| Some(Edge { block: twin_of(e.block)?, index: e.index }))
+                .collect();
+        }
+        for edge in func.blocks[block].succs.clone() {
+            match twin_of(edge.block).filter(|_| edge.block != header) {
+                Some(target) => {
+                    func.blocks[twin].succs.push(Edge { block: target, index: edge.index })
+                }
+                None => {
+                    repair.extend_phis(func, edge, since);
+                    func.add_edge(twin, edge.block);
+                }
+            }
+        }
+    }
+    func.redirect_edge(
+        entry.block,
+        entry.index as usize,
+        twin_of(header).expect("the header has a twin"),
+    );
+    body.blocks.iter().for_each(|&block| twins[block] = None);
+}

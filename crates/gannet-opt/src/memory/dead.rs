@@ -1,0 +1,71 @@
+//! Removes writes that nothing can read: those that their own block overwrites first, and those to
+//! a local object that is only ever written.
+//!
+//! A check counts as a read of everything, because a deferred call may look after it panics.
+
+use gannet_base::Arena;
+use gannet_ssa::{AllocKind, Block, Func, Op, Ty, Value};
+use smallvec::SmallVec;
+
+use super::{Place, root_of};
+
+/// How many later writes are kept in mind.
+const REMEMBERED: usize = 8;
+
+pub fn remove_dead_writes(func: &mut Func, order: &[Block]) -> bool {
+    let (read, nothing_private) = (read_roots(func, order), Arena::default());
+    let mut changed = false;
+    for &block in order {
+        let mut later = SmallVec::<[Place; REMEMBERED]>::new();
+        let mut previous = func.last(block);
+        while let Some(value) = previous {
+            previous = func.previous(value);
+            let op = func.ops[value];
+            if let Op::Store { .. } | Op::Move { .. } | Op::Zero { .. } = op {
+                let place = Place::of(func, value).expect("a write has a place");
+                let is_unread = read.get(place.root) == Some(&false)
+                    && matches!(func.ops[place.root], Op::Alloc(id) if func.allocs[id].kind != AllocKind::Pinned);
+                if is_unread || later.iter().any(|other| other.covers(&place)) {
+                    func.remove(value);
+                    changed = true;
+                    continue;
+                }
+                // A signal handler may be watching what the runtime writes.
+                let may_go =
+                    !place.is_pinned(func) && (place.is_local(func) || !func.attrs.in_runtime);
+                later.truncate(if may_go { REMEMBERED - 1 } else { 0 });
+                later.insert_many(0, may_go.then_some(place));
+            }
+            let source = match op {
+                _ if later.is_empty() => continue,
+                Op::Load { .. } => Place::of(func, value).expect("a load has a place"),
+                Op::Move { src, layout, .. } => Place::new(func, src, 0, layout.size, Ty::Void),
+                Op::Store { .. } | Op::Zero { .. } => continue,
+                _ if op.is_pure() => continue,
+                _ => {
+                    later.clear();
+                    continue;
+                }
+            };
+            later.retain(|place| !source.may_overlap(place, func, &nothing_private));
+        }
+    }
+    changed
+}
+
+/// The roots that are used other than as the destination of a write. Empty if there are no objects.
+fn read_roots(func: &Func, order: &[Block]) -> Arena<Value, bool> {
+    let mut read = Arena::filled(if func.allocs.is_empty() { 0 } else { func.ops.len() }, false);
+    for &block in order.iter().filter(|_| !func.allocs.is_empty()) {
+        let mut note = |operand| read[root_of(func, operand)] = true;
+        for value in func.values(block) {
+            match func.ops[value] {
+                Op::Store { value: operand, .. } | Op::Move { src: operand, .. } => note(operand),
+                Op::Zero { .. } | Op::PtrAdd(..) => {}
+                _ => func.for_each_operand(value, &mut note),
+            }
+        }
+        func.terminator_operands(block).iter().copied().for_each(note);
+    }
+    read
+}
