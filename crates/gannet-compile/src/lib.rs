@@ -4,31 +4,20 @@
 //! There are two steps, so that importers can be checked while this package's code is generated.
 //! Both use the caller's `rayon` pool, whose threads need [`STACK_SIZE`] bytes of stack.
 
+mod check;
 mod input;
 
 use std::time::Duration;
 
 use gannet_base::{Diagnostic, Imports, Name};
 
+pub use check::{Checked, check};
 pub use input::{Embeds, Input, Options, SourceFile};
 
 /// The stack that the deepest input within the compiler's limits needs.
 pub const STACK_SIZE: usize = 256 << 20;
 
-/// Parses and type-checks a package. Reads only `Package`, `Names` and `Declaration` items.
-pub fn check(_input: Input, _imports: &dyn Imports) -> Result<Checked, Vec<Diagnostic>> {
-    todo!()
-}
-
-/// A package without errors. It is `Send`.
-pub struct Checked {}
-
 impl Checked {
-    /// The first tier of the interface: `Package`, `Names`, `Declaration` and `GenericBody` items.
-    pub fn declarations(&self) -> Vec<u8> {
-        todo!()
-    }
-
     /// Generates code. `imports` must hold both tiers of every package imported, directly or not.
     pub fn generate(self, _imports: &dyn Imports) -> Result<Output, Vec<Diagnostic>> {
         todo!()

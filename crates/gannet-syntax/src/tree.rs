@@ -500,6 +500,8 @@ pub struct Clause {
     pub communication: Option<StmtId>,
     /// The statements.
     pub body: List<StmtId>,
+    /// The token after the statements.
+    pub end: Pos,
 }
 
 impl Clause {

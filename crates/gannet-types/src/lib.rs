@@ -1,16 +1,26 @@
 //! Constants, types and type checking for Go. The result is a compact typed tree.
+//!
+//! [`check`] makes a [`Package`] of source files, [`Package::export`] writes what its importers
+//! need, and a [`Context`] answers questions about it while code is generated.
 
+mod check;
 mod constant;
+mod context;
+mod display;
+mod interface;
 mod package;
+mod query;
+mod table;
 pub mod tree;
 mod types;
+mod universe;
 
+pub use check::{Config, LATEST_LANGUAGE, check};
 pub use constant::Constant;
+pub use context::Context;
+pub use gannet_base::Pos;
 pub use package::{
-    Context, Directives, Entity, EntityData, EntityKind, Method, MethodTarget, Package, TypeName,
+    Directives, Entity, EntityData, EntityKind, Method, MethodTarget, Package, TypeName,
 };
-pub use types::{Basic, ChanDir, Field, List, Member, Signature, Type, TypeKind, Types};
-
-/// A position in source text.
-#[derive(Clone, Copy, Debug)]
-pub struct Pos(pub u32);
+pub use table::Types;
+pub use types::{Basic, ChanDir, Field, List, Member, Signature, Type, TypeKind, TypeSet, Untyped};

@@ -1,12 +1,12 @@
-//! A checked package, and the questions that lowering asks about it and its imports.
+//! A checked package, and the things that it and its imports declare.
 
 use std::sync::Arc;
 
-use gannet_base::{Imports, Location, Name, define_id};
+use gannet_base::{Arena, Location, Name, Pos, SourceMap, define_id};
+use rustc_hash::FxHashMap;
 
-use crate::Pos;
-
-use crate::tree::Body;
+use crate::query::Answers;
+use crate::tree::{Body, Builtin};
 use crate::{Constant, List, Member, Type, Types};
 
 define_id! {
@@ -32,9 +32,52 @@ pub struct EntityData {
     pub linkname: Option<Name>,
     /// Its other directives. Importers see them.
     pub directives: Directives,
+    /// The type parameters of a generic function, method, type or alias.
+    pub(crate) params: List<Type>,
+    /// The underlying type of a defined type, or the constraint of a type parameter.
+    pub(crate) inner: Type,
+    pub(crate) state: State,
 }
 
-/// What an entity is. The checker adds the kinds that never reach lowering.
+impl EntityData {
+    /// An entity whose type is not known yet.
+    pub(crate) fn new(name: Name, package: Option<Name>, kind: EntityKind, pos: Pos) -> Self {
+        Self {
+            name,
+            package,
+            kind,
+            ty: Type::INVALID,
+            pos,
+            linkname: None,
+            directives: Directives::default(),
+            params: List::EMPTY,
+            inner: Type::INVALID,
+            state: State::Complete,
+        }
+    }
+
+    /// For a method, its receiver's type name and whether the receiver is a pointer.
+    pub fn receiver(&self) -> Option<(Entity, bool)> {
+        match self.kind {
+            EntityKind::Func { receiver, .. } => receiver,
+            _ => None,
+        }
+    }
+}
+
+/// How much is known of an entity.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum State {
+    /// Only its name: it is imported, and its item has not been read.
+    Unread,
+    /// The checker has its declaration under this number, and has not looked at it.
+    Declared(u32),
+    /// The checker is working on it.
+    Resolving,
+    Complete,
+}
+
+/// What an entity is. The kinds after `Func` never reach lowering.
 #[derive(Clone, Debug)]
 pub enum EntityKind {
     /// A constant.
@@ -54,6 +97,16 @@ pub enum EntityKind {
         /// It has a body.
         has_body: bool,
     },
+    /// A type parameter.
+    TypeParam,
+    /// A built-in function.
+    Builtin(Builtin),
+    /// `nil`.
+    Nil,
+    /// `iota`.
+    Iota,
+    /// An imported name whose declaration has not been read, or does not exist.
+    Unknown,
 }
 
 /// A defined type.
@@ -113,6 +166,89 @@ pub struct Package {
     pub embeds: Vec<(Entity, Vec<String>)>,
     /// Each `go:cgo_*` directive as its verb (without `go:`) and unquoted arguments.
     pub cgo_directives: Vec<Vec<String>>,
+    /// Its files.
+    pub sources: SourceMap,
+    pub(crate) entities: Arena<Entity, EntityData>,
+    /// The package-level entities met so far, by import path and name.
+    pub(crate) by_name: FxHashMap<(Name, Name), Entity>,
+    /// The methods of each defined type, in source order.
+    pub(crate) methods: FxHashMap<Entity, Vec<Entity>>,
+    pub(crate) method_by_name: FxHashMap<(Entity, Member), Entity>,
+    pub(crate) bodies: FxHashMap<Entity, Arc<Body>>,
+    /// The names of the packages met so far, by import path.
+    pub(crate) package_names: FxHashMap<Name, Name>,
+    /// The names that the executable records for its files, where they are not the real ones.
+    pub(crate) recorded_paths: FxHashMap<Name, Name>,
+    pub(crate) answers: Answers,
+}
+
+impl Package {
+    /// A package that holds only what is predeclared.
+    pub(crate) fn new(path: Name) -> Self {
+        let mut package = Self {
+            path,
+            name: path,
+            imports: Vec::new(),
+            types: Types::default(),
+            declarations: Vec::new(),
+            local_types: Vec::new(),
+            initializers: Arc::default(),
+            embeds: Vec::new(),
+            cgo_directives: Vec::new(),
+            sources: SourceMap::default(),
+            entities: Arena::default(),
+            by_name: FxHashMap::default(),
+            methods: FxHashMap::default(),
+            method_by_name: FxHashMap::default(),
+            bodies: FxHashMap::default(),
+            package_names: FxHashMap::default(),
+            recorded_paths: FxHashMap::default(),
+            answers: Answers::default(),
+        };
+        crate::universe::declare(&mut package);
+        package
+    }
+
+    /// Where a position in any body is, as the executable records it.
+    pub fn location(&self, pos: Pos) -> Location {
+        let location = self.sources.location(pos);
+        Location {
+            file: *self.recorded_paths.get(&location.file).unwrap_or(&location.file),
+            ..location
+        }
+    }
+
+    /// The entity `name` of the package `path`, which need not have been read, or even exist.
+    pub(crate) fn named(&mut self, path: Name, name: Name) -> Entity {
+        *self.by_name.entry((path, name)).or_insert_with(|| {
+            let data = EntityData::new(name, Some(path), EntityKind::Unknown, Pos::NONE);
+            self.entities.push(EntityData { state: State::Unread, ..data })
+        })
+    }
+
+    /// A new type parameter, with no constraint yet.
+    pub(crate) fn add_type_param(&mut self, name: Name, pos: Pos) -> (Entity, Type) {
+        let entity = self.entities.push(EntityData::new(name, None, EntityKind::TypeParam, pos));
+        let ty = self.types.intern(crate::TypeKind::Param(entity));
+        self.entities[entity].ty = ty;
+        (entity, ty)
+    }
+
+    /// Makes `method` one of `owner`'s. Returns the one that has its name already, if any.
+    pub(crate) fn add_method(&mut self, owner: Entity, method: Entity) -> Option<Entity> {
+        let first = *self.method_by_name.entry((owner, self.member(method))).or_insert(method);
+        if first != method {
+            return Some(first);
+        }
+        self.methods.entry(owner).or_default().push(method);
+        None
+    }
+
+    /// The identity of the name of `method`.
+    pub(crate) fn member(&self, method: Entity) -> Member {
+        let data = &self.entities[method];
+        Member::new(data.name, data.package.unwrap_or(self.path))
+    }
 }
 
 /// A member of a method set.
@@ -135,66 +271,4 @@ pub enum MethodTarget {
     Declared(Entity, List<Type>),
     /// The method of that name of an interface.
     Interface,
-}
-
-/// A package together with its imports, from which declarations are read as they are asked for.
-/// The types that it is asked about hold no type parameters, except in [`substitute`](Self::substitute).
-pub struct Context<'a> {
-    /// The package.
-    pub package: &'a mut Package,
-    /// Its imports.
-    pub imports: &'a dyn Imports,
-}
-
-impl Context<'_> {
-    /// What `entity` is.
-    pub fn entity(&mut self, _entity: Entity) -> &EntityData {
-        todo!()
-    }
-
-    /// The name of the package with import path `path`, which declares some entity met so far.
-    pub fn package_name(&mut self, _path: Name) -> Name {
-        todo!()
-    }
-
-    /// The body of a function of this package, or of a generic one of any package.
-    pub fn body(&mut self, _func: Entity) -> Option<Arc<Body>> {
-        todo!()
-    }
-
-    /// Where a position in any body is. Called for most expressions.
-    pub fn location(&self, _pos: Pos) -> Location {
-        todo!()
-    }
-
-    /// The underlying type.
-    pub fn underlying(&mut self, _ty: Type) -> Type {
-        todo!()
-    }
-
-    /// `ty` with each of `params` replaced by the matching one of `args`. Quick when it has none.
-    pub fn substitute(&mut self, _ty: Type, _params: List<Type>, _args: List<Type>) -> Type {
-        todo!()
-    }
-
-    /// The method set, in the order of an interface's methods.
-    pub fn method_set(&mut self, _ty: Type) -> Arc<[Method]> {
-        todo!()
-    }
-
-    /// Whether values of `ty` can be compared with `==`.
-    pub fn is_comparable(&mut self, _ty: Type) -> bool {
-        todo!()
-    }
-
-    /// The size and alignment in bytes, as the stock toolchain lays types out (a struct that ends in
-    /// a field of size zero is padded). A size too large for the address space saturates. Cached.
-    pub fn size_and_align(&mut self, _ty: Type) -> (u64, u32) {
-        todo!()
-    }
-
-    /// The offset of a field of the struct that underlies `ty`. Cached.
-    pub fn field_offset(&mut self, _ty: Type, _index: usize) -> u64 {
-        todo!()
-    }
 }

@@ -6,9 +6,8 @@
 //! passing and comparison imply are *not* written out: lowering sees both types. Implicit pointer
 //! steps in selectors *are* written out. In generic code, types mention type parameters.
 
-use gannet_base::{Arena, Name, define_id};
-
-use crate::Pos;
+use gannet_base::{Arena, Name, Pos, define_id};
+use serde::{Deserialize, Serialize};
 
 use crate::{Constant, Entity, List, Member, Type};
 
@@ -38,7 +37,7 @@ define_id! {
 }
 
 /// A declared function with the literals inside it.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Body {
     /// The declared function, then the literals.
     pub funcs: Arena<FuncId, Func>,
@@ -49,6 +48,7 @@ pub struct Body {
     /// The statements.
     pub stmts: Arena<StmtId, Stmt>,
     /// The constants.
+    #[serde(skip)]
     pub constants: Arena<ConstId, Constant>,
     /// The pool of each `List<ExprId>`.
     pub expr_lists: Vec<ExprId>,
@@ -59,6 +59,7 @@ pub struct Body {
     /// The pool of each `List<Clause>`.
     pub clauses: Vec<Clause>,
     /// The type parameters that its types mention, in the order of the function's type arguments.
+    #[serde(skip)]
     pub type_params: List<Type>,
 }
 
@@ -68,7 +69,7 @@ impl Body {
 }
 
 /// A declared function or a literal.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Func {
     /// The receiver, if any, then the parameters. Unnamed and blank ones are here too.
     pub params: Vec<LocalId>,
@@ -83,7 +84,7 @@ pub struct Func {
 }
 
 /// A parameter, result or local variable.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Local {
     /// Its name, or `_`.
     pub name: Name,
@@ -96,7 +97,7 @@ pub struct Local {
 }
 
 /// An expression.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Expr {
     /// What it is.
     pub kind: ExprKind,
@@ -107,7 +108,7 @@ pub struct Expr {
 }
 
 /// What an expression is.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub enum ExprKind {
     /// A constant.
     Const(ConstId),
@@ -166,7 +167,7 @@ pub enum ExprKind {
 }
 
 /// An element of a composite literal. They are in source order.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Element {
     /// Where it goes.
     pub key: Key,
@@ -175,7 +176,7 @@ pub struct Element {
 }
 
 /// Where an element of a composite literal goes.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub enum Key {
     /// The index of a field or element, written or not.
     Index(u64),
@@ -184,7 +185,7 @@ pub enum Key {
 }
 
 /// A unary operator.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum UnaryOp {
     /// `-`.
     Neg,
@@ -195,7 +196,7 @@ pub enum UnaryOp {
 }
 
 /// A binary operator.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[expect(missing_docs, reason = "each is the Go operator of that name")]
 pub enum BinaryOp {
     Add,
@@ -223,7 +224,7 @@ pub enum BinaryOp {
 /// argument. `Sizeof`, `Alignof` and `Offsetof` (of a `Field` chain, counted from the operand that
 /// was written, which is this many fields up) appear only where type parameters keep them from
 /// being constant.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[expect(missing_docs, reason = "each is the Go function of that name")]
 pub enum Builtin {
     Append,
@@ -255,7 +256,7 @@ pub enum Builtin {
 }
 
 /// A statement.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Stmt {
     /// What it is.
     pub kind: StmtKind,
@@ -264,7 +265,7 @@ pub struct Stmt {
 }
 
 /// What a statement is. Empty statements and declarations of constants and types are left out.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub enum StmtKind {
     /// An expression whose values are dropped.
     Expr(ExprId),
@@ -326,7 +327,7 @@ pub enum StmtKind {
 }
 
 /// A clause of a switch or select, in source order. The default has no `cases` and no `comm`.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Clause {
     /// The values; in a type switch, each is `Type` or `Nil`.
     pub cases: List<ExprId>,

@@ -1,14 +1,15 @@
-//! The type table. Identical types have one id: aliases are resolved, `byte` is `uint8`, and
+//! What types are made of. Identical types have one id: aliases are resolved, `byte` is `uint8`, and
 //! interfaces without type terms are flattened to their methods.
 
 use std::marker::PhantomData;
 
 use gannet_base::{Name, define_id};
+use serde::{Deserialize, Serialize};
 
 use crate::Entity;
 
 define_id! {
-    /// A type in one package's [`Types`].
+    /// A type in one package's [`Types`](crate::Types).
     pub struct Type = "T";
 }
 
@@ -17,10 +18,56 @@ impl Type {
     pub const fn basic(basic: Basic) -> Self {
         Self::new(basic as usize)
     }
+
+    pub(crate) const BOOL: Self = Self::basic(Basic::Bool);
+    pub(crate) const INT: Self = Self::basic(Basic::Int);
+    pub(crate) const BYTE: Self = Self::basic(Basic::Uint8);
+    pub(crate) const RUNE: Self = Self::basic(Basic::Int32);
+    pub(crate) const UINTPTR: Self = Self::basic(Basic::Uintptr);
+    pub(crate) const STRING: Self = Self::basic(Basic::String);
+    pub(crate) const UNSAFE_POINTER: Self = Self::basic(Basic::UnsafePointer);
+    pub(crate) const UNTYPED_BOOL: Self = Self::untyped(Untyped::Bool);
+    pub(crate) const UNTYPED_INT: Self = Self::untyped(Untyped::Int);
+    pub(crate) const UNTYPED_FLOAT: Self = Self::untyped(Untyped::Float);
+    pub(crate) const UNTYPED_COMPLEX: Self = Self::untyped(Untyped::Complex);
+    pub(crate) const NIL: Self = Self::untyped(Untyped::Nil);
+    pub(crate) const INVALID: Self = Self::new(Self::NIL.index() + 1);
+    /// `any`.
+    pub const ANY: Self = Self::new(Self::INVALID.index() + 1);
+    /// The type of a call without results.
+    pub const NO_VALUE: Self = Self::new(Self::ANY.index() + 1);
+    /// `error`.
+    pub const ERROR: Self = Self::new(Self::NO_VALUE.index() + 1);
+    pub(crate) const COMPARABLE: Self = Self::new(Self::ERROR.index() + 1);
+
+    pub(crate) const fn untyped(untyped: Untyped) -> Self {
+        Self::new(Basic::ALL.len() + untyped as usize)
+    }
+
+    #[inline]
+    pub(crate) fn is_untyped(self) -> bool {
+        (Self::UNTYPED_BOOL..=Self::NIL).contains(&self)
+    }
+
+    /// Whether this is an untyped number. Of two such types, the greater wins.
+    #[inline]
+    pub(crate) fn is_untyped_number(self) -> bool {
+        (Self::UNTYPED_INT..=Self::UNTYPED_COMPLEX).contains(&self)
+    }
+
+    /// The type that an untyped value takes when nothing else decides.
+    #[inline]
+    pub(crate) fn or_default(self) -> Self {
+        use Basic::*;
+        let defaults = [Bool, Int, Int32, Float64, Complex128, String];
+        let index = self.index().wrapping_sub(Self::UNTYPED_BOOL.index());
+        defaults.get(index).map_or(self, |&basic| Self::basic(basic))
+    }
 }
 
 /// A run of `T`s in a pool.
-#[derive(Debug, PartialEq, Eq, Hash)]
+#[derive(Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(bound = "")]
 pub struct List<T> {
     pub(crate) start: u32,
     pub(crate) len: u32,
@@ -45,6 +92,14 @@ impl<T> List<T> {
     /// The list of nothing.
     pub const EMPTY: Self = Self { start: 0, len: 0, item: PhantomData };
 
+    /// Appends `items` to `pool`, and returns their list.
+    #[inline]
+    pub fn append(pool: &mut Vec<T>, items: impl IntoIterator<Item = T>) -> Self {
+        let start = pool.len();
+        pool.extend(items);
+        Self { start: start as u32, len: (pool.len() - start) as u32, item: PhantomData }
+    }
+
     /// The number of elements.
     pub fn len(self) -> usize {
         self.len as usize
@@ -61,7 +116,7 @@ impl<T> List<T> {
     }
 }
 
-/// The predeclared types that have no parts. The checker adds the untyped kinds after these.
+/// The predeclared types that have no parts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[expect(missing_docs, reason = "each is the Go type of that name")]
 pub enum Basic {
@@ -85,7 +140,66 @@ pub enum Basic {
     UnsafePointer,
 }
 
-/// What a type is. The checker adds the kinds that never reach lowering.
+impl Basic {
+    /// Each basic type with its name, in the order of their ids.
+    pub(crate) const ALL: [(Self, &str); 18] = [
+        (Self::Bool, "bool"),
+        (Self::Int, "int"),
+        (Self::Int8, "int8"),
+        (Self::Int16, "int16"),
+        (Self::Int32, "int32"),
+        (Self::Int64, "int64"),
+        (Self::Uint, "uint"),
+        (Self::Uint8, "uint8"),
+        (Self::Uint16, "uint16"),
+        (Self::Uint32, "uint32"),
+        (Self::Uint64, "uint64"),
+        (Self::Uintptr, "uintptr"),
+        (Self::Float32, "float32"),
+        (Self::Float64, "float64"),
+        (Self::Complex64, "complex64"),
+        (Self::Complex128, "complex128"),
+        (Self::String, "string"),
+        (Self::UnsafePointer, "unsafe.Pointer"),
+    ];
+
+    /// The size of a value in bytes.
+    pub(crate) fn size(self) -> u32 {
+        match self {
+            Self::Bool | Self::Int8 | Self::Uint8 => 1,
+            Self::Int16 | Self::Uint16 => 2,
+            Self::Int32 | Self::Uint32 | Self::Float32 => 4,
+            Self::Complex128 | Self::String => 16,
+            _ => 8,
+        }
+    }
+}
+
+/// The types of constants, comparisons and `nil` before their context gives them one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[expect(missing_docs, reason = "each is the untyped kind of that name")]
+pub enum Untyped {
+    Bool,
+    Int,
+    Rune,
+    Float,
+    Complex,
+    String,
+    Nil,
+}
+
+/// What an interface asks of a type.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct TypeSet {
+    /// The methods, as in [`TypeKind::Interface`].
+    pub methods: List<Field>,
+    /// The types allowed, unless all are. Each is exact or [`TypeKind::Approximate`].
+    pub terms: Option<List<Type>>,
+    /// The type must be strictly comparable.
+    pub comparable: bool,
+}
+
+/// What a type is. The kinds after `Param` never reach lowering.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum TypeKind {
     /// A predeclared type other than `error`, `any` and `comparable`.
@@ -114,6 +228,14 @@ pub enum TypeKind {
     Named(Entity, List<Type>),
     /// A type parameter.
     Param(Entity),
+    /// An interface that only a type parameter can have, since it asks for more than methods.
+    Constraint(TypeSet),
+    /// `~T`, as a term of a constraint.
+    Approximate(Type),
+    /// The type of an expression whose context has not given it one yet.
+    Untyped(Untyped),
+    /// Stands for a type whose mistake has been reported.
+    Invalid,
 }
 
 /// The direction of a channel.
@@ -139,12 +261,25 @@ pub struct Signature {
 }
 
 /// The identity of a field or method name.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Member {
     /// The name.
     pub name: Name,
     /// The import path of its package, if the name is not exported (as `_` is not).
     pub package: Option<Name>,
+}
+
+impl Member {
+    /// `name` as the package with import path `package` means it.
+    #[inline]
+    pub fn new(name: Name, package: Name) -> Self {
+        Self { name, package: (!gannet_syntax::is_exported(name.as_str())).then_some(package) }
+    }
+
+    /// A key that sorts members in the order of an interface's methods.
+    pub fn order(self) -> (bool, &'static str, Option<&'static str>) {
+        (self.package.is_some(), self.name.as_str(), self.package.map(Name::as_str))
+    }
 }
 
 /// A struct's field or an interface's method.
@@ -154,48 +289,8 @@ pub struct Field {
     pub member: Member,
     /// Its type.
     pub ty: Type,
-    /// Its tag, unless empty. Read it with [`Types::tag`].
+    /// Its tag, unless empty. Read it with [`Types::tag`](crate::Types::tag).
     pub tag: Option<u32>,
     /// It is an embedded field.
     pub embedded: bool,
-}
-
-/// All types that one package's compilation has met.
-pub struct Types {}
-
-impl Types {
-    /// What `ty` is.
-    pub fn kind(&self, _ty: Type) -> TypeKind {
-        todo!()
-    }
-
-    /// The id of a type. Its lists came from this table.
-    pub fn intern(&mut self, _kind: TypeKind) -> Type {
-        todo!()
-    }
-
-    /// The types of a list.
-    pub fn list(&self, _list: List<Type>) -> &[Type] {
-        todo!()
-    }
-
-    /// The list of `types`. Equal lists are one list.
-    pub fn intern_list(&mut self, _types: &[Type]) -> List<Type> {
-        todo!()
-    }
-
-    /// The fields of a list.
-    pub fn fields(&self, _list: List<Field>) -> &[Field] {
-        todo!()
-    }
-
-    /// The list of `fields`. Equal lists are one list.
-    pub fn intern_fields(&mut self, _fields: &[Field]) -> List<Field> {
-        todo!()
-    }
-
-    /// The bytes of a field's tag.
-    pub fn tag(&self, _tag: u32) -> &[u8] {
-        todo!()
-    }
 }

@@ -347,6 +347,6 @@ impl Parser<'_> {
             self.expected("`case`, `default` or `}`");
         }
         self.expect(Token::Colon);
-        Clause { pos, cases, communication, body: self.stmts() }
+        Clause { pos, cases, communication, body: self.stmts(), end: self.pos() }
     }
 }

@@ -1,0 +1,114 @@
+//! Makes sure that generic code has finitely many instances.
+//!
+//! Each type argument draws an edge from every type parameter that it mentions to the parameter
+//! that it is given for. The edge *grows* unless the argument is just that parameter. Instances are
+//! unbounded exactly if a cycle has a growing edge. A type declared inside a generic function has
+//! that function's parameters as hidden arguments, so it grows them like any other composite type.
+//! Imports cannot refer back to this package, so no cycle leaves it.
+
+use super::deferred::Check;
+use super::graph::Graph;
+use super::*;
+
+/// The most instances of generic types that declarations may hold by value in one package.
+const MAX_NESTED_INSTANCES: usize = 200_000;
+
+struct Flow {
+    from: Type,
+    to: Type,
+    argument: Type,
+    span: Span,
+}
+
+#[derive(Default)]
+pub(super) struct Flows {
+    edges: Vec<Flow>,
+    /// For the type parameter of a method's receiver, that of the type itself.
+    synonyms: FxHashMap<Type, Type>,
+    expanded: usize,
+}
+
+impl Flows {
+    pub fn add_synonym(&mut self, param: Type, original: Type) {
+        self.synonyms.insert(param, original);
+    }
+}
+
+impl Checker<'_> {
+    /// Notes that the argument at `index`, written at `span`, is given for its parameter.
+    pub(super) fn note_argument(
+        &mut self,
+        params: List<Type>,
+        args: List<Type>,
+        index: usize,
+        span: Span,
+    ) {
+        let (to, argument) = (self.types().list(params)[index], self.types().list(args)[index]);
+        self.defer(Check::Argument { params, args, index }, span);
+        if self.types().has_params(argument) {
+            let flows = self.types().params_in(argument).into_iter().map(|from| Flow {
+                from,
+                to,
+                argument,
+                span,
+            });
+            self.instances.edges.extend(flows);
+        }
+    }
+
+    /// Counts one more instance of `generic` that a declaration holds by value. A few declarations
+    /// can ask for exponentially many.
+    pub(super) fn has_room_for_instance(&mut self, generic: Entity) -> bool {
+        self.instances.expanded += 1;
+        if self.instances.expanded == MAX_NESTED_INSTANCES || self.depth > resolve::MAX_DEPTH {
+            let culprit =
+                self.resolving.last().or(self.site.owner.as_ref()).map_or(generic, |&it| it);
+            let message = format!(
+                "this needs too many instances of generic types: the limit is {MAX_NESTED_INSTANCES}"
+            );
+            self.error(self.declared_at(culprit), message);
+            self.instances.expanded = MAX_NESTED_INSTANCES;
+        }
+        self.instances.expanded < MAX_NESTED_INSTANCES
+    }
+
+    pub(super) fn report_unbounded_instances(&mut self) {
+        let Flows { edges, synonyms, .. } = std::mem::take(&mut self.instances);
+        if edges.iter().all(|edge| edge.argument == edge.from) {
+            return;
+        }
+        let mut nodes = gannet_base::IndexSet::default();
+        let mut node = |param: Type| nodes.insert_full(*synonyms.get(&param).unwrap_or(&param)).0;
+        let ends: Vec<_> = edges.iter().map(|edge| (node(edge.from), node(edge.to))).collect();
+        let graph = Graph::new(nodes.len(), ends.iter().copied());
+        let components = graph.components();
+        let edge_between: FxHashMap<_, _> = ends.iter().copied().zip(&edges).rev().collect();
+        let mut reported = FxHashSet::default();
+        for (edge, &(from, to)) in edges.iter().zip(&ends) {
+            if edge.argument == edge.from
+                || components[from] != components[to]
+                || !reported.insert(components[to])
+            {
+                continue;
+            }
+            let mut way_back = if from == to {
+                Vec::new()
+            } else {
+                graph.path(to, from, &components).unwrap_or_default()
+            };
+            way_back.push(from);
+            let steps = way_back.windows(2).map(|pair| edge_between[&(pair[0], pair[1])]);
+            let mut problem = Problem::new(
+                edge.span,
+                "this instance needs ever larger instances of itself, without end",
+            );
+            for step in std::iter::once(edge).chain(steps).take(cycle::MAX_STEPS) {
+                problem.note(
+                    step.span,
+                    format!("`{}` becomes {}", self.show(step.to), self.show(step.argument)),
+                );
+            }
+            self.late_problems.push(problem);
+        }
+    }
+}

@@ -1,0 +1,178 @@
+//! `x.name`: a member of a package, a field, a method value or a method expression.
+
+use gannet_syntax::Ident;
+
+use super::scope::Target;
+use super::*;
+use crate::query::{Found, Miss, Selection};
+
+impl Checker<'_> {
+    pub(super) fn selector(
+        &mut self,
+        base: syntax::ExprId,
+        name: Ident,
+        span: Span,
+    ) -> Option<Meaning> {
+        let base_span = self.span(base);
+        let meaning = match self.file.ident(base).and_then(|ident| self.lookup(ident.name)) {
+            Some(Target::Package(index)) => return self.qualified(index, name, span),
+            Some(target) => self.bound_meaning(target, base_span)?,
+            None => self.meaning(base)?,
+        };
+        let result = if let Meaning::Type(_) | Meaning::GenericType(_) = meaning {
+            let ty = self.as_type(meaning, base_span)?;
+            self.method_expression(ty, name, span)
+        } else {
+            let operand = self.single_value(meaning, base_span)?;
+            let selection = self.selection(operand.ty, name)?;
+            self.selected(operand, &selection, name, span)
+        };
+        result.map(Meaning::Value)
+    }
+
+    fn qualified(&mut self, import: usize, name: Ident, span: Span) -> Option<Meaning> {
+        let path = self.scopes.imports[import].path?;
+        let entity = self.package.named(path, name.name);
+        self.complete(entity);
+        let exists = !matches!(self.data(entity).kind, EntityKind::Unknown);
+        if exists && syntax::is_exported(name.name.as_str()) {
+            return self.entity_meaning(entity, span);
+        }
+        let lack = if exists { "does not export" } else { "has nothing named" };
+        let hint = self.similar_export(path, name.name);
+        self.error(name, format!("the package {path:?} {lack} `{}`", name.name)).hint = hint;
+        None
+    }
+
+    pub(super) fn selection(&mut self, ty: Type, name: Ident) -> Option<Selection> {
+        let member = self.member(name.name);
+        let result =
+            if name.name == name!("_") { Err(Miss::Absent) } else { self.select(ty, member) };
+        result.map_err(|miss| self.report_miss(ty, name, miss)).ok()
+    }
+
+    #[cold]
+    fn report_miss(&mut self, ty: Type, ident: Ident, miss: Miss) {
+        let (name, shown) = (ident.name, self.show(ty));
+        if miss == Miss::Ambiguous {
+            self.error(
+                ident,
+                format!("`{name}` is ambiguous: {shown} embeds it twice at the same depth"),
+            );
+        } else if !self.has_invalid_parts(ty) {
+            let (base, is_pointer) = self.behind_pointer(ty);
+            let hint = if is_pointer && self.type_set(base).is_some() {
+                Some(
+                    "a pointer to an interface or type parameter has no methods; use `*` first"
+                        .into(),
+                )
+            } else {
+                self.similar_member(ty, self.member(name))
+            };
+            self.error(ident, format!("{shown} has no field or method `{name}`")).hint = hint;
+        }
+    }
+
+    fn method_expression(&mut self, ty: Type, name: Ident, span: Span) -> Option<Operand> {
+        let selection = self.selection(ty, name)?;
+        let shown = |this: &Self| this.show(ty);
+        match selection.found {
+            Found::Field(..) => {
+                return self.fail(
+                    name,
+                    format!(
+                        "`{}` is a field, so it needs a value of type {}",
+                        name.name,
+                        shown(self)
+                    ),
+                );
+            }
+            Found::Method(..) if self.needs_address(&selection) => {
+                let hint = format!("write `(*{}).{}`", shown(self), name.name);
+                self.error(name, format!("the method `{}` has a pointer receiver", name.name))
+                    .hint(hint);
+                return None;
+            }
+            Found::Method(method, _) => self.depend_on(method),
+            Found::Abstract(_) => self.expect_value_type(ty, span),
+        }
+        let method = self.member_type(selection.found);
+        let TypeKind::Func(signature) = self.kind(method) else { return None };
+        let mut params = self.types().to_vec(signature.params);
+        params.insert(0, ty);
+        let params = self.package.types.intern_list(&params);
+        let func = self.package.types.intern(TypeKind::Func(Signature { params, ..signature }));
+        self.operand(
+            Mode::Value,
+            ExprKind::MethodExpr(ty, self.member(name.name)),
+            func,
+            name.pos,
+            span,
+        )
+    }
+
+    /// Builds `operand.name`, with each implicit step written out.
+    pub(super) fn selected(
+        &mut self,
+        operand: Operand,
+        selection: &Selection,
+        name: Ident,
+        span: Span,
+    ) -> Option<Operand> {
+        let pos = Pos(name.pos.0 - 1);
+        let mut expr = operand.expr;
+        for &index in &selection.path {
+            expr = self.through_pointer(expr, pos);
+            let TypeKind::Struct(fields) = self.shape(self.body.exprs[expr].ty) else {
+                return None;
+            };
+            let ty = self.types().fields(fields)[index as usize].ty;
+            expr = self.add_expr(ExprKind::Field(expr, index), ty, pos);
+        }
+        let has_address = selection.is_indirect || operand.mode == Mode::Variable;
+        let (mode, kind) = match selection.found {
+            Found::Field(index, _) => {
+                let mode = if has_address { Mode::Variable } else { Mode::Value };
+                (mode, ExprKind::Field(self.through_pointer(expr, pos), index))
+            }
+            Found::Abstract(_) => {
+                (Mode::Value, ExprKind::AbstractMethod(expr, self.member(name.name)))
+            }
+            Found::Method(..) if !has_address && self.needs_address(selection) => {
+                let message = format!(
+                    "`{}` has a pointer receiver, and {} has no address",
+                    name.name,
+                    self.describe(operand)
+                );
+                self.error(name, message).hint("store the value in a variable first");
+                return None;
+            }
+            Found::Method(method, _) => {
+                self.depend_on(method);
+                (Mode::Value, ExprKind::Method(self.receiver(expr, method, pos), method))
+            }
+        };
+        let ty = self.member_type(selection.found);
+        self.operand(mode, kind, ty, pos, span)
+    }
+
+    fn through_pointer(&mut self, expr: ExprId, pos: Pos) -> ExprId {
+        match self.behind_pointer(self.body.exprs[expr].ty) {
+            (element, true) => self.add_expr(ExprKind::Deref(expr), element, pos),
+            _ => expr,
+        }
+    }
+
+    /// `expr`, `*expr` or `&expr`: whichever `method` takes.
+    fn receiver(&mut self, expr: ExprId, method: Entity, pos: Pos) -> ExprId {
+        let ty = self.body.exprs[expr].ty;
+        match (self.data(method).receiver(), self.kind(ty)) {
+            (Some((_, true)), TypeKind::Pointer(_)) => expr,
+            (Some((_, true)), _) => {
+                let pointer = self.package.types.pointer(ty);
+                self.add_expr(ExprKind::AddressOf(expr), pointer, pos)
+            }
+            _ => self.through_pointer(expr, pos),
+        }
+    }
+}

@@ -1,0 +1,111 @@
+//! The questions that lowering asks about a package and its imports.
+
+use std::sync::Arc;
+
+use gannet_base::{Imports, Location, Name, Pos};
+
+use crate::package::State;
+use crate::query::{Layout, Members, Query};
+use crate::tree::Body;
+use crate::*;
+
+/// A package together with its imports, from which declarations are read as they are asked for.
+/// The types that it is asked about hold no type parameters, except in [`substitute`](Self::substitute).
+pub struct Context<'a> {
+    /// The package.
+    pub package: &'a mut Package,
+    /// Its imports.
+    pub imports: &'a dyn Imports,
+}
+
+impl Query for Context<'_> {
+    fn package(&self) -> &Package {
+        self.package
+    }
+
+    fn package_mut(&mut self) -> &mut Package {
+        self.package
+    }
+
+    #[inline]
+    fn complete(&mut self, entity: Entity) -> bool {
+        if self.package.entities[entity].state == State::Unread {
+            self.package.read_declaration(self.imports, entity);
+        }
+        true
+    }
+}
+
+impl Context<'_> {
+    /// What `entity` is.
+    pub fn entity(&mut self, entity: Entity) -> &EntityData {
+        self.complete(entity);
+        &self.package.entities[entity]
+    }
+
+    /// The package-level entity `name` of this package or of one that its imports reach.
+    pub fn find(&mut self, path: Name, name: Name) -> Option<Entity> {
+        let entity = self.package.named(path, name);
+        (!matches!(self.entity(entity).kind, EntityKind::Unknown)).then_some(entity)
+    }
+
+    /// The methods declared on a defined type, in source order.
+    pub fn declared_methods(&mut self, type_name: Entity) -> &[Entity] {
+        self.complete(type_name);
+        self.package.methods.get(&type_name).map_or(&[], Vec::as_slice)
+    }
+
+    /// The name of the package with import path `path`, which declares some entity met so far.
+    pub fn package_name(&mut self, path: Name) -> Name {
+        self.package.read_package_name(self.imports, path).unwrap_or(path)
+    }
+
+    /// The body of a function of this package, or of a generic one of any package.
+    pub fn body(&mut self, func: Entity) -> Option<Arc<Body>> {
+        let data = self.entity(func);
+        let is_generic = !data.params.is_empty();
+        if is_generic && !self.package.bodies.contains_key(&func) {
+            let body = self.package.read_body(self.imports, func)?;
+            self.package.bodies.insert(func, Arc::new(body));
+        }
+        self.package.bodies.get(&func).cloned()
+    }
+
+    /// Where a position in any body is, as the executable records it.
+    pub fn location(&self, pos: Pos) -> Location {
+        self.package.location(pos)
+    }
+
+    /// The underlying type.
+    #[inline]
+    pub fn underlying(&mut self, ty: Type) -> Type {
+        Query::underlying(self, ty)
+    }
+
+    /// `ty` with each of `params` replaced by the matching one of `args`. Quick when it has none.
+    #[inline]
+    pub fn substitute(&mut self, ty: Type, params: List<Type>, args: List<Type>) -> Type {
+        self.package.types.substitute(ty, params, args)
+    }
+
+    /// The method set, in the order of an interface's methods.
+    pub fn method_set(&mut self, ty: Type) -> Arc<[Method]> {
+        Members::method_set(self, ty)
+    }
+
+    /// Whether values of `ty` can be compared with `==`.
+    pub fn is_comparable(&mut self, ty: Type) -> bool {
+        Query::is_comparable(self, ty, false)
+    }
+
+    /// The size and alignment in bytes, as the stock toolchain lays types out (a struct that ends in
+    /// a field of size zero is padded). A size too large for the address space saturates. Cached.
+    pub fn size_and_align(&mut self, ty: Type) -> (u64, u32) {
+        Layout::size_and_align(self, ty)
+    }
+
+    /// The offset of a field of the struct that underlies `ty`. Cached.
+    pub fn field_offset(&mut self, ty: Type, index: usize) -> u64 {
+        Layout::field_offset(self, ty, index)
+    }
+}

@@ -1,0 +1,244 @@
+//! Writes items.
+
+use dashu_int::IBig;
+use gannet_base::{InterfaceWriter, ItemKey, ItemKind, Name, name};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::{tag, whole_package};
+use crate::constant::Value;
+use crate::*;
+
+impl Package {
+    /// The first tier of the package's interface.
+    pub fn export(&self) -> Vec<u8> {
+        let is_named = |&entity: &Entity| {
+            self.entities[entity].receiver().is_none()
+                && self.entities[entity].name != name!("init")
+        };
+        let pending: Vec<Entity> = self.declarations.iter().copied().filter(is_named).collect();
+        let mut writer = Writer::new(self, pending);
+        writer.package_items();
+        while let Some(entity) = writer.pending.pop() {
+            writer.declaration(entity);
+        }
+        writer.table.finish()
+    }
+}
+
+pub(super) struct Writer<'a> {
+    pub package: &'a Package,
+    table: InterfaceWriter,
+    /// The declarations still to write.
+    pending: Vec<Entity>,
+    /// The local types that have been added to `pending`.
+    local_types: FxHashSet<Entity>,
+    // The rest describes the item being written.
+    pub bytes: Vec<u8>,
+    refs: Vec<ItemKey>,
+    names: FxHashMap<Name, u64>,
+    types: FxHashMap<Type, u64>,
+}
+
+impl<'a> Writer<'a> {
+    fn new(package: &'a Package, pending: Vec<Entity>) -> Self {
+        let (table, local_types, bytes, refs, names, types) = Default::default();
+        Self { package, table, pending, local_types, bytes, refs, names, types }
+    }
+
+    fn finish_item(&mut self, key: ItemKey) {
+        self.table.add(key, &self.bytes, &self.refs);
+        self.bytes.clear();
+        self.refs.clear();
+        // Clearing costs as much as a table's capacity, which one huge item could make large.
+        if self.names.capacity() + self.types.capacity() > 1024 {
+            (self.names, self.types) = Default::default();
+        }
+        self.names.clear();
+        self.types.clear();
+    }
+
+    fn package_items(&mut self) {
+        let package = self.package;
+        self.name(package.name);
+        self.finish_item(whole_package(package.path, ItemKind::Package));
+        let names = self.pending.iter().map(|&entity| package.entities[entity].name.as_str());
+        let mut exported: Vec<_> = names.filter(|name| gannet_syntax::is_exported(name)).collect();
+        exported.sort_unstable();
+        self.bytes = exported.join(" ").into_bytes();
+        self.finish_item(whole_package(package.path, ItemKind::Names));
+    }
+
+    fn declaration(&mut self, entity: Entity) {
+        let package = self.package;
+        let data = &package.entities[entity];
+        let mut funcs: &[Entity] = &[];
+        match &data.kind {
+            EntityKind::Const(value) => {
+                self.number(tag::CONST).ty(data.ty).constant(value);
+            }
+            EntityKind::Var => _ = self.number(tag::VAR).ty(data.ty).optional_name(data.linkname),
+            EntityKind::TypeName(type_name) => {
+                self.number(tag::TYPE).number(type_name.outer_arity.into());
+                self.type_params(data.params).ty(data.inner);
+                funcs = package.methods.get(&entity).map_or(&[], Vec::as_slice);
+                self.number(funcs.len() as u64);
+                for &method in funcs {
+                    let is_pointer = matches!(package.entities[method].receiver(), Some((_, true)));
+                    self.name(package.entities[method].name).number(is_pointer.into()).func(method);
+                }
+            }
+            EntityKind::Func { .. } => {
+                self.number(tag::FUNCTION).func(entity);
+                funcs = std::slice::from_ref(&entity);
+            }
+            _ => _ = self.number(tag::ALIAS).type_params(data.params).ty(data.ty),
+        }
+        let generic = funcs.iter().filter(|&&func| !package.entities[func].params.is_empty());
+        let bodies: Vec<_> = generic
+            .filter_map(|func| {
+                Some((package.item_key(*func, ItemKind::GenericBody), package.bodies.get(func)?))
+            })
+            .collect();
+        self.refs.extend(bodies.iter().map(|&(key, _)| key));
+        self.finish_item(package.item_key(entity, ItemKind::Declaration));
+        for (key, body) in bodies {
+            self.know_params(body.type_params);
+            self.body(body);
+            self.finish_item(key);
+        }
+    }
+
+    fn func(&mut self, func: Entity) {
+        let data = &self.package.entities[func];
+        let has_body = matches!(data.kind, EntityKind::Func { has_body: true, .. });
+        self.type_params(data.params).ty(data.ty).optional_name(data.linkname);
+        self.number(u64::from(data.directives.0) << 1 | u64::from(has_body));
+    }
+
+    fn know_params(&mut self, params: List<Type>) {
+        for &param in self.package.types.list(params) {
+            self.types.insert(param, self.types.len() as u64);
+        }
+    }
+
+    fn type_params(&mut self, params: List<Type>) -> &mut Self {
+        let package = self.package;
+        let declared = package.types.list(params).iter().filter_map(|&param| {
+            match package.types.kind(param) {
+                TypeKind::Param(entity) => Some(&package.entities[entity]),
+                _ => None,
+            }
+        });
+        self.number(params.len() as u64);
+        self.know_params(params);
+        declared.clone().for_each(|param| _ = self.name(param.name));
+        declared.for_each(|param| _ = self.ty(param.inner));
+        self
+    }
+
+    pub fn number(&mut self, mut value: u64) -> &mut Self {
+        while value >= 0x80 {
+            self.bytes.push(value as u8 | 0x80);
+            value >>= 7;
+        }
+        self.bytes.push(value as u8);
+        self
+    }
+
+    fn signed(&mut self, value: i64) -> &mut Self {
+        self.number((value << 1 ^ value >> 63) as u64)
+    }
+
+    fn text(&mut self, bytes: &[u8]) -> &mut Self {
+        self.number(bytes.len() as u64).bytes.extend_from_slice(bytes);
+        self
+    }
+
+    pub fn name(&mut self, name: Name) -> &mut Self {
+        self.optional_name(Some(name))
+    }
+
+    fn optional_name(&mut self, name: Option<Name>) -> &mut Self {
+        let Some(name) = name else { return self.number(0) };
+        let next = self.names.len() as u64;
+        match *self.names.entry(name).or_insert(next) {
+            index if index == next => self.number(1).text(name.as_str().as_bytes()),
+            index => self.number(index + 2),
+        }
+    }
+
+    /// Refers to a package-level entity, a local type or a method.
+    pub fn entity(&mut self, entity: Entity) -> &mut Self {
+        let data = &self.package.entities[entity];
+        let owner = data.receiver().map(|(owner, _)| owner);
+        let key = self.package.item_key(owner.unwrap_or(entity), ItemKind::Declaration);
+        let is_local =
+            matches!(data.kind, EntityKind::TypeName(TypeName { local_number: Some(_), .. }));
+        if is_local && key.package == self.package.path && self.local_types.insert(entity) {
+            self.pending.push(entity);
+        }
+        self.refs.push(key);
+        self.name(key.package).name(key.name).optional_name(owner.map(|_| data.name))
+    }
+
+    pub fn ty(&mut self, ty: Type) -> &mut Self {
+        if ty <= Type::COMPARABLE {
+            return self.number(ty.index() as u64);
+        }
+        if let Some(&index) = self.types.get(&ty) {
+            return self.number(tag::EARLIER + index);
+        }
+        match self.package.types.kind(ty) {
+            TypeKind::Pointer(element) => self.number(tag::POINTER).ty(element),
+            TypeKind::Slice(element) => self.number(tag::SLICE).ty(element),
+            TypeKind::Approximate(element) => self.number(tag::APPROXIMATE).ty(element),
+            TypeKind::Array(element, len) => self.number(tag::ARRAY).ty(element).number(len),
+            TypeKind::Map(key, value) => self.number(tag::MAP).ty(key).ty(value),
+            TypeKind::Chan(dir, element) => self.number(tag::CHAN).number(dir as u64).ty(element),
+            TypeKind::Func(Signature { params, results, variadic }) => {
+                self.number(tag::FUNC).list(params).list(results).number(variadic.into())
+            }
+            TypeKind::Struct(fields) => self.number(tag::STRUCT).fields(fields),
+            TypeKind::Interface(methods) => self.number(tag::INTERFACE).fields(methods),
+            TypeKind::Tuple(list) => self.number(tag::TUPLE).list(list),
+            TypeKind::Named(entity, args) => self.number(tag::NAMED).entity(entity).list(args),
+            TypeKind::Constraint(TypeSet { methods, terms, comparable }) => {
+                self.number(tag::CONSTRAINT).fields(methods).list(terms.unwrap_or_default());
+                self.number(terms.is_some().into()).number(comparable.into())
+            }
+            // The parameter of a local generic type, in an expression that was folded away.
+            _ => return self.ty(Type::INVALID),
+        };
+        self.types.insert(ty, self.types.len() as u64);
+        self
+    }
+
+    pub fn list(&mut self, list: List<Type>) -> &mut Self {
+        self.number(list.len() as u64);
+        self.package.types.list(list).iter().fold(self, |this, &ty| this.ty(ty))
+    }
+
+    fn fields(&mut self, fields: List<Field>) -> &mut Self {
+        let types = &self.package.types;
+        self.number(fields.len() as u64);
+        for field in types.fields(fields) {
+            self.name(field.member.name).optional_name(field.member.package).ty(field.ty);
+            self.text(field.tag.map_or(&[], |tag| types.tag(tag))).number(field.embedded.into());
+        }
+        self
+    }
+
+    pub fn constant(&mut self, constant: &Constant) -> &mut Self {
+        match &constant.0 {
+            Value::Bool(value) => self.number(tag::BOOL).number((*value).into()),
+            Value::Small(value) => self.number(tag::SMALL).signed(*value),
+            Value::String(bytes) => self.number(tag::STRING).text(bytes),
+            _ => constant.parts().into_iter().fold(self.number(tag::NUMBER), |this, part| {
+                let (numerator, denominator): (IBig, _) = part.ratio.into_parts();
+                this.text(&numerator.to_le_bytes())
+                    .text(&denominator.to_le_bytes())
+                    .signed(part.exponent)
+            }),
+        }
+    }
+}
