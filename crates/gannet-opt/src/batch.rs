@@ -11,7 +11,10 @@ use rustc_hash::FxHashMap;
 use crate::facts::Callees;
 use crate::pipeline::{Unit, with_passes};
 use crate::switches::Switches;
-use crate::{Facts, Optimized, Options, Program, place, schedule};
+use crate::{Facts, Optimized, Options, Program, place, schedule, specialize};
+
+/// How many calls deep a func value is followed.
+const SPECIALIZATION_DEPTH: usize = 5;
 
 struct Batch<'a> {
     program: &'a dyn Program,
@@ -21,15 +24,18 @@ struct Batch<'a> {
 }
 
 /// Optimizes functions that may call each other, callees first and in parallel. The results are in
-/// the order of `batch`.
+/// the order of `batch`, followed by any specialized copies of its generic functions.
 pub fn optimize(batch: Vec<Func>, program: &dyn Program, options: &Options) -> Vec<Optimized> {
     let index = batch.iter().enumerate().map(|(index, func)| (func.sym, index)).collect();
-    let waves = schedule::waves(&batch, &index, program);
+    let mut waves = schedule::waves(&batch, &index, program);
     let mut units: Vec<Unit> = batch.into_iter().map(Unit::new).collect();
     let facts = units.iter().map(|_| None).collect();
     let mut batch = Batch { program, switches: Switches::new(options), index, facts };
 
     batch.simplify(&mut units, &waves);
+    if !options.no_inline && !batch.switches.is_off("specialize") {
+        batch.specialize(&mut units, &mut waves);
+    }
     batch.find_escapes(&mut units, &waves);
     units.par_iter_mut().for_each(|unit| {
         with_passes(unit, batch.callees(), &batch.switches, |passes| passes.finish());
@@ -60,6 +66,45 @@ impl Batch<'_> {
                 })
                 .collect();
             wave.iter().zip(facts).for_each(|(&index, facts)| self.facts[index] = Some(facts));
+        }
+    }
+
+    /// Adds the specialized copies, a wave for each depth. Together they are at most twice the size
+    /// of the batch, and a little more.
+    fn specialize(&mut self, units: &mut Vec<Unit>, waves: &mut Vec<Vec<usize>>) {
+        let mut budget = 20_000 + 2 * units.iter().map(|unit| unit.func.ops.len()).sum::<usize>();
+        let mut callers = 0..units.len();
+        for _ in 0..SPECIALIZATION_DEPTH {
+            let ask = |caller: usize| {
+                (caller, specialize::requests(&units[caller].func, units, self.callees()))
+            };
+            let asked: Vec<_> = callers
+                .into_par_iter()
+                .filter(|&caller| self.switches.optimizes(units[caller].func.sym))
+                .map(ask)
+                .collect();
+            let first = units.len();
+            for (caller, request) in
+                asked.iter().flat_map(|(caller, all)| all.iter().map(|one| (*caller, one)))
+            {
+                if !self.index.contains_key(&request.sym)
+                    && self.program.facts(request.sym).is_none()
+                {
+                    let copy = request.copy(units);
+                    let Some(left) = budget.checked_sub(copy.ops.len()) else { continue };
+                    budget = left;
+                    self.index.insert(request.sym, units.len());
+                    self.facts.push(None);
+                    units.push(Unit::new(copy));
+                }
+                request.redirect(&mut units[caller].func);
+            }
+            callers = first..units.len();
+            if callers.is_empty() {
+                return;
+            }
+            waves.push(callers.clone().collect());
+            self.simplify(units, &waves[waves.len() - 1..]);
         }
     }
 

@@ -20,6 +20,7 @@ mod ranges;
 mod repair;
 mod scalar;
 mod schedule;
+mod specialize;
 mod switches;
 
 use std::sync::Arc;

@@ -210,6 +210,9 @@ impl Passes<'_> {
     /// The passes that do not make a function better to inline, and so run only once on its code.
     fn refine(&mut self) {
         let callees = self.callees;
+        if place::settle_buffers(self.unit) {
+            self.simplify();
+        }
         let has_loops = self.scratch.graph.has_cycle(&self.unit.func);
         if has_loops
             && pass!(self, "peel", |func, s| loops::peel_loops(

@@ -20,6 +20,8 @@ const LARGE: u32 = 320;
 /// Taken for the body of a range-over-func loop, or a literal that is called in place.
 const HUGE: u32 = 2500;
 
+/// The cost of making a buffer and testing whether it is there.
+const BUFFER_CODE: u32 = 7;
 /// The function number of wrappers. The runtime looks for frames of the other numbered functions.
 const WRAPPER_ID: u8 = 23;
 /// The most bytes of objects that one callee may add to a frame that has no stack check.
@@ -78,7 +80,13 @@ fn weigh(func: &Func) -> Option<Appeal> {
             return None;
         }
     }
-    appeal.cost += cold_cost / 2;
+    // The code that tries a buffer goes away unless the buffer is used.
+    let buffers = func.ops.iter().filter(|&(value, op)| {
+        func.block_of(value).is_some()
+            && op.alloc().is_some_and(|id| func.allocs[id].kind == AllocKind::Buffer)
+    });
+    appeal.cost =
+        (appeal.cost + cold_cost / 2).saturating_sub(BUFFER_CODE * buffers.count() as u32);
     Some(appeal)
 }
 
@@ -192,6 +200,10 @@ impl Site {
             _ if body.attrs.no_split => SMALL,
             _ if block.cold || block.terminator == Terminator::Unreachable => {
                 if func.attrs.in_runtime { SMALL } else { TINY }
+            }
+            // A deferred closure has to exist anyway, and is called at every return.
+            _ if func.recovery_block().is_some() && !self.in_loop && !body.captures.is_empty() => {
+                SMALL
             }
             _ if !body.captures.is_empty() || self.makes_calls_direct(func, appeal) => LARGE,
             _ if appeal.allocates => MEDIUM + SMALL,

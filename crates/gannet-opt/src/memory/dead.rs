@@ -4,7 +4,7 @@
 //! A check counts as a read of everything, because a deferred call may look after it panics.
 
 use gannet_base::Arena;
-use gannet_ssa::{AllocKind, Block, Func, Op, Ty, Value};
+use gannet_ssa::{Block, Func, Op, Ty, Value};
 use smallvec::SmallVec;
 
 use super::{Place, root_of};
@@ -24,7 +24,7 @@ pub fn remove_dead_writes(func: &mut Func, order: &[Block]) -> bool {
             if let Op::Store { .. } | Op::Move { .. } | Op::Zero { .. } = op {
                 let place = Place::of(func, value).expect("a write has a place");
                 let is_unread = read.get(place.root) == Some(&false)
-                    && matches!(func.ops[place.root], Op::Alloc(id) if func.allocs[id].kind != AllocKind::Pinned);
+                    && matches!(func.ops[place.root], Op::Alloc(id) if !func.allocs[id].kind.is_pinned());
                 if is_unread || later.iter().any(|other| other.covers(&place)) {
                     func.remove(value);
                     changed = true;

@@ -8,6 +8,7 @@ use gannet_base::{Abi, Sym};
 use gannet_ssa::{Cursor, Folded, Func, Leak, Op, Part, Signature, SignatureData, Ty, Value};
 
 pub use directives::check_barrier_directives;
+pub use objects::settle_buffers;
 
 use crate::graph::Graph;
 use crate::pipeline::Unit;

@@ -19,6 +19,33 @@ static NEW_OBJECT: LazyLock<Signature> = LazyLock::new(|| helper_signature(&[Ty:
 static MALLOC: LazyLock<Signature> =
     LazyLock::new(|| helper_signature(&[Ty::I64, Ty::I64, Ty::I8], &[Ty::Ptr]));
 
+/// Makes each buffer nil or an ordinary object. Gives whether any is compared, which can then fold.
+pub fn settle_buffers(unit: &mut Unit) -> bool {
+    let Unit { func, escapes, .. } = unit;
+    if !func.allocs.as_slice().iter().any(|alloc| alloc.kind == AllocKind::Buffer) {
+        return false;
+    }
+    let is_buffer = |func: &Func, value| matches!(func.ops[value], Op::Alloc(id) if func.allocs[id].kind == AllocKind::Buffer);
+    let is_compared = func
+        .ops
+        .as_slice()
+        .iter()
+        .any(|&op| matches!(op, Op::Compare(_, value, _) if is_buffer(func, value)));
+    for value in func.ops.ids().filter(|_| is_compared) {
+        if let Op::Alloc(id) = func.ops[value]
+            && is_buffer(func, value)
+            && func.block_of(value).is_some()
+        {
+            func.allocs[id].kind = AllocKind::Object;
+            if escapes[id] {
+                let nil = func.constant(Ty::Ptr, 0);
+                func.replace(value, nil);
+            }
+        }
+    }
+    is_compared
+}
+
 /// Does nothing unless `value` makes an object.
 pub fn place(unit: &mut Unit, value: Value) {
     let func = &mut unit.func;
