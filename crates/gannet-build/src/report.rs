@@ -7,6 +7,8 @@ use std::time::{Duration, Instant};
 pub enum Event<'a> {
     /// A line of status for the user.
     Notice(&'a str),
+    /// This scratch directory will not be removed.
+    WorkKept(&'a str),
     /// An outside tool is about to run, with this shell command.
     Command(&'a str),
     /// This many more packages have to be brought up to date.

@@ -94,7 +94,7 @@ impl Session {
             let parent = absolute(&self.directory, parent.as_deref().unwrap_or("/tmp"));
             let scratch = Scratch::new(&parent, self.settings.keep_work)?;
             if self.settings.keep_work {
-                self.report(Event::Notice(&format!("WORK={}", scratch.path)));
+                self.report(Event::WorkKept(scratch.path.as_str()));
             }
             Ok(scratch)
         });

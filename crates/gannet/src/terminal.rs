@@ -62,7 +62,7 @@ impl Terminal {
 impl Reporter for Terminal {
     fn report(&self, event: Event<'_>) {
         match event {
-            Event::Notice(text) if text.starts_with("WORK=") => self.line(text),
+            Event::WorkKept(path) => self.line(&format!("WORK={path}")),
             Event::Notice(text) => self.line(&format!("gannet: {text}")),
             Event::Command(line) if self.verbosity.commands => self.line(line),
             Event::Planned(count) if io::stderr().is_terminal() => self.start_bar(count),

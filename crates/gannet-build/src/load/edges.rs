@@ -97,7 +97,7 @@ pub fn check_import_path(path: &str) -> Result<()> {
     if is_directory_path(path) {
         fail!("cannot import {path:?}: write the package's full import path, not a directory");
     }
-    let is_allowed = |c: char| c.is_ascii_alphanumeric() || "-._~+".contains(c);
+    let is_allowed = |c: char| c.is_alphanumeric() || "-._~+".contains(c);
     let is_element =
         |text: &str| !text.is_empty() && !text.ends_with('.') && text.chars().all(is_allowed);
     if path.starts_with('-') || !path.split('/').all(is_element) {

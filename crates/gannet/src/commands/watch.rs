@@ -5,24 +5,30 @@
 
 use std::collections::BTreeMap;
 use std::process::Command;
+use std::sync::Arc;
 use std::thread::sleep;
 use std::time::Duration;
 
 use camino::Utf8PathBuf;
 use gannet_build::process::Tracked;
-use gannet_build::{Context, Graph, Result, Session, Stamp, current_directory};
+use gannet_build::{
+    Context, Event, Graph, Reporter, Result, Session, Settings, Stamp, current_directory,
+};
 
-use crate::arguments::{Arguments, Verb, Verbosity};
-use crate::terminal::Terminal;
+use crate::arguments::{Arguments, Verb};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(150);
+/// How often the patterns are expanded again, to find new packages and embedded files.
+const POLLS_PER_SEARCH: u64 = 20;
 
 pub fn watch(arguments: &Arguments) -> Result<u8> {
     let program = std::env::current_exe().cannot("find", "Gannet's own executable")?;
     let mut watched = Watched { paths: vec![current_directory()?], embedded: Vec::new() };
     loop {
         // While the packages cannot be loaded, the last list of them stands.
-        watched = Watched::load(arguments).unwrap_or(watched);
+        let loaded = Watched::load(arguments);
+        let can_load = loaded.is_ok();
+        watched = loaded.unwrap_or(watched);
         let before = watched.stamps();
         let status =
             Tracked::spawn(Command::new(&program).args(&arguments.words_for_once))?.wait()?;
@@ -30,12 +36,25 @@ pub fn watch(arguments: &Arguments) -> Result<u8> {
             "gannet: {}; waiting for changes",
             if status.success() { "ok" } else { "failed" }
         );
-        while watched.stamps() == before {
+        for poll in 1.. {
+            if watched.stamps() != before {
+                break;
+            }
             sleep(POLL_INTERVAL);
+            if can_load && poll % POLLS_PER_SEARCH == 0 {
+                watched = Watched::load(arguments).unwrap_or(watched);
+            }
         }
         // An editor may save in several steps.
         sleep(POLL_INTERVAL / 3);
     }
+}
+
+/// The command itself says whatever there is to say.
+struct Silent;
+
+impl Reporter for Silent {
+    fn report(&self, _: Event<'_>) {}
 }
 
 struct Watched {
@@ -46,9 +65,9 @@ struct Watched {
 
 impl Watched {
     fn load(arguments: &Arguments) -> Result<Self> {
-        let terminal = Terminal::new(Verbosity::default(), false);
-        let session =
-            Session::new(arguments.settings.clone(), arguments.environment.clone(), terminal)?;
+        let terminal = Arc::new(Silent);
+        let settings = Settings { keep_work: false, ..arguments.settings.clone() };
+        let session = Session::new(settings, arguments.environment.clone(), terminal)?;
         let with_tests = arguments.with_tests || arguments.verb == Verb::Test;
         let graph = Graph::load(&session, &arguments.operands, with_tests)?;
         let (mut paths, mut embedded) = (graph.module_files.clone(), Vec::new());
