@@ -3,6 +3,7 @@
 mod bench;
 mod conformance;
 mod corpus;
+mod fuzz;
 mod tools;
 
 use std::path::PathBuf;
@@ -31,6 +32,8 @@ enum Task {
     Bench(bench::Options),
     /// Build and run programs that use real modules, and compare with the stock toolchain
     Corpus(corpus::Options),
+    /// Compare random programs with the stock compiler's, with and without optimization
+    Fuzz(fuzz::Options),
 }
 
 fn main() -> anyhow::Result<ExitCode> {
@@ -40,6 +43,7 @@ fn main() -> anyhow::Result<ExitCode> {
         Task::Conformance(options) => conformance::run(&tools, &options)?,
         Task::Bench(options) => bench::run(&tools, &options).map(|()| true)?,
         Task::Corpus(options) => corpus::run(&tools, &options)?,
+        Task::Fuzz(options) => fuzz::run(&tools, &options)?,
     };
     Ok(if passed { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }

@@ -1,0 +1,129 @@
+//! Writes a random Go program by expanding the rules of `grammar.txt`.
+
+use std::collections::HashMap;
+use std::fmt::Write;
+
+const TYPES: [&str; 7] = ["int", "int8", "int16", "int32", "uint8", "uint32", "uint64"];
+/// How deep statements nest, and then expressions.
+const STATEMENT_DEPTH: u32 = 3;
+const EXPRESSION_DEPTH: u32 = 3;
+
+/// Every function has the same variables, so that any statement fits anywhere.
+const LOCALS: &str = "\
+    k, flag0, flag1, float0, float1, text := b&1, a < b, a&1 == 0, float64(a&255), 0.5, \"gannet\"
+    s0, s1, p0, p1, value0, value1, array := s, t, p, q, *p, record{}, [4]int{1: a}
+    large0, large1, number, form := large{inner: *q}, large{}, &global1, shape(square(b))
+    action := func(x int) int { return x + 1 }
+    _, _, _, _, _, _, _, _, _, _ = k, flag0, flag1, float0, float1, text, s0, s1, p0, p1
+    _, _, _, _, _, _, _, _ = value0, value1, array, large0, large1, number, form, action
+";
+
+#[derive(Clone, Copy)]
+struct Context {
+    ty: &'static str,
+    statements: u32,
+    expressions: u32,
+    in_loop: bool,
+}
+
+struct Generator {
+    /// Each rule's expansions, with whether they are allowed at any depth.
+    rules: HashMap<&'static str, Vec<(bool, &'static str)>>,
+    state: u64,
+    function: usize,
+    labels: usize,
+    text: String,
+}
+
+/// A program of `functions` test functions. It prints one line for each.
+pub fn program(seed: u64, functions: usize) -> String {
+    let mut rules = HashMap::<_, Vec<_>>::new();
+    let lines = include_str!("grammar.txt").lines().filter(|line| !line.starts_with('#'));
+    for (name, expansion) in lines.filter_map(|line| line.split_once(' ')) {
+        rules.entry(name.trim_end_matches('!')).or_default().push((name.ends_with('!'), expansion));
+    }
+    let text = include_str!("prelude.go").to_owned();
+    let mut generator = Generator { rules, state: seed, function: 0, labels: 0, text };
+    (0..functions).for_each(|_| generator.function());
+    let names: Vec<_> = (1..=functions).map(|number| format!("test{number}")).collect();
+    generator.text + &format!("\nvar functions = []function{{{}}}\n", names.join(", "))
+}
+
+impl Generator {
+    fn below(&mut self, limit: usize) -> usize {
+        self.state = self.state.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
+        (self.state >> 33) as usize % limit
+    }
+
+    fn function(&mut self) {
+        self.function += 1;
+        let header = format!(
+            "\nfunc test{}(a, b int, s, t []int32, p, q *record) (r int) {{\n",
+            self.function
+        );
+        self.text += &(header + LOCALS);
+        for ty in TYPES {
+            _ = writeln!(self.text, "{ty}_0, {ty}_1 := {ty}(a), {ty}(b); _, _ = {ty}_0, {ty}_1");
+        }
+        let context =
+            Context { ty: "int", statements: STATEMENT_DEPTH, expressions: 0, in_loop: false };
+        self.expand("<opening>\n", context);
+        (0..2 + self.below(8)).for_each(|_| self.expand("<stmt>\n", context));
+        self.expand("<ending>\n<ending>\n<ending>\nreturn r\n}\n", context);
+    }
+
+    fn expand(&mut self, mut template: &'static str, mut context: Context) {
+        self.labels += 1;
+        let label = self.labels;
+        while let Some((before, name, after)) = next_placeholder(template) {
+            self.text += before;
+            template = after;
+            match name {
+                "T" => self.text += context.ty,
+                "in" | "out" => context.in_loop = name == "in",
+                "label" => self.text += &label.to_string(),
+                "earlier" => {
+                    let earlier = self.below(self.function);
+                    self.text += &earlier.to_string();
+                }
+                "jump" => {
+                    let choices = if context.in_loop { 5 } else { 1 };
+                    let jump =
+                        ["return r", "break", "continue", "break", "continue"][self.below(choices)];
+                    self.text += jump;
+                }
+                _ => self.rule(name, context),
+            }
+        }
+        self.text += template;
+    }
+
+    fn rule(&mut self, name: &'static str, mut context: Context) {
+        let (name, ty) = name.split_once(':').unwrap_or((name, context.ty));
+        context.ty = if ty == "*" { TYPES[self.below(TYPES.len())] } else { ty };
+        let depth = match name {
+            "stmt" => {
+                context.expressions = 1 + self.below(EXPRESSION_DEPTH as usize) as u32;
+                Some(&mut context.statements)
+            }
+            "loop" => None,
+            _ => Some(&mut context.expressions)
+                .filter(|_| self.rules[name].iter().any(|rule| !rule.0)),
+        };
+        let is_exhausted =
+            depth.is_some_and(|depth| std::mem::replace(depth, depth.saturating_sub(1)) == 0);
+        let allowed = self.rules[name].iter().filter(|rule| rule.0 || !is_exhausted);
+        let allowed: Vec<_> = allowed.map(|rule| rule.1).collect();
+        let chosen = allowed[self.below(allowed.len())];
+        self.expand(chosen, context);
+    }
+}
+
+/// The text before the first `<name>`, the name, and the text after it.
+fn next_placeholder(template: &str) -> Option<(&str, &str, &str)> {
+    template.match_indices('<').find_map(|(start, _)| {
+        let (name, after) = template[start + 1..].split_once('>')?;
+        let is_name = name.starts_with(char::is_alphabetic) && !name.contains([' ', '<']);
+        is_name.then_some((&template[..start], name, after))
+    })
+}
