@@ -195,7 +195,7 @@ impl Code {
         self.virtuals.as_mut_vec().clear();
         self.starts.clear();
         self.objects.clear();
-        self.outgoing_size = 0;
+        (self.outgoing_size, self.defer_table) = (0, None);
         (self.has_calls, self.has_checks, self.uses_context) = (false, false, false);
     }
 

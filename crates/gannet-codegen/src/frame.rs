@@ -54,7 +54,7 @@ pub struct Frame {
     pub residents: Vec<Virtual>,
     /// The bytes between the stack pointer and the saved frame pointer.
     pub size: u32,
-    /// A word for breaking cycles of moves between slots, if a block has several phis in slots.
+    /// Room for breaking cycles of moves between slots, if a block has several phis in slots.
     pub spare: Option<Place>,
     slots: Vec<Slot>,
     slot_count: usize,
@@ -119,7 +119,7 @@ impl Frame {
         let phi = liveness.lives[value].phi;
         let liked = [self.slot_of[value], phi.and_then(|phi| self.slot_of[phi])];
         let fits = |slot: &Slot| {
-            slot.has_pointers == has_pointers
+            (slot.size, slot.has_pointers) == (size, has_pointers)
                 && liveness.ranges(value).all(|range| {
                     let next = slot.busy.partition_point(|busy| busy.end <= range.start);
                     slot.busy.get(next).is_none_or(|busy| busy.start >= range.end)
@@ -137,6 +137,7 @@ impl Frame {
             pool.slots.push(self.slot_count);
         }
         let slot = found.unwrap_or_else(|| self.new_slot(size, has_pointers, is_object));
+        self.slots[slot].is_object &= is_object;
         let busy = &mut self.slots[slot].busy;
         for range in liveness.ranges(value) {
             busy.insert(busy.partition_point(|other| other.start < range.start), range);
@@ -162,7 +163,8 @@ impl Frame {
     fn place_slots(&mut self, code: &Code, allocation: &Allocation) -> Result<(), FrameTooLarge> {
         let mut end = u64::from(code.outgoing_size).next_multiple_of(WORD);
         self.spare = (allocation.phis_in_memory > 1).then_some(Place::Local(end as u32));
-        end += if self.spare.is_some() { WORD } else { 0 };
+        let spills = self.slots[..self.slot_count].iter().filter(|slot| !slot.is_object);
+        end += self.spare.and(spills.map(|slot| slot.size).max()).unwrap_or(0);
         for kind in [(false, false), (false, true), (true, false), (true, true)] {
             let slots = self.slots[..self.slot_count].iter_mut();
             for slot in slots.filter(|slot| (slot.has_pointers, slot.is_object) == kind) {

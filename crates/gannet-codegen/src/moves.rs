@@ -30,7 +30,7 @@ pub struct Move {
     pub at: u32,
     pub to: Location,
     pub from: Location,
-    /// The bytes that the value takes on the stack.
+    /// The bytes that the value takes.
     pub size: u8,
     /// The two registers exchange their contents.
     pub is_swap: bool,
@@ -121,16 +121,12 @@ impl Moves {
     }
 
     fn add_edit(&mut self, decisions: Decisions, at: u32, edit: Edit) {
-        let between = |to, from, is_swap| Move {
-            at,
-            to: Location::Register(to),
-            from: Location::Register(from),
-            size: 8,
-            is_swap,
-        };
+        let register = Location::Register;
         self.list.push(match edit {
-            Edit::Copy(to, from) => between(to, from, false),
-            Edit::Swap(to, from) => between(to, from, true),
+            Edit::Copy(to, from, value) => decisions.copy(at, value, register(to), register(from)),
+            Edit::Swap(to, from) => {
+                Move { at, to: register(to), from: register(from), size: 8, is_swap: true }
+            }
             Edit::Load(to, value) => {
                 decisions.copy(at, value, Location::Register(to), decisions.resting_place(value))
             }
@@ -247,8 +243,9 @@ impl Parallel {
         }
         let is_stack = |location| matches!(location, Location::Stack(_));
         let last = cycle.len() - 1;
+        let size = cycle.iter().map(|it| it.size).fold(8, u8::max);
         if !cycle.iter().any(|it| is_stack(it.to)) {
-            return out.extend(cycle[..last].iter().map(|&it| Move { is_swap: true, ..it }));
+            return out.extend(cycle[..last].iter().map(|&it| Move { is_swap: true, size, ..it }));
         }
         // A move between slots takes the scratch register, so one of them is the move set aside.
         // If there are more, each ends at a phi, and so the frame has a spare word.
@@ -259,7 +256,7 @@ impl Parallel {
             true => Location::Stack(spare.expect("several phis are in slots")),
             false => Location::Register(SCRATCH),
         };
-        out.push(Move { to: aside, size: 8, ..cycle[last] });
+        out.push(Move { to: aside, size: cycle[last].size.max(8), ..cycle[last] });
         out.extend_from_slice(&cycle[..last]);
         out.push(Move { from: aside, ..cycle[last] });
     }

@@ -22,6 +22,7 @@ mod scalar;
 mod schedule;
 mod specialize;
 mod switches;
+mod vector;
 
 use std::sync::Arc;
 

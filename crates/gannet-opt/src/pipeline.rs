@@ -11,7 +11,7 @@ use crate::facts::Callees;
 use crate::graph::Graph;
 use crate::repair::Repair;
 use crate::switches::Switches;
-use crate::{Facts, escape, inline, loops, memory, place, ranges, scalar};
+use crate::{Facts, escape, inline, loops, memory, place, ranges, scalar, vector};
 
 /// How often inlining is tried again, after simplifying has made more calls direct.
 const ROUNDS: usize = 6;
@@ -204,6 +204,12 @@ impl Passes<'_> {
         }
         place::run(self.unit, &mut self.scratch.graph);
         self.observe("place", true);
+        let level = self.switches.options.amd64_level;
+        if self.switches.optimizes(self.unit.func.sym)
+            && pass!(self, "vectorize", |func, s| vector::run(func, &mut s.graph, level))
+        {
+            self.clean();
+        }
         self.scratch.graph.renumber(&mut self.unit.func);
     }
 

@@ -11,6 +11,7 @@ mod edges;
 mod edit;
 mod fold;
 mod func;
+mod lanes;
 mod loops;
 mod op;
 mod operands;
@@ -27,6 +28,7 @@ pub use func::{
     Alloc, AllocId, AllocKind, Attrs, Barriers, Block, BlockData, Edge, Frame, FrameId, Func,
     Inlining, Mark, Pos, Slot, SlotId, Source, TableId, Terminator,
 };
+pub use lanes::LaneOp;
 pub use loops::{Loop, LoopId, Loops};
 pub use op::{Access, AtomicOp, BinOp, Bounds, Cond, Intrinsic, List, Op, Ty, UnOp, Value};
 pub use signature::{Layout, LayoutData, Leak, Part, Signature, SignatureData};

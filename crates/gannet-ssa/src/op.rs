@@ -3,7 +3,7 @@
 use gannet_base::{Sym, define_id};
 use serde::{Deserialize, Serialize};
 
-use crate::{AllocId, Layout, Signature, SlotId};
+use crate::{AllocId, LaneOp, Layout, Signature, SlotId};
 
 define_id! {
     /// An instruction of one function, and the value that it computes.
@@ -31,6 +31,8 @@ pub enum Ty {
     F32,
     /// A double-precision float.
     F64,
+    /// Lanes of numbers side by side. Only the last pass makes them, and none is live at a call.
+    Vector,
 }
 
 impl Ty {
@@ -42,6 +44,7 @@ impl Ty {
             Self::I16 => 2,
             Self::I32 | Self::F32 => 4,
             Self::I64 | Self::Ptr | Self::F64 => 8,
+            Self::Vector => 32,
         }
     }
 
@@ -406,4 +409,8 @@ pub enum Intrinsic {
     RemWide,
     /// `x*y + z` of three `F64`s, rounded once. The processor is known to have the instruction.
     FusedMulAdd,
+    /// Whether the processor has vectors, as a boolean. They are used only where it does.
+    HasVectors,
+    /// An operation on vectors with lanes of this type.
+    Lanes(LaneOp, Ty),
 }

@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use crate::{Access, BinOp, Block, Cond, Func, Intrinsic, List, Op, Terminator, Value};
+use crate::{Access, BinOp, Block, Cond, Func, Intrinsic, LaneOp, List, Op, Terminator, Value};
 
 /// Runs `$one` on each value held in `$op` itself, and `$many` on its list. Works by reference.
 macro_rules! visit {
@@ -108,6 +108,7 @@ impl Op {
                 | Self::PanicIf(..)
                 | Self::KeepAlive(_)
                 | Self::Intrinsic(Intrinsic::Prefetch | Intrinsic::Escape, _)
+                | Self::Intrinsic(Intrinsic::Lanes(LaneOp::Store(_) | LaneOp::Finish, _), _)
         )
     }
 

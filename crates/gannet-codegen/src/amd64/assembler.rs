@@ -6,7 +6,7 @@
 use gannet_base::{RelocKind, Sym};
 use gannet_object::{CodeReloc, Target};
 
-use super::encoding::{BYTE_REG, BYTE_RM, Condition, Encoding, LOCKED, VEX, WIDE};
+use super::encoding::{BYTE_REG, BYTE_RM, Condition, Encoding, LOCKED, LONG, VEX, WIDE};
 use super::{RBP, RSP};
 use crate::registers::Reg;
 
@@ -203,7 +203,7 @@ impl Assembler {
             Rm::Linked(..) => (0, 0),
         };
         let rex = u8::from(encoding.is(WIDE)) << 3 | field >> 3 << 2 | index >> 3 << 1 | base >> 3;
-        if encoding.is(VEX) {
+        if encoding.is(VEX | LONG) {
             self.vex_prefix(encoding, rex, extra);
         } else {
             // Without a prefix, the byte registers 4 to 7 would be the high halves of 0 to 3.
@@ -223,7 +223,12 @@ impl Assembler {
         let prefix =
             [0, 0x66, 0xf3, 0xf2].iter().position(|&it| it == encoding.prefix).unwrap_or(0);
         let extra = !extra.map_or(0, Reg::number) & 15;
-        self.bytes(&[0xc4, !rex << 5 | encoding.map, rex >> 3 << 7 | extra << 3 | prefix as u8]);
+        let last = extra << 3 | u8::from(encoding.is(LONG)) << 2 | prefix as u8;
+        if rex & !4 == 0 && encoding.map == 1 {
+            self.bytes(&[0xc5, !rex >> 2 << 7 | last]);
+        } else {
+            self.bytes(&[0xc4, !rex << 5 | encoding.map, rex >> 3 << 7 | last]);
+        }
     }
 
     #[inline]

@@ -273,6 +273,7 @@ impl Emitter<'_> {
                 self.resume_preemption();
             }
             MachineOp::Trap => self.trap(),
+            MachineOp::LeaveVectors => self.asm().bytes(&[0xc5, 0xf8, 0x77]),
             _ => self.sequence(at, inst, fields),
         }
     }
@@ -358,6 +359,7 @@ impl Emitter<'_> {
             (Class::Float, _) => scalar(Ty::F64),
         };
         match (step.to, step.from) {
+            _ if u32::from(step.size) == Ty::Vector.size() => self.vector_step(step),
             (Location::Register(to), Location::Register(from)) if step.is_swap => {
                 self.swap(to, from)
             }
@@ -389,6 +391,27 @@ impl Emitter<'_> {
                 }
             }
             (Location::Recomputed(_), _) => unreachable!("nothing is moved to a constant"),
+        }
+    }
+
+    fn vector_step(&mut self, step: &Move) {
+        let [to, from] = [step.to, step.from].map(|location| match location {
+            Location::Register(reg) => Rm::Register(reg),
+            Location::Stack(place) => self.stack(place, 0),
+            Location::Recomputed(_) => unreachable!("no vector is a constant"),
+        });
+        match (to, from) {
+            (Rm::Register(first), Rm::Register(second)) if step.is_swap => {
+                for (to, from) in [(SCRATCH, first), (first, second), (second, SCRATCH)] {
+                    self.asm().with_register(Encoding::LOAD_LONG, to, from);
+                }
+            }
+            (Rm::Register(to), _) => self.asm().with_register(Encoding::LOAD_LONG, to, from),
+            (_, Rm::Register(from)) => self.asm().with_register(Encoding::STORE_LONG, from, to),
+            _ => {
+                self.asm().with_register(Encoding::LOAD_LONG, SCRATCH, from);
+                self.asm().with_register(Encoding::STORE_LONG, SCRATCH, to);
+            }
         }
     }
 

@@ -28,6 +28,8 @@ pub const LOCKED: u8 = 8;
 pub const VEX: u8 = 16;
 /// It writes part of a vector register, which is cleared first so that it waits for nothing.
 pub const MERGES: u8 = 32;
+/// It has a VEX prefix, and acts on 32 bytes.
+pub const LONG: u8 = 64;
 
 /// The arithmetic instructions that share their forms.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -111,6 +113,8 @@ impl Encoding {
     pub const COPY_VECTOR: Self = Self::new(0, 1, 0x28);
     pub const AND_VECTOR: Self = Self::new(0, 1, 0x54);
     pub const XOR_VECTOR: Self = Self::new(0, 1, 0x57);
+    pub const LOAD_LONG: Self = Self::LOAD_VECTOR.with(LONG);
+    pub const STORE_LONG: Self = Self::STORE_VECTOR.with(LONG);
     pub const PREFETCH: Self = Self::new(0, 1, 0x18).extended(1);
     pub const CALL: Self = Self::new(0, 0, 0xff).extended(2);
     pub const JUMP: Self = Self::new(0, 0, 0xff).extended(4);
@@ -165,6 +169,7 @@ impl Encoding {
             Ty::I8 => Self::new(0, 1, 0xb6).with(BYTE_RM),
             Ty::I16 => Self::new(0, 1, 0xb7),
             Ty::F32 | Ty::F64 => Self::scalar(0x10, ty),
+            Ty::Vector => Self::LOAD_LONG,
             _ => Self::sized(0, 0x8b, ty),
         }
     }
@@ -180,7 +185,11 @@ impl Encoding {
     }
 
     pub const fn store(ty: Ty) -> Self {
-        if ty.is_float() { Self::scalar(0x11, ty) } else { Self::sized(0, 0x89, ty) }
+        match ty {
+            Ty::F32 | Ty::F64 => Self::scalar(0x11, ty),
+            Ty::Vector => Self::STORE_LONG,
+            _ => Self::sized(0, 0x89, ty),
+        }
     }
 
     pub const fn store_immediate(ty: Ty) -> Self {

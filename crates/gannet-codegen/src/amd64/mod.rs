@@ -160,4 +160,6 @@ pub enum MachineOp {
     Switch(TableId),
     Return,
     Trap,
+    /// Clears the upper halves of the vector registers, which would slow down scalar code.
+    LeaveVectors,
 }

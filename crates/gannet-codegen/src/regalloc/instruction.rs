@@ -87,7 +87,7 @@ impl Allocator<'_> {
     /// Brings an operand into a register, unless it is better read from its slot.
     fn fetch(&mut self, operand: Operand, blocked: RegSet) -> Option<Reg> {
         let (value, data) = (operand.value, &self.code.virtuals[operand.value]);
-        let may_stay = operand.need == Need::UseOrSlot && data.size == 8 && !data.is_recomputed();
+        let may_stay = operand.need == Need::UseOrSlot && data.size >= 8 && !data.is_recomputed();
         if may_stay && self.regs_of(value).is_empty() {
             let is_used_soon = operand.next_use < self.code.range(self.block).end;
             if !is_used_soon || (self.free_for(value) - blocked).is_empty() {
@@ -277,7 +277,8 @@ impl Allocator<'_> {
         while let Some(first) = pending.first() {
             let read = pending.iter().fold(RegSet::EMPTY, |set, reg| set | source(&sources, reg));
             for reg in (pending - read).iter() {
-                self.edit(Edit::Copy(reg, source(&sources, reg)));
+                let from = source(&sources, reg);
+                self.edit(Edit::Copy(reg, from, self.state.value(from)));
             }
             if !(pending - read).is_empty() {
                 pending = pending & read;

@@ -49,8 +49,8 @@ impl State {
 /// Something to do before an instruction.
 #[derive(Clone, Copy, Debug)]
 pub enum Edit {
-    /// Copies the second register to the first.
-    Copy(Reg, Reg),
+    /// Copies a value from the second register to the first.
+    Copy(Reg, Reg, Virtual),
     Swap(Reg, Reg),
     /// Reloads or recomputes a value.
     Load(Reg, Virtual),
@@ -225,7 +225,7 @@ impl Allocator<'_> {
     /// Puts a copy of `value` in the empty `reg`.
     fn load(&mut self, reg: Reg, value: Virtual) {
         let from = self.regs_of(value).first();
-        self.edit(from.map_or(Edit::Load(reg, value), |from| Edit::Copy(reg, from)));
+        self.edit(from.map_or(Edit::Load(reg, value), |from| Edit::Copy(reg, from, value)));
         self.occupy(reg, value, from.is_some_and(|from| self.state.unsaved.contains(from)));
     }
 

@@ -118,6 +118,9 @@ impl<'a> Machine<'a> {
         let helper = match name {
             "memory" => return 0,
             "runtime.writeBarrier" => return BARRIER_FLAG,
+            "internal/cpu.X86" => {
+                return self.append(&[is_x86_feature_detected!("avx2").into(); 128]);
+            }
             "scramble" => gannet_test_scramble,
             _ if name.starts_with("runtime.gcWriteBarrier") => gannet_test_barrier,
             _ => gannet_test_panic,

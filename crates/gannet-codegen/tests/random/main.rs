@@ -7,7 +7,13 @@ mod generate;
 mod interpret;
 mod machine;
 
+use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
+
+use fastrand::Rng;
+use gannet_base::Sym;
 use gannet_codegen::{Options, compile};
+use gannet_ssa::{Func, Ty};
 
 /// The bytes of the memory that a program works on.
 const MEMORY_SIZE: usize = 8192;
@@ -21,41 +27,74 @@ enum Outcome {
     Panicked(u32),
 }
 
-fn check_seed(seed: u64) {
-    let mut random = fastrand::Rng::with_seed(seed);
-    let funcs = generate::program(&mut random);
+/// Nothing but the functions at hand.
+struct Alone;
+
+impl gannet_opt::Program for Alone {
+    fn facts(&self, _: Sym) -> Option<Arc<gannet_opt::Facts>> {
+        None
+    }
+
+    fn address_in(&self, _: Sym, _: i64) -> Option<Sym> {
+        None
+    }
+}
+
+/// Checks that the code for `funcs` does what `originals` do.
+fn compare(originals: &[Func], funcs: &[Func], random: &mut Rng, is_listed: bool) {
     let has_bmi = is_x86_feature_detected!("bmi2") && is_x86_feature_detected!("lzcnt");
     let options = Options {
         amd64_level: if has_bmi && random.bool() { 3 } else { 1 },
         debug: vec!["verify".into()],
-        list_assembly: std::env::var_os("GANNET_SEEDS")
-            .is_some_and(|it| it == *format!("{seed}..{seed}")),
+        list_assembly: is_listed,
         ..Options::default()
     };
     let mut functions = Vec::new();
-    for func in &funcs {
-        if options.list_assembly {
-            println!("{func:#}");
-        }
+    for (original, func) in originals.iter().zip(funcs) {
         let compiled = compile(func.clone(), &options).expect("the frame is small");
-        print!("{}", compiled.listing);
+        if is_listed {
+            println!("{original:#}{func:#}{}", compiled.listing);
+        }
         functions.push(compiled.function);
     }
     let mut machine = machine::Machine::load(&functions);
     let memory: Vec<u8> = std::iter::repeat_with(|| random.u8(..)).take(MEMORY_SIZE).collect();
-    let (expected, wanted) = interpret::run(&funcs, machine.memory_address(), &memory);
+    let (expected, wanted) = interpret::run(originals, machine.memory_address(), &memory);
     let (outcome, found) = machine.run(&memory, random.bool());
-    assert_eq!(outcome, expected, "seed {seed}");
+    assert_eq!(outcome, expected);
     let difference = found.iter().zip(&wanted).position(|(found, wanted)| found != wanted);
-    assert_eq!(difference, None, "seed {seed} leaves different memory");
+    assert_eq!(difference, None, "the memory differs");
+}
+
+/// Calls `check` with each seed's random numbers, and whether it is the only seed.
+fn for_each_seed(mut check: impl FnMut(&mut Rng, bool)) {
+    let seeds = std::env::var("GANNET_SEEDS").unwrap_or("0..400".into());
+    let (first, last) = seeds.split_once("..").expect("a range of seeds");
+    for seed in first.parse().expect("a number")..=last.parse().expect("a number") {
+        let run = AssertUnwindSafe(|| check(&mut Rng::with_seed(seed), first == last));
+        assert!(std::panic::catch_unwind(run).is_ok(), "seed {seed} failed");
+    }
 }
 
 #[test]
 fn random_programs_do_what_the_interpreter_does() {
-    let seeds = std::env::var("GANNET_SEEDS").unwrap_or("0..400".into());
-    let (first, last) = seeds.split_once("..").expect("a range of seeds");
-    for seed in first.parse().expect("a number")..=last.parse().expect("a number") {
-        let result = std::panic::catch_unwind(|| check_seed(seed));
-        assert!(result.is_ok(), "seed {seed} failed");
-    }
+    for_each_seed(|random, is_listed| {
+        let funcs = generate::program(random);
+        compare(&funcs, &funcs, random, is_listed);
+    });
+}
+
+#[test]
+fn vectorized_loops_do_what_the_originals_do() {
+    let options = gannet_opt::Options { debug: vec!["verify".into()], ..Default::default() };
+    let (mut all, mut vectorized) = (0, 0);
+    for_each_seed(|random, is_listed| {
+        let originals = [generate::loop_program(random)];
+        let func = gannet_opt::optimize(originals.to_vec(), &Alone, &options).remove(0).func;
+        all += 1;
+        vectorized += usize::from(func.types.as_slice().contains(&Ty::Vector));
+        compare(&originals, &[func], random, is_listed);
+    });
+    println!("{vectorized} of {all} loops were vectorized");
+    assert!(vectorized >= all / 6);
 }

@@ -24,7 +24,7 @@ const VECTOR: u32 = 16;
 /// The offsets and sizes of the accesses that cover `size` bytes. The last may overlap another.
 fn covering(size: u32) -> impl Iterator<Item = (i32, u32)> {
     let piece = VECTOR.min(1 << size.max(1).ilog2());
-    let rest = (size % piece > 0).then(|| (size % piece).next_power_of_two());
+    let rest = (!size.is_multiple_of(piece)).then(|| (size % piece).next_power_of_two());
     let whole = (0..size / piece).map(move |index| (index * piece, piece));
     whole.chain(rest.map(|rest| (size - rest, rest))).map(|(offset, size)| (offset as i32, size))
 }
@@ -189,7 +189,7 @@ impl Selector<'_> {
 
     fn copy_large(&mut self, to: Mode, from: Mode, size: u32, may_overlap: bool) {
         let (target, source) = (self.address_register(to), self.address_register(from));
-        if size >= REPEAT_SIZE && size % 8 == 0 && !may_overlap {
+        if size >= REPEAT_SIZE && size.is_multiple_of(8) && !may_overlap {
             self.repeat(true, size, target);
             self.fixed(source, Need::UseFixed, RSI, Role::Implied);
             self.current().clobbers |= RSI;
@@ -224,7 +224,7 @@ impl Selector<'_> {
                 .for_each(|(offset, size)| self.clear_piece(to.plus(offset), size));
         }
         let target = self.address_register(to);
-        if size >= REPEAT_SIZE && size % 8 == 0 {
+        if size >= REPEAT_SIZE && size.is_multiple_of(8) {
             let zero = self.constant(Ty::I64, 0);
             self.repeat(false, size, target);
             self.fixed(zero, Need::UseFixed, RAX, Role::Implied);

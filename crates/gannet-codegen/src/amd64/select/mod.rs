@@ -15,6 +15,7 @@ mod compare;
 mod memory;
 mod merge;
 mod unary;
+mod vectors;
 
 use gannet_base::Arena;
 use gannet_ssa::{Block, Func, Intrinsic, Op, Part, Pos, SlotId, Terminator, Ty, UnOp, Value};
@@ -247,6 +248,8 @@ impl Selector<'_> {
             | Intrinsic::ClosurePtr => {
                 self.read_machine(value, intrinsic);
             }
+            Intrinsic::HasVectors => self.has_vectors(value),
+            Intrinsic::Lanes(op, lane) => self.lanes(value, op, lane, operands),
             Intrinsic::FusedMulAdd => self.fused_multiply_add(value, operands),
             Intrinsic::DivWide | Intrinsic::RemWide => self.divide_wide(value, intrinsic, operands),
             _ => self.with_carry(value, intrinsic, operands),
@@ -316,10 +319,13 @@ impl Selector<'_> {
     }
 
     fn new_virtual(&mut self, kind: Kind, ty: Ty) -> Virtual {
-        let class = if ty.is_float() { Class::Float } else { Class::Integer };
-        let is_pointer = ty == Ty::Ptr;
-        let register =
-            self.code.virtuals.push(VirtualData { is_pointer, ..VirtualData::new(kind, class) });
+        let class = if ty.is_float() || ty == Ty::Vector { Class::Float } else { Class::Integer };
+        let (is_pointer, size) = (ty == Ty::Ptr, ty.size().max(8) as u8);
+        let register = self.code.virtuals.push(VirtualData {
+            is_pointer,
+            size,
+            ..VirtualData::new(kind, class)
+        });
         if let Kind::Object(_) = kind {
             self.code.objects.push(register);
         }

@@ -34,7 +34,7 @@ impl Generator<'_> {
         }
     }
 
-    fn constant(&mut self, ty: Ty) -> Value {
+    pub(super) fn constant(&mut self, ty: Ty) -> Value {
         let any = self.random.i64(..) >> self.random.u32(..64);
         let bits =
             self.pick(&[any, any, 0, 1, -1, 3, 9, 0xff, 0xffff, 0xffff_ffff, i64::MIN, 1 << 31]);
@@ -45,7 +45,7 @@ impl Generator<'_> {
         }
     }
 
-    fn with_constant(&mut self, op: BinOp, left: Value, bits: i64, ty: Ty) -> Value {
+    pub(super) fn with_constant(&mut self, op: BinOp, left: Value, bits: i64, ty: Ty) -> Value {
         let right = self.builder.constant(ty, bits);
         self.add(Op::Binary(op, left, right), ty)
     }

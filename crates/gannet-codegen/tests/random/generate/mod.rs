@@ -1,6 +1,7 @@
 //! Makes random programs that always end: functions of many variables, with tangled control flow.
 
 mod expressions;
+mod loops;
 
 use fastrand::Rng;
 use gannet_base::{Abi, Name, Sym};
@@ -8,6 +9,8 @@ use gannet_ssa::{
     AtomicOp, BinOp, Block, Bounds, Builder, Cond, Func, Layout, LayoutData, Op, Part, Signature,
     SignatureData, Slot, SlotId, Terminator, Ty, Value, Var,
 };
+
+pub use self::loops::loop_program;
 
 const INTEGERS: [Ty; 5] = [Ty::I8, Ty::I16, Ty::I32, Ty::I64, Ty::I64];
 const TYPES: [Ty; 8] = [Ty::I8, Ty::I16, Ty::I32, Ty::I64, Ty::I64, Ty::F32, Ty::F64, Ty::Ptr];

@@ -1,0 +1,304 @@
+//! Finds out how each value of a loop changes from one trip to the next, and whether the loop has
+//! a form that can be vectorized.
+
+use gannet_ssa::{BinOp, Block, Bounds, Cond, Dominators, Func, Op, Terminator, Ty, UnOp, Value};
+use rustc_hash::FxHashMap;
+
+const MOST_BLOCKS: usize = 16;
+const MOST_VALUES: usize = 250;
+/// The most pairs of accesses that are tested for overlap.
+const MOST_PAIRS: usize = 32;
+
+/// How a value changes.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Class {
+    /// By this much on each trip. With 0 it is invariant.
+    Steps(i64),
+    /// It compares a value that steps with an invariant one.
+    Limit,
+    /// It depends on this trip's elements.
+    Element,
+    /// It depends on the elements of earlier trips.
+    Carried,
+}
+
+pub const INVARIANT: Class = Class::Steps(0);
+
+/// A load or a store.
+#[derive(Clone, Copy)]
+pub struct Access {
+    pub address: Value,
+    pub offset: i32,
+    pub size: u32,
+    pub moves: bool,
+    pub writes: bool,
+}
+
+/// A condition that holds as long as a value that steps has not reached a limit.
+#[derive(Clone, Copy)]
+pub struct Approach {
+    /// `Lt`, `LtU` or `Ne`, between the two values.
+    pub cond: Cond,
+    pub low: Value,
+    pub high: Value,
+}
+
+/// What is known about a loop.
+pub struct Survey {
+    /// Its blocks in reverse postorder, each with whether every whole trip passes it.
+    pub blocks: Vec<Block>,
+    is_certain: Vec<bool>,
+    /// The index of the header's predecessor outside the loop. The other is inside.
+    pub entry: usize,
+    classes: FxHashMap<Value, Class>,
+    /// Its accesses, in order.
+    pub accesses: Vec<Access>,
+    /// The size of its largest element.
+    pub widest: u32,
+}
+
+impl Survey {
+    /// The survey of the loop of `blocks`, if its form is right.
+    pub fn of(func: &Func, dominators: &Dominators, blocks: Vec<Block>) -> Option<Self> {
+        let header = &func.blocks[*blocks.first()?];
+        let [first, second] = header.preds[..] else { return None };
+        let values = blocks.iter().flat_map(|&block| func.values(block));
+        let mut values = values.map(|value| func.ops[value]).enumerate();
+        if header.cold
+            || blocks.len() > MOST_BLOCKS
+            || values.any(|(count, op)| count > MOST_VALUES || op.is_call())
+        {
+            return None;
+        }
+        let (entry, latch) = if blocks.contains(&first.block) { (1, first) } else { (0, second) };
+        let is_certain = blocks.iter().map(|&it| dominators.dominates(it, latch.block)).collect();
+        let (classes, accesses) = Default::default();
+        let mut survey = Self { blocks, is_certain, entry, classes, accesses, widest: 0 };
+        let mut has_limit = false;
+        for block in survey.blocks.clone() {
+            for value in func.values(block) {
+                let class = survey.classify(func, block, value)?;
+                survey.classes.insert(value, class);
+            }
+            has_limit |= survey.check_end(func, block)?;
+        }
+        let is_sound = survey.pairs().count() <= MOST_PAIRS && !survey.feeds_next_trip(func);
+        (has_limit && is_sound && survey.widest > 0).then_some(survey)
+    }
+
+    pub fn class(&self, value: Value) -> Class {
+        self.classes.get(&value).copied().unwrap_or(INVARIANT)
+    }
+
+    pub fn is_certain(&self, block: Block) -> bool {
+        self.blocks.iter().zip(&self.is_certain).any(|(&it, &is_certain)| it == block && is_certain)
+    }
+
+    fn phi_value(func: &Func, phi: Value, index: usize) -> Value {
+        func.list(func.ops[phi].list().expect("a phi has a list"))[index]
+    }
+
+    /// What a phi of the header is on the first trip.
+    pub fn first_value(&self, func: &Func, phi: Value) -> Value {
+        Self::phi_value(func, phi, self.entry)
+    }
+
+    /// What a phi of the header is on the next trip.
+    pub fn next_value(&self, func: &Func, phi: Value) -> Value {
+        Self::phi_value(func, phi, 1 - self.entry)
+    }
+
+    /// The pairs of accesses, the earlier first, whose order may matter.
+    pub fn pairs(&self) -> impl Iterator<Item = (Access, Access)> {
+        let with_later = |(index, &earlier): (usize, &Access)| {
+            self.accesses[index + 1..].iter().map(move |&later| (earlier, later))
+        };
+        self.accesses.iter().enumerate().flat_map(with_later).filter(|(earlier, later)| {
+            let place = |it: &Access| (it.address, it.offset, it.size);
+            (earlier.writes || later.writes) && place(earlier) != place(later)
+        })
+    }
+
+    /// If `block` ends with a way out, the condition, and what it is when the loop goes on.
+    pub fn exit(&self, func: &Func, block: Block) -> Option<(Value, bool)> {
+        let Terminator::Branch(condition) = func.blocks[block].terminator else { return None };
+        let [first, second] = [0, 1].map(|it| self.blocks.contains(&func.successor(block, it)));
+        (first != second).then_some((condition, first))
+    }
+
+    /// What makes the `condition` of class `Limit` stay equal to `wanted`.
+    pub fn approach(&self, func: &Func, condition: Value, wanted: bool) -> Option<Approach> {
+        match func.ops[condition] {
+            Op::Unary(UnOp::Not, inner) => self.approach(func, inner, !wanted),
+            Op::Compare(cond, left, right) if wanted => self.approach_of(cond, left, right),
+            Op::Compare(cond, left, right) => self.approach_of(cond.negated_swapped(), right, left),
+            _ => None,
+        }
+    }
+
+    /// An "at most" is taken as a "less", which leaves one more trip to the original loop.
+    pub fn approach_of(&self, cond: Cond, low: Value, high: Value) -> Option<Approach> {
+        let cond = match cond {
+            Cond::Lt | Cond::Le => Cond::Lt,
+            Cond::LtU | Cond::LeU => Cond::LtU,
+            Cond::Ne => Cond::Ne,
+            Cond::Eq => return None,
+        };
+        match (self.class(low), self.class(high)) {
+            (Class::Steps(1), INVARIANT) | (INVARIANT, Class::Steps(-1)) => {
+                Some(Approach { cond, low, high })
+            }
+            (Class::Steps(-1), INVARIANT) | (INVARIANT, Class::Steps(1)) if cond == Cond::Ne => {
+                Some(Approach { cond, low: high, high: low })
+            }
+            _ => None,
+        }
+    }
+
+    /// Checks how `block` ends, and gives whether that limits the number of trips.
+    fn check_end(&self, func: &Func, block: Block) -> Option<bool> {
+        match (func.blocks[block].terminator, self.exit(func, block)) {
+            (Terminator::Jump, _) => Some(false),
+            (_, Some((condition, _))) if self.class(condition) == INVARIANT => Some(false),
+            (_, Some((condition, wanted))) => self.approach(func, condition, wanted).map(|_| true),
+            (Terminator::Branch(condition), _) => {
+                matches!(self.class(condition), INVARIANT | Class::Element).then_some(false)
+            }
+            _ => None,
+        }
+    }
+
+    fn classify(&mut self, func: &Func, block: Block, value: Value) -> Option<Class> {
+        let op = func.ops[value];
+        let is_invariant = |operand| self.class(operand) == INVARIANT;
+        match op {
+            Op::Phi(_) if block == self.blocks[0] => Some(self.classify_phi(func, value)),
+            Op::Load { addr, offset, .. } => {
+                let is_safe = self.is_certain(block) || self.is_safe_anyway(func, value, addr);
+                self.access(addr, offset, func.types[value], false).filter(|_| is_safe)
+            }
+            Op::Store { addr, offset, value, barrier: false } => {
+                let is_plain = self.is_certain(block)
+                    && matches!(self.class(value), INVARIANT | Class::Element);
+                self.access(addr, offset, func.types[value], true)
+                    .filter(|&it| is_plain && it != INVARIANT)
+            }
+            Op::NilCheck(operand) | Op::PanicIf(operand, _) => {
+                is_invariant(operand).then_some(INVARIANT)
+            }
+            Op::BoundsCheck(_, _, index, limit) if is_invariant(index) && is_invariant(limit) => {
+                Some(INVARIANT)
+            }
+            Op::BoundsCheck(bounds, _, index, limit) => {
+                self.approach_of(condition_of(bounds), index, limit).map(|_| Class::Limit)
+            }
+            // A division may rely on a condition that the guards do not repeat.
+            Op::Binary(op, ..)
+                if op.is_division()
+                    && func.types[value].is_integer()
+                    && !self.is_certain(block) =>
+            {
+                None
+            }
+            _ if op.is_pure() || matches!(op, Op::Phi(_)) => self.classify_pure(func, value),
+            _ => None,
+        }
+    }
+
+    fn classify_phi(&self, func: &Func, phi: Value) -> Class {
+        match func.ops[self.next_value(func, phi)] {
+            Op::Binary(BinOp::Add, before, step) | Op::PtrAdd(before, step)
+                if before == phi && matches!(func.types[phi], Ty::I64 | Ty::Ptr) =>
+            {
+                func.as_constant(step).map_or(Class::Carried, Class::Steps)
+            }
+            _ => Class::Carried,
+        }
+    }
+
+    fn classify_pure(&self, func: &Func, value: Value) -> Option<Class> {
+        let classes: Vec<Class> = func.operands(value).iter().map(|&it| self.class(it)).collect();
+        let step = match (func.ops[value], &classes[..]) {
+            _ if classes.contains(&Class::Carried) => return Some(Class::Carried),
+            (Op::Phi(_), _) => return Some(Class::Element),
+            _ if classes.contains(&Class::Element) => return Some(Class::Element),
+            _ if classes.iter().all(|&class| class == INVARIANT) => 0,
+            (Op::Compare(..), _) | (Op::Unary(UnOp::Not, _), [Class::Limit]) => {
+                return Some(Class::Limit);
+            }
+            (op, &[Class::Steps(left), Class::Steps(right)]) => match op {
+                Op::Binary(BinOp::Add, ..) | Op::PtrAdd(..) => left.checked_add(right)?,
+                Op::Binary(BinOp::Sub, ..) => left.checked_sub(right)?,
+                Op::Binary(BinOp::Mul, _, factor) => left.checked_mul(func.as_constant(factor)?)?,
+                Op::Binary(BinOp::Shl, _, count) => left
+                    .checked_mul(1 << func.as_constant(count).filter(|it| (0..32).contains(it))?)?,
+                _ => return None,
+            },
+            _ => return None,
+        };
+        Some(Class::Steps(step))
+    }
+
+    fn access(&mut self, address: Value, offset: i32, ty: Ty, writes: bool) -> Option<Class> {
+        let (size, moves) = (ty.size(), self.class(address) != INVARIANT);
+        self.accesses.push(Access { address, offset, size, moves, writes });
+        if !moves {
+            return Some(INVARIANT);
+        }
+        self.widest = self.widest.max(size);
+        (self.class(address) == Class::Steps(size.into()) && ty != Ty::Ptr)
+            .then_some(Class::Element)
+    }
+
+    /// Whether a load that only some trips make is safe on all, given the checks just before it.
+    fn is_safe_anyway(&self, func: &Func, load: Value, address: Value) -> bool {
+        let mut index = None;
+        if let Op::PtrAdd(_, distance) = func.ops[address] {
+            index = Some(if let Op::Binary(BinOp::Shl, index, _) = func.ops[distance] {
+                index
+            } else {
+                distance
+            });
+        }
+        let mut earlier = std::iter::successors(func.previous(load), |&it| func.previous(it));
+        let is_accessed = |it: &Access| it.address == address && !it.moves;
+        self.accesses.iter().any(is_accessed) && index.is_none()
+            || earlier.any(|it| match func.ops[it] {
+                Op::BoundsCheck(Bounds::Index, _, checked, _) => Some(checked) == index,
+                Op::NilCheck(checked) => checked == address,
+                _ => false,
+            })
+    }
+
+    /// Whether a trip is known to touch what the next few do, so that the guards would always fail.
+    fn feeds_next_trip(&self, func: &Func) -> bool {
+        self.pairs().any(|(earlier, later)| {
+            let (first, second) = (split_address(func, earlier), split_address(func, later));
+            first.0 == second.0
+                && (1..8 * i64::from(later.size)).contains(&second.1.wrapping_sub(first.1))
+        })
+    }
+}
+
+/// What holds of the operands of a bounds check that passes.
+pub fn condition_of(bounds: Bounds) -> Cond {
+    if bounds == Bounds::Index { Cond::LtU } else { Cond::LeU }
+}
+
+/// The address of an access as its variable parts and a constant.
+fn split_address(func: &Func, access: Access) -> ((Value, Option<Value>), i64) {
+    let offset = i64::from(access.offset);
+    let Op::PtrAdd(base, mut index) = func.ops[access.address] else {
+        return ((access.address, None), offset);
+    };
+    if let Op::Binary(BinOp::Shl, unscaled, _) = func.ops[index] {
+        index = unscaled;
+    }
+    match func.ops[index] {
+        Op::Binary(BinOp::Add, variable, addend) if func.as_constant(addend).is_some() => {
+            let addend = func.as_constant(addend).unwrap_or(0).wrapping_mul(access.size.into());
+            ((base, Some(variable)), offset.wrapping_add(addend))
+        }
+        _ => ((base, Some(index)), offset),
+    }
+}
