@@ -103,6 +103,14 @@ impl Catalog<'_> {
         self.need(data.sym, |_| Need::Data(Box::new(data)))
     }
 
+    /// A symbol of at least `size` zero bytes that nothing writes.
+    pub fn zeros(&mut self, size: u64) -> Sym {
+        let size = size.next_power_of_two();
+        let sym = Sym::data(&format!("go:zeros.{size}"));
+        let data = Data { size, shared: true, ..Data::new(sym, Section::Scalars) };
+        self.need(sym, |_| Need::Data(Box::new(data)))
+    }
+
     /// The symbol that holds a pointer mask.
     pub(crate) fn mask(&mut self, mask: &[u8], pointer_bytes: u64) -> Sym {
         let mut padded = mask.to_vec();

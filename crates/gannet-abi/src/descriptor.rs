@@ -154,8 +154,7 @@ impl Catalog<'_> {
     /// The one package that defines the descriptor of `ty`, unless each user does.
     fn descriptor_owner(&mut self, ty: Type) -> Option<Name> {
         if let Some((entity, args)) = self.defined_base(ty) {
-            let package = self.cx.entity(entity).package.unwrap_or(name!("runtime"));
-            return args.is_empty().then_some(package);
+            return self.cx.entity(entity).package.filter(|_| args.is_empty());
         }
         let types = &self.cx.package.types;
         let base = if let TypeKind::Pointer(element) = types.kind(ty) { element } else { ty };

@@ -104,7 +104,8 @@ impl Catalog<'_> {
         self.pair(key, element)
     }
 
-    fn pair(&mut self, first: Type, second: Type) -> Type {
+    /// The struct type whose fields are a `first` and a `second`.
+    pub fn pair(&mut self, first: Type, second: Type) -> Type {
         let fields = [(name!("First"), first), (name!("Second"), second)].map(|(name, ty)| Field {
             member: Member { name, package: None },
             ty,

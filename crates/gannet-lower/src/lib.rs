@@ -1,1 +1,163 @@
-//! Lowering of typed trees to SSA.
+//! Lowers a checked package to SSA functions and data.
+//!
+//! Generic code is lowered once for each list of type arguments, so the rest of the compiler meets
+//! only concrete types. Work is driven by demand: the package's own declarations come first, and an
+//! instance, wrapper, descriptor or string is defined when something [requires](Lowerer::require) it.
+
+mod arithmetic;
+mod assembly;
+mod assign;
+mod builtin;
+mod call;
+mod captures;
+mod channel;
+mod closure;
+mod compare;
+mod composite;
+mod control;
+mod convention;
+mod convert;
+mod defer;
+mod embed;
+mod expr;
+mod function;
+mod generated;
+mod interface;
+mod intrinsic;
+mod map;
+mod memory;
+mod order;
+mod package;
+mod range;
+mod range_func;
+mod routine;
+mod slice;
+mod statics;
+mod stmt;
+mod string;
+mod switch;
+
+use std::collections::VecDeque;
+use std::rc::Rc;
+
+use gannet_abi::{Catalog, DataExt, Need};
+use gannet_base::{Data, Diagnostic, IndexMap, Name, RelocKind, Sym};
+use gannet_ssa::{Func, Layout, Signature};
+use gannet_types::{Context, Entity, Type};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+pub use assembly::AssemblySymbols;
+use convention::{Convention, ConventionKey};
+use intrinsic::Special;
+
+/// What lowering is told about the package beyond its source.
+pub struct Config<'a> {
+    /// It belongs to the standard library.
+    pub is_std: bool,
+    /// The `N` of `GOAMD64=vN`.
+    pub amd64_level: u8,
+    /// What its assembly defines and refers to.
+    pub assembly: AssemblySymbols,
+    /// Each `go:embed` pattern, with the names of the files that it matches.
+    pub embed_patterns: &'a [(String, Vec<String>)],
+    /// Each embedded file's name and contents.
+    pub embed_files: &'a [(String, Vec<u8>)],
+}
+
+/// Definitions that have been lowered since they were last taken.
+#[derive(Default)]
+pub struct Lowered {
+    /// Functions. Any instance, closure or wrapper that one of them calls is here or came earlier.
+    pub funcs: Vec<Func>,
+    /// Data. Whatever it refers to has been required.
+    pub data: Vec<Data>,
+    /// What could not be compiled.
+    pub errors: Vec<Diagnostic>,
+}
+
+/// Lowers one package.
+pub struct Lowerer<'a> {
+    catalog: Catalog<'a>,
+    config: Config<'a>,
+    in_runtime: bool,
+    output: Lowered,
+    pending: VecDeque<(Sym, Need)>,
+    func_values: FxHashSet<Sym>,
+    layouts: FxHashMap<Type, Layout>,
+    conventions: FxHashMap<ConventionKey, Rc<Convention>>,
+    helpers: Vec<Option<(Sym, Signature)>>,
+    specials: FxHashMap<Entity, Option<Special>>,
+    /// The package's variables, until their initializers have been lowered.
+    globals: IndexMap<Entity, Data>,
+    anonymous_statics: u32,
+}
+
+impl<'a> Lowerer<'a> {
+    /// Lowers the declarations of the package in `cx`.
+    pub fn new(cx: Context<'a>, config: Config<'a>) -> Self {
+        let path = cx.package.path.as_str();
+        let mut lowerer = Self {
+            in_runtime: config.is_std && gannet_abi::runtime::is_runtime_package(path),
+            catalog: Catalog::new(cx),
+            config,
+            output: Lowered::default(),
+            pending: VecDeque::new(),
+            func_values: FxHashSet::default(),
+            layouts: FxHashMap::default(),
+            conventions: FxHashMap::default(),
+            helpers: vec![None; gannet_abi::Helper::ALL.len()],
+            specials: FxHashMap::default(),
+            globals: IndexMap::default(),
+            anonymous_statics: 0,
+        };
+        lowerer.lower_declarations();
+        lowerer
+    }
+
+    /// Asks for `sym` to be defined, if that is this package's job and has not been done.
+    pub fn require(&mut self, sym: Sym) {
+        if let Some(need) = self.catalog.take_need(sym) {
+            self.pending.push_back((sym, need));
+        } else if let Some(func) = sym.func_of_value()
+            && self.func_values.insert(sym)
+        {
+            let mut data = Data::shared_constant(sym);
+            data.push_ref(RelocKind::Addr, Some(func));
+            self.define(data);
+        }
+    }
+
+    /// Defines all that has been required, and returns what is new.
+    pub fn take(&mut self) -> Lowered {
+        while let Some((sym, need)) = self.pending.pop_front() {
+            match need {
+                Need::Data(data) => self.define(*data),
+                Need::Descriptor(ty) => {
+                    let data = self.catalog.define_descriptor(ty);
+                    self.define(data);
+                }
+                Need::Itab(ty, interface) => {
+                    let data = self.catalog.define_itab(ty, interface);
+                    self.define(data);
+                }
+                Need::Instance(func, args) => self.lower_function(sym, func, args),
+                Need::Wrapper(ty, member) => self.lower_method_wrapper(sym, ty, member),
+                Need::MethodValue(ty, member) => self.lower_method_value(sym, ty, member),
+                Need::Equal(ty) => self.lower_equal_func(sym, ty),
+                Need::Hash(ty) => self.lower_hash_func(sym, ty),
+            }
+        }
+        std::mem::take(&mut self.output)
+    }
+
+    /// For each function of another package that has been named, that package.
+    pub fn homes(&self) -> &FxHashMap<Sym, Name> {
+        self.catalog.homes()
+    }
+
+    fn define(&mut self, data: Data) {
+        data.relocs.iter().for_each(|reloc| self.require(reloc.target));
+        data.go_type.inspect(|&ty| self.require(ty));
+        self.output.data.push(data);
+    }
+}

@@ -1,0 +1,152 @@
+//! Assignments and declarations of variables.
+
+use gannet_base::Pos;
+use gannet_ssa::AllocKind;
+use gannet_types::tree::{BinaryOp, ExprId, ExprKind};
+use gannet_types::{Basic, Type, TypeKind};
+
+use crate::compare::Typed;
+use crate::memory::{Place, Val};
+use crate::routine::Routine;
+
+const BOOL: Type = Type::basic(Basic::Bool);
+
+impl Routine<'_, '_> {
+    /// An assignment or a declaration.
+    pub fn assignment(&mut self, targets: &[ExprId], values: &[ExprId]) {
+        self.hoist_all(targets);
+        match (targets, values) {
+            (_, []) => targets.iter().for_each(|&target| {
+                if let ExprKind::Define(local) = self.body.exprs[target].kind {
+                    self.define(local, None);
+                }
+            }),
+            (&[target], &[value]) => self.assign_one(target, value),
+            (_, &[value]) if !matches!(self.body.exprs[value].kind, ExprKind::Call(..)) => {
+                self.hoist_operands(value);
+                let vals = self.comma_ok(value);
+                self.assign_all(targets, vals.into());
+            }
+            _ => {
+                self.hoist_all(values);
+                let vals = self.operands(values);
+                self.assign_all(targets, vals);
+            }
+        }
+    }
+
+    fn assign_one(&mut self, target: ExprId, value: ExprId) {
+        let (ty, kind) = (self.type_of(value), self.body.exprs[target].kind);
+        if let ExprKind::Composite(elements) = self.body.exprs[value].kind
+            && !matches!(kind, ExprKind::Blank)
+            && !self.is_small(ty)
+            && self.type_of(target) == ty
+        {
+            if let ExprKind::Define(local) = kind {
+                if !self.is_ordered(value) {
+                    self.hoist_operands(value);
+                }
+                let address = self.new_composite(value, AllocKind::Variable, self.body.locals[local].name);
+                self.locals.insert(local, Place::Memory(address, 0));
+                return;
+            }
+            if elements.is_empty() {
+                let place = self.target_place(target);
+                return self.clear(&place, ty);
+            }
+        }
+        if self.is_header_data(target) {
+            self.hoist(value);
+            let (pointer, place) = (self.integer_to_pointer(value), self.place(target));
+            return self.store(&place, &pointer.into(), Type::basic(Basic::UnsafePointer));
+        }
+        let val = self.evaluate(value);
+        self.assign(target, (val, ty));
+    }
+
+    /// The two values of a map index, an assertion or a receive, whose operands have been hoisted.
+    pub fn comma_ok(&mut self, expr: ExprId) -> [Typed; 2] {
+        let ty = self.type_of(expr);
+        let (val, ok) = match self.body.exprs[expr].kind {
+            ExprKind::Assert(x) => self.assertion_ok(expr, x),
+            ExprKind::Receive(_) => {
+                let (val, ok) = self.receive(expr, true);
+                (val, ok.expect("it was asked for"))
+            }
+            _ => {
+                let (place, ok) = self.map_lookup(expr, true);
+                (self.load(&place, ty), ok.expect("it was asked for"))
+            }
+        };
+        [(val, ty), (ok.into(), BOOL)]
+    }
+
+    /// Assigns each value to its target, as if all at once. The targets have been hoisted.
+    pub fn assign_all(&mut self, targets: &[ExprId], mut vals: Vec<Typed>) {
+        let defines = |&target: &ExprId| {
+            matches!(self.body.exprs[target].kind, ExprKind::Define(_) | ExprKind::Blank)
+        };
+        if targets.len() > 1 && !targets.iter().all(defines) {
+            targets.iter().for_each(|&target| self.fix_target(target));
+            vals = vals.into_iter().map(|(val, ty)| (self.own(val, ty), ty)).collect();
+        }
+        targets.iter().zip(vals).for_each(|(&target, val)| self.assign(target, val));
+    }
+
+    fn assign(&mut self, target: ExprId, (val, from): Typed) {
+        let kind = self.body.exprs[target].kind;
+        if let ExprKind::Blank = kind {
+            return;
+        }
+        let ty = self.type_of(target);
+        let mut val = self.coerce(val, from, ty);
+        match kind {
+            // The variables of an older file's range loop are declared ahead of it.
+            ExprKind::Define(local) if !self.locals.contains_key(&local) => self.define(local, Some(val)),
+            _ => {
+                if self.map_index(target).is_some() {
+                    val = self.own(val, ty);
+                }
+                let place = self.target_place(target);
+                self.store(&place, &val, ty);
+            }
+        }
+    }
+
+    fn target_place(&mut self, target: ExprId) -> Place {
+        match self.map_index(target) {
+            Some(_) => self.map_target(target),
+            None => self.place(target),
+        }
+    }
+
+    /// `target op= value`.
+    pub fn update(&mut self, op: BinaryOp, target: ExprId, value: ExprId, pos: Pos) {
+        self.hoist_all(&[target, value]);
+        let (ty, kind, value_kind) = (self.type_of(target), self.kind_of(target), self.kind_of(value));
+        let apply = |this: &mut Self, old: Val, operand: Val| {
+            this.at(pos);
+            match kind {
+                TypeKind::Basic(Basic::String) => this.concatenate(&[old, operand]),
+                _ => this.arithmetic(op, (&old, kind), (&operand, value_kind)),
+            }
+        };
+        let may_panic = matches!(op, BinaryOp::Div | BinaryOp::Rem | BinaryOp::Shl | BinaryOp::Shr);
+        let (place, new) = if self.map_index(target).is_none() {
+            let (place, operand) = (self.place(target), self.expr(value));
+            let old = self.load(&place, ty);
+            (place, apply(self, old, operand))
+        } else if may_panic {
+            // A panic must not leave a new key behind.
+            self.fix_target(target);
+            let (old, operand) = (self.expr(target), self.expr(value));
+            let new = apply(self, old, operand);
+            (self.map_target(target), new)
+        } else {
+            let (operand, place) = (self.expr(value), self.map_target(target));
+            let old = self.load(&place, ty);
+            (place, apply(self, old, operand))
+        };
+        self.store(&place, &new, ty);
+    }
+}

@@ -1,0 +1,114 @@
+//! Conversions, written and implied.
+
+use gannet_ssa::{Bounds, Op, Ty, Value};
+use gannet_types::tree::{BinaryOp, ExprId, ExprKind};
+use gannet_types::{Basic, Type, TypeKind};
+
+use crate::arithmetic::is_signed;
+use crate::memory::{Parts, Place, Val};
+use crate::routine::Routine;
+
+const STRING: TypeKind = TypeKind::Basic(Basic::String);
+const UINTPTR: TypeKind = TypeKind::Basic(Basic::Uintptr);
+const UNSAFE_POINTER: TypeKind = TypeKind::Basic(Basic::UnsafePointer);
+
+impl Routine<'_, '_> {
+    /// A value of type `from` as one of type `to`, which it is assignable to.
+    pub fn coerce(&mut self, val: Val, from: Type, to: Type) -> Val {
+        if from != to && self.catalog().interface(to).is_some() {
+            return self.to_interface(&val, from, to);
+        }
+        val
+    }
+
+    /// The value of the conversion `expr` of `x`.
+    pub fn conversion(&mut self, expr: ExprId, x: ExprId) -> Val {
+        let (from, to) = (self.type_of(x), self.type_of(expr));
+        match (self.kind(from), self.kind(to)) {
+            _ if matches!(self.body.exprs[x].kind, ExprKind::Nil) => self.zero(to),
+            (_, TypeKind::Interface(_)) => self.expr_as(x, to),
+            (STRING, TypeKind::Slice(element)) => self.string_to_slice(expr, x, element),
+            (STRING, STRING) => self.expr(x),
+            (_, STRING) => self.convert_to_string(expr, x),
+            (UINTPTR, UNSAFE_POINTER) => self.integer_to_pointer(x).into(),
+            (TypeKind::Slice(_), TypeKind::Pointer(array)) => self.array_in_slice(expr, x, array).into(),
+            (TypeKind::Slice(_), TypeKind::Array(..)) => {
+                let array = Place::Memory(self.array_in_slice(expr, x, to), 0);
+                self.load(&array, to)
+            }
+            (UNSAFE_POINTER | TypeKind::Pointer(_), _) | (_, UNSAFE_POINTER) => {
+                let (address, ty) = (self.scalar(x), self.scalar_ty(to));
+                self.cast_address(address, ty).into()
+            }
+            (from @ TypeKind::Basic(_), to_kind @ TypeKind::Basic(_)) => {
+                let (val, ty) = (self.expr(x), self.scalar_ty(to));
+                let convert = |&part| self.convert_number(part, is_signed(from), ty, is_signed(to_kind));
+                let mut parts: Parts = val.all().iter().map(convert).collect();
+                // Only a constant, in generic code, converts between real and complex.
+                parts.resize(self.catalog().pieces(to).len(), self.b.constant(ty, 0));
+                Val::Parts(parts)
+            }
+            _ => self.expr(x),
+        }
+    }
+
+    /// The address of the first element of the slice `x`, which must be long enough for `array`.
+    fn array_in_slice(&mut self, expr: ExprId, x: ExprId, array: Type) -> Value {
+        let TypeKind::Array(_, wanted) = self.kind(array) else { unreachable!() };
+        let ([start, len, _], wanted) = (self.expr(x).parts(), self.word(wanted as i64));
+        self.at_expr(expr);
+        self.effect(Op::BoundsCheck(Bounds::Convert, true, wanted, len));
+        start
+    }
+
+    /// The pointer that `expr` converts to a `uintptr`, if it is such a conversion.
+    pub fn pointer_behind(&mut self, expr: ExprId) -> Option<ExprId> {
+        let ExprKind::Convert(x) = self.body.exprs[expr].kind else { return None };
+        if self.kind_of(expr) != UINTPTR {
+            return None;
+        }
+        if self.kind_of(x) == UNSAFE_POINTER { Some(x) } else { self.pointer_behind(x) }
+    }
+
+    /// `unsafe.Pointer(x)`. Arithmetic on a pointer within `x` keeps to that pointer's object.
+    pub fn integer_to_pointer(&mut self, x: ExprId) -> Value {
+        if self.is_header_data(x) {
+            let field = self.place(x);
+            return self.load(&field, Type::basic(Basic::UnsafePointer)).scalar();
+        }
+        if let ExprKind::Binary(BinaryOp::Add, base, offset) = self.body.exprs[x].kind
+            && let Some(pointer) = self.pointer_behind(base)
+            && self.origin(offset).is_none()
+        {
+            let (pointer, offset) = (self.scalar(pointer), self.scalar(offset));
+            return self.offset_by(pointer, offset);
+        }
+        let origin = self.origin(x).map(|pointer| self.evaluate_now(pointer).scalar());
+        let address = self.scalar(x);
+        self.b.add(Op::IntToPtr(address, origin), Ty::Ptr)
+    }
+
+    /// The pointer from which the integer `expr` is computed, if any.
+    fn origin(&mut self, expr: ExprId) -> Option<ExprId> {
+        match self.body.exprs[expr].kind {
+            ExprKind::Convert(_) => self.pointer_behind(expr),
+            ExprKind::Unary(_, x) | ExprKind::Binary(BinaryOp::Shl | BinaryOp::Shr, x, _) => {
+                self.origin(x)
+            }
+            ExprKind::Binary(_, x, y) => self.origin(x).or_else(|| self.origin(y)),
+            _ => None,
+        }
+    }
+
+    /// Whether `expr` is the `Data` field of a `reflect.SliceHeader` or `reflect.StringHeader`,
+    /// which is a pointer in all but its type.
+    pub fn is_header_data(&mut self, expr: ExprId) -> bool {
+        let ExprKind::Field(x, 0) = self.body.exprs[expr].kind else { return false };
+        if self.body.exprs[expr].ty != Type::basic(Basic::Uintptr) {
+            return false;
+        }
+        let ty = self.type_of(x);
+        matches!(self.body.exprs[x].kind, ExprKind::Deref(_))
+            && ["SliceHeader", "StringHeader"].iter().any(|name| self.catalog().is_named(ty, "reflect", name))
+    }
+}

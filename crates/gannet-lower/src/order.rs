@@ -1,0 +1,115 @@
+//! The order in which the operands of a statement are evaluated.
+//!
+//! The specification orders only calls, receives and logical operators. Real programs rely on the
+//! stock compiler's choice for the rest: those operations run first, left to right, and variables
+//! are read afterwards. So a statement first [hoists](Routine::hoist) the ordered operations of all
+//! its operands, and evaluation then finds their values in a table.
+
+use gannet_ssa::Op;
+use gannet_types::TypeKind;
+use gannet_types::tree::{BinaryOp, Builtin, ExprId, ExprKind};
+
+use crate::captures::for_each_operand;
+use crate::composite::TABLE_ELEMENTS;
+use crate::memory::Val;
+use crate::routine::Routine;
+
+impl Routine<'_, '_> {
+    /// The value of an expression that is not an operand of another.
+    pub fn evaluate(&mut self, expr: ExprId) -> Val {
+        if !self.is_ordered(expr) {
+            self.hoist_operands(expr);
+        }
+        self.expr(expr)
+    }
+
+    /// Runs the ordered operations in `expr`.
+    pub fn hoist(&mut self, expr: ExprId) {
+        if self.is_ordered(expr) {
+            self.evaluate_now(expr);
+        } else {
+            self.hoist_operands(expr);
+        }
+    }
+
+    pub fn hoist_all(&mut self, exprs: &[ExprId]) {
+        exprs.iter().for_each(|&expr| self.hoist(expr));
+    }
+
+    /// Runs the ordered operations in the operands of `expr`.
+    pub fn hoist_operands(&mut self, expr: ExprId) {
+        if self.evaluated_early(expr).is_none() {
+            for_each_operand(self.body, expr, |operand| self.hoist(operand));
+        }
+    }
+
+    /// Evaluates `expr`, so that its later uses in this statement get the value that it has now.
+    pub fn evaluate_now(&mut self, expr: ExprId) -> Val {
+        let (val, ty) = (self.expr(expr), self.type_of(expr));
+        let val = self.own(val, ty);
+        self.evaluated.insert(expr, val.clone());
+        val
+    }
+
+    #[inline]
+    pub fn evaluated_early(&self, expr: ExprId) -> Option<&Val> {
+        if self.evaluated.is_empty() { None } else { self.evaluated.get(&expr) }
+    }
+
+    /// Evaluates the pointers, slices, maps and indexes that decide where `target` is, but checks
+    /// none of them: that happens when it is assigned to.
+    pub fn fix_target(&mut self, target: ExprId) {
+        match self.body.exprs[target].kind {
+            ExprKind::Field(x, _) => self.fix_target(x),
+            ExprKind::Deref(pointer) => drop(self.evaluate_now(pointer)),
+            ExprKind::Index(x, index) => {
+                match self.kind_of(x) {
+                    TypeKind::Array(..) => self.fix_target(x),
+                    _ => drop(self.evaluate_now(x)),
+                }
+                self.evaluate_now(index);
+            }
+            _ => {}
+        }
+    }
+
+    /// Forgets the operands of the previous statement.
+    pub fn forget_evaluated(&mut self) {
+        if self.evaluated.capacity() > 64 {
+            self.evaluated = Default::default();
+        }
+        self.evaluated.clear();
+    }
+
+    /// Whether the address that `val` has is that of memory made for it alone.
+    pub fn is_fresh(&self, val: &Val) -> bool {
+        matches!(*val, Val::Owned(address) if matches!(self.b.func.ops[address], Op::Alloc(_)))
+    }
+
+    /// Whether `expr` has its place in the left-to-right order. Such an expression hoists its own
+    /// operands when it is evaluated.
+    pub fn is_ordered(&mut self, expr: ExprId) -> bool {
+        match self.body.exprs[expr].kind {
+            ExprKind::Call(..) | ExprKind::Receive(_) | ExprKind::Slice(..) => true,
+            ExprKind::Binary(BinaryOp::LogicalAnd | BinaryOp::LogicalOr, ..) => true,
+            ExprKind::Builtin(builtin, ..) => !matches!(
+                builtin,
+                Builtin::Add | Builtin::Slice | Builtin::SliceData | Builtin::String | Builtin::StringData
+            ),
+            ExprKind::Assert(_) => {
+                let ty = self.type_of(expr);
+                !self.shape(ty).is_direct()
+            }
+            ExprKind::Convert(x) => {
+                matches!(self.kind_of(expr), TypeKind::Slice(_))
+                    && matches!(self.kind_of(x), TypeKind::Basic(_))
+            }
+            ExprKind::Composite(elements) => match self.kind_of(expr) {
+                TypeKind::Map(..) => true,
+                TypeKind::Struct(_) => false,
+                _ => elements.len() >= TABLE_ELEMENTS,
+            },
+            _ => false,
+        }
+    }
+}

@@ -1,0 +1,128 @@
+//! The package's own declarations, and its initialization.
+
+use gannet_abi::{DataExt, package_prefix};
+use gannet_base::{Data, Diagnostic, Location, Name, Reloc, RelocKind, Section, Sym, name};
+use gannet_ssa::Inlining;
+use gannet_types::tree::{Body, ExprKind, StmtKind};
+use gannet_types::{Basic, Entity, EntityKind, List, Signature, Type, TypeKind};
+
+use crate::convention::ConventionKey;
+use crate::routine::{Code, Routine};
+use crate::{Lowerer, captures};
+
+/// The linker takes no symbol of this size.
+const MAX_VARIABLE_SIZE: u64 = 2_000_000_000;
+
+fn task_of(package: Name) -> Sym {
+    Sym::data(&format!("{}..inittask", package_prefix(package)))
+}
+
+impl Lowerer<'_> {
+    pub(crate) fn lower_declarations(&mut self) {
+        let package = &self.catalog.cx.package;
+        let (path, declarations) = (package.path, [&package.declarations[..], &package.local_types].concat());
+        let mut init_funcs = Vec::new();
+        for entity in declarations {
+            let data = self.catalog.cx.entity(entity);
+            let (name, ty) = (data.name, data.ty);
+            match data.kind {
+                EntityKind::Var => self.declare_global(entity),
+                EntityKind::TypeName(type_name) if type_name.arity == 0 => self.require_descriptors(ty),
+                EntityKind::Func { receiver: None, has_body: true, .. } if name == name!("init") => {
+                    let sym = Sym::func(&format!("{}.init.{}", package_prefix(path), init_funcs.len()));
+                    self.lower_function(sym, entity, List::EMPTY);
+                    init_funcs.push(sym);
+                }
+                EntityKind::Func { type_params, has_body, .. } if type_params.is_empty() => {
+                    let sym = self.catalog.func(entity, List::EMPTY);
+                    if has_body {
+                        self.lower_function(sym, entity, List::EMPTY);
+                    }
+                    self.bridge(entity, sym, has_body);
+                }
+                _ => {}
+            }
+        }
+        if path == name!("runtime") {
+            for basic in 0..=Basic::UnsafePointer as usize {
+                self.require_descriptors(Type::new(basic));
+            }
+        }
+        let variables = self.lower_initializers();
+        std::mem::take(&mut self.globals).into_values().for_each(|data| self.define(data));
+        self.define_task(variables.into_iter().chain(init_funcs).collect());
+    }
+
+    /// Other packages count on the one that declares a type for its descriptor and its pointer's.
+    fn require_descriptors(&mut self, ty: Type) {
+        if self.catalog.cx.is_only_constraint(ty) {
+            return;
+        }
+        for ty in [ty, self.catalog.intern(TypeKind::Pointer(ty))] {
+            let sym = self.catalog.descriptor(ty);
+            self.require(sym);
+        }
+    }
+
+    fn declare_global(&mut self, var: Entity) {
+        let entity = self.catalog.cx.entity(var);
+        let (ty, pos, is_linknamed) = (entity.ty, entity.pos, entity.linkname.is_some());
+        let sym = self.catalog.global(var);
+        let mut data = Data { is_linknamed, ..self.variable(sym, ty) };
+        if data.size >= MAX_VARIABLE_SIZE {
+            let message = format!("{sym} takes {} bytes, and a variable must take under 2 GB", data.size);
+            self.output.errors.push(Diagnostic::at(self.catalog.cx.location(pos), message));
+        }
+        let embeds = &self.catalog.cx.package.embeds;
+        if let Some((_, patterns)) = embeds.iter().find(|(embedded, _)| *embedded == var).cloned() {
+            self.embed(var, &patterns, &mut data);
+        }
+        self.globals.insert(var, data);
+    }
+
+    /// Gives the variables their initial values. Returns the function that does so, if one is needed.
+    fn lower_initializers(&mut self) -> Option<Sym> {
+        let body = self.catalog.cx.package.initializers.clone();
+        let stmts = body.funcs.get(Body::ROOT)?.body.of(&body.stmt_lists);
+        let location = Location { column: 0, ..self.catalog.cx.location(body.stmts[*stmts.first()?].pos) };
+        let sym = Sym::func(&format!("{}.init", package_prefix(self.catalog.cx.package.path)));
+        let nothing = Signature { params: List::EMPTY, results: List::EMPTY, variadic: false };
+        let ty = self.catalog.intern(TypeKind::Func(nothing));
+        let convention = self.convention(ConventionKey::new(ty, None));
+        let captures = captures::analyze(&body, List::EMPTY, &mut self.catalog);
+        let code = Code { body: &body, args: List::EMPTY, captures };
+
+        let mut routine = Routine::new(self, &code, sym, convention, location);
+        routine.runs_once = true;
+        (routine.b.func.attrs.package_init, routine.b.func.attrs.inlining) = (true, Inlining::Never);
+        let mut has_code = false;
+        for &stmt in stmts {
+            let StmtKind::Assign(targets, values) = body.stmts[stmt].kind else { continue };
+            let target = routine.exprs(targets).first().map(|&target| body.exprs[target].kind);
+            if let (Some(ExprKind::Global(var)), 1, &[value]) = (target, targets.len(), routine.exprs(values)) {
+                routine.forget_evaluated();
+                routine.at(body.stmts[stmt].pos);
+                has_code |= routine.initialize_global(var, value);
+            } else {
+                routine.stmt(stmt);
+                has_code = true;
+            }
+        }
+        routine.emit_return(&[]);
+        has_code.then(|| {
+            routine.finish();
+            sym
+        })
+    }
+
+    /// The record by which the runtime calls `funcs`, after initializing the imports.
+    fn define_task(&mut self, funcs: Vec<Sym>) {
+        let package = &self.catalog.cx.package;
+        let mut task = Data::new(task_of(package.path), Section::Scalars);
+        task.push_word((funcs.len() as u64) << 32);
+        funcs.into_iter().for_each(|func| task.push_ref(RelocKind::Addr, Some(func)));
+        let after = |&import| Reloc { offset: 0, kind: RelocKind::InitOrder, target: task_of(import), addend: 0 };
+        task.relocs.extend(package.imports.iter().map(after));
+        self.define(task);
+    }
+}

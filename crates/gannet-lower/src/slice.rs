@@ -1,0 +1,201 @@
+//! Slices: slicing, `make`, `append`, `copy`, and their kin in package `unsafe`.
+
+use gannet_abi::Helper;
+use gannet_base::name;
+use gannet_ssa::{AllocKind, BinOp, Bounds, Cond, Op, Ty, UnOp, Value};
+use gannet_types::tree::ExprId;
+use gannet_types::{Basic, Type, TypeKind};
+
+use crate::memory::{MAX_INLINE_OBJECT, Place, Val};
+use crate::routine::Routine;
+
+impl Routine<'_, '_> {
+    /// The value of `x[low:high:max]`.
+    pub fn slice_expr(&mut self, expr: ExprId, x: ExprId, bounds: [Option<ExprId>; 3]) -> Val {
+        self.hoist_operands(expr);
+        let (ty, kind) = (self.type_of(x), self.kind_of(x));
+        let (start, len, cap, element) = match kind {
+            TypeKind::Slice(element) => {
+                let [start, len, cap] = self.expr(x).parts();
+                (start, len, cap, element)
+            }
+            TypeKind::Basic(_) => {
+                let [start, len] = self.expr(x).parts();
+                (start, len, len, Type::basic(Basic::Uint8))
+            }
+            _ => {
+                let (start, array) = if let TypeKind::Pointer(array) = kind {
+                    (self.scalar(x), array)
+                } else {
+                    let place = self.place(x);
+                    (self.address(&place), ty)
+                };
+                let TypeKind::Array(element, len) = self.kind(array) else { unreachable!() };
+                (start, self.word(len as i64), self.word(len as i64), element)
+            }
+        };
+        let [low, high, max] = bounds.map(|bound| bound.map(|bound| self.index_value(bound)));
+        self.at_expr(expr);
+        if let TypeKind::Pointer(_) = kind {
+            self.effect(Op::NilCheck(start));
+        }
+
+        // The bounds are checked from right to left.
+        let is_slice = matches!(kind, TypeKind::Slice(_));
+        let checks = match (max.is_some(), is_slice) {
+            (true, true) => [Bounds::Slice3MaxCap, Bounds::Slice3High, Bounds::Slice3Low],
+            (true, false) => [Bounds::Slice3MaxLen, Bounds::Slice3High, Bounds::Slice3Low],
+            (false, true) => [Bounds::SliceHighCap, Bounds::SliceHighCap, Bounds::SliceLow],
+            (false, false) => [Bounds::SliceHighLen, Bounds::SliceHighLen, Bounds::SliceLow],
+        };
+        let max = self.checked_bound(checks[0], max, cap).unwrap_or(cap);
+        let high = self.checked_bound(checks[1], high, max).unwrap_or(len);
+        let low = self.checked_bound(checks[2], low, high).unwrap_or_else(|| self.word(0));
+
+        let len = self.binary(BinOp::Sub, high, low);
+        let is_string = matches!(kind, TypeKind::Basic(_));
+        let cap = if is_string { len } else { self.binary(BinOp::Sub, max, low) };
+        let result = self.type_of(expr);
+        let (start, start_ty) = (self.advance(start, low, cap, element), self.scalar_ty(result));
+        let start = self.cast_address(start, start_ty);
+        Val::of(&[start, len, cap][..if is_string { 2 } else { 3 }])
+    }
+
+    fn checked_bound(&mut self, kind: Bounds, bound: Option<(Value, bool)>, limit: Value) -> Option<Value> {
+        let (bound, signed) = bound?;
+        if self.known(bound) != Some(0) {
+            self.effect(Op::BoundsCheck(kind, signed, bound, limit));
+        }
+        Some(bound)
+    }
+
+    /// `start` moved on by `count` elements; but unmoved if none `remain`, since a pointer past the
+    /// end would keep the next object alive.
+    fn advance(&mut self, start: Value, count: Value, remain: Value, element: Type) -> Value {
+        if self.known(count) == Some(0) {
+            return start;
+        }
+        let size = self.shape(element).size;
+        let offset = self.binary_with(BinOp::Mul, count, size as i64);
+        let negated = self.unary(UnOp::Neg, remain, Ty::I64);
+        let mask = self.binary_with(BinOp::Shr, negated, 63);
+        let offset = self.binary(BinOp::And, offset, mask);
+        self.offset_by(start, offset)
+    }
+
+    /// The value of `make([]element, len, cap)`.
+    pub fn make_slice(&mut self, element: Type, len: Value, cap: Value) -> Val {
+        let size = self.shape(element).size;
+        let fits = |&count: &i64| (count as u64).saturating_mul(size.max(1)) <= MAX_INLINE_OBJECT;
+        let Some(count) = self.known(cap).filter(fits).filter(|_| size <= MAX_INLINE_OBJECT) else {
+            let descriptor = self.heap_descriptor(element);
+            return Val::of(&[self.call_helper(Helper::MakeSlice, &[descriptor, len, cap])[0], len, cap]);
+        };
+        let is_negative = self.compare_with(Cond::Lt, len, 0);
+        self.panic_if(is_negative, Helper::PanicMakeSliceLen);
+        let is_too_long = self.compare(Cond::Lt, cap, len);
+        self.panic_if(is_too_long, Helper::PanicMakeSliceCap);
+        let layout = self.lowerer.layout(element);
+        Val::of(&[self.allocate_raw(layout, count as u32, AllocKind::Object, name!("make")), len, cap])
+    }
+
+    /// A new slice of exactly `values`.
+    pub fn slice_of(&mut self, values: &[Val], element: Type) -> Val {
+        let array = self.catalog().intern(TypeKind::Array(element, values.len() as u64));
+        let start = self.allocate(array, AllocKind::Object, name!("... arguments"));
+        self.store_elements(start, values, element);
+        let len = self.word(values.len() as i64);
+        Val::of(&[start, len, len])
+    }
+
+    fn store_elements(&mut self, start: Value, values: &[Val], element: Type) {
+        let size = self.shape(element).size;
+        for (value, index) in values.iter().zip(0..) {
+            self.store(&Place::Memory(start, index * size), value, element);
+        }
+    }
+
+    /// `slice` made longer by `added` elements, which hold anything.
+    fn extend(&mut self, slice: &Val, added: Value, element: Type) -> [Value; 3] {
+        let [start, len, cap] = slice.parts();
+        let new_len = self.binary(BinOp::Add, len, added);
+        let has_room = self.compare(Cond::LeU, new_len, cap);
+        let grow = |this: &mut Self| {
+            let descriptor = this.heap_descriptor(element);
+            let mut grown = this.call_helper(Helper::GrowSlice, &[start, new_len, cap, added, descriptor]);
+            grown[0] = this.cast_address(grown[0], this.ty(start));
+            grown
+        };
+        Val::Parts(self.choose_likely(has_room, |_| [start, new_len, cap][..].into(), grow)).parts()
+    }
+
+    /// Where the last `added` elements of a slice start.
+    fn tail(&mut self, [start, len, _]: [Value; 3], added: Value, element: Type) -> Value {
+        let first = self.binary(BinOp::Sub, len, added);
+        self.element_address(start, first, element)
+    }
+
+    /// The value of `append(slice, values...)` for values that are written out.
+    pub fn append(&mut self, slice: &Val, values: &[Val], element: Type) -> Val {
+        if values.is_empty() {
+            return slice.clone();
+        }
+        let added = self.word(values.len() as i64);
+        let result = self.extend(slice, added, element);
+        let tail = self.tail(result, added, element);
+        self.store_elements(tail, values, element);
+        Val::of(&result)
+    }
+
+    /// The value of `append(slice, source...)`, or with no source, of `slice` and `count` zeros.
+    pub fn append_many(&mut self, slice: &Val, source: Option<Value>, count: Value, element: Type) -> Val {
+        let result = self.extend(slice, count, element);
+        let first = self.binary(BinOp::Sub, result[1], count);
+        let tail = self.advance(result[0], first, count, element);
+        match source {
+            Some(source) => self.copy_elements(tail, source, count, element),
+            None => self.clear_elements(tail, count, element),
+        }
+        Val::of(&result)
+    }
+
+    /// The value of `copy(dst, src)`.
+    pub fn copy_slice(&mut self, dst: &[Value], src: &[Value], element: Type) -> Value {
+        let is_shorter = self.compare(Cond::Lt, src[1], dst[1]);
+        let count = self.select(is_shorter, src[1], dst[1]);
+        self.copy_elements(dst[0], src[0], count, element);
+        count
+    }
+
+    fn copy_elements(&mut self, dst: Value, src: Value, count: Value, element: Type) {
+        let shape = self.shape(element);
+        if shape.has_pointers() {
+            let descriptor = self.heap_descriptor(element);
+            self.call_helper(Helper::TypedSliceCopy, &[descriptor, dst, count, src, count]);
+        } else if let Some(count @ 1..=64) = self.known(count).filter(|_| shape.size == 1) {
+            let array = self.catalog().intern(TypeKind::Array(element, count as u64));
+            self.copy(dst, src, array);
+        } else {
+            let size = self.binary_with(BinOp::Mul, count, shape.size as i64);
+            self.call_helper(Helper::MemMove, &[dst, src, size]);
+        }
+    }
+
+    /// Panics through one of `helpers` (for a bad length, and for nil) unless `len` elements of
+    /// `size` bytes can start at `start`.
+    pub fn check_unsafe_length(&mut self, start: Value, len: Value, size: u64, helpers: [Helper; 2]) {
+        let most = self.word((i64::MAX as u64 / size.max(1)) as i64);
+        let is_too_long = self.compare(Cond::LtU, most, len);
+        self.panic_if(is_too_long, helpers[0]);
+        let bytes = self.binary_with(BinOp::Mul, len, size.max(1) as i64);
+        let address = self.cast_address(start, Ty::I64);
+        let room = self.unary(UnOp::Neg, address, Ty::I64);
+        let (fits, done, fail) = (self.compare(Cond::LeU, bytes, room), self.b.new_block(), self.cold_block());
+        self.branch_on(fits, done, fail);
+        self.b.switch_to_sealed(fail);
+        let is_nil = self.compare_with(Cond::Eq, start, 0);
+        self.panic_if(is_nil, helpers[1]);
+        self.raise(helpers[0], &[]);
+        self.b.switch_to_sealed(done);
+    }
+}
