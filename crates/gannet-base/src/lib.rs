@@ -3,6 +3,7 @@
 
 mod arena;
 mod diagnostic;
+mod fault;
 mod interface;
 mod intern;
 mod source;
@@ -10,6 +11,7 @@ mod symbol;
 
 pub use arena::{Arena, Id};
 pub use diagnostic::{Diagnostic, Excerpt, Note, Place, Problem};
+pub use fault::while_doing;
 pub use interface::{
     DamagedInterface, Imports, Interface, InterfaceWriter, Item, ItemHash, ItemKey, ItemKind,
     bundle_interface,

@@ -99,9 +99,14 @@ impl Lowerer<'_> {
             let name = entity.name;
             match entity.kind {
                 EntityKind::Const(constant) => {
-                    if let Some(value) = constant.to_assembly() {
-                        let _ = writeln!(text, "#define const_{name} {value}");
-                    }
+                    let value = match (constant.as_bool(), constant.as_bytes(), constant.as_i64()) {
+                        (Some(truth), ..) => truth.to_string(),
+                        (_, Some(bytes), _) => format!("\"{}\"", bytes.escape_ascii()).replace("\\'", "'"),
+                        _ if !constant.is_integer() => continue,
+                        (.., Some(number)) => number.to_string(),
+                        _ => (constant.to_bits() as u64).to_string(),
+                    };
+                    let _ = writeln!(text, "#define const_{name} {value}");
                 }
                 EntityKind::TypeName(type_name) if type_name.arity == 0 => {
                     let TypeKind::Struct(fields) = self.catalog.kind(entity.ty) else { continue };

@@ -90,8 +90,7 @@ impl Routine<'_, '_> {
     /// The name of the declared method `func`.
     pub fn member_of(&mut self, func: Entity) -> Member {
         let entity = self.catalog().cx.entity(func);
-        let is_exported = gannet_types::is_exported(entity.name);
-        Member { name: entity.name, package: entity.package.filter(|_| !is_exported) }
+        Member::new(entity.name, entity.package.expect("a package declares the method"))
     }
 
     pub fn find_method(&mut self, ty: Type, member: Member) -> Option<Method> {

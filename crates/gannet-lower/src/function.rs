@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use gannet_base::{Abi, Pos, Sym, name};
+use gannet_base::{Abi, Pos, Sym, name, while_doing};
 use gannet_ssa::{AllocKind, Attrs, Barriers, Inlining};
 use gannet_types::tree::{Body, ExprId, FuncId, LocalId};
 use gannet_types::{Directives, Entity, EntityKind, List, Type, TypeKind};
@@ -35,8 +35,10 @@ impl Lowerer<'_> {
         if directives.has(Directives::CGO_UNSAFE_ARGS) {
             routine.bind_in_one_block(&params);
         }
-        routine.run(Body::ROOT, &params);
-        routine.finish();
+        while_doing("lowering", sym, || {
+            routine.run(Body::ROOT, &params);
+            routine.finish();
+        });
     }
 
     /// How the declared function or method `func` is called, given its type arguments.

@@ -4,7 +4,7 @@ use gannet_abi::{DataExt, package_prefix};
 use gannet_base::{Data, Diagnostic, Location, Name, Reloc, RelocKind, Section, Sym, name};
 use gannet_ssa::Inlining;
 use gannet_types::tree::{Body, ExprKind, StmtKind};
-use gannet_types::{Basic, Entity, EntityKind, List, Signature, Type, TypeKind};
+use gannet_types::{Basic, Entity, EntityKind, List, Member, Signature, Type, TypeKind};
 
 use crate::convention::ConventionKey;
 use crate::routine::{Code, Routine};
@@ -53,9 +53,41 @@ impl Lowerer<'_> {
         self.define_task(variables.into_iter().chain(init_funcs).collect());
     }
 
+    /// The functions that importers may name, each with the declaration through which they find it.
+    pub fn entry_points(&mut self) -> Vec<(Name, Sym)> {
+        let (path, declarations) = (self.catalog.cx.package.path, self.catalog.cx.package.declarations.clone());
+        let is_generic = |kind: &EntityKind| matches!(kind, EntityKind::Func { type_params, .. } if !type_params.is_empty());
+        // An importer compiles generic bodies itself, and they may call anything.
+        let has_generics = declarations.iter().any(|&entity| is_generic(&self.catalog.cx.entity(entity).kind));
+        let mut found = Vec::new();
+        for entity in declarations {
+            let data = self.catalog.cx.entity(entity);
+            let (name, ty) = (data.name, data.ty);
+            match data.kind {
+                EntityKind::Func { receiver: None, has_body: true, type_params }
+                    if type_params.is_empty() && (has_generics || Member::new(name, path).package.is_none()) =>
+                {
+                    found.push((name, self.catalog.func(entity, List::EMPTY)));
+                }
+                EntityKind::TypeName(type_name) if type_name.arity == 0 => {
+                    if let TypeKind::Constraint(_) | TypeKind::Interface(_) = self.catalog.kind(ty) {
+                        continue;
+                    }
+                    for ty in [ty, self.catalog.intern(TypeKind::Pointer(ty))] {
+                        let methods = self.catalog.cx.method_set(ty);
+                        let visible = methods.iter().filter(|method| has_generics || method.member.package.is_none());
+                        found.extend(visible.map(|method| (name, self.catalog.method(ty, method))));
+                    }
+                }
+                _ => {}
+            }
+        }
+        found
+    }
+
     /// Other packages count on the one that declares a type for its descriptor and its pointer's.
     fn require_descriptors(&mut self, ty: Type) {
-        if self.catalog.cx.is_only_constraint(ty) {
+        if let TypeKind::Constraint(_) = self.catalog.kind(ty) {
             return;
         }
         for ty in [ty, self.catalog.intern(TypeKind::Pointer(ty))] {

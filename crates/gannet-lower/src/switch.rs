@@ -89,7 +89,7 @@ impl Routine<'_, '_> {
             Some(constants) if is_integer(kind) => {
                 let (value, signed) = self.index_value(tag);
                 let cases = constants.iter().map(|(constant, body)| (constant.to_bits(), *body));
-                self.dispatch(value, signed || self.shape(ty).size < 8, cases.collect(), otherwise);
+                self.dispatch(value, signed, cases.collect(), otherwise);
             }
             Some(constants) if kind == TypeKind::Basic(Basic::String) => {
                 let [start, len] = self.transient(tag).parts();
