@@ -28,8 +28,8 @@ pub struct UnitInfo {
     pub captures: IndexSet<LocalId>,
     /// Its number among the literals or loops of the function around it.
     pub number: u32,
-    /// It, or a loop body in it, has a `defer`.
-    pub defers: bool,
+    /// The number of `defer` statements in it and in its loop bodies.
+    pub defers: usize,
     /// Its `defer` statements that run at most once.
     pub single_defers: Vec<StmtId>,
 }
@@ -325,7 +325,7 @@ impl Walk<'_, '_> {
     fn defer(&mut self, id: StmtId, call: ExprId) {
         self.expr(call);
         let index = self.enclosing_func().expect("statements are in functions");
-        self.open[index..].iter_mut().for_each(|open| open.info.defers = true);
+        self.open[index..].iter_mut().for_each(|open| open.info.defers += 1);
         if self.open[index].loop_depth == self.loop_depth {
             self.open[index].info.single_defers.push(id);
         }

@@ -5,12 +5,16 @@ use std::rc::Rc;
 use gannet_abi::{Helper, Passing, Retention};
 use gannet_base::{Abi, Sym, name};
 use gannet_ssa::{AllocKind, Leak, Op, Part, Signature, SignatureData, Terminator, Ty, Value};
-use gannet_types::Type;
+use gannet_types::{List, Type, TypeKind};
 use smallvec::SmallVec;
 
 use crate::Lowerer;
 use crate::memory::{MAX_STACK_OBJECT, Parts, Val, ty_of};
 use crate::routine::Routine;
+
+/// The type `func()`.
+pub const PLAIN_FUNC: TypeKind =
+    TypeKind::Func(gannet_types::Signature { params: List::EMPTY, results: List::EMPTY, variadic: false });
 
 /// How functions of one type are called.
 pub struct Convention {

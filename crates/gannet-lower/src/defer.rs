@@ -1,25 +1,37 @@
 //! `go` and `defer`.
 //!
 //! The statement's operands are evaluated at once, and a closure without parameters makes the call
-//! later. A function that defers has one exit, which a recovered panic also reaches with no
-//! registers, so its results are found through objects that are pinned in its frame.
+//! later. A recovered panic resumes in a function with no registers, so the results of one that
+//! defers are found through objects that are pinned in its frame.
+//!
+//! Where each `defer` runs at most once, the function makes the calls itself as it returns, and only
+//! lists them in its frame for the sake of a panic. Otherwise it hands each to the runtime.
 
-use gannet_abi::Helper;
+use std::rc::Rc;
+
+use gannet_abi::{Helper, set_mask_bit};
 use gannet_abi::runtime::{DEFER_FUNC_OFFSET, DEFER_RECORD, WRAPPER_ID};
 use gannet_base::{Pos, Sym, name};
-use gannet_ssa::{AllocKind, Block, Inlining, Op, Terminator, Ty, Value};
+use gannet_ssa::{AllocKind, BinOp, Block, Cond, Inlining, Op, Terminator, Ty, Value, Var};
 use gannet_types::tree::{ExprId, ExprKind, FuncId, StmtId};
-use gannet_types::{Basic, List, Signature, Type, TypeKind};
+use gannet_types::{Basic, Type, TypeKind};
 use rustc_hash::FxHashMap;
 
-use crate::convention::ConventionKey;
+use crate::convention::{Callee, Convention, ConventionKey, PLAIN_FUNC};
 use crate::memory::{MAX_INLINE_OBJECT, Place, Val};
 use crate::routine::Routine;
+
+/// The runtime reads one byte of pending bits.
+const MAX_TABLE_CALLS: usize = 8;
+/// Past this many copies of deferred calls, `return` statements share one.
+const MAX_CALL_COPIES: usize = 6;
 
 /// What a function keeps for its `go` and `defer` statements.
 #[derive(Default)]
 pub struct Deferring {
-    exit: Option<Block>,
+    /// Where a recovered panic resumes.
+    recovery: Option<Block>,
+    table: Option<Table>,
     results: Vec<PinnedResult>,
     /// The record in the frame of each `defer` that runs at most once.
     records: FxHashMap<StmtId, Value>,
@@ -27,6 +39,18 @@ pub struct Deferring {
     pub token: Option<[Value; 2]>,
     go_wrappers: u32,
     defer_wrappers: u32,
+}
+
+/// The calls that a function defers and makes itself.
+struct Table {
+    address: Value,
+    /// A bit for each call that is pending.
+    pending: Var,
+    funcs: Vec<Var>,
+    /// How many calls have been written out at `return` statements.
+    copies: usize,
+    /// Where the other `return` statements go.
+    shared_exit: Option<Block>,
 }
 
 /// A pinned object by which the exit finds a result.
@@ -37,9 +61,9 @@ enum PinnedResult {
 }
 
 impl Deferring {
-    /// The function's only exit, if it defers.
-    pub fn exit(&self) -> Option<Block> {
-        self.exit
+    /// Whether the function defers.
+    pub fn is_active(&self) -> bool {
+        self.recovery.is_some()
     }
 }
 
@@ -62,23 +86,80 @@ impl Routine<'_, '_> {
             };
             self.deferring.results.push(pinned);
         }
-        for &stmt in &self.code.captures.units[&self.unit].single_defers {
-            let record = self.allocate_record(DEFER_RECORD, AllocKind::Pinned, name!("deferred call"));
-            self.deferring.records.insert(stmt, record);
+        let info = &self.code.captures.units[&self.unit];
+        if info.defers == info.single_defers.len() && info.defers <= MAX_TABLE_CALLS {
+            self.deferring.table = Some(self.new_table(info.defers));
+        } else {
+            for &stmt in &info.single_defers {
+                let record = self.allocate_record(DEFER_RECORD, AllocKind::Pinned, name!("deferred call"));
+                self.deferring.records.insert(stmt, record);
+            }
         }
         let (body, exit) = (self.b.new_block(), self.b.new_block());
         self.b.end(Terminator::Recover, &[body, exit]);
         self.b.switch_to_sealed(body);
-        self.deferring.exit = Some(exit);
+        self.deferring.recovery = Some(exit);
+    }
+
+    fn new_table(&mut self, calls: usize) -> Table {
+        let mut mask = Vec::new();
+        (1..=calls as u64).for_each(|word| set_mask_bit(&mut mask, 8 * word));
+        let layout = self.lowerer.raw_layout(8 + 8 * calls as u32, &mask);
+        let address = self.allocate_raw(layout, 1, AllocKind::DeferTable, name!("deferred calls"));
+        Table { address, pending: self.b.new_var(Ty::I8), funcs: Vec::new(), copies: 0, shared_exit: None }
+    }
+
+    /// Makes the deferred calls and returns.
+    pub fn leave_deferring(&mut self) {
+        let Some(table) = &mut self.deferring.table else {
+            return self.jump(self.deferring.recovery.expect("the function defers"));
+        };
+        table.copies += table.funcs.len();
+        if table.copies <= MAX_CALL_COPIES || table.funcs.is_empty() {
+            return self.run_table();
+        }
+        let exit = *table.shared_exit.get_or_insert_with(|| self.b.new_block());
+        self.jump(exit);
+    }
+
+    fn run_table(&mut self) {
+        let table = self.deferring.table.as_ref().expect("the function has a table");
+        let (address, pending, funcs) = (table.address, table.pending, table.funcs.clone());
+        let (pending, convention) = (self.b.get(pending), self.plain_convention());
+        for (index, &func) in funcs.iter().enumerate().rev() {
+            let bit = self.binary_with(BinOp::And, pending, 1 << index);
+            let is_pending = self.compare_with(Cond::Ne, bit, 0);
+            self.when(is_pending, |this| {
+                let earlier = this.binary_with(BinOp::And, pending, (1 << index) - 1);
+                this.store_scalar(address, 0, earlier);
+                let func = this.b.get(func);
+                this.emit_call(Callee::Closure(func), &convention, &[]);
+            });
+        }
+        self.return_pinned();
+    }
+
+    fn plain_convention(&mut self) -> Rc<Convention> {
+        let ty = self.catalog().intern(PLAIN_FUNC);
+        self.lowerer.convention(ConventionKey::new(ty, None))
     }
 
     /// Lowers the exit of a function that defers.
     pub fn finish_defers(&mut self) {
-        let Some(exit) = self.deferring.exit else { return };
+        let Some(recovery) = self.deferring.recovery else { return };
         self.b.end(Terminator::Unreachable, &[]);
-        self.b.switch_to_sealed(exit);
+        if let Some(exit) = self.deferring.table.as_ref().and_then(|table| table.shared_exit) {
+            self.b.switch_to_sealed(exit);
+            self.run_table();
+        }
+        self.b.func.blocks[recovery].cold = self.deferring.table.is_some();
+        self.b.switch_to_sealed(recovery);
         self.call_helper(Helper::DeferReturn, &[]);
-        let results = std::mem::take(&mut self.deferring.results).into_iter().enumerate();
+        self.return_pinned();
+    }
+
+    fn return_pinned(&mut self) {
+        let results = self.deferring.results.clone().into_iter().enumerate();
         let results = results.map(|(index, pinned)| {
             let address = match pinned {
                 PinnedResult::Itself(variable) => variable,
@@ -100,6 +181,16 @@ impl Routine<'_, '_> {
         let func = self.postpone(call, pos, false);
         if let Some([word, data]) = self.deferring.token {
             self.call_helper(Helper::DeferAt, &[func, word, data]);
+        } else if let Some(table) = &mut self.deferring.table {
+            let (var, index) = (self.b.new_var(Ty::Ptr), table.funcs.len());
+            table.funcs.push(var);
+            let (address, pending) = (table.address, table.pending);
+            let before = self.b.get(pending);
+            let after = self.binary_with(BinOp::Or, before, 1 << index);
+            self.b.set(var, func);
+            self.b.set(pending, after);
+            self.store_scalar(address, 8 + 8 * index as i32, func);
+            self.store_scalar(address, 0, after);
         } else if let Some(&record) = self.deferring.records.get(&id) {
             self.store_scalar(record, DEFER_FUNC_OFFSET, func);
             self.call_helper(Helper::DeferInFrame, &[record]);
@@ -116,8 +207,6 @@ impl Routine<'_, '_> {
     /// Evaluates the operands of `call`, and gives a `func()` that makes it.
     fn postpone(&mut self, call: ExprId, pos: Pos, is_go: bool) -> Value {
         self.hoist_operands(call);
-        let nothing = Signature { params: List::EMPTY, results: List::EMPTY, variadic: false };
-        let plain = self.catalog().intern(TypeKind::Func(nothing));
         let (callee, args) = match self.body.exprs[call].kind {
             ExprKind::Call(callee, args, _) => (Some(callee), args),
             ExprKind::Builtin(_, args, _) => (None, args),
@@ -128,7 +217,7 @@ impl Routine<'_, '_> {
             Some((_, ExprKind::Method(receiver, _) | ExprKind::AbstractMethod(receiver, _))) => {
                 operands.push(receiver);
             }
-            Some((callee, _)) if self.kind_of(callee) == TypeKind::Func(nothing) => {
+            Some((callee, _)) if self.kind_of(callee) == PLAIN_FUNC => {
                 let func = self.scalar(callee);
                 self.at(pos);
                 return func;
@@ -154,7 +243,7 @@ impl Routine<'_, '_> {
         {
             self.effect(Op::NilCheck(captured[0]));
         }
-        let (sym, convention) = (self.wrapper_sym(is_go), self.lowerer.convention(ConventionKey::new(plain, None)));
+        let (sym, convention) = (self.wrapper_sym(is_go), self.plain_convention());
         self.nest(sym, pos, convention, &captured, |wrapper, _, mut captures| {
             wrapper.b.func.attrs.func_id = WRAPPER_ID;
             for &operand in &operands {

@@ -91,7 +91,7 @@ impl Routine<'_, '_> {
         for (&local, val) in func.params.iter().zip(params) {
             self.bind_parameter(local, val);
         }
-        let defers = self.code.captures.units[&self.unit].defers;
+        let defers = self.code.captures.units[&self.unit].defers > 0;
         for &result in &func.results {
             let is_used = self.body.locals[result].name != name!("_")
                 || self.code.captures.usage[result].captured;
@@ -192,7 +192,7 @@ impl Routine<'_, '_> {
         let types: Vec<Type> = results.iter().map(|&result| self.local_type(result)).collect();
         let mut vals = self.operands_as(values, &types);
         self.at(pos);
-        let returns_here = self.loop_body.is_none() && self.deferring.exit().is_none();
+        let returns_here = self.loop_body.is_none() && !self.deferring.is_active();
         if returns_here && !results.iter().any(|&result| self.is_by_reference(result)) {
             return self.emit_return(&vals);
         }
@@ -210,8 +210,8 @@ impl Routine<'_, '_> {
         if self.loop_body.is_some() {
             return self.depart(Departure::Return);
         }
-        if let Some(exit) = self.deferring.exit() {
-            return self.jump(exit);
+        if self.deferring.is_active() {
+            return self.leave_deferring();
         }
         let results = self.body.funcs[self.owner.0].results.iter().map(|result| {
             let ty = self.local_type(*result);

@@ -4,9 +4,9 @@ use gannet_abi::{DataExt, package_prefix};
 use gannet_base::{Data, Diagnostic, Location, Name, Reloc, RelocKind, Section, Sym, name};
 use gannet_ssa::Inlining;
 use gannet_types::tree::{Body, ExprKind, StmtKind};
-use gannet_types::{Basic, Entity, EntityKind, List, Member, Signature, Type, TypeKind};
+use gannet_types::{Basic, Entity, EntityKind, List, Member, Type, TypeKind};
 
-use crate::convention::ConventionKey;
+use crate::convention::{ConventionKey, PLAIN_FUNC};
 use crate::routine::{Code, Routine};
 use crate::{Lowerer, captures};
 
@@ -118,8 +118,7 @@ impl Lowerer<'_> {
         let stmts = body.funcs.get(Body::ROOT)?.body.of(&body.stmt_lists);
         let location = Location { column: 0, ..self.catalog.cx.location(body.stmts[*stmts.first()?].pos) };
         let sym = Sym::func(&format!("{}.init", package_prefix(self.catalog.cx.package.path)));
-        let nothing = Signature { params: List::EMPTY, results: List::EMPTY, variadic: false };
-        let ty = self.catalog.intern(TypeKind::Func(nothing));
+        let ty = self.catalog.intern(PLAIN_FUNC);
         let convention = self.convention(ConventionKey::new(ty, None));
         let captures = captures::analyze(&body, List::EMPTY, &mut self.catalog);
         let code = Code { body: &body, args: List::EMPTY, captures };

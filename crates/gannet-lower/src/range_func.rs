@@ -49,7 +49,7 @@ impl Routine<'_, '_> {
         self.set_state(state, RangeState::Ready);
         let mut captured = self.captured_by(unit);
         captured.extend([state, departure]);
-        if info.defers {
+        if info.defers > 0 {
             captured.extend(self.defer_token());
         }
         let sym = Sym::func(&format!("{}-range{}", self.owner.1, info.number));
