@@ -1,0 +1,62 @@
+// What must stay off the heap, beside look-alikes that must not.
+package main
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+	"sync"
+	"testing"
+)
+
+var (
+	number int
+	kept   any
+	text   = "key"
+	raw    = []byte("key")
+	table  = map[string]int{"key": 1}
+	lock   sync.Mutex
+)
+
+type point struct{ x, y int }
+
+//go:noinline
+func add(values ...int) (sum int) {
+	for _, v := range values {
+		sum += v
+	}
+	return
+}
+
+//go:noinline
+func apply(f func()) { f() }
+
+//go:noinline
+func same(p *point) *point { return p }
+
+func expect(name string, want float64, f func()) {
+	if got := testing.AllocsPerRun(10, f); got != want {
+		panic(fmt.Sprintf("%s: %v allocations, want %v", name, got, want))
+	}
+}
+
+func main() {
+	expect("variadic", 0, func() { number = add(number, 2, 3) })
+	expect("closure", 0, func() { n := 0; apply(func() { n++ }); number = n })
+	expect("through a result", 0, func() { number = same(&point{1, number}).y })
+	expect("kept result", 1, func() { kept = same(&point{1, number}) })
+	expect("constant in an interface", 0, func() { kept = 123456 })
+	expect("short concatenation", 0, func() { number = len(text + "-" + text) })
+	expect("bytes as a key", 0, func() { number = table[string(raw)] })
+	expect("string as bytes", 0, func() { number = bytes.IndexByte([]byte(text), 'y') })
+	expect("defer", 0, func() { lock.Lock(); defer lock.Unlock() })
+	expect("small make", 0, func() { number = add(append(make([]int, 0, 8), 1, 2)...) })
+	expect("small map", 0, func() { m := map[int]int{}; m[number]++; number = len(m) })
+	expect("short append", 0, func() { var s []int; s = append(s, number); number = add(s...) })
+	expect("iterator", 0, func() {
+		for i, v := range slices.All(raw) {
+			number += i + int(v)
+		}
+	})
+	fmt.Println("ok")
+}
