@@ -19,6 +19,10 @@ impl Routine<'_, '_> {
             (_, []) => targets.iter().for_each(|&target| {
                 if let ExprKind::Define(local) = self.body.exprs[target].kind {
                     self.define(local, None);
+                    let ty = self.local_type(local);
+                    if let (true, TypeKind::Slice(element)) = (self.code.captures.usage[local].appended, self.kind(ty)) {
+                        self.reserve_for_appends(local, element);
+                    }
                 }
             }),
             (&[target], &[value]) => self.assign_one(target, value),

@@ -7,6 +7,7 @@ use gannet_types::tree::{BinaryOp, Builtin, ExprId, ExprKind};
 use gannet_types::{Basic, List, Type, TypeKind};
 
 use crate::arithmetic::{is_integer, is_signed};
+use crate::captures;
 use crate::compare::Typed;
 use crate::memory::{Place, Val};
 use crate::routine::Routine;
@@ -147,7 +148,8 @@ impl Routine<'_, '_> {
             if several { self.own(val, element) } else { val }
         });
         let values: Vec<Val> = values.collect();
-        self.append(slice, &values, element)
+        let reserve = captures::appended_local(self.body, expr).and_then(|local| self.reserves.get(&local));
+        self.append(slice, &values, element, reserve.copied())
     }
 
     fn length(&mut self, (val, ty): &Typed, is_cap: bool) -> Value {

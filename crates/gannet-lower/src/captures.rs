@@ -7,7 +7,7 @@
 use gannet_abi::Catalog;
 use gannet_base::{Arena, IndexSet};
 use gannet_types::tree::{
-    BinaryOp, Body, Clause, ExprId, ExprKind, FuncId, Key, LocalId, StmtId, StmtKind,
+    BinaryOp, Body, Builtin, Clause, ExprId, ExprKind, FuncId, Key, LocalId, StmtId, StmtKind,
 };
 use gannet_types::{List, Type, TypeKind};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -39,6 +39,8 @@ pub struct UnitInfo {
 pub struct Usage {
     /// It is assigned after its declaration.
     pub assigned: bool,
+    /// Elements are appended to it one by one.
+    pub appended: bool,
     /// A closure uses it.
     pub captured: bool,
     addressed: bool,
@@ -95,6 +97,13 @@ pub fn constant_condition(body: &Body, expr: ExprId) -> Option<bool> {
         }
         _ => None,
     }
+}
+
+/// The variable `s`, if `expr` is `append(s, ...)` with its elements written out.
+pub fn appended_local(body: &Body, expr: ExprId) -> Option<LocalId> {
+    let ExprKind::Builtin(Builtin::Append, args, false) = body.exprs[expr].kind else { return None };
+    let ExprKind::Local(local) = body.exprs[args.of(&body.expr_lists)[0]].kind else { return None };
+    Some(local)
 }
 
 /// Calls `visit` with each operand of `expr`, in source order.
@@ -233,6 +242,7 @@ impl Walk<'_, '_> {
         if let Some(local) = addressed {
             self.result.usage[local].addressed = true;
         }
+        appended_local(self.body, expr).inspect(|&local| self.result.usage[local].appended = true);
         for_each_operand(self.body, expr, |operand| self.expr(operand));
     }
 

@@ -1,6 +1,6 @@
 //! Map operations, each a call of the runtime function that suits the key.
 
-use gannet_abi::runtime::{MAP_HEADER, ZERO_VALUE_SIZE};
+use gannet_abi::runtime::{MAP_EMPTY_GROUP, MAP_GROUP_ENTRIES, MAP_GROUP_OFFSET, MAP_HEADER, ZERO_VALUE_SIZE};
 use gannet_abi::{Helper, MapKey};
 use gannet_base::name;
 use gannet_ssa::{AllocKind, Cond, Ty, Value};
@@ -35,6 +35,17 @@ impl Routine<'_, '_> {
 
     pub fn make_map(&mut self, ty: Type, hint: Value) -> Value {
         let header = self.allocate_record(MAP_HEADER, AllocKind::Buffer, name!("map"));
+        if self.known(hint).is_some_and(|hint| hint as u64 <= MAP_GROUP_ENTRIES) {
+            // The group escapes whenever the header does.
+            let group = self.catalog().map_group(ty);
+            let group = self.allocate(group, AllocKind::Buffer, name!("map"));
+            let is_in_frame = self.compare_with(Cond::Ne, group, 0);
+            self.when(is_in_frame, |this| {
+                let empty = this.word(MAP_EMPTY_GROUP as i64);
+                this.store_scalar(group, 0, empty);
+                this.store_scalar(header, MAP_GROUP_OFFSET, group);
+            });
+        }
         let descriptor = self.descriptor(ty);
         self.call_helper(MakeMap, &[descriptor, hint, header])[0]
     }

@@ -17,6 +17,7 @@ use crate::convention::Convention;
 use crate::defer::Deferring;
 use crate::memory::{Place, Val};
 use crate::range_func::LoopBody;
+use crate::slice::Reserve;
 use crate::stmt::Exits;
 
 /// A function body with its type arguments.
@@ -42,6 +43,7 @@ pub struct Routine<'r, 'a> {
     pub locals: FxHashMap<LocalId, Place>,
     /// Operands of the current statement that have been evaluated ahead of their turn.
     pub evaluated: FxHashMap<ExprId, Val>,
+    pub reserves: FxHashMap<LocalId, Reserve>,
     pub exits: FxHashMap<StmtId, Exits>,
     pub labels: FxHashMap<StmtId, Block>,
     pub fallthrough: Option<Block>,
@@ -79,6 +81,7 @@ impl<'r, 'a> Routine<'r, 'a> {
             runs_once: false,
             locals: FxHashMap::default(),
             evaluated: FxHashMap::default(),
+            reserves: FxHashMap::default(),
             exits: FxHashMap::default(),
             labels: FxHashMap::default(),
             fallthrough: None,

@@ -2,12 +2,24 @@
 
 use gannet_abi::Helper;
 use gannet_base::name;
-use gannet_ssa::{AllocKind, BinOp, Bounds, Cond, Op, Ty, UnOp, Value};
-use gannet_types::tree::ExprId;
+use gannet_ssa::{AllocKind, BinOp, Bounds, Cond, Op, Ty, UnOp, Value, Var};
+use gannet_types::tree::{ExprId, LocalId};
 use gannet_types::{Basic, Type, TypeKind};
 
 use crate::memory::{MAX_INLINE_OBJECT, Place, Val};
 use crate::routine::Routine;
+
+/// The bytes of frame that a slice of unknown length may use.
+const SHORT_ARRAY_SIZE: u64 = 32;
+
+/// Room in the frame for the first elements that are appended to a variable.
+#[derive(Clone, Copy)]
+pub struct Reserve {
+    buffer: Value,
+    capacity: i64,
+    /// It has not been used, so no other slice can point to it.
+    is_free: Var,
+}
 
 impl Routine<'_, '_> {
     /// The value of `x[low:high:max]`.
@@ -88,8 +100,7 @@ impl Routine<'_, '_> {
         let size = self.shape(element).size;
         let fits = |&count: &i64| (count as u64).saturating_mul(size.max(1)) <= MAX_INLINE_OBJECT;
         let Some(count) = self.known(cap).filter(fits).filter(|_| size <= MAX_INLINE_OBJECT) else {
-            let descriptor = self.heap_descriptor(element);
-            return Val::of(&[self.call_helper(Helper::MakeSlice, &[descriptor, len, cap])[0], len, cap]);
+            return Val::of(&[self.make_array(element, len, cap), len, cap]);
         };
         let is_negative = self.compare_with(Cond::Lt, len, 0);
         self.panic_if(is_negative, Helper::PanicMakeSliceLen);
@@ -97,6 +108,45 @@ impl Routine<'_, '_> {
         self.panic_if(is_too_long, Helper::PanicMakeSliceCap);
         let layout = self.lowerer.layout(element);
         Val::of(&[self.allocate_raw(layout, count as u32, AllocKind::Object, name!("make")), len, cap])
+    }
+
+    /// The array of a slice whose capacity is not known.
+    fn make_array(&mut self, element: Type, len: Value, cap: Value) -> Value {
+        let mut join = self.new_join();
+        if let Some((buffer, room)) = self.short_array(element) {
+            let on_heap = self.b.new_block();
+            let conditions = [
+                self.compare_with(Cond::Ne, buffer, 0),
+                self.compare_with(Cond::LeU, cap, room),
+                self.compare(Cond::LeU, len, cap),
+            ];
+            conditions.into_iter().for_each(|condition| self.guard(condition, on_heap));
+            self.leave_to(&mut join, &[buffer]);
+            self.b.switch_to_sealed(on_heap);
+        }
+        let descriptor = self.heap_descriptor(element);
+        let array = self.call_helper(Helper::MakeSlice, &[descriptor, len, cap]);
+        self.leave_to(&mut join, &array);
+        self.arrive_at(join)[0]
+    }
+
+    /// Room in the frame for a few `element`s, and their number. It is nil if it would escape.
+    fn short_array(&mut self, element: Type) -> Option<(Value, i64)> {
+        let count = SHORT_ARRAY_SIZE.checked_div(self.shape(element).size).filter(|&count| count > 0)?;
+        let layout = self.lowerer.layout(element);
+        Some((self.allocate_raw(layout, count as u32, AllocKind::Buffer, name!("short slice")), count as i64))
+    }
+
+    /// Sets room aside for the first elements appended to `local`, a new slice without any.
+    pub fn reserve_for_appends(&mut self, local: LocalId, element: Type) {
+        if self.lowerer.in_runtime {
+            return;
+        }
+        if let Some((buffer, capacity)) = self.short_array(element) {
+            let (is_free, exists) = (self.b.new_var(Ty::I8), self.boolean(true));
+            self.b.set(is_free, exists);
+            self.reserves.insert(local, Reserve { buffer, capacity, is_free });
+        }
     }
 
     /// A new slice of exactly `values`.
@@ -116,42 +166,52 @@ impl Routine<'_, '_> {
     }
 
     /// `slice` made longer by `added` elements, which hold anything.
-    fn extend(&mut self, slice: &Val, added: Value, element: Type) -> [Value; 3] {
+    fn extend(&mut self, slice: &Val, added: Value, element: Type, reserve: Option<Reserve>) -> [Value; 3] {
         let [start, len, cap] = slice.parts();
         let new_len = self.binary(BinOp::Add, len, added);
         let has_room = self.compare(Cond::LeU, new_len, cap);
-        let grow = |this: &mut Self| {
-            let descriptor = this.heap_descriptor(element);
-            let mut grown = this.call_helper(Helper::GrowSlice, &[start, new_len, cap, added, descriptor]);
-            grown[0] = this.cast_address(grown[0], this.ty(start));
-            grown
-        };
-        Val::Parts(self.choose_likely(has_room, |_| [start, new_len, cap][..].into(), grow)).parts()
-    }
-
-    /// Where the last `added` elements of a slice start.
-    fn tail(&mut self, [start, len, _]: [Value; 3], added: Value, element: Type) -> Value {
-        let first = self.binary(BinOp::Sub, len, added);
-        self.element_address(start, first, element)
+        let (mut join, full) = (self.new_join(), self.cold_block());
+        self.guard(has_room, full);
+        self.leave_to(&mut join, &[start, cap]);
+        self.b.switch_to_sealed(full);
+        if let Some(Reserve { buffer, capacity, is_free }) = reserve.filter(|_| self.ty(start) == Ty::Ptr) {
+            let on_heap = self.cold_block();
+            let conditions = [
+                self.compare_with(Cond::Ne, buffer, 0),
+                self.b.get(is_free),
+                self.compare_with(Cond::Eq, len, 0),
+                self.compare_with(Cond::LeU, added, capacity),
+            ];
+            conditions.into_iter().for_each(|condition| self.guard(condition, on_heap));
+            let (taken, capacity) = (self.boolean(false), self.word(capacity));
+            self.b.set(is_free, taken);
+            self.leave_to(&mut join, &[buffer, capacity]);
+            self.b.switch_to_sealed(on_heap);
+        }
+        let descriptor = self.heap_descriptor(element);
+        let grown = self.call_helper(Helper::GrowSlice, &[start, new_len, cap, added, descriptor]);
+        let moved = self.cast_address(grown[0], self.ty(start));
+        self.leave_to(&mut join, &[moved, grown[2]]);
+        let joined = self.arrive_at(join);
+        [joined[0], new_len, joined[1]]
     }
 
     /// The value of `append(slice, values...)` for values that are written out.
-    pub fn append(&mut self, slice: &Val, values: &[Val], element: Type) -> Val {
+    pub fn append(&mut self, slice: &Val, values: &[Val], element: Type, reserve: Option<Reserve>) -> Val {
         if values.is_empty() {
             return slice.clone();
         }
         let added = self.word(values.len() as i64);
-        let result = self.extend(slice, added, element);
-        let tail = self.tail(result, added, element);
+        let result = self.extend(slice, added, element, reserve);
+        let tail = self.element_address(result[0], slice.all()[1], element);
         self.store_elements(tail, values, element);
         Val::of(&result)
     }
 
     /// The value of `append(slice, source...)`, or with no source, of `slice` and `count` zeros.
     pub fn append_many(&mut self, slice: &Val, source: Option<Value>, count: Value, element: Type) -> Val {
-        let result = self.extend(slice, count, element);
-        let first = self.binary(BinOp::Sub, result[1], count);
-        let tail = self.advance(result[0], first, count, element);
+        let result = self.extend(slice, count, element, None);
+        let tail = self.advance(result[0], slice.all()[1], count, element);
         match source {
             Some(source) => self.copy_elements(tail, source, count, element),
             None => self.clear_elements(tail, count, element),
