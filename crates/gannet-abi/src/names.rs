@@ -13,7 +13,9 @@ pub fn package_prefix(path: Name) -> Cow<'static, str> {
     let path = path.as_str();
     let last_element = path.rfind('/').map_or(0, |slash| slash + 1);
     let is_escaped = |(index, byte): (usize, u8)| {
-        !byte.is_ascii_graphic() || b"%\"".contains(&byte) || (byte == b'.' && index >= last_element)
+        !byte.is_ascii_graphic()
+            || b"%\"".contains(&byte)
+            || (byte == b'.' && index >= last_element)
     };
     if !path.bytes().enumerate().any(is_escaped) {
         return path.into();

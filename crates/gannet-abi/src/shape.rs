@@ -42,6 +42,8 @@ pub struct Piece {
     pub scalar: Scalar,
     /// Where it is in the value.
     pub offset: u32,
+    /// It is the length or capacity of a slice or string.
+    pub is_length: bool,
 }
 
 /// The scalars of a value, in order.
@@ -233,7 +235,8 @@ impl Catalog<'_> {
             if scalar == Pointer {
                 shape.pointer_bytes = u64::from(offset) + 8;
             }
-            pieces.push(Piece { scalar, offset });
+            let has_length = matches!(kind, TypeKind::Slice(_) | TypeKind::Basic(Basic::String));
+            pieces.push(Piece { scalar, offset, is_length: has_length && index > 0 });
         }
         pieces
     }

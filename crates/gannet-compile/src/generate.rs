@@ -17,7 +17,11 @@ use crate::library::{Library, for_each_symbol};
 use crate::{Input, Output};
 
 /// Generates the code of `package`, which was checked from `input`.
-pub fn generate(input: &Input, package: &mut Package, imports: &dyn Imports) -> Result<Output, Vec<Diagnostic>> {
+pub fn generate(
+    input: &Input,
+    package: &mut Package,
+    imports: &dyn Imports,
+) -> Result<Output, Vec<Diagnostic>> {
     let (path, name, imported) = (package.path, package.name, package.imports.clone());
     let cgo_directives = package.cgo_directives.clone();
     let config = Config {
@@ -45,7 +49,8 @@ pub fn generate(input: &Input, package: &mut Package, imports: &dyn Imports) -> 
         job.compile_wanted();
     }
     if !job.errors.is_empty() {
-        job.errors.sort_by_key(|error| (error.place.location.file.as_str(), error.place.location.line));
+        job.errors
+            .sort_by_key(|error| (error.place.location.file.as_str(), error.place.location.line));
         job.errors.dedup();
         return Err(job.errors);
     }
@@ -113,7 +118,8 @@ impl Job<'_> {
         for optimized in gannet_opt::optimize(funcs, &self.library, &options) {
             let func = optimized.func;
             self.listing += &optimized.listing;
-            self.errors.extend(optimized.errors.into_iter().map(|(at, text)| Diagnostic::at(at, text)));
+            self.errors
+                .extend(optimized.errors.into_iter().map(|(at, text)| Diagnostic::at(at, text)));
             self.library.add_func(func.sym, optimized.facts);
             if (func.attrs.shared && !func.attrs.abi_wrapper) || !func.captures.is_empty() {
                 self.waiting.insert(func.sym, Some(func));
@@ -143,7 +149,8 @@ impl Job<'_> {
     }
 
     fn export(&mut self, path: Name) -> Vec<u8> {
-        let entry_points = if path == name!("main") { Vec::new() } else { self.lowerer.entry_points() };
+        let entry_points =
+            if path == name!("main") { Vec::new() } else { self.lowerer.entry_points() };
         let mut kept = Vec::new();
         let code = self.library.export(&entry_points, |sym| kept.push(sym));
         kept.into_iter().for_each(|sym| self.want(sym));
@@ -204,5 +211,6 @@ fn cgo_json(mut directives: Vec<Vec<String>>, functions: &[Function]) -> Option<
             words.push("ABIInternal".to_owned());
         }
     }
-    (!directives.is_empty()).then(|| serde_json::to_string(&directives).expect("strings can be encoded"))
+    (!directives.is_empty())
+        .then(|| serde_json::to_string(&directives).expect("strings can be encoded"))
 }

@@ -5,7 +5,9 @@
 //! Both use the caller's `rayon` pool, whose threads need [`STACK_SIZE`] bytes of stack.
 
 mod check;
+mod generate;
 mod input;
+mod library;
 
 use std::time::Duration;
 
@@ -19,8 +21,8 @@ pub const STACK_SIZE: usize = 256 << 20;
 
 impl Checked {
     /// Generates code. `imports` must hold both tiers of every package imported, directly or not.
-    pub fn generate(self, _imports: &dyn Imports) -> Result<Output, Vec<Diagnostic>> {
-        todo!()
+    pub fn generate(mut self, imports: &dyn Imports) -> Result<Output, Vec<Diagnostic>> {
+        generate::generate(&self.input, &mut self.package, imports)
     }
 }
 

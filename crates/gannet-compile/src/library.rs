@@ -87,7 +87,8 @@ impl<'a> Library<'a> {
     pub fn export(&self, entry_points: &[(Name, Sym)], mut keep: impl FnMut(Sym)) -> Vec<u8> {
         let mut writer = InterfaceWriter::default();
         for group in entry_points.chunk_by(|first, second| first.0 == second.0) {
-            let key = ItemKey { package: self.path, kind: ItemKind::CodeOfDeclaration, name: group[0].0 };
+            let key =
+                ItemKey { package: self.path, kind: ItemKind::CodeOfDeclaration, name: group[0].0 };
             let refs: Vec<_> = group.iter().map(|&(_, sym)| code_key(self.path, sym)).collect();
             writer.add(key, &[], &refs);
         }
@@ -106,8 +107,10 @@ impl<'a> Library<'a> {
                 }),
             }
             named.iter().for_each(|&sym| keep(sym));
-            let homes: Vec<_> = named.iter().filter_map(|&sym| Some((sym, self.get(sym)?.1))).collect();
-            exported.extend(homes.iter().filter(|(_, home)| *home == self.path).map(|&(sym, _)| sym));
+            let homes: Vec<_> =
+                named.iter().filter_map(|&sym| Some((sym, self.get(sym)?.1))).collect();
+            exported
+                .extend(homes.iter().filter(|(_, home)| *home == self.path).map(|&(sym, _)| sym));
             let refs: Vec<_> = homes.iter().map(|&(sym, home)| code_key(home, sym)).collect();
             let entry = Entry { knowledge: knowledge.clone(), homes };
             let bytes = postcard::to_stdvec(&entry).expect("every part can be encoded");
@@ -120,8 +123,10 @@ impl<'a> Library<'a> {
 /// Calls `visit` with each symbol that the code of `func` may come to refer to.
 pub fn for_each_symbol(func: &Func, mut visit: impl FnMut(Sym)) {
     let mut layouts = Vec::new();
-    let in_memory = |part: &Part| if let &Part::Memory(layout, _) = part { Some(layout) } else { None };
-    layouts.extend(func.signature.params.iter().chain(&func.signature.results).filter_map(in_memory));
+    let in_memory =
+        |part: &Part| if let &Part::Memory(layout, _) = part { Some(layout) } else { None };
+    layouts
+        .extend(func.signature.params.iter().chain(&func.signature.results).filter_map(in_memory));
     for value in func.blocks.ids().flat_map(|block| func.values(block)) {
         match func.ops[value] {
             Op::SymAddr(sym, _) => visit(sym),
@@ -133,7 +138,9 @@ pub fn for_each_symbol(func: &Func, mut visit: impl FnMut(Sym)) {
                 }
             }
             Op::Call(signature, _) | Op::CallClosure(signature, _) => {
-                layouts.extend(signature.params.iter().chain(&signature.results).filter_map(in_memory));
+                layouts.extend(
+                    signature.params.iter().chain(&signature.results).filter_map(in_memory),
+                );
             }
             _ => {}
         }

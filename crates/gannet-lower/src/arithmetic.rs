@@ -124,7 +124,8 @@ impl Routine<'_, '_> {
             (true, false) if to == Ty::I64 && !to_signed => self.float_to_unsigned(value),
             (true, false) => {
                 let needs_64 = to == Ty::I64 || (to == Ty::I32 && !to_signed);
-                let wide = self.unary(UnOp::FloatToInt, value, if needs_64 { Ty::I64 } else { Ty::I32 });
+                let wide =
+                    self.unary(UnOp::FloatToInt, value, if needs_64 { Ty::I64 } else { Ty::I32 });
                 self.resize(wide, true, to)
             }
         }

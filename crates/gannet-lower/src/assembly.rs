@@ -24,8 +24,11 @@ impl AssemblySymbols {
     pub fn parse(text: &str) -> Self {
         let mut symbols = Self::default();
         for line in text.lines() {
-            let [verb, name, abi] = line.split_whitespace().collect::<Vec<_>>()[..] else { continue };
-            let (name, abi) = (Name::new(name), if abi == "ABI0" { Abi::Zero } else { Abi::Internal });
+            let [verb, name, abi] = line.split_whitespace().collect::<Vec<_>>()[..] else {
+                continue;
+            };
+            let (name, abi) =
+                (Name::new(name), if abi == "ABI0" { Abi::Zero } else { Abi::Internal });
             match verb {
                 "def" => drop(symbols.defined.insert(name, abi)),
                 _ => drop(symbols.used.insert(Sym::new(name, abi))),
@@ -46,18 +49,24 @@ impl Lowerer<'_> {
         let (assembly, on_stack) = (&self.config.assembly, Sym::new(sym.name(), Abi::Zero));
         let definition = assembly.definition(sym.name());
         // Another package's assembly can name whatever has a linkname.
-        let is_public = self.catalog.cx.entity(func).linkname.is_some() && (has_body || definition.is_some());
+        let is_public =
+            self.catalog.cx.entity(func).linkname.is_some() && (has_body || definition.is_some());
         if definition == Some(Abi::Zero) {
             self.define_argument_maps(func, sym);
             self.lower_bridge(func, sym, on_stack);
-        } else if assembly.used.contains(&on_stack) || (is_public && !self.is_exported_to_c(sym.name())) {
+        } else if assembly.used.contains(&on_stack)
+            || (is_public && !self.is_exported_to_c(sym.name()))
+        {
             self.lower_bridge(func, on_stack, sym);
         }
     }
 
     fn is_exported_to_c(&self, name: Name) -> bool {
         let mut directives = self.catalog.cx.package.cgo_directives.iter();
-        directives.any(|words| words[0].starts_with("cgo_export") && words.get(1).is_some_and(|word| word == name.as_str()))
+        directives.any(|words| {
+            words[0].starts_with("cgo_export")
+                && words.get(1).is_some_and(|word| word == name.as_str())
+        })
     }
 
     fn lower_bridge(&mut self, func: Entity, wrapper: Sym, target: Sym) {
@@ -67,7 +76,11 @@ impl Lowerer<'_> {
             let attrs = &mut routine.b.func.attrs;
             (attrs.abi_wrapper, attrs.no_split, attrs.inlining) = (true, true, Inlining::Never);
             // The target keeps its own frame: the runtime tells some functions by their addresses.
-            let key = ConventionKey { abi: target.abi(), no_escape: key.no_escape || own.abi == Abi::Zero, ..key };
+            let key = ConventionKey {
+                abi: target.abi(),
+                no_escape: key.no_escape || own.abi == Abi::Zero,
+                ..key
+            };
             let (code, convention) = (routine.address_of(target), routine.lowerer.convention(key));
             let results = routine.emit_call(Callee::Code(code), &convention, params);
             routine.return_all(results);
@@ -85,7 +98,9 @@ impl Lowerer<'_> {
         data.push([stages.len() as u32, words].map(u32::to_le_bytes).as_flattened());
         let mut mask = vec![0; words.div_ceil(8) as usize];
         for stage in stages {
-            stage.iter().for_each(|passing| self.catalog.mark_pointers(passing.ty, passing.offset, &mut mask));
+            stage.iter().for_each(|passing| {
+                self.catalog.mark_pointers(passing.ty, passing.offset, &mut mask)
+            });
             data.push(&mask);
         }
         self.define(data);
@@ -101,7 +116,9 @@ impl Lowerer<'_> {
                 EntityKind::Const(constant) => {
                     let value = match (constant.as_bool(), constant.as_bytes(), constant.as_i64()) {
                         (Some(truth), ..) => truth.to_string(),
-                        (_, Some(bytes), _) => format!("\"{}\"", bytes.escape_ascii()).replace("\\'", "'"),
+                        (_, Some(bytes), _) => {
+                            format!("\"{}\"", bytes.escape_ascii()).replace("\\'", "'")
+                        }
                         _ if !constant.is_integer() => continue,
                         (.., Some(number)) => number.to_string(),
                         _ => (constant.to_bits() as u64).to_string(),
@@ -110,7 +127,11 @@ impl Lowerer<'_> {
                 }
                 EntityKind::TypeName(type_name) if type_name.arity == 0 => {
                     let TypeKind::Struct(fields) = self.catalog.kind(entity.ty) else { continue };
-                    let _ = writeln!(text, "#define {name}__size {}", self.catalog.shape(entity.ty).size);
+                    let _ = writeln!(
+                        text,
+                        "#define {name}__size {}",
+                        self.catalog.shape(entity.ty).size
+                    );
                     for index in 0..fields.len() {
                         let field = self.catalog.fields(fields)[index].member.name;
                         if field.as_str() != "_" {

@@ -20,7 +20,9 @@ impl Routine<'_, '_> {
                 if let ExprKind::Define(local) = self.body.exprs[target].kind {
                     self.define(local, None);
                     let ty = self.local_type(local);
-                    if let (true, TypeKind::Slice(element)) = (self.code.captures.usage[local].appended, self.kind(ty)) {
+                    if let (true, TypeKind::Slice(element)) =
+                        (self.code.captures.usage[local].appended, self.kind(ty))
+                    {
                         self.reserve_for_appends(local, element);
                     }
                 }
@@ -50,7 +52,8 @@ impl Routine<'_, '_> {
                 if !self.is_ordered(value) {
                     self.hoist_operands(value);
                 }
-                let address = self.new_composite(value, AllocKind::Variable, self.body.locals[local].name);
+                let address =
+                    self.new_composite(value, AllocKind::Variable, self.body.locals[local].name);
                 self.locals.insert(local, Place::Memory(address, 0));
                 return;
             }
@@ -106,7 +109,9 @@ impl Routine<'_, '_> {
         let mut val = self.coerce(val, from, ty);
         match kind {
             // The variables of an older file's range loop are declared ahead of it.
-            ExprKind::Define(local) if !self.locals.contains_key(&local) => self.define(local, Some(val)),
+            ExprKind::Define(local) if !self.locals.contains_key(&local) => {
+                self.define(local, Some(val))
+            }
             _ => {
                 if self.map_index(target).is_some() {
                     val = self.own(val, ty);
@@ -127,7 +132,8 @@ impl Routine<'_, '_> {
     /// `target op= value`.
     pub fn update(&mut self, op: BinaryOp, target: ExprId, value: ExprId, pos: Pos) {
         self.hoist_all(&[target, value]);
-        let (ty, kind, value_kind) = (self.type_of(target), self.kind_of(target), self.kind_of(value));
+        let (ty, kind, value_kind) =
+            (self.type_of(target), self.kind_of(target), self.kind_of(value));
         let apply = |this: &mut Self, old: Val, operand: Val| {
             this.at(pos);
             match kind {

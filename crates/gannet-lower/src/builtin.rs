@@ -14,7 +14,13 @@ use crate::routine::Routine;
 
 impl Routine<'_, '_> {
     /// The value of the call `expr` of `builtin`.
-    pub fn builtin(&mut self, expr: ExprId, builtin: Builtin, args: List<ExprId>, spread: bool) -> Val {
+    pub fn builtin(
+        &mut self,
+        expr: ExprId,
+        builtin: Builtin,
+        args: List<ExprId>,
+        spread: bool,
+    ) -> Val {
         let args = self.exprs(args);
         if let Some(val) = self.builtin_by_syntax(expr, builtin, args, spread) {
             return val;
@@ -54,7 +60,13 @@ impl Routine<'_, '_> {
     }
 
     /// The calls whose arguments are not simply evaluated.
-    fn builtin_by_syntax(&mut self, expr: ExprId, builtin: Builtin, args: &[ExprId], spread: bool) -> Option<Val> {
+    fn builtin_by_syntax(
+        &mut self,
+        expr: ExprId,
+        builtin: Builtin,
+        args: &[ExprId],
+        spread: bool,
+    ) -> Option<Val> {
         let first = *args.first()?;
         let ty = self.type_of(first);
         let number = match builtin {
@@ -82,16 +94,19 @@ impl Routine<'_, '_> {
     fn rune_count(&mut self, arg: ExprId) -> Option<Value> {
         let ExprKind::Convert(text) = self.body.exprs[arg].kind else { return None };
         let TypeKind::Slice(element) = self.kind_of(arg) else { return None };
-        (self.kind_of(text) == TypeKind::Basic(Basic::String) && self.shape(element).size == 4).then(|| {
-            let text = self.evaluate(text);
-            self.call_helper(Helper::CountRunes, text.all())[0]
-        })
+        (self.kind_of(text) == TypeKind::Basic(Basic::String) && self.shape(element).size == 4)
+            .then(|| {
+                let text = self.evaluate(text);
+                self.call_helper(Helper::CountRunes, text.all())[0]
+            })
     }
 
     /// `append(slice, make([]T, n)...)`, without the second slice.
     fn append_zeros(&mut self, expr: ExprId, args: &[ExprId]) -> Option<Val> {
         let &[slice, zeros] = args else { return None };
-        let ExprKind::Builtin(Builtin::Make, sizes, _) = self.body.exprs[zeros].kind else { return None };
+        let ExprKind::Builtin(Builtin::Make, sizes, _) = self.body.exprs[zeros].kind else {
+            return None;
+        };
         let &[count] = self.exprs(sizes) else { return None };
         self.hoist_all(&[slice, count]);
         let (slice, (count, _)) = (self.expr(slice), self.index_value(count));
@@ -148,7 +163,8 @@ impl Routine<'_, '_> {
             if several { self.own(val, element) } else { val }
         });
         let values: Vec<Val> = values.collect();
-        let reserve = captures::appended_local(self.body, expr).and_then(|local| self.reserves.get(&local));
+        let reserve =
+            captures::appended_local(self.body, expr).and_then(|local| self.reserves.get(&local));
         self.append(slice, &values, element, reserve.copied())
     }
 
@@ -199,7 +215,8 @@ impl Routine<'_, '_> {
                 best = Val::Parts(pairs.map(|(&new, &old)| self.select(wins, new, old)).collect());
                 continue;
             }
-            let flip = |this: &mut Self, x| if is_max { this.unary(UnOp::Neg, x, this.ty(x)) } else { x };
+            let flip =
+                |this: &mut Self, x| if is_max { this.unary(UnOp::Neg, x, this.ty(x)) } else { x };
             let (x, y) = (flip(self, best.scalar()), flip(self, next.scalar()));
             let least = self.float_minimum(x, y);
             best = flip(self, least).into();
@@ -216,7 +233,12 @@ impl Routine<'_, '_> {
         }
         let element = self.element(args[0].1);
         let size = self.shape(element).size;
-        self.check_unsafe_length(start, len, size, [Helper::PanicUnsafeSliceLen, Helper::PanicUnsafeSliceNil]);
+        self.check_unsafe_length(
+            start,
+            len,
+            size,
+            [Helper::PanicUnsafeSliceLen, Helper::PanicUnsafeSliceNil],
+        );
         Val::of(&[start, len, len])
     }
 
@@ -231,7 +253,8 @@ impl Routine<'_, '_> {
                 continue;
             }
             let helper = self.printer(arg.1);
-            let val = if is_integer(self.kind(arg.1)) { self.as_word(arg).into() } else { arg.0.clone() };
+            let val =
+                if is_integer(self.kind(arg.1)) { self.as_word(arg).into() } else { arg.0.clone() };
             self.call_helper(helper, val.all());
         }
         if as_line {

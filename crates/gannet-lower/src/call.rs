@@ -15,7 +15,9 @@ use crate::routine::Routine;
 impl Routine<'_, '_> {
     /// The results of the call `expr`.
     pub fn call(&mut self, expr: ExprId) -> Val {
-        let ExprKind::Call(callee, args, spread) = self.body.exprs[expr].kind else { unreachable!() };
+        let ExprKind::Call(callee, args, spread) = self.body.exprs[expr].kind else {
+            unreachable!()
+        };
         let (args, ty) = (self.exprs(args), self.type_of(callee));
         self.hoist_operands(expr);
         let signature = self.catalog().signature(ty);
@@ -30,7 +32,8 @@ impl Routine<'_, '_> {
                 if let Some(val) = self.special_by_syntax(func, args) {
                     return val;
                 }
-                let (type_args, kept) = (self.concrete_list(type_args), self.pointers_to_keep(func, args));
+                let (type_args, kept) =
+                    (self.concrete_list(type_args), self.pointers_to_keep(func, args));
                 let vals = arguments(self);
                 let results = self.call_declared(func, type_args, &vals);
                 kept.into_iter().for_each(|pointer| self.effect(Op::KeepAlive(pointer)));
@@ -39,7 +42,8 @@ impl Routine<'_, '_> {
             ExprKind::Method(x, func) => {
                 let (member, receiver_type) = (self.member_of(func), self.type_of(x));
                 self.note_reflection(callee, member, args.first().copied());
-                let (_, type_args) = self.catalog().defined_base(receiver_type).expect("a receiver");
+                let (_, type_args) =
+                    self.catalog().defined_base(receiver_type).expect("a receiver");
                 let (receiver, kept) = (self.expr(x), self.pointers_to_keep(func, args));
                 let mut vals = arguments(self);
                 vals.insert(0, receiver);
@@ -104,7 +108,8 @@ impl Routine<'_, '_> {
 
     /// The values of `exprs`, or of the results of the only one.
     pub fn operands(&mut self, exprs: &[ExprId]) -> Vec<Typed> {
-        let typed: Vec<Typed> = exprs.iter().map(|&expr| (self.expr(expr), self.type_of(expr))).collect();
+        let typed: Vec<Typed> =
+            exprs.iter().map(|&expr| (self.expr(expr), self.type_of(expr))).collect();
         match &typed[..] {
             [(Val::Tuple(vals), ty)] => vals.iter().cloned().zip(self.tuple_types(*ty)).collect(),
             _ => typed,
@@ -238,7 +243,8 @@ impl Routine<'_, '_> {
         // These only pass the request on, and whoever makes it is marked.
         let is_forwarding = own_name.starts_with("reflect.")
             && (own_name.ends_with(".Method") || own_name.ends_with(".MethodByName"));
-        let finds = ["Method", "Value"].iter().any(|name| self.catalog().is_named(first, "reflect", name));
+        let finds =
+            ["Method", "Value"].iter().any(|name| self.catalog().is_named(first, "reflect", name));
         if is_forwarding || !finds {
             return;
         }

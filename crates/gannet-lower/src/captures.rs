@@ -101,7 +101,9 @@ pub fn constant_condition(body: &Body, expr: ExprId) -> Option<bool> {
 
 /// The variable `s`, if `expr` is `append(s, ...)` with its elements written out.
 pub fn appended_local(body: &Body, expr: ExprId) -> Option<LocalId> {
-    let ExprKind::Builtin(Builtin::Append, args, false) = body.exprs[expr].kind else { return None };
+    let ExprKind::Builtin(Builtin::Append, args, false) = body.exprs[expr].kind else {
+        return None;
+    };
     let ExprKind::Local(local) = body.exprs[args.of(&body.expr_lists)[0]].kind else { return None };
     Some(local)
 }
@@ -110,10 +112,17 @@ pub fn appended_local(body: &Body, expr: ExprId) -> Option<LocalId> {
 pub fn for_each_operand(body: &Body, expr: ExprId, mut visit: impl FnMut(ExprId)) {
     use ExprKind::*;
     match body.exprs[expr].kind {
-        Const(_) | Nil | Blank | Local(_) | Define(_) | Global(_) | Func(..) | Closure(_) | Type
-        | MethodExpr(..) => {}
-        Field(x, _) | Method(x, _) | AbstractMethod(x, _) | Assert(x) | Deref(x) | AddressOf(x)
-        | Receive(x) | Unary(_, x) | Convert(x) => visit(x),
+        Const(_) | Nil | Blank | Local(_) | Define(_) | Global(_) | Func(..) | Closure(_)
+        | Type | MethodExpr(..) => {}
+        Field(x, _)
+        | Method(x, _)
+        | AbstractMethod(x, _)
+        | Assert(x)
+        | Deref(x)
+        | AddressOf(x)
+        | Receive(x)
+        | Unary(_, x)
+        | Convert(x) => visit(x),
         Index(x, y) | Binary(_, x, y) => [x, y].into_iter().for_each(visit),
         Slice(x, bounds) => [x].into_iter().chain(bounds.into_iter().flatten()).for_each(visit),
         Call(callee, args, _) => {
@@ -166,7 +175,8 @@ impl Walk<'_, '_> {
     fn unit(&mut self, unit: Unit, walk: impl FnOnce(&mut Self)) {
         let number = self.enclosing_func().map_or(0, |index| {
             let outer = &mut self.open[index];
-            let count = if let Unit::Func(_) = unit { &mut outer.literals } else { &mut outer.loops };
+            let count =
+                if let Unit::Func(_) = unit { &mut outer.literals } else { &mut outer.loops };
             *count += 1;
             *count
         });
@@ -341,7 +351,13 @@ impl Walk<'_, '_> {
         }
     }
 
-    fn range(&mut self, id: StmtId, targets: [Option<ExprId>; 2], over: ExprId, body: List<StmtId>) {
+    fn range(
+        &mut self,
+        id: StmtId,
+        targets: [Option<ExprId>; 2],
+        over: ExprId,
+        body: List<StmtId>,
+    ) {
         self.expr(over);
         let shared_variable = |walk: &Self, target: ExprId| match walk.body.exprs[target].kind {
             ExprKind::Define(local) if !walk.body.locals[local].per_iteration => Some(local),
@@ -372,7 +388,8 @@ impl Walk<'_, '_> {
         let clauses = clauses.of(&self.body.clauses);
         for clause in clauses {
             self.exprs(clause.cases);
-            if let Some(StmtKind::Assign(_, values)) = clause.comm.map(|id| self.body.stmts[id].kind)
+            if let Some(StmtKind::Assign(_, values)) =
+                clause.comm.map(|id| self.body.stmts[id].kind)
             {
                 self.exprs(values);
             } else {
@@ -380,7 +397,8 @@ impl Walk<'_, '_> {
             }
         }
         for clause in clauses {
-            if let Some(StmtKind::Assign(targets, _)) = clause.comm.map(|id| self.body.stmts[id].kind)
+            if let Some(StmtKind::Assign(targets, _)) =
+                clause.comm.map(|id| self.body.stmts[id].kind)
             {
                 targets.of(&self.body.expr_lists).iter().for_each(|&target| self.target(target));
             }

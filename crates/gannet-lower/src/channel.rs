@@ -48,7 +48,12 @@ impl<'r> Routine<'r, '_> {
         self.evaluate(channel).scalar()
     }
 
-    pub fn receive_from(&mut self, channel: Value, element: Type, wants_ok: bool) -> (Val, Option<Value>) {
+    pub fn receive_from(
+        &mut self,
+        channel: Value,
+        element: Type,
+        wants_ok: bool,
+    ) -> (Val, Option<Value>) {
         let buffer = self.scratch(element);
         let helper = if wants_ok { Helper::ReceiveOk } else { Helper::Receive };
         let ok = self.call_helper(helper, &[channel, buffer]).first().copied();
@@ -65,7 +70,8 @@ impl<'r> Routine<'r, '_> {
     pub fn select_stmt(&mut self, id: StmtId, clauses: &[Clause]) {
         let arms = self.new_arms(clauses);
         let cases = clauses.iter().zip(&arms.bodies);
-        let cases: Vec<Option<Case>> = cases.map(|(clause, &body)| Some(self.case(clause.comm?, body))).collect();
+        let cases: Vec<Option<Case>> =
+            cases.map(|(clause, &body)| Some(self.case(clause.comm?, body))).collect();
         let may_block = cases.iter().all(Option::is_some);
         let active: Vec<&Case> = cases.iter().flatten().collect();
         self.at(self.body.stmts[id].pos);
@@ -86,7 +92,10 @@ impl<'r> Routine<'r, '_> {
             _ => Some(self.select_many(active, (!may_block).then_some(arms.otherwise))),
         };
         self.run_arms(id, clauses, &arms, |this, index| {
-            let Some(Case { buffer, element, targets: Some(targets @ [_, ..]), .. }) = cases[index] else { return };
+            let Some(Case { buffer, element, targets: Some(targets @ [_, ..]), .. }) = cases[index]
+            else {
+                return;
+            };
             let ok = (ok.expect("a receive was made").into(), Type::basic(Basic::Bool));
             let vals = vec![(this.received(buffer, element), element), ok];
             this.forget_evaluated();
@@ -110,7 +119,8 @@ impl<'r> Routine<'r, '_> {
             kind => unreachable!("{kind:?} does not communicate"),
         };
         let (channel, element) = (self.receive_channel(receive), self.type_of(receive));
-        let buffer = if targets.is_empty() { self.b.constant(Ty::Ptr, 0) } else { self.scratch(element) };
+        let buffer =
+            if targets.is_empty() { self.b.constant(Ty::Ptr, 0) } else { self.scratch(element) };
         Case { channel, element, buffer, targets: Some(targets), body }
     }
 
@@ -122,7 +132,11 @@ impl<'r> Routine<'r, '_> {
             (Some(_), None) => Helper::ReceiveOk,
             (Some(_), Some(_)) => Helper::TryReceive,
         };
-        let args = if helper == Helper::TryReceive { [case.buffer, case.channel] } else { [case.channel, case.buffer] };
+        let args = if helper == Helper::TryReceive {
+            [case.buffer, case.channel]
+        } else {
+            [case.channel, case.buffer]
+        };
         let results = self.call_helper(helper, &args);
         match default {
             Some(default) => self.branch_on(results[0], case.body, default),
@@ -136,16 +150,20 @@ impl<'r> Routine<'r, '_> {
         cases.sort_by_key(|case| case.targets.is_some());
         let sends = cases.partition_point(|case| case.targets.is_none());
         let [table, order] = [Basic::UnsafePointer, Basic::Uint16].map(|element| {
-            let array = self.catalog().intern(TypeKind::Array(Type::basic(element), 2 * cases.len() as u64));
+            let array = self
+                .catalog()
+                .intern(TypeKind::Array(Type::basic(element), 2 * cases.len() as u64));
             self.scratch(array)
         });
         for (case, offset) in cases.iter().zip((0..).step_by(16)) {
             self.store_scalar(table, offset, case.channel);
             self.store_scalar(table, offset + 8, case.buffer);
         }
-        let [no_pcs, sends, receives] = [0, sends, cases.len() - sends].map(|count| self.word(count as i64));
+        let [no_pcs, sends, receives] =
+            [0, sends, cases.len() - sends].map(|count| self.word(count as i64));
         let may_block = self.boolean(default.is_none());
-        let results = self.call_helper(Helper::Select, &[table, order, no_pcs, sends, receives, may_block]);
+        let results =
+            self.call_helper(Helper::Select, &[table, order, no_pcs, sends, receives, may_block]);
         let mut bodies: Vec<(i64, Block)> = (0..).zip(cases.iter().map(|case| case.body)).collect();
         let otherwise = default.unwrap_or_else(|| bodies.pop().expect("there are several").1);
         self.dispatch(results[0], true, bodies, otherwise);

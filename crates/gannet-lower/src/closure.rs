@@ -5,8 +5,8 @@ use std::rc::Rc;
 use gannet_abi::set_mask_bit;
 use gannet_base::{Pos, Sym, name};
 use gannet_ssa::{Alloc, AllocKind, Inlining, Op, Ty, Value};
-use gannet_types::{Type, TypeKind};
 use gannet_types::tree::{Body, ExprId, ExprKind, FuncId};
+use gannet_types::{Type, TypeKind};
 
 use crate::captures::Unit;
 use crate::convention::{Convention, ConventionKey};
@@ -29,13 +29,15 @@ impl<'a> Routine<'_, 'a> {
     pub fn make_closure(&mut self, func: Sym, values: &[Value]) -> Value {
         self.lowerer.require(func);
         let captures = capture_layout(values.iter().map(|&value| self.ty(value)));
-        let size = captures.last().map_or(8, |(ty, offset)| (offset + ty.size()).next_multiple_of(8));
+        let size =
+            captures.last().map_or(8, |(ty, offset)| (offset + ty.size()).next_multiple_of(8));
         let mut mask = Vec::new();
         for &(_, offset) in captures.iter().filter(|(ty, _)| *ty == Ty::Ptr) {
             set_mask_bit(&mut mask, offset.into());
         }
         let (layout, kind) = (self.lowerer.raw_layout(size, &mask), AllocKind::Closure(func));
-        let id = self.b.func.allocs.push(Alloc { layout, count: 1, kind, name: name!("func literal") });
+        let id =
+            self.b.func.allocs.push(Alloc { layout, count: 1, kind, name: name!("func literal") });
         let values = self.b.func.new_list(values);
         self.b.add(Op::Closure(id, values), Ty::Ptr)
     }
@@ -43,7 +45,8 @@ impl<'a> Routine<'_, 'a> {
     /// Makes this function a closure that captures values of `types`, and returns those.
     pub fn receive_captures(&mut self, types: impl Iterator<Item = Ty>) -> Parts {
         let captures = capture_layout(types);
-        let values = captures.iter().zip(0..).map(|(&(ty, _), index)| self.b.add(Op::Capture(index), ty));
+        let values =
+            captures.iter().zip(0..).map(|(&(ty, _), index)| self.b.add(Op::Capture(index), ty));
         let values = values.collect();
         self.b.func.captures = captures;
         values
@@ -62,7 +65,8 @@ impl<'a> Routine<'_, 'a> {
         let mut inner = Routine::new(self.lowerer, self.code, sym, convention, location);
         inner.owner = self.owner;
         let params = inner.parameters();
-        let captures = inner.receive_captures(captured.iter().map(|&value| self.b.func.types[value]));
+        let captures =
+            inner.receive_captures(captured.iter().map(|&value| self.b.func.types[value]));
         let result = build(&mut inner, &params, &captures);
         inner.finish();
         result
@@ -87,7 +91,8 @@ impl<'a> Routine<'_, 'a> {
             let (ty, by_reference) = (self.local_type(local), self.is_by_reference(local));
             let count = if by_reference { 1 } else { self.catalog().pieces(ty).len() };
             let (own, rest) = values.split_at(count);
-            let place = if by_reference { Place::Memory(own[0], 0) } else { Place::Fixed(own.into()) };
+            let place =
+                if by_reference { Place::Memory(own[0], 0) } else { Place::Fixed(own.into()) };
             self.locals.insert(local, place);
             values = rest;
         }
@@ -102,7 +107,13 @@ impl<'a> Routine<'_, 'a> {
     }
 
     /// Lowers the function of a literal, and returns its symbol.
-    pub fn lower_literal(&mut self, id: FuncId, ty: Type, captured: &[Value], is_called: bool) -> Sym {
+    pub fn lower_literal(
+        &mut self,
+        id: FuncId,
+        ty: Type,
+        captured: &[Value],
+        is_called: bool,
+    ) -> Sym {
         let (unit, (outer, outer_name)) = (Unit::Func(id), self.owner);
         let number = self.code.captures.units[&unit].number;
         let word = if outer == Body::ROOT { "func" } else { "" };

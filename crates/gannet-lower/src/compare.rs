@@ -20,7 +20,9 @@ impl Routine<'_, '_> {
     pub fn ordering(&mut self, op: BinaryOp, x: &Val, y: &Val, kind: TypeKind) -> Value {
         let (x, y, signed) = match (x.all(), y.all()) {
             (&[x], &[y]) => (x, y, is_signed(kind) || self.ty(x).is_float()),
-            (x, y) => (self.call_helper(Helper::CompareStrings, &[x, y].concat())[0], self.word(0), true),
+            (x, y) => {
+                (self.call_helper(Helper::CompareStrings, &[x, y].concat())[0], self.word(0), true)
+            }
         };
         let (less, at_most) = if signed { (Cond::Lt, Cond::Le) } else { (Cond::LtU, Cond::LeU) };
         match op {
@@ -43,7 +45,14 @@ impl Routine<'_, '_> {
     }
 
     /// Goes to `equal` or `unequal`, according to the operands `x` and `y` of `expr`.
-    pub fn branch_on_equality(&mut self, expr: ExprId, x: ExprId, y: ExprId, equal: Block, unequal: Block) {
+    pub fn branch_on_equality(
+        &mut self,
+        expr: ExprId,
+        x: ExprId,
+        y: ExprId,
+        equal: Block,
+        unequal: Block,
+    ) {
         if let Some((x, y)) = self.scalars_to_compare(x, y) {
             let same = self.compare(Cond::Eq, x, y);
             return self.branch_on(same, equal, unequal);
@@ -67,7 +76,8 @@ impl Routine<'_, '_> {
             TypeKind::Basic(_) | TypeKind::Pointer(_) | TypeKind::Chan(..) => true,
             _ => false,
         };
-        (is_scalar(self.kind_of(x)) && is_scalar(self.kind_of(y))).then(|| (self.scalar(x), self.scalar(y)))
+        (is_scalar(self.kind_of(x)) && is_scalar(self.kind_of(y)))
+            .then(|| (self.scalar(x), self.scalar(y)))
     }
 
     /// Goes on if `x` equals the value of `y`, and to `unequal` if not. A panic happens `at` that
@@ -165,7 +175,8 @@ impl Routine<'_, '_> {
             TypeKind::Struct(fields) => {
                 for index in 0..fields.len() {
                     if self.catalog().fields(fields)[index].member.name.as_str() != "_" {
-                        let ((x, field), (y, _)) = (self.field(x, ty, index), self.field(y, ty, index));
+                        let ((x, field), (y, _)) =
+                            (self.field(x, ty, index), self.field(y, ty, index));
                         self.require_equal(&x, &y, field, unequal);
                     }
                 }
@@ -174,7 +185,8 @@ impl Routine<'_, '_> {
             TypeKind::Array(element, 1) => self.require_equal(x, y, element, unequal),
             TypeKind::Array(element, len) => self.repeat(len, |this, index| {
                 let len = this.word(len as i64);
-                let [x, y] = [x, y].map(|array| this.element_place(array.clone(), index, len, element));
+                let [x, y] =
+                    [x, y].map(|array| this.element_place(array.clone(), index, len, element));
                 this.require_equal(&x, &y, element, unequal);
             }),
             kind => unreachable!("{kind:?} has no members"),

@@ -38,7 +38,8 @@ impl<'r> Routine<'r, '_> {
                     let (offset, member) = self.member(ty, element.key);
                     let val = self.expr_as(element.value, member);
                     if let Some(offset) = offset.filter(|_| !val.all().is_empty()) {
-                        let first = pieces.partition_point(|piece| u64::from(piece.offset) < offset);
+                        let first =
+                            pieces.partition_point(|piece| u64::from(piece.offset) < offset);
                         parts[first..][..val.all().len()].copy_from_slice(val.all());
                     }
                 }
@@ -78,7 +79,8 @@ impl<'r> Routine<'r, '_> {
         match self.kind(ty) {
             TypeKind::Struct(fields) => {
                 let (field, offset) = self.catalog().field(ty, index as usize);
-                let is_blank = self.catalog().fields(fields)[index as usize].member.name == name!("_");
+                let is_blank =
+                    self.catalog().fields(fields)[index as usize].member.name == name!("_");
                 ((!is_blank).then_some(offset), field)
             }
             _ => {
@@ -110,7 +112,13 @@ impl<'r> Routine<'r, '_> {
         object
     }
 
-    fn collect_members(&mut self, literal: ExprId, ty: Type, base: u64, members: &mut Vec<(u64, Val, Type)>) {
+    fn collect_members(
+        &mut self,
+        literal: ExprId,
+        ty: Type,
+        base: u64,
+        members: &mut Vec<(u64, Val, Type)>,
+    ) {
         for element in self.elements_of(literal) {
             let ((offset, member), value) = (self.member(ty, element.key), element.value);
             let is_nested = matches!(self.body.exprs[value].kind, ExprKind::Composite(_))
@@ -118,7 +126,9 @@ impl<'r> Routine<'r, '_> {
                 && !self.is_small(member)
                 && !self.is_ordered(value);
             match offset {
-                Some(offset) if is_nested => self.collect_members(value, member, base + offset, members),
+                Some(offset) if is_nested => {
+                    self.collect_members(value, member, base + offset, members)
+                }
                 Some(offset) => members.push((base + offset, self.expr_as(value, member), member)),
                 None => drop(self.expr(value)),
             }

@@ -137,7 +137,8 @@ impl Routine<'_, '_> {
 
     /// Runs `body` with each index below `count`.
     pub fn repeat(&mut self, count: u64, mut body: impl FnMut(&mut Self, Value)) {
-        let (head, done, counter) = (self.b.new_block(), self.b.new_block(), self.b.new_var(Ty::I64));
+        let (head, done, counter) =
+            (self.b.new_block(), self.b.new_block(), self.b.new_var(Ty::I64));
         let zero = self.word(0);
         self.b.set(counter, zero);
         self.jump(head);

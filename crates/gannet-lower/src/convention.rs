@@ -13,8 +13,11 @@ use crate::memory::{MAX_STACK_OBJECT, Parts, Val, ty_of};
 use crate::routine::Routine;
 
 /// The type `func()`.
-pub const PLAIN_FUNC: TypeKind =
-    TypeKind::Func(gannet_types::Signature { params: List::EMPTY, results: List::EMPTY, variadic: false });
+pub const PLAIN_FUNC: TypeKind = TypeKind::Func(gannet_types::Signature {
+    params: List::EMPTY,
+    results: List::EMPTY,
+    variadic: false,
+});
 
 /// How functions of one type are called.
 pub struct Convention {

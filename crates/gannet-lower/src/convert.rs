@@ -31,7 +31,9 @@ impl Routine<'_, '_> {
             (STRING, STRING) => self.expr(x),
             (_, STRING) => self.convert_to_string(expr, x),
             (UINTPTR, UNSAFE_POINTER) => self.integer_to_pointer(x).into(),
-            (TypeKind::Slice(_), TypeKind::Pointer(array)) => self.array_in_slice(expr, x, array).into(),
+            (TypeKind::Slice(_), TypeKind::Pointer(array)) => {
+                self.array_in_slice(expr, x, array).into()
+            }
             (TypeKind::Slice(_), TypeKind::Array(..)) => {
                 let array = Place::Memory(self.array_in_slice(expr, x, to), 0);
                 self.load(&array, to)
@@ -42,7 +44,8 @@ impl Routine<'_, '_> {
             }
             (from @ TypeKind::Basic(_), to_kind @ TypeKind::Basic(_)) => {
                 let (val, ty) = (self.expr(x), self.scalar_ty(to));
-                let convert = |&part| self.convert_number(part, is_signed(from), ty, is_signed(to_kind));
+                let convert =
+                    |&part| self.convert_number(part, is_signed(from), ty, is_signed(to_kind));
                 let mut parts: Parts = val.all().iter().map(convert).collect();
                 // Only a constant, in generic code, converts between real and complex.
                 parts.resize(self.catalog().pieces(to).len(), self.b.constant(ty, 0));
@@ -109,6 +112,8 @@ impl Routine<'_, '_> {
         }
         let ty = self.type_of(x);
         matches!(self.body.exprs[x].kind, ExprKind::Deref(_))
-            && ["SliceHeader", "StringHeader"].iter().any(|name| self.catalog().is_named(ty, "reflect", name))
+            && ["SliceHeader", "StringHeader"]
+                .iter()
+                .any(|name| self.catalog().is_named(ty, "reflect", name))
     }
 }

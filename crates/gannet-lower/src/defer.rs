@@ -9,8 +9,8 @@
 
 use std::rc::Rc;
 
-use gannet_abi::{Helper, set_mask_bit};
 use gannet_abi::runtime::{DEFER_FUNC_OFFSET, DEFER_RECORD, WRAPPER_ID};
+use gannet_abi::{Helper, set_mask_bit};
 use gannet_base::{Pos, Sym, name};
 use gannet_ssa::{AllocKind, BinOp, Block, Cond, Inlining, Op, Terminator, Ty, Value, Var};
 use gannet_types::tree::{ExprId, ExprKind, FuncId, StmtId};
@@ -73,8 +73,10 @@ impl Routine<'_, '_> {
         self.b.func.attrs.inlining = Inlining::Never;
         for &result in &self.body.funcs[id].results {
             let (ty, name) = (self.local_type(result), self.body.locals[result].name);
-            let pinned = if self.is_by_reference(result) || self.shape(ty).size > MAX_INLINE_OBJECT {
-                let cell = self.allocate(Type::basic(Basic::UnsafePointer), AllocKind::Pinned, name);
+            let pinned = if self.is_by_reference(result) || self.shape(ty).size > MAX_INLINE_OBJECT
+            {
+                let cell =
+                    self.allocate(Type::basic(Basic::UnsafePointer), AllocKind::Pinned, name);
                 let variable = self.allocate(ty, AllocKind::Variable, name);
                 self.store_scalar(cell, 0, variable);
                 self.locals.insert(result, Place::Memory(variable, 0));
@@ -91,7 +93,8 @@ impl Routine<'_, '_> {
             self.deferring.table = Some(self.new_table(info.defers));
         } else {
             for &stmt in &info.single_defers {
-                let record = self.allocate_record(DEFER_RECORD, AllocKind::Pinned, name!("deferred call"));
+                let record =
+                    self.allocate_record(DEFER_RECORD, AllocKind::Pinned, name!("deferred call"));
                 self.deferring.records.insert(stmt, record);
             }
         }
@@ -106,7 +109,13 @@ impl Routine<'_, '_> {
         (1..=calls as u64).for_each(|word| set_mask_bit(&mut mask, 8 * word));
         let layout = self.lowerer.raw_layout(8 + 8 * calls as u32, &mask);
         let address = self.allocate_raw(layout, 1, AllocKind::DeferTable, name!("deferred calls"));
-        Table { address, pending: self.b.new_var(Ty::I8), funcs: Vec::new(), copies: 0, shared_exit: None }
+        Table {
+            address,
+            pending: self.b.new_var(Ty::I8),
+            funcs: Vec::new(),
+            copies: 0,
+            shared_exit: None,
+        }
     }
 
     /// Makes the deferred calls and returns.
@@ -173,7 +182,9 @@ impl Routine<'_, '_> {
 
     /// What a loop's body needs to defer calls in this function's name.
     pub fn defer_token(&mut self) -> [Value; 2] {
-        self.deferring.token.unwrap_or_else(|| Val::Parts(self.call_helper(Helper::DeferToken, &[])).parts())
+        self.deferring
+            .token
+            .unwrap_or_else(|| Val::Parts(self.call_helper(Helper::DeferToken, &[])).parts())
     }
 
     pub fn defer_stmt(&mut self, id: StmtId, call: ExprId) {
@@ -227,7 +238,8 @@ impl Routine<'_, '_> {
         }
         for &arg in self.exprs(args) {
             if !matches!(self.body.exprs[arg].kind, ExprKind::Const(_) | ExprKind::Nil) {
-                let is_direct = callee.is_some_and(|callee| self.treats_integers_as_pointers(callee));
+                let is_direct =
+                    callee.is_some_and(|callee| self.treats_integers_as_pointers(callee));
                 operands.push(self.pointer_behind(arg).filter(|_| is_direct).unwrap_or(arg));
             }
         }
@@ -238,7 +250,8 @@ impl Routine<'_, '_> {
             self.capture_value(&val, ty, &mut captured);
         }
         self.at(pos);
-        if let Some(ExprKind::AbstractMethod(receiver, _)) = callee.map(|callee| self.body.exprs[callee].kind)
+        if let Some(ExprKind::AbstractMethod(receiver, _)) =
+            callee.map(|callee| self.body.exprs[callee].kind)
             && matches!(self.kind_of(receiver), TypeKind::Interface(_))
         {
             self.effect(Op::NilCheck(captured[0]));

@@ -18,17 +18,22 @@ impl<'a> Lowerer<'a> {
     pub(crate) fn embed(&mut self, var: Entity, patterns: &[String], data: &mut Data) {
         let entity = self.catalog.cx.entity(var);
         let (ty, pos) = (entity.ty, entity.pos);
-        let outcome = self.matched_files(patterns).and_then(|files| match (self.catalog.kind(ty), &files[..]) {
-            (TypeKind::Struct(_), _) => Ok(self.embed_tree(var, &files, data)),
-            (TypeKind::Slice(element), &[(_, bytes)]) => {
-                let array = self.catalog.intern(TypeKind::Array(element, bytes.len() as u64));
-                let mut copy = self.anonymous_variable(array);
-                copy.put(0, bytes);
-                put_slice(data, 0, copy.sym, bytes.len() as u64);
-                Ok(self.define(copy))
+        let outcome = self.matched_files(patterns).and_then(|files| {
+            match (self.catalog.kind(ty), &files[..]) {
+                (TypeKind::Struct(_), _) => Ok(self.embed_tree(var, &files, data)),
+                (TypeKind::Slice(element), &[(_, bytes)]) => {
+                    let array = self.catalog.intern(TypeKind::Array(element, bytes.len() as u64));
+                    let mut copy = self.anonymous_variable(array);
+                    copy.put(0, bytes);
+                    put_slice(data, 0, copy.sym, bytes.len() as u64);
+                    Ok(self.define(copy))
+                }
+                (_, &[(_, bytes)]) => Ok(self.put_string(data, 0, bytes)),
+                _ => Err(format!(
+                    "a string or []byte holds one embedded file, but {} match",
+                    files.len()
+                )),
             }
-            (_, &[(_, bytes)]) => Ok(self.put_string(data, 0, bytes)),
-            _ => Err(format!("a string or []byte holds one embedded file, but {} match", files.len())),
         });
         if let Err(message) = outcome {
             self.output.errors.push(Diagnostic::at(self.catalog.cx.location(pos), message));
@@ -39,7 +44,11 @@ impl<'a> Lowerer<'a> {
         let mut names = BTreeSet::new();
         for pattern in patterns {
             let found = self.config.embed_patterns.iter().find(|(known, _)| known == pattern);
-            names.extend(&found.ok_or_else(|| format!("the build gave no files for the pattern {pattern}"))?.1);
+            names.extend(
+                &found
+                    .ok_or_else(|| format!("the build gave no files for the pattern {pattern}"))?
+                    .1,
+            );
         }
         let files = self.config.embed_files.iter().filter(|(name, _)| names.contains(name));
         Ok(files.map(|(name, bytes)| (name.as_str(), &bytes[..])).collect())
@@ -47,8 +56,10 @@ impl<'a> Lowerer<'a> {
 
     /// An `embed.FS` points to a slice of its files and their directories, sorted by directory first.
     fn embed_tree(&mut self, var: Entity, files: &[(&str, &[u8])], data: &mut Data) {
-        let directories: BTreeSet<&str> =
-            files.iter().flat_map(|(name, _)| name.match_indices('/').map(|(end, _)| &name[..=end])).collect();
+        let directories: BTreeSet<&str> = files
+            .iter()
+            .flat_map(|(name, _)| name.match_indices('/').map(|(end, _)| &name[..=end]))
+            .collect();
         let mut entries: Vec<_> = files.iter().map(|&(name, bytes)| (name, Some(bytes))).collect();
         entries.extend(directories.into_iter().map(|name| (name, None)));
         entries.sort_by_key(|&(name, _)| {
@@ -56,7 +67,8 @@ impl<'a> Lowerer<'a> {
             path.rsplit_once('/').unwrap_or((".", path))
         });
 
-        let (prefix, name) = (package_prefix(self.catalog.cx.package.path), self.catalog.cx.entity(var).name);
+        let (prefix, name) =
+            (package_prefix(self.catalog.cx.package.path), self.catalog.cx.entity(var).name);
         let mut table = Data::new(Sym::data(&format!("{prefix}.{name}.files")), Section::ReadOnly);
         table.push_own_slice(24, entries.len());
         for (name, bytes) in entries {

@@ -79,7 +79,9 @@ impl Routine<'_, '_> {
             kind => {
                 let bits = constant_bits(constant, kind);
                 let pieces = self.catalog().pieces(ty).into_iter().zip(bits);
-                Val::Parts(pieces.map(|(at, bits)| self.b.constant(ty_of(at.scalar), bits)).collect())
+                Val::Parts(
+                    pieces.map(|(at, bits)| self.b.constant(ty_of(at.scalar), bits)).collect(),
+                )
             }
         }
     }
@@ -134,7 +136,13 @@ impl Routine<'_, '_> {
     }
 
     /// The place of the element `index` of the `len` that start at `place`.
-    pub fn element_place(&mut self, place: Place, index: Value, len: Value, element: Type) -> Place {
+    pub fn element_place(
+        &mut self,
+        place: Place,
+        index: Value,
+        len: Value,
+        element: Type,
+    ) -> Place {
         match place {
             Place::Memory(base, offset) => match (self.known(index), self.known(len)) {
                 (Some(index), Some(len)) if (0..len).contains(&index) => {
@@ -200,7 +208,9 @@ impl Routine<'_, '_> {
     fn binary_expr(&mut self, expr: ExprId, op: BinaryOp, x: ExprId, y: ExprId) -> Val {
         use BinaryOp::*;
         match op {
-            LogicalAnd | LogicalOr => self.truth_of(|this, yes, no| this.branch(expr, yes, no)).into(),
+            LogicalAnd | LogicalOr => {
+                self.truth_of(|this, yes, no| this.branch(expr, yes, no)).into()
+            }
             Eq | Ne => self.equality(expr, op == Ne, x, y).into(),
             Lt | Le | Gt | Ge => {
                 let kind = self.kind_of(x);

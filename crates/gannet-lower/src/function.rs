@@ -130,7 +130,8 @@ impl Routine<'_, '_> {
         let frame = self.catalog().call_layout(&param_types, &result_types, Abi::Zero);
         let members = || frame.params.iter().chain(&frame.results);
         let mut mask = Vec::new();
-        members().for_each(|member| self.catalog().mark_pointers(member.ty, member.offset, &mut mask));
+        members()
+            .for_each(|member| self.catalog().mark_pointers(member.ty, member.offset, &mut mask));
         let layout = self.lowerer.raw_layout(frame.frame_size.max(8) as u32, &mask);
         let block = self.allocate_raw(layout, 1, AllocKind::Variable, name!("arguments"));
         for (&local, member) in func.params.iter().chain(&func.results).zip(members()) {

@@ -67,7 +67,13 @@ impl Routine<'_, '_> {
 
     /// The first word of a `to` with the same contents as a `from` that is not nil. Without the
     /// methods for that, it is zero if `may_fail`, and otherwise the program panics.
-    pub fn word_for_interface(&mut self, word: Value, from: Type, to: Type, may_fail: bool) -> Value {
+    pub fn word_for_interface(
+        &mut self,
+        word: Value,
+        from: Type,
+        to: Type,
+        may_fail: bool,
+    ) -> Value {
         let dynamic = self.dynamic_type(word, from);
         if self.is_empty_interface(to) {
             return dynamic;
@@ -269,7 +275,13 @@ impl Routine<'_, '_> {
     }
 
     /// Calls the method `member` of `receiver`, an interface of type `ty`.
-    pub fn call_interface(&mut self, receiver: &Val, ty: Type, member: Member, args: &[Val]) -> Val {
+    pub fn call_interface(
+        &mut self,
+        receiver: &Val,
+        ty: Type,
+        member: Member,
+        args: &[Val],
+    ) -> Val {
         let methods = self.catalog().interface(ty).expect("the receiver is an interface");
         let mut methods = self.catalog().fields(methods).iter().copied().zip(0..);
         let (method, index) = methods.find(|(method, _)| method.member == member).expect("checked");

@@ -143,7 +143,13 @@ impl Routine<'_, '_> {
     }
 
     /// The results of calling `func`, which is `special`.
-    pub fn call_special(&mut self, special: Special, func: Entity, type_args: List<Type>, args: &[Val]) -> Val {
+    pub fn call_special(
+        &mut self,
+        special: Special,
+        func: Entity,
+        type_args: List<Type>,
+        args: &[Val],
+    ) -> Val {
         let arg = |index: usize| args[index].scalar();
         let pair = |first: Value, second: Value| Val::Tuple(vec![first.into(), second.into()]);
         match special {
@@ -153,7 +159,9 @@ impl Routine<'_, '_> {
                 }
                 self.intrinsic(intrinsic, &[], ty).into()
             }
-            Special::EntryAddress(_) | Special::KeepAlive => self.call_ordinary(func, type_args, args),
+            Special::EntryAddress(_) | Special::KeepAlive => {
+                self.call_ordinary(func, type_args, args)
+            }
             Special::EscapeNonStrings => {
                 let ty = self.catalog().list(type_args)[0];
                 self.escape_non_strings(&args[0].clone().into(), ty);
@@ -179,9 +187,10 @@ impl Routine<'_, '_> {
                 let args = [0, 1, 2].map(arg);
                 pair(self.intrinsic(sum, &args, Ty::I64), self.intrinsic(carry, &args, Ty::I64))
             }
-            Special::MultiplyWide => {
-                pair(self.binary(BinOp::MulHighU, arg(0), arg(1)), self.binary(BinOp::Mul, arg(0), arg(1)))
-            }
+            Special::MultiplyWide => pair(
+                self.binary(BinOp::MulHighU, arg(0), arg(1)),
+                self.binary(BinOp::Mul, arg(0), arg(1)),
+            ),
             Special::MultiplyChecked => {
                 let high = self.binary(BinOp::MulHighU, arg(0), arg(1));
                 pair(self.binary(BinOp::Mul, arg(0), arg(1)), self.compare_with(Cond::Ne, high, 0))

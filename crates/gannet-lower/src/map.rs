@@ -1,6 +1,8 @@
 //! Map operations, each a call of the runtime function that suits the key.
 
-use gannet_abi::runtime::{MAP_EMPTY_GROUP, MAP_GROUP_ENTRIES, MAP_GROUP_OFFSET, MAP_HEADER, ZERO_VALUE_SIZE};
+use gannet_abi::runtime::{
+    MAP_EMPTY_GROUP, MAP_GROUP_ENTRIES, MAP_GROUP_OFFSET, MAP_HEADER, ZERO_VALUE_SIZE,
+};
 use gannet_abi::{Helper, MapKey};
 use gannet_base::name;
 use gannet_ssa::{AllocKind, Cond, Ty, Value};
@@ -68,7 +70,8 @@ impl Routine<'_, '_> {
         let size = self.shape(element).size;
         let found = if size > ZERO_VALUE_SIZE {
             let zeros = self.catalog().zeros(size);
-            let args = [self.descriptor(ty), map, self.spill(&key, key_type), self.pointer_to(zeros)];
+            let args =
+                [self.descriptor(ty), map, self.spill(&key, key_type), self.pointer_to(zeros)];
             self.call_helper(MapFindLarge, &args)
         } else {
             self.call_map(if wants_ok { FIND } else { GET }, ty, map, &key)

@@ -145,7 +145,13 @@ impl Routine<'_, '_> {
         ty_of(self.catalog().pieces(ty)[0].scalar)
     }
 
-    pub fn allocate_raw(&mut self, layout: Layout, count: u32, kind: AllocKind, name: Name) -> Value {
+    pub fn allocate_raw(
+        &mut self,
+        layout: Layout,
+        count: u32,
+        kind: AllocKind,
+        name: Name,
+    ) -> Value {
         let id = self.b.func.allocs.push(Alloc { layout, count, kind, name });
         self.b.add(Op::Alloc(id), Ty::Ptr)
     }
@@ -257,7 +263,12 @@ impl Routine<'_, '_> {
     pub fn load_pieces(&mut self, base: Value, offset: u64, ty: Type) -> Parts {
         let (base, offset) = self.near(base, offset);
         let pieces = self.catalog().pieces(ty).into_iter();
-        pieces.map(|at| self.load_scalar(base, offset + at.offset as i32, ty_of(at.scalar))).collect()
+        let loads = pieces.map(|piece| {
+            let access = if piece.is_length { Access::Length } else { Access::Plain };
+            let load = Op::Load { addr: base, offset: offset + piece.offset as i32, access };
+            self.b.add(load, ty_of(piece.scalar))
+        });
+        loads.collect()
     }
 
     /// Writes each scalar of a `ty` that splits, small or not.
@@ -281,7 +292,9 @@ impl Routine<'_, '_> {
         match *place {
             Place::Fixed(ref parts) => Val::Parts(parts.clone()),
             Place::Vars(ref vars) => Val::Parts(vars.iter().map(|&var| self.b.get(var)).collect()),
-            Place::Memory(base, at) if self.is_small(ty) => Val::Parts(self.load_pieces(base, at, ty)),
+            Place::Memory(base, at) if self.is_small(ty) => {
+                Val::Parts(self.load_pieces(base, at, ty))
+            }
             Place::Memory(..) => Val::Borrowed(self.address(place)),
         }
     }

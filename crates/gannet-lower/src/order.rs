@@ -94,7 +94,11 @@ impl Routine<'_, '_> {
             ExprKind::Binary(BinaryOp::LogicalAnd | BinaryOp::LogicalOr, ..) => true,
             ExprKind::Builtin(builtin, ..) => !matches!(
                 builtin,
-                Builtin::Add | Builtin::Slice | Builtin::SliceData | Builtin::String | Builtin::StringData
+                Builtin::Add
+                    | Builtin::Slice
+                    | Builtin::SliceData
+                    | Builtin::String
+                    | Builtin::StringData
             ),
             ExprKind::Assert(_) => {
                 let ty = self.type_of(expr);

@@ -20,16 +20,22 @@ fn task_of(package: Name) -> Sym {
 impl Lowerer<'_> {
     pub(crate) fn lower_declarations(&mut self) {
         let package = &self.catalog.cx.package;
-        let (path, declarations) = (package.path, [&package.declarations[..], &package.local_types].concat());
+        let (path, declarations) =
+            (package.path, [&package.declarations[..], &package.local_types].concat());
         let mut init_funcs = Vec::new();
         for entity in declarations {
             let data = self.catalog.cx.entity(entity);
             let (name, ty) = (data.name, data.ty);
             match data.kind {
                 EntityKind::Var => self.declare_global(entity),
-                EntityKind::TypeName(type_name) if type_name.arity == 0 => self.require_descriptors(ty),
-                EntityKind::Func { receiver: None, has_body: true, .. } if name == name!("init") => {
-                    let sym = Sym::func(&format!("{}.init.{}", package_prefix(path), init_funcs.len()));
+                EntityKind::TypeName(type_name) if type_name.arity == 0 => {
+                    self.require_descriptors(ty)
+                }
+                EntityKind::Func { receiver: None, has_body: true, .. }
+                    if name == name!("init") =>
+                {
+                    let sym =
+                        Sym::func(&format!("{}.init.{}", package_prefix(path), init_funcs.len()));
                     self.lower_function(sym, entity, List::EMPTY);
                     init_funcs.push(sym);
                 }
@@ -55,27 +61,33 @@ impl Lowerer<'_> {
 
     /// The functions that importers may name, each with the declaration through which they find it.
     pub fn entry_points(&mut self) -> Vec<(Name, Sym)> {
-        let (path, declarations) = (self.catalog.cx.package.path, self.catalog.cx.package.declarations.clone());
+        let (path, declarations) =
+            (self.catalog.cx.package.path, self.catalog.cx.package.declarations.clone());
         let is_generic = |kind: &EntityKind| matches!(kind, EntityKind::Func { type_params, .. } if !type_params.is_empty());
         // An importer compiles generic bodies itself, and they may call anything.
-        let has_generics = declarations.iter().any(|&entity| is_generic(&self.catalog.cx.entity(entity).kind));
+        let has_generics =
+            declarations.iter().any(|&entity| is_generic(&self.catalog.cx.entity(entity).kind));
         let mut found = Vec::new();
         for entity in declarations {
             let data = self.catalog.cx.entity(entity);
             let (name, ty) = (data.name, data.ty);
             match data.kind {
                 EntityKind::Func { receiver: None, has_body: true, type_params }
-                    if type_params.is_empty() && (has_generics || Member::new(name, path).package.is_none()) =>
+                    if type_params.is_empty()
+                        && (has_generics || Member::new(name, path).package.is_none()) =>
                 {
                     found.push((name, self.catalog.func(entity, List::EMPTY)));
                 }
                 EntityKind::TypeName(type_name) if type_name.arity == 0 => {
-                    if let TypeKind::Constraint(_) | TypeKind::Interface(_) = self.catalog.kind(ty) {
+                    if let TypeKind::Constraint(_) | TypeKind::Interface(_) = self.catalog.kind(ty)
+                    {
                         continue;
                     }
                     for ty in [ty, self.catalog.intern(TypeKind::Pointer(ty))] {
                         let methods = self.catalog.cx.method_set(ty);
-                        let visible = methods.iter().filter(|method| has_generics || method.member.package.is_none());
+                        let visible = methods
+                            .iter()
+                            .filter(|method| has_generics || method.member.package.is_none());
                         found.extend(visible.map(|method| (name, self.catalog.method(ty, method))));
                     }
                 }
@@ -102,7 +114,8 @@ impl Lowerer<'_> {
         let sym = self.catalog.global(var);
         let mut data = Data { is_linknamed, ..self.variable(sym, ty) };
         if data.size >= MAX_VARIABLE_SIZE {
-            let message = format!("{sym} takes {} bytes, and a variable must take under 2 GB", data.size);
+            let message =
+                format!("{sym} takes {} bytes, and a variable must take under 2 GB", data.size);
             self.output.errors.push(Diagnostic::at(self.catalog.cx.location(pos), message));
         }
         let embeds = &self.catalog.cx.package.embeds;
@@ -116,7 +129,8 @@ impl Lowerer<'_> {
     fn lower_initializers(&mut self) -> Option<Sym> {
         let body = self.catalog.cx.package.initializers.clone();
         let stmts = body.funcs.get(Body::ROOT)?.body.of(&body.stmt_lists);
-        let location = Location { column: 0, ..self.catalog.cx.location(body.stmts[*stmts.first()?].pos) };
+        let location =
+            Location { column: 0, ..self.catalog.cx.location(body.stmts[*stmts.first()?].pos) };
         let sym = Sym::func(&format!("{}.init", package_prefix(self.catalog.cx.package.path)));
         let ty = self.catalog.intern(PLAIN_FUNC);
         let convention = self.convention(ConventionKey::new(ty, None));
@@ -125,12 +139,15 @@ impl Lowerer<'_> {
 
         let mut routine = Routine::new(self, &code, sym, convention, location);
         routine.runs_once = true;
-        (routine.b.func.attrs.package_init, routine.b.func.attrs.inlining) = (true, Inlining::Never);
+        (routine.b.func.attrs.package_init, routine.b.func.attrs.inlining) =
+            (true, Inlining::Never);
         let mut has_code = false;
         for &stmt in stmts {
             let StmtKind::Assign(targets, values) = body.stmts[stmt].kind else { continue };
             let target = routine.exprs(targets).first().map(|&target| body.exprs[target].kind);
-            if let (Some(ExprKind::Global(var)), 1, &[value]) = (target, targets.len(), routine.exprs(values)) {
+            if let (Some(ExprKind::Global(var)), 1, &[value]) =
+                (target, targets.len(), routine.exprs(values))
+            {
                 routine.forget_evaluated();
                 routine.at(body.stmts[stmt].pos);
                 has_code |= routine.initialize_global(var, value);
@@ -152,7 +169,12 @@ impl Lowerer<'_> {
         let mut task = Data::new(task_of(package.path), Section::Scalars);
         task.push_word((funcs.len() as u64) << 32);
         funcs.into_iter().for_each(|func| task.push_ref(RelocKind::Addr, Some(func)));
-        let after = |&import| Reloc { offset: 0, kind: RelocKind::InitOrder, target: task_of(import), addend: 0 };
+        let after = |&import| Reloc {
+            offset: 0,
+            kind: RelocKind::InitOrder,
+            target: task_of(import),
+            addend: 0,
+        };
         task.relocs.extend(package.imports.iter().map(after));
         self.define(task);
     }

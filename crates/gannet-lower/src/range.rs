@@ -26,13 +26,21 @@ pub struct Range {
 }
 
 impl Routine<'_, '_> {
-    pub fn range_stmt(&mut self, id: StmtId, targets: [Option<ExprId>; 2], over: ExprId, body: List<StmtId>) {
+    pub fn range_stmt(
+        &mut self,
+        id: StmtId,
+        targets: [Option<ExprId>; 2],
+        over: ExprId,
+        body: List<StmtId>,
+    ) {
         let is_used = |target: &ExprId| !matches!(self.body.exprs[*target].kind, ExprKind::Blank);
         let range = Range { id, targets: targets.map(|target| target.filter(is_used)), body };
         self.hoist(over);
         for target in range.targets.into_iter().flatten() {
             match self.body.exprs[target].kind {
-                ExprKind::Define(local) if !self.body.locals[local].per_iteration => self.define(local, None),
+                ExprKind::Define(local) if !self.body.locals[local].per_iteration => {
+                    self.define(local, None)
+                }
                 _ => {}
             }
         }
@@ -52,7 +60,8 @@ impl Routine<'_, '_> {
 
     /// Starts an iteration by assigning the key and the value, where they are wanted.
     pub fn bind_range(&mut self, range: Range, vals: [Option<Typed>; 2]) {
-        let wanted = range.targets.into_iter().zip(vals).filter_map(|(target, val)| target.zip(val));
+        let wanted =
+            range.targets.into_iter().zip(vals).filter_map(|(target, val)| target.zip(val));
         let (targets, vals): (Vec<_>, Vec<_>) = wanted.unzip();
         self.forget_evaluated();
         self.hoist_all(&targets);
@@ -60,7 +69,12 @@ impl Routine<'_, '_> {
     }
 
     /// A loop whose key counts from 0 to below `count`. `value_at` gives the value for a key.
-    fn count_up(&mut self, range: Range, (count, ty): (Value, Type), value_at: impl FnOnce(&mut Self, Value) -> Option<Typed>) {
+    fn count_up(
+        &mut self,
+        range: Range,
+        (count, ty): (Value, Type),
+        value_at: impl FnOnce(&mut Self, Value) -> Option<Typed>,
+    ) {
         let (counter, zero) = (self.b.new_var(self.ty(count)), self.b.constant(self.ty(count), 0));
         self.b.set(counter, zero);
         let less = if is_signed(self.kind(ty)) { Cond::Lt } else { Cond::LtU };
@@ -90,7 +104,9 @@ impl Routine<'_, '_> {
             TypeKind::Array(_, len) if sequence == ty => {
                 (Some(self.evaluate_now(over).into()), self.word(len as i64))
             }
-            TypeKind::Array(_, len) => (Some(Place::Memory(self.scalar(over), 0)), self.word(len as i64)),
+            TypeKind::Array(_, len) => {
+                (Some(Place::Memory(self.scalar(over), 0)), self.word(len as i64))
+            }
             _ => {
                 let [start, len, _] = self.expr(over).parts();
                 if self.only_clears(range, over, element) {
@@ -112,21 +128,27 @@ impl Routine<'_, '_> {
     /// Whether the loop is `for i := range s { s[i] = zero }`, where `s` cannot change meanwhile.
     fn only_clears(&mut self, range: Range, over: ExprId, element: Type) -> bool {
         let kind_of = |expr: ExprId| self.body.exprs[expr].kind;
-        let ([Some(key), None], &[only]) = (range.targets, range.body.of(&self.body.stmt_lists)) else {
+        let ([Some(key), None], &[only]) = (range.targets, range.body.of(&self.body.stmt_lists))
+        else {
             return false;
         };
         let StmtKind::Assign(targets, values) = self.body.stmts[only].kind else { return false };
         let (&[target], &[value]) = (self.exprs(targets), self.exprs(values)) else { return false };
-        let (ExprKind::Define(counter), ExprKind::Index(slice, index)) = (kind_of(key), kind_of(target)) else {
+        let (ExprKind::Define(counter), ExprKind::Index(slice, index)) =
+            (kind_of(key), kind_of(target))
+        else {
             return false;
         };
-        if !matches!(kind_of(index), ExprKind::Local(local) if local == counter) || self.type_of(value) != element {
+        if !matches!(kind_of(index), ExprKind::Local(local) if local == counter)
+            || self.type_of(value) != element
+        {
             return false;
         }
         let is_zero = match self.body.exprs[value].kind {
             ExprKind::Nil => true,
             ExprKind::Composite(elements) => {
-                elements.is_empty() && matches!(self.kind(element), TypeKind::Struct(_) | TypeKind::Array(..))
+                elements.is_empty()
+                    && matches!(self.kind(element), TypeKind::Struct(_) | TypeKind::Array(..))
             }
             _ => self.constant_of(value).is_some_and(|constant| match constant.as_bytes() {
                 Some(text) => text.is_empty(),
@@ -144,7 +166,9 @@ impl Routine<'_, '_> {
                 x == y && !(only_local && self.code.captures.usage[x].is_shared())
             }
             _ if only_local => false,
-            (ExprKind::Field(x, i), ExprKind::Field(y, j)) => i == j && self.is_same_variable(x, y, false),
+            (ExprKind::Field(x, i), ExprKind::Field(y, j)) => {
+                i == j && self.is_same_variable(x, y, false)
+            }
             (ExprKind::Deref(x), ExprKind::Deref(y)) => self.is_same_variable(x, y, false),
             _ => false,
         }
@@ -178,7 +202,8 @@ impl Routine<'_, '_> {
         let (ty, map) = (self.type_of(over), self.scalar(over));
         let (key, element) = self.map_types(ty);
         self.at(self.body.stmts[range.id].pos);
-        let iterator = self.allocate_record(MAP_ITERATOR, AllocKind::Variable, name!("map iterator"));
+        let iterator =
+            self.allocate_record(MAP_ITERATOR, AllocKind::Variable, name!("map iterator"));
         let descriptor = self.descriptor(ty);
         self.call_helper(Helper::MapIterStart, &[descriptor, map, iterator]);
         let enter = |this: &mut Self, done| {
@@ -186,7 +211,8 @@ impl Routine<'_, '_> {
             let more = this.compare_with(Cond::Ne, key_address, 0);
             this.guard(more, done);
             let addresses = [(key_address, key), (this.load_scalar(iterator, 8, Ty::Ptr), element)];
-            let vals = addresses.map(|(address, ty)| Some((this.load(&Place::Memory(address, 0), ty), ty)));
+            let vals = addresses
+                .map(|(address, ty)| Some((this.load(&Place::Memory(address, 0), ty), ty)));
             this.bind_range(range, vals);
         };
         self.run_loop(range.id, range.body, enter, |this, ()| {

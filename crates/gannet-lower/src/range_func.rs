@@ -73,7 +73,12 @@ impl Routine<'_, '_> {
         }
     }
 
-    fn run_loop_body(&mut self, range: Range, params: &[Val], captures: &[Value]) -> IndexSet<Departure> {
+    fn run_loop_body(
+        &mut self,
+        range: Range,
+        params: &[Val],
+        captures: &[Value],
+    ) -> IndexSet<Departure> {
         self.unit = Unit::Loop(range.id);
         self.b.func.attrs.inlining = Inlining::Eager;
         let &[state, departure, ref token @ ..] = self.bind_captures(self.unit, captures) else {
@@ -109,7 +114,8 @@ impl Routine<'_, '_> {
     /// Leaves the loop whose body this function is, for a place outside it.
     pub fn depart(&mut self, departure: Departure) {
         let body = self.loop_body.as_mut().expect("only a loop's body is left by a jump");
-        let (state, slot, (index, _)) = (body.state, body.departure, body.departures.insert_full(departure));
+        let (state, slot, (index, _)) =
+            (body.state, body.departure, body.departures.insert_full(departure));
         let number = self.word(index as i64 + 1);
         self.store_scalar(slot, 0, number);
         self.yield_result(state, false);

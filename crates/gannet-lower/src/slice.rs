@@ -73,7 +73,12 @@ impl Routine<'_, '_> {
         Val::of(&[start, len, cap][..if is_string { 2 } else { 3 }])
     }
 
-    fn checked_bound(&mut self, kind: Bounds, bound: Option<(Value, bool)>, limit: Value) -> Option<Value> {
+    fn checked_bound(
+        &mut self,
+        kind: Bounds,
+        bound: Option<(Value, bool)>,
+        limit: Value,
+    ) -> Option<Value> {
         let (bound, signed) = bound?;
         if self.known(bound) != Some(0) {
             self.effect(Op::BoundsCheck(kind, signed, bound, limit));
@@ -107,7 +112,11 @@ impl Routine<'_, '_> {
         let is_too_long = self.compare(Cond::Lt, cap, len);
         self.panic_if(is_too_long, Helper::PanicMakeSliceCap);
         let layout = self.lowerer.layout(element);
-        Val::of(&[self.allocate_raw(layout, count as u32, AllocKind::Object, name!("make")), len, cap])
+        Val::of(&[
+            self.allocate_raw(layout, count as u32, AllocKind::Object, name!("make")),
+            len,
+            cap,
+        ])
     }
 
     /// The array of a slice whose capacity is not known.
@@ -132,9 +141,13 @@ impl Routine<'_, '_> {
 
     /// Room in the frame for a few `element`s, and their number. It is nil if it would escape.
     fn short_array(&mut self, element: Type) -> Option<(Value, i64)> {
-        let count = SHORT_ARRAY_SIZE.checked_div(self.shape(element).size).filter(|&count| count > 0)?;
+        let count =
+            SHORT_ARRAY_SIZE.checked_div(self.shape(element).size).filter(|&count| count > 0)?;
         let layout = self.lowerer.layout(element);
-        Some((self.allocate_raw(layout, count as u32, AllocKind::Buffer, name!("short slice")), count as i64))
+        Some((
+            self.allocate_raw(layout, count as u32, AllocKind::Buffer, name!("short slice")),
+            count as i64,
+        ))
     }
 
     /// Sets room aside for the first elements appended to `local`, a new slice without any.
@@ -166,7 +179,13 @@ impl Routine<'_, '_> {
     }
 
     /// `slice` made longer by `added` elements, which hold anything.
-    fn extend(&mut self, slice: &Val, added: Value, element: Type, reserve: Option<Reserve>) -> [Value; 3] {
+    fn extend(
+        &mut self,
+        slice: &Val,
+        added: Value,
+        element: Type,
+        reserve: Option<Reserve>,
+    ) -> [Value; 3] {
         let [start, len, cap] = slice.parts();
         let new_len = self.binary(BinOp::Add, len, added);
         let has_room = self.compare(Cond::LeU, new_len, cap);
@@ -174,7 +193,9 @@ impl Routine<'_, '_> {
         self.guard(has_room, full);
         self.leave_to(&mut join, &[start, cap]);
         self.b.switch_to_sealed(full);
-        if let Some(Reserve { buffer, capacity, is_free }) = reserve.filter(|_| self.ty(start) == Ty::Ptr) {
+        if let Some(Reserve { buffer, capacity, is_free }) =
+            reserve.filter(|_| self.ty(start) == Ty::Ptr)
+        {
             let on_heap = self.cold_block();
             let conditions = [
                 self.compare_with(Cond::Ne, buffer, 0),
@@ -197,7 +218,13 @@ impl Routine<'_, '_> {
     }
 
     /// The value of `append(slice, values...)` for values that are written out.
-    pub fn append(&mut self, slice: &Val, values: &[Val], element: Type, reserve: Option<Reserve>) -> Val {
+    pub fn append(
+        &mut self,
+        slice: &Val,
+        values: &[Val],
+        element: Type,
+        reserve: Option<Reserve>,
+    ) -> Val {
         if values.is_empty() {
             return slice.clone();
         }
@@ -209,7 +236,13 @@ impl Routine<'_, '_> {
     }
 
     /// The value of `append(slice, source...)`, or with no source, of `slice` and `count` zeros.
-    pub fn append_many(&mut self, slice: &Val, source: Option<Value>, count: Value, element: Type) -> Val {
+    pub fn append_many(
+        &mut self,
+        slice: &Val,
+        source: Option<Value>,
+        count: Value,
+        element: Type,
+    ) -> Val {
         let result = self.extend(slice, count, element, None);
         let tail = self.advance(result[0], slice.all()[1], count, element);
         match source {
@@ -243,14 +276,21 @@ impl Routine<'_, '_> {
 
     /// Panics through one of `helpers` (for a bad length, and for nil) unless `len` elements of
     /// `size` bytes can start at `start`.
-    pub fn check_unsafe_length(&mut self, start: Value, len: Value, size: u64, helpers: [Helper; 2]) {
+    pub fn check_unsafe_length(
+        &mut self,
+        start: Value,
+        len: Value,
+        size: u64,
+        helpers: [Helper; 2],
+    ) {
         let most = self.word((i64::MAX as u64 / size.max(1)) as i64);
         let is_too_long = self.compare(Cond::LtU, most, len);
         self.panic_if(is_too_long, helpers[0]);
         let bytes = self.binary_with(BinOp::Mul, len, size.max(1) as i64);
         let address = self.cast_address(start, Ty::I64);
         let room = self.unary(UnOp::Neg, address, Ty::I64);
-        let (fits, done, fail) = (self.compare(Cond::LeU, bytes, room), self.b.new_block(), self.cold_block());
+        let (fits, done, fail) =
+            (self.compare(Cond::LeU, bytes, room), self.b.new_block(), self.cold_block());
         self.branch_on(fits, done, fail);
         self.b.switch_to_sealed(fail);
         let is_nil = self.compare_with(Cond::Eq, start, 0);

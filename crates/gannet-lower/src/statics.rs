@@ -37,7 +37,11 @@ struct Leftover {
 impl Image {
     /// An image that is copied each time its code runs.
     pub fn template() -> Self {
-        Self { data: Data::new(Sym::data(""), Section::ReadOnly), is_unique: false, leftovers: Vec::new() }
+        Self {
+            data: Data::new(Sym::data(""), Section::ReadOnly),
+            is_unique: false,
+            leftovers: Vec::new(),
+        }
     }
 
     fn unique(data: Data) -> Self {
@@ -128,7 +132,12 @@ impl Routine<'_, '_> {
     /// Writes the value of `expr`, as a `ty`, at `offset`.
     pub fn put(&mut self, image: &mut Image, offset: u64, expr: ExprId, ty: Type) {
         if self.try_put(image, offset, expr, ty).is_none() {
-            image.leftovers.push(Leftover { object: image.data.sym, offset: Some(offset), expr, ty });
+            image.leftovers.push(Leftover {
+                object: image.data.sym,
+                offset: Some(offset),
+                expr,
+                ty,
+            });
         }
     }
 
@@ -139,7 +148,9 @@ impl Routine<'_, '_> {
             match self.member(ty, element.key) {
                 (Some(offset), ty) => self.put(image, base + offset, expr, ty),
                 (None, _) if self.constant_of(expr).is_some() => {}
-                (offset, ty) => image.leftovers.push(Leftover { object: image.data.sym, offset, expr, ty }),
+                (offset, ty) => {
+                    image.leftovers.push(Leftover { object: image.data.sym, offset, expr, ty })
+                }
             }
         }
     }
@@ -157,8 +168,14 @@ impl Routine<'_, '_> {
             ExprKind::Func(..) | ExprKind::MethodExpr(..) => {
                 image.data.put_address(offset, self.named_func(expr)?.func_value(), 0);
             }
-            ExprKind::Closure(id) if self.code.captures.units[&Unit::Func(id)].captures.is_empty() => {
-                image.data.put_address(offset, self.lower_literal(id, from, &[], false).func_value(), 0);
+            ExprKind::Closure(id)
+                if self.code.captures.units[&Unit::Func(id)].captures.is_empty() =>
+            {
+                image.data.put_address(
+                    offset,
+                    self.lower_literal(id, from, &[], false).func_value(),
+                    0,
+                );
             }
             ExprKind::Convert(x) => self.put_conversion(image, offset, x, ty)?,
             ExprKind::AddressOf(x) => {
@@ -172,10 +189,14 @@ impl Routine<'_, '_> {
                 image.data.put_address(offset, sym, addend as i64);
             }
             ExprKind::Composite(_) => match kind {
-                TypeKind::Struct(_) | TypeKind::Array(..) => self.put_members(image, offset, expr, ty),
+                TypeKind::Struct(_) | TypeKind::Array(..) => {
+                    self.put_members(image, offset, expr, ty)
+                }
                 TypeKind::Slice(element) if image.is_unique => {
                     let (array, len) = self.backing_array(expr, element);
-                    let fill = |this: &mut Self, object: &mut Image| this.put_members(object, 0, expr, array);
+                    let fill = |this: &mut Self, object: &mut Image| {
+                        this.put_members(object, 0, expr, array)
+                    };
                     let start = self.put_apart(image, array, fill);
                     put_slice(&mut image.data, offset, start, len);
                 }
@@ -187,7 +208,12 @@ impl Routine<'_, '_> {
     }
 
     /// Defines a writable `ty` for `image` to point to.
-    fn put_apart(&mut self, image: &mut Image, ty: Type, fill: impl FnOnce(&mut Self, &mut Image)) -> Sym {
+    fn put_apart(
+        &mut self,
+        image: &mut Image,
+        ty: Type,
+        fill: impl FnOnce(&mut Self, &mut Image),
+    ) -> Sym {
         let data = self.lowerer.anonymous_variable(ty);
         let outer = std::mem::replace(&mut image.data, data);
         fill(self, image);
@@ -210,12 +236,20 @@ impl Routine<'_, '_> {
     }
 
     /// Writes `x` converted to `ty`, where that changes no bits.
-    fn put_conversion(&mut self, image: &mut Image, offset: u64, x: ExprId, ty: Type) -> Option<()> {
-        let is_pointer = |kind| matches!(kind, TypeKind::Pointer(_) | TypeKind::Basic(Basic::UnsafePointer));
+    fn put_conversion(
+        &mut self,
+        image: &mut Image,
+        offset: u64,
+        x: ExprId,
+        ty: Type,
+    ) -> Option<()> {
+        let is_pointer =
+            |kind| matches!(kind, TypeKind::Pointer(_) | TypeKind::Basic(Basic::UnsafePointer));
         match (self.kind_of(x), self.kind(ty)) {
             (_, TypeKind::Interface(_)) => self.try_put(image, offset, x, ty),
             (TypeKind::Basic(_), TypeKind::Slice(element)) if image.is_unique => {
-                let bytes = self.constant_of(x)?.as_bytes().filter(|_| self.shape(element).size == 1)?;
+                let bytes =
+                    self.constant_of(x)?.as_bytes().filter(|_| self.shape(element).size == 1)?;
                 let array = self.catalog().intern(TypeKind::Array(element, bytes.len() as u64));
                 let start = self.put_apart(image, array, |_, object| object.data.put(0, bytes));
                 put_slice(&mut image.data, offset, start, bytes.len() as u64);
@@ -229,7 +263,13 @@ impl Routine<'_, '_> {
         }
     }
 
-    fn put_interface(&mut self, image: &mut Image, offset: u64, expr: ExprId, interface: Type) -> Option<()> {
+    fn put_interface(
+        &mut self,
+        image: &mut Image,
+        offset: u64,
+        expr: ExprId,
+        interface: Type,
+    ) -> Option<()> {
         let ty = self.type_of(expr);
         if self.catalog().interface(ty).is_some() {
             return None;
@@ -252,7 +292,12 @@ impl Routine<'_, '_> {
         }
         let (word, target) = (self.type_word_sym(ty, interface), self.catalog().descriptor(ty));
         image.data.put_address(offset, word, 0);
-        image.data.relocs.push(Reloc { offset: 0, kind: RelocKind::UseInterface, target, addend: 0 });
+        image.data.relocs.push(Reloc {
+            offset: 0,
+            kind: RelocKind::UseInterface,
+            target,
+            addend: 0,
+        });
         Some(())
     }
 

@@ -27,7 +27,9 @@ impl Routine<'_, '_> {
         self.at(stmt.pos);
         match stmt.kind {
             StmtKind::Expr(expr) => drop(self.evaluate(expr)),
-            StmtKind::Assign(targets, values) => self.assignment(self.exprs(targets), self.exprs(values)),
+            StmtKind::Assign(targets, values) => {
+                self.assignment(self.exprs(targets), self.exprs(values))
+            }
             StmtKind::Update(op, target, value) => self.update(op, target, value, stmt.pos),
             StmtKind::Send(channel, value) => self.send(channel, value, stmt.pos),
             StmtKind::Go(call) => self.go_stmt(call, stmt.pos),
@@ -35,10 +37,18 @@ impl Routine<'_, '_> {
             StmtKind::Return(values) => self.return_stmt(self.exprs(values), stmt.pos),
             StmtKind::Block(stmts) => self.stmts(stmts),
             StmtKind::If(..) => self.if_chain(id),
-            StmtKind::For { init, condition, post, body } => self.for_stmt(id, init, condition, post, body),
-            StmtKind::Range { key, value, over, body } => self.range_stmt(id, [key, value], over, body),
-            StmtKind::Switch(tag, clauses) => self.switch_stmt(id, tag, clauses.of(&self.body.clauses)),
-            StmtKind::TypeSwitch(x, clauses) => self.type_switch(id, x, clauses.of(&self.body.clauses)),
+            StmtKind::For { init, condition, post, body } => {
+                self.for_stmt(id, init, condition, post, body)
+            }
+            StmtKind::Range { key, value, over, body } => {
+                self.range_stmt(id, [key, value], over, body)
+            }
+            StmtKind::Switch(tag, clauses) => {
+                self.switch_stmt(id, tag, clauses.of(&self.body.clauses))
+            }
+            StmtKind::TypeSwitch(x, clauses) => {
+                self.type_switch(id, x, clauses.of(&self.body.clauses))
+            }
             StmtKind::Select(clauses) => self.select_stmt(id, clauses.of(&self.body.clauses)),
             StmtKind::Break(target) => self.go_to(Departure::Break(target)),
             StmtKind::Continue(target) => self.go_to(Departure::Continue(target)),
@@ -143,7 +153,8 @@ impl Routine<'_, '_> {
         init.inspect(|&init| self.stmt(init));
         let test = |this: &mut Self, done| condition.into_iter().for_each(|x| this.test(x, done));
         let run_post = |this: &mut Self| post.into_iter().for_each(|post| this.stmt(post));
-        let renewed = iteration_variables(self.body, init).filter(|&local| self.is_by_reference(local));
+        let renewed =
+            iteration_variables(self.body, init).filter(|&local| self.is_by_reference(local));
         let renewed: Vec<LocalId> = renewed.collect();
         if renewed.is_empty() {
             return self.run_loop(id, body, test, |this, ()| run_post(this));

@@ -26,8 +26,10 @@ impl Routine<'_, '_> {
         let ExprKind::Convert(x) = self.body.exprs[expr].kind else { return None };
         let TypeKind::Slice(element) = self.kind_of(x) else { return None };
         let converts = self.kind_of(expr) == TypeKind::Basic(Basic::String);
-        (converts && self.shape(element).size == element_size && self.evaluated_early(expr).is_none())
-            .then_some(x)
+        (converts
+            && self.shape(element).size == element_size
+            && self.evaluated_early(expr).is_none())
+        .then_some(x)
     }
 
     /// The value of `expr`, for a use that ends before any Go code runs: `string(bytes)` is no copy.
@@ -48,7 +50,8 @@ impl Routine<'_, '_> {
             }
         }
         // The runtime returns an operand itself when all the others are empty.
-        let text_of = |&operand: &ExprId| self.constant_of(operand).and_then(|text| text.as_bytes());
+        let text_of =
+            |&operand: &ExprId| self.constant_of(operand).and_then(|text| text.as_bytes());
         let always_copies = operands.iter().filter_map(text_of).any(|text| !text.is_empty());
         let evaluate = if always_copies { Self::transient } else { Self::expr };
         let strings: Vec<Val> = operands.iter().map(|&operand| evaluate(self, operand)).collect();

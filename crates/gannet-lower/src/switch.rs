@@ -37,12 +37,19 @@ impl Routine<'_, '_> {
     pub fn new_arms(&mut self, clauses: &[Clause]) -> Arms {
         let (bodies, done): (Vec<Block>, _) =
             (clauses.iter().map(|_| self.b.new_block()).collect(), self.b.new_block());
-        let default = clauses.iter().position(|clause| clause.cases.is_empty() && clause.comm.is_none());
+        let default =
+            clauses.iter().position(|clause| clause.cases.is_empty() && clause.comm.is_none());
         Arms { otherwise: default.map_or(done, |index| bodies[index]), bodies, done }
     }
 
     /// Lowers the bodies of the statement `id`. `start` runs first in each, given its index.
-    pub fn run_arms(&mut self, id: StmtId, clauses: &[Clause], arms: &Arms, mut start: impl FnMut(&mut Self, usize)) {
+    pub fn run_arms(
+        &mut self,
+        id: StmtId,
+        clauses: &[Clause],
+        arms: &Arms,
+        mut start: impl FnMut(&mut Self, usize),
+    ) {
         self.exits.insert(id, Exits { done: arms.done, next: None });
         let outer = self.fallthrough;
         for (index, clause) in clauses.iter().enumerate() {
@@ -58,7 +65,9 @@ impl Routine<'_, '_> {
     }
 
     fn cases_of(&self, clauses: &[Clause], arms: &Arms) -> Vec<(ExprId, Block)> {
-        let cases = |(clause, &body): (&Clause, &Block)| self.exprs(clause.cases).iter().map(move |&case| (case, body));
+        let cases = |(clause, &body): (&Clause, &Block)| {
+            self.exprs(clause.cases).iter().map(move |&case| (case, body))
+        };
         clauses.iter().zip(&arms.bodies).flat_map(cases).collect()
     }
 
@@ -93,10 +102,17 @@ impl Routine<'_, '_> {
             }
             Some(constants) if kind == TypeKind::Basic(Basic::String) => {
                 let [start, len] = self.transient(tag).parts();
-                let cases = constants.iter().filter_map(|(text, body)| Some((text.as_bytes()?, *body)));
-                self.dispatch_groups(len, cases, otherwise, |text| text.len() as i64, |this, group| {
-                    this.dispatch_text(start, group, otherwise);
-                });
+                let cases =
+                    constants.iter().filter_map(|(text, body)| Some((text.as_bytes()?, *body)));
+                self.dispatch_groups(
+                    len,
+                    cases,
+                    otherwise,
+                    |text| text.len() as i64,
+                    |this, group| {
+                        this.dispatch_text(start, group, otherwise);
+                    },
+                );
             }
             _ => {
                 let tag = (self.evaluate_now(tag), ty);
@@ -117,16 +133,25 @@ impl Routine<'_, '_> {
     fn dispatch_text(&mut self, start: Value, cases: &[(&[u8], Block)], otherwise: Block) {
         let variety = |&position: &usize| {
             let mut seen = [false; 256];
-            cases.iter().filter(|case| !std::mem::replace(&mut seen[usize::from(case.0[position])], true)).count()
+            cases
+                .iter()
+                .filter(|case| !std::mem::replace(&mut seen[usize::from(case.0[position])], true))
+                .count()
         };
         let positions = if cases.len() > MAX_LINEAR { 0..cases[0].0.len() } else { 0..0 };
         if let Some(position) = positions.max_by_key(variety).filter(|best| variety(best) > 1) {
             let byte = self.load_scalar(start, position as i32, Ty::I8);
             let byte = self.unary(UnOp::ZeroExtend, byte, Ty::I64);
             let key = |text: &&[u8]| text[position].into();
-            return self.dispatch_groups(byte, cases.iter().copied(), otherwise, key, |this, group| {
-                this.dispatch_text(start, group, otherwise);
-            });
+            return self.dispatch_groups(
+                byte,
+                cases.iter().copied(),
+                otherwise,
+                key,
+                |this, group| {
+                    this.dispatch_text(start, group, otherwise);
+                },
+            );
         }
         for &(text, body) in cases {
             let next = self.b.new_block();
@@ -148,9 +173,18 @@ impl Routine<'_, '_> {
     ) {
         let mut groups: IndexMap<i64, (Block, Vec<(T, Block)>)> = IndexMap::default();
         for case in cases {
-            groups.entry(key(&case.0)).or_insert_with(|| (self.b.new_block(), Vec::new())).1.push(case);
+            groups
+                .entry(key(&case.0))
+                .or_insert_with(|| (self.b.new_block(), Vec::new()))
+                .1
+                .push(case);
         }
-        self.dispatch(value, true, groups.iter().map(|(&key, group)| (key, group.0)).collect(), otherwise);
+        self.dispatch(
+            value,
+            true,
+            groups.iter().map(|(&key, group)| (key, group.0)).collect(),
+            otherwise,
+        );
         for (block, group) in groups.values() {
             self.b.switch_to_sealed(*block);
             finish(self, group);
@@ -158,13 +192,21 @@ impl Routine<'_, '_> {
     }
 
     /// Goes to the first of `cases` whose number is the `I64` `value`.
-    pub fn dispatch(&mut self, value: Value, signed: bool, mut cases: Vec<(i64, Block)>, otherwise: Block) {
+    pub fn dispatch(
+        &mut self,
+        value: Value,
+        signed: bool,
+        mut cases: Vec<(i64, Block)>,
+        otherwise: Block,
+    ) {
         cases.sort_by_key(|&(number, _)| if signed { number } else { number ^ i64::MIN });
         cases.dedup_by_key(|&mut (number, _)| number);
         let mut runs: Vec<Run> = Vec::new();
         for (number, block) in cases {
             match runs.last_mut() {
-                Some(run) if run.block == block && run.high.wrapping_add(1) == number => run.high = number,
+                Some(run) if run.block == block && run.high.wrapping_add(1) == number => {
+                    run.high = number
+                }
                 _ => runs.push(Run { low: number, high: number, block }),
             }
         }
@@ -187,7 +229,8 @@ impl Routine<'_, '_> {
             return self.jump_table(value, runs, otherwise);
         }
         let ((below, rest), upper) = (runs.split_at(runs.len() / 2), self.b.new_block());
-        let is_below = self.compare_with(if signed { Cond::Lt } else { Cond::LtU }, value, rest[0].low);
+        let is_below =
+            self.compare_with(if signed { Cond::Lt } else { Cond::LtU }, value, rest[0].low);
         self.guard(is_below, upper);
         self.search(value, signed, below, otherwise);
         self.b.switch_to_sealed(upper);
@@ -206,13 +249,15 @@ impl Routine<'_, '_> {
         let mut successors = IndexSet::default();
         let mut table = Vec::new();
         for run in runs {
-            let [start, end] = [run.low, run.high].map(|number| number.wrapping_sub(runs[0].low) as usize);
+            let [start, end] =
+                [run.low, run.high].map(|number| number.wrapping_sub(runs[0].low) as usize);
             if table.len() < start {
                 table.resize(start, successors.insert_full(otherwise).0 as u32);
             }
             table.resize(end + 1, successors.insert_full(run.block).0 as u32);
         }
-        let (index, table) = (self.binary_with(BinOp::Sub, value, runs[0].low), self.b.func.tables.push(table));
+        let (index, table) =
+            (self.binary_with(BinOp::Sub, value, runs[0].low), self.b.func.tables.push(table));
         self.b.end(Terminator::Switch(index, table), &Vec::from_iter(successors));
     }
 
@@ -221,7 +266,8 @@ impl Routine<'_, '_> {
         let ([word, data], arms) = (subject.parts(), self.new_arms(clauses));
         let mut cases = self.cases_of(clauses, &arms);
         let is_nil = |case: ExprId| matches!(self.body.exprs[case].kind, ExprKind::Nil);
-        let when_nil = cases.iter().find(|case| is_nil(case.0)).map_or(arms.otherwise, |case| case.1);
+        let when_nil =
+            cases.iter().find(|case| is_nil(case.0)).map_or(arms.otherwise, |case| case.1);
         cases.retain(|case| !is_nil(case.0));
         let is_set = self.compare_with(Cond::Ne, word, 0);
         self.guard(is_set, when_nil);
@@ -268,7 +314,8 @@ impl Routine<'_, '_> {
         if cases.len() <= 2 * MAX_LINEAR {
             return try_each(self, cases);
         }
-        let hashed: Vec<_> = cases.iter().map(|&(ty, body)| ((self.catalog().type_hash(ty), ty), body)).collect();
+        let hashed: Vec<_> =
+            cases.iter().map(|&(ty, body)| ((self.catalog().type_hash(ty), ty), body)).collect();
         // The fewest bits of the hash that give a dense table.
         let mask = (2 * cases.len()).next_power_of_two() as u32 - 1;
         let hash = self.load_constant(word, HASH_OFFSET, Ty::I32);
