@@ -29,14 +29,18 @@ struct Entry {
 }
 
 /// An access, and what is needed to ask about it.
-struct Question<'a> {
+pub struct Question<'a> {
     dominators: &'a Dominators,
     writes: &'a Writes,
     here: Point,
     place: Place,
 }
 
-impl Question<'_> {
+impl<'a> Question<'a> {
+    pub fn new(dominators: &'a Dominators, writes: &'a Writes, here: Point, place: Place) -> Self {
+        Self { dominators, writes, here, place }
+    }
+
     fn holds_since(&self, func: &Func, place: &Place, since: Point) -> bool {
         self.writes.is_unchanged(func, self.dominators, place, since, self.here)
     }
@@ -58,12 +62,13 @@ impl Available {
         here: Point,
         value: Value,
     ) -> Folded {
-        let op = func.ops[value];
         let place = Place::of(func, value).unwrap_or_else(|| Place::anywhere(func, value));
         if place.is_pinned(func) {
-            return Folded::Op(op);
+            return Folded::Op(func.ops[value]);
         }
         let question = Question { dominators, writes, here, place };
+        self.shorten_move(func, &question, value);
+        let op = func.ops[value];
         let mut since = here;
         writes.step_over(&mut since, value);
         match op {
@@ -125,25 +130,53 @@ impl Available {
         {
             return Some(func.emit(at, op, ty));
         }
-        let whole = self.last_whole_write(func, question)?;
-        let Op::Move { dst, src, layout } = func.ops[whole.value] else {
+        if self.is_zero(func, question) {
             return Some(func.constant(ty, 0));
-        };
-        // Reading the original instead may leave the copy unused.
-        let offset =
-            i32::try_from(question.place.offset - Place::new(func, dst, 0, 0, ty).offset).ok()?;
-        let original = Place::new(func, src, offset, ty.size(), ty);
-        let is_safe = !layout.may_overlap || original.root != question.place.root;
-        if !is_safe
-            || original.is_pinned(func)
-            || !question.holds_since(func, &original, whole.since)
-        {
-            return None;
         }
-        let value =
-            func.emit(at, Op::Load { addr: src, offset, access: gannet_ssa::Access::Plain }, ty);
+        let ((addr, offset), Op::Load { access, .. }) =
+            (self.original(func, question)?, func.ops[load])
+        else {
+            return None;
+        };
+        let value = func.emit(at, Op::Load { addr, offset, access }, ty);
         self.record(key, value, question.here);
         Some(value)
+    }
+
+    /// The address and offset that the bytes were copied from, if they are still the same there.
+    /// Reading those instead may leave the copy unused.
+    pub fn original(&mut self, func: &Func, question: &Question) -> Option<(Value, i32)> {
+        let (place, whole) = (&question.place, self.last_whole_write(func, question)?);
+        let Op::Move { dst, src, .. } = func.ops[whole.value] else { return None };
+        let offset =
+            i32::try_from(place.offset - Place::new(func, dst, 0, 0, place.ty).offset).ok()?;
+        let original = Place::new(func, src, offset, place.size?, place.ty);
+        // Go's memory model forbids reloading a variable from memory that other goroutines can see.
+        let is_in_transit = place.ty == Ty::Void
+            && matches!(func.ops[place.root], Op::Alloc(id) if func.allocs[id].kind == AllocKind::Temporary);
+        (is_in_transit || original.is_private(func, &question.writes.exposed)).then_some(())?;
+        let is_apart =
+            !original.may_overlap(&Place::of(func, whole.value)?, func, &question.writes.exposed);
+        (is_apart
+            && !original.is_pinned(func)
+            && question.holds_since(func, &original, whole.since))
+        .then_some((src, offset))
+    }
+
+    /// A copy of a copy can be made from the original, and a copy of zeros needs no source.
+    fn shorten_move(&mut self, func: &mut Func, question: &Question, value: Value) {
+        let Op::Move { dst, src, layout } = func.ops[value] else { return };
+        let source =
+            Question { place: Place::new(func, src, 0, layout.size, Ty::Void), ..*question };
+        if self.is_zero(func, &source) {
+            func.ops[value] = Op::Zero { dst, layout };
+        } else if let Some((original, offset)) =
+            self.original(func, &source).filter(|found| func.types[found.0] == Ty::Ptr)
+        {
+            let distance = func.constant(Ty::I64, offset.into());
+            let src = func.emit(func.before(value), Op::PtrAdd(original, distance), Ty::Ptr);
+            func.ops[value] = Op::Move { dst, src, layout };
+        }
     }
 
     /// In `s = append(s, x)` the pointer and the capacity change only when the array has grown, so

@@ -4,12 +4,14 @@ mod alias;
 mod dead;
 mod effects;
 mod forward;
+mod helpers;
 mod promote;
 mod writes;
 
 pub use alias::{Place, root_of};
 pub use dead::remove_dead_writes;
 pub use effects::Effects;
-pub use forward::Available;
+pub use forward::{Available, Question};
+pub use helpers::expand_helper;
 pub use promote::{Promoter, pieces};
 pub use writes::{Point, Writes};

@@ -6,7 +6,8 @@
 
 use gannet_base::Arena;
 use gannet_ssa::{
-    Access, Block, Bounds, Cond, Dominators, Folded, Func, List, Op, Terminator, Ty, UnOp, Value,
+    Access, Block, Bounds, Cond, Dominators, Folded, Func, List, Op, Part, Terminator, Ty, UnOp,
+    Value,
 };
 use rustc_hash::FxHashMap;
 
@@ -14,7 +15,7 @@ use super::clean::remove_trivial_phis;
 use super::thread::branches_before;
 use crate::facts::Callees;
 use crate::graph::Graph;
-use crate::memory::{Available, Point, Writes};
+use crate::memory::{Available, Place, Point, Question, Writes, expand_helper};
 
 #[derive(Default)]
 pub struct Simplifier {
@@ -133,6 +134,13 @@ impl Walk<'_> {
     /// Gives whether control can get past the instruction.
     fn instruction(&mut self, value: Value) -> bool {
         match self.func.ops[value] {
+            Op::Phi(list) if self.func.types[value] == Ty::Ptr => {
+                if self.func.list(list).iter().all(|&operand| self.func.is_never_nil(operand)) {
+                    self.learn(value, true);
+                }
+                return true;
+            }
+            Op::Copy(_) if self.func.block_of(value).is_none() => return true,
             Op::Phi(_) | Op::Param(_) | Op::Result(..) => return true,
             op if op.is_constant() => return true,
             _ => {}
@@ -274,6 +282,12 @@ impl Walk<'_> {
                 };
         }
         self.func.resolve_operands(call);
+        if let Op::Call(signature, _) | Op::CallClosure(signature, _) = self.func.ops[call] {
+            if signature.leaks.is_some() && expand_helper(self.func, call, list).is_some() {
+                return true;
+            }
+            self.pass_originals(&signature.params, list, 1);
+        }
         if let Op::CallClosure(signature, _) = self.func.ops[call]
             && let Op::SymAddr(func_value, 0) = self.func.ops[self.func.list(list)[0]]
             && let Some(code) = func_value.func_of_value()
@@ -282,6 +296,25 @@ impl Walk<'_> {
             self.func.ops[call] = Op::Call(signature, list);
         }
         self.writes.returns(self.here, call)
+    }
+
+    /// An object in memory is copied as it is passed, so a copy made for the purpose is needless.
+    fn pass_originals(&mut self, parts: &[Part], list: List, skipped: usize) {
+        for (part, index) in parts.iter().zip(skipped..).filter(|_| self.forwards && self.remembers)
+        {
+            let (&Part::Memory(layout, _), addr) = (part, self.func.list(list)[index]) else {
+                continue;
+            };
+            let question = Question::new(
+                self.dominators,
+                self.writes,
+                self.here,
+                Place::new(self.func, addr, 0, layout.size, Ty::Void),
+            );
+            if let Some((original, 0)) = self.tables.available.original(self.func, &question) {
+                self.func.list_mut(list)[index] = original;
+            }
+        }
     }
 
     /// Removes what follows `last` in its block, which control never reaches.
@@ -350,6 +383,9 @@ impl Walk<'_> {
                     .as_constant(index)
                     .and_then(|i| self.func.tables[table].get(i as usize));
                 entry.map(|&successor| successor as usize)
+            }
+            Terminator::Return(list) => {
+                return self.pass_originals(&self.func.signature.get().results, list, 0);
             }
             _ => None,
         };
