@@ -9,6 +9,7 @@ pub mod kind {
     pub const ZEROED: u8 = 9;
     pub const SCALAR_ZEROED: u8 = 10;
     pub const DWARF_FUNCTION: u8 = 14;
+    pub const DWARF_LINES: u8 = 20;
 }
 
 /// The bits of a symbol's two flag bytes, the first byte lowest.
@@ -31,6 +32,7 @@ pub mod aux {
     pub const FUNC_INFO: u8 = 1;
     pub const FUNC_DATA: u8 = 2;
     pub const DWARF_INFO: u8 = 3;
+    pub const DWARF_LINES: u8 = 6;
     pub const PC_STACK_DEPTH: u8 = 7;
     pub const PC_FILE: u8 = 8;
     pub const PC_LINE: u8 = 9;
@@ -52,6 +54,7 @@ pub mod reloc {
     pub const METHOD_OFFSET: u16 = 26;
     pub const KEEP: u16 = 27;
     pub const INIT_ORDER: u16 = 99;
+    pub const DWARF_ADDRESS_INDEX: u16 = 103;
     pub const WEAK: u16 = 0x8000;
 }
 

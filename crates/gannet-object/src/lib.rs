@@ -1,6 +1,7 @@
 //! Go object files and archives.
 
 pub mod archive;
+mod dwarf;
 mod format;
 mod function;
 mod pc_table;

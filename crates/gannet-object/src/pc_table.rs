@@ -60,6 +60,7 @@ fn push_run(bytes: &mut Vec<u8>, value: i32, previous: i32, length: u32) {
     push_varint(bytes, length);
 }
 
+/// Appends `number`, seven bits to a byte.
 pub(crate) fn push_varint(bytes: &mut Vec<u8>, mut number: u32) {
     while number >= 0x80 {
         bytes.push(number as u8 | 0x80);

@@ -7,7 +7,7 @@ use gannet_base::{Abi, Data, Name, RelocKind, Section, Sym};
 use rustc_hash::FxHashMap;
 
 use crate::format::{Definitions, FILE_LOCAL, File, Header, Ref, aux, flag, kind, reloc};
-use crate::{Function, Object, PcTable, StackMaps, StackObject, Target};
+use crate::{Function, Object, PcTable, StackMaps, StackObject, Target, dwarf};
 
 pub fn encode(object: &Object) -> Vec<u8> {
     let mut writer = Writer::default();
@@ -40,15 +40,22 @@ enum Purpose {
 #[derive(Clone, Copy)]
 enum Private {
     Info,
-    Dwarf,
+    DwarfEntry,
+    DwarfLines,
     Lines,
     Inlined,
     StackObjects,
 }
 
 impl Private {
-    const ALL: [Self; 5] =
-        [Self::Info, Self::Dwarf, Self::Lines, Self::Inlined, Self::StackObjects];
+    const ALL: [Self; 6] = [
+        Self::Info,
+        Self::DwarfEntry,
+        Self::DwarfLines,
+        Self::Lines,
+        Self::Inlined,
+        Self::StackObjects,
+    ];
 
     fn of(function: &Function) -> impl Iterator<Item = Self> {
         Self::ALL.into_iter().filter(|private| match private {
@@ -209,7 +216,12 @@ impl Writer {
         self.attach_tables(function, flags, privates);
     }
 
-    fn attach_tables(&mut self, function: &Function, flags: u16, privates: [Ref; 5]) {
+    fn attach_tables(
+        &mut self,
+        function: &Function,
+        flags: u16,
+        privates: [Ref; Private::ALL.len()],
+    ) {
         let tables = &function.tables;
         let files = function.files.iter().map(|&(at, path)| (at, self.file_index(path) as i32));
         let files = PcTable::new(files, function.code.len() as u32);
@@ -221,7 +233,8 @@ impl Writer {
             (aux::FUNC_DATA, Ref::NIL),
             (aux::FUNC_DATA, function.defer_table.map_or(Ref::NIL, |depth| self.defer_info(depth))),
             (aux::FUNC_DATA, self.hashed(Purpose::FuncData, &function.argument_info)),
-            (aux::DWARF_INFO, privates[Private::Dwarf as usize]),
+            (aux::DWARF_INFO, privates[Private::DwarfEntry as usize]),
+            (aux::DWARF_LINES, privates[Private::DwarfLines as usize]),
             (aux::PC_STACK_DEPTH, self.hashed(Purpose::PcTable, tables.stack_depth.bytes())),
             (aux::PC_FILE, self.hashed(Purpose::PcTable, files.bytes())),
             (aux::PC_LINE, privates[Private::Lines as usize]),
@@ -265,7 +278,8 @@ impl Writer {
         for private in Private::of(function) {
             match private {
                 Private::Info => self.define_info(function),
-                Private::Dwarf => self.define_unnamed(kind::DWARF_FUNCTION, &[]),
+                Private::DwarfEntry => self.define_dwarf_entry(function),
+                Private::DwarfLines => self.define_dwarf_lines(function),
                 Private::Lines => {
                     self.define_unnamed(kind::READ_ONLY, function.tables.line.bytes())
                 }
@@ -294,6 +308,24 @@ impl Writer {
 
     fn define_unnamed(&mut self, kind: u8, bytes: &[u8]) {
         self.file.own.define(unnamed(kind, bytes.len()), bytes);
+    }
+
+    fn define_dwarf_entry(&mut self, function: &Function) {
+        let file = function.files.first().map_or(0, |first| self.file_index(first.1));
+        let code = self.symbol(function.sym);
+        self.bytes.clear();
+        let address = dwarf::write_entry(function, file, &mut self.bytes);
+        self.file.own.define(unnamed(kind::DWARF_FUNCTION, self.bytes.len()), &self.bytes);
+        self.file.own.relocate(address, (reloc::DWARF_ADDRESS_INDEX, 4), code, 0);
+    }
+
+    fn define_dwarf_lines(&mut self, function: &Function) {
+        let files: Vec<_> = function.files.iter().map(|it| (it.0, self.file_index(it.1))).collect();
+        let code = self.symbol(function.sym);
+        self.bytes.clear();
+        dwarf::write_lines(function, &files, &mut self.bytes);
+        self.file.own.define(unnamed(kind::DWARF_LINES, self.bytes.len()), &self.bytes);
+        self.file.own.relocate(dwarf::LINES_ADDRESS, (reloc::ADDRESS, 8), code, 0);
     }
 
     fn define_info(&mut self, function: &Function) {
