@@ -82,18 +82,6 @@ pub fn with_passes<T>(
     outcome
 }
 
-/// Runs the pass `$name` unless it is switched off, and gives whether it changed anything.
-macro_rules! pass {
-    ($passes:ident, $name:literal, |$func:ident, $scratch:ident| $run:expr) => {
-        !$passes.switches.is_off($name) && {
-            let ($func, $scratch) = (&mut $passes.unit.func, &mut *$passes.scratch);
-            let changed = $run;
-            $passes.observe($name, changed);
-            changed
-        }
-    };
-}
-
 impl Passes<'_> {
     /// The first stage: inlining, and the passes that make the most of it.
     pub fn start(&mut self) -> Facts {
@@ -120,14 +108,10 @@ impl Passes<'_> {
     }
 
     fn inline_and_simplify(&mut self, inlines: bool, size: usize) {
+        let (callees, optimizes) = (self.callees, self.switches.optimizes(self.unit.func.sym));
         for round in 0..ROUNDS {
             let inlined = inlines
-                && pass!(self, "inline", |func, s| s.inliner.run(
-                    func,
-                    &mut s.graph,
-                    self.callees,
-                    size
-                ));
+                && self.pass("inline", |func, s| s.inliner.run(func, &mut s.graph, callees, size));
             if round > 0 && !inlined {
                 break;
             }
@@ -136,11 +120,20 @@ impl Passes<'_> {
             }
             let mut may_promote = self.promote() | inlined;
             let mut found_callee = self.simplify();
+            for _ in 0..if optimizes { loops::UNROLLED_TURNS } else { 0 } {
+                if !self
+                    .pass("unroll", |func, s| loops::unroll_once(func, &mut s.graph, &mut s.repair))
+                {
+                    break;
+                }
+                found_callee |= self.simplify();
+                may_promote = true;
+            }
             for _ in 0..ROUNDS {
                 may_promote = may_promote && self.promote();
                 found_callee |= may_promote && self.simplify();
             }
-            found_callee |= self.switches.optimizes(self.unit.func.sym) && self.resolve_branches();
+            found_callee |= optimizes && self.resolve_branches();
             if !found_callee {
                 break;
             }
@@ -154,32 +147,29 @@ impl Passes<'_> {
         }
         let mut changed = false;
         for _ in 0..ROUNDS {
-            if !pass!(self, "thread", |func, s| scalar::thread_branches(
-                func,
-                &mut s.graph,
-                &mut s.repair
-            )) {
+            if !self.pass("thread", |func, s| {
+                scalar::thread_branches(func, &mut s.graph, &mut s.repair)
+            }) {
                 break;
             }
             self.clean();
             changed = true;
         }
         changed |=
-            pass!(self, "propagate", |func, s| scalar::propagate_constants(func, &mut s.graph));
+            self.pass("propagate", |func, s| scalar::propagate_constants(func, &mut s.graph));
         changed && self.simplify()
     }
 
     fn promote(&mut self) -> bool {
-        pass!(self, "promote", |func, s| s.promoter.run(func, &mut s.graph))
+        self.pass("promote", |func, s| s.promoter.run(func, &mut s.graph))
     }
 
     /// Gives whether the target of some indirect call has become known.
     fn simplify(&mut self) -> bool {
+        let (callees, forwards) = (self.callees, !self.switches.is_off("forward"));
         let mut found_callee = false;
-        _ = pass!(self, "simplify", |func, s| {
-            let forwards = !self.switches.is_off("forward");
-            found_callee =
-                s.simplifier.run(func, &mut s.graph, &mut s.writes, self.callees, forwards);
+        self.pass("simplify", |func, s| {
+            found_callee = s.simplifier.run(func, &mut s.graph, &mut s.writes, callees, forwards);
             true
         });
         self.clean();
@@ -206,7 +196,7 @@ impl Passes<'_> {
         self.observe("place", true);
         let level = self.switches.options.amd64_level;
         if self.switches.optimizes(self.unit.func.sym)
-            && pass!(self, "vectorize", |func, s| vector::run(func, &mut s.graph, level))
+            && self.pass("vectorize", |func, s| vector::run(func, &mut s.graph, level))
         {
             self.clean();
         }
@@ -221,31 +211,33 @@ impl Passes<'_> {
         }
         let has_loops = self.scratch.graph.has_cycle(&self.unit.func);
         if has_loops
-            && pass!(self, "peel", |func, s| loops::peel_loops(
-                func,
-                &mut s.graph,
-                &mut s.writes,
-                callees,
-                &mut s.repair
-            ))
+            && self.pass("peel", |func, s| {
+                loops::peel_loops(func, &mut s.graph, &mut s.writes, callees, &mut s.repair)
+            })
         {
             self.simplify();
         }
-        let mut changed = pass!(self, "ranges", |func, s| s.prover.run(func, &mut s.graph));
-        changed |= pass!(self, "dead-writes", |func, s| memory::remove_dead_writes(
-            func,
-            s.graph.order(func).order()
-        ));
-        changed |= pass!(self, "divide", |func, _s| scalar::expand_divisions(func));
+        let mut changed = self.pass("ranges", |func, s| s.prover.run(func, &mut s.graph));
+        changed |= self.pass("dead-writes", |func, s| {
+            memory::remove_dead_writes(func, s.graph.order(func).order())
+        });
+        changed |= self.pass("divide", |func, _| scalar::expand_divisions(func));
         if changed {
             self.clean();
         }
         if has_loops {
-            _ = pass!(self, "hoist", |func, s| loops::hoist_invariants(func, &mut s.graph));
+            self.pass("hoist", |func, s| loops::hoist_invariants(func, &mut s.graph));
         }
-        if pass!(self, "select", |func, s| scalar::convert_branches(func, &mut s.graph)) {
+        if self.pass("select", |func, s| scalar::convert_branches(func, &mut s.graph)) {
             self.clean();
         }
+    }
+
+    /// Runs a pass unless it is switched off, and gives whether it changed anything.
+    fn pass(&mut self, name: &str, run: impl FnOnce(&mut Func, &mut Scratch) -> bool) -> bool {
+        let changed = !self.switches.is_off(name) && run(&mut self.unit.func, self.scratch);
+        self.observe(name, changed);
+        changed
     }
 
     /// Does what the debugging switches ask for after a pass.

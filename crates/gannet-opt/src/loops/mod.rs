@@ -7,7 +7,7 @@ use gannet_base::Arena;
 use gannet_ssa::{BinOp, Block, Dominators, Func, LoopId, Loops, Op, Terminator, Value};
 
 pub use hoist::hoist_invariants;
-pub use peel::peel_loops;
+pub use peel::{UNROLLED_TURNS, peel_loops, unroll_once};
 
 /// An innermost loop with one edge into it.
 pub struct Body {

@@ -1,10 +1,13 @@
-//! Duplicates the first turn of a small loop that repeats the same loads or checks on every turn.
+//! Duplicates the first turn of a small loop that repeats the same loads or checks on every turn, or
+//! that has only a few turns in all.
 //!
 //! The duplicate dominates the loop, so the simplifier then finds those loads and checks redundant.
 //! Nothing runs that did not run before, and a check that fails does so at the same moment.
 
 use gannet_base::Arena;
-use gannet_ssa::{Access, Block, Dominators, Edge, Func, Loops, Op, Terminator, Value};
+use gannet_ssa::{
+    Access, BinOp, Block, Cond, Dominators, Edge, Func, Loops, Op, Terminator, Value,
+};
 
 use super::{Body, makes_progress, tight_loops};
 use crate::facts::Callees;
@@ -15,6 +18,9 @@ use crate::repair::Repair;
 /// The most instructions that are duplicated for one load or check saved, and for a whole loop.
 const SIZE_PER_SAVING: usize = 24;
 const MAX_SIZE: usize = 160;
+/// A loop is unrolled if it has fewer turns than this, and they come to at most so many instructions.
+pub const UNROLLED_TURNS: usize = 5;
+const MAX_UNROLLED: usize = 80;
 
 pub fn peel_loops(
     func: &mut Func,
@@ -32,6 +38,50 @@ pub fn peel_loops(
     writes.compute(func, tree.order(), callees);
     let mut invariant = Arena::filled(func.ops.len(), false);
     bodies.retain(|body| pays(func, tree, loops, writes, body, &mut invariant));
+    peel_all(func, graph, repair, &bodies)
+}
+
+/// Peels each loop with few turns left. Alternating with the simplifier, this unrolls them.
+pub fn unroll_once(func: &mut Func, graph: &mut Graph, repair: &mut Repair) -> bool {
+    let is_counted = |block: Block| turns(func, block).is_some();
+    if func.attrs.in_runtime || !graph.order(func).order().iter().copied().any(is_counted) {
+        return false;
+    }
+    let (tree, loops) = graph.loops(func);
+    let mut bodies = tight_loops(func, tree, loops);
+    bodies.retain(|body| {
+        let sizes = turns(func, body.blocks[0]).zip(size(func, body));
+        sizes.is_some_and(|(turns, size)| turns * size <= MAX_UNROLLED)
+    });
+    peel_all(func, graph, repair, &bodies)
+}
+
+/// How often the test in `header` leads on, if it counts from one constant to another that is near.
+fn turns(func: &Func, header: Block) -> Option<usize> {
+    let Terminator::Branch(test) = func.blocks[header].terminator else { return None };
+    let Op::Compare(Cond::Lt, counter, end) = func.ops[test] else { return None };
+    let Op::Phi(list) = func.ops[counter] else { return None };
+    let (end, &[first, second]) = (func.as_constant(end)?, func.list(list)) else { return None };
+    let (start, next) = func
+        .as_constant(first)
+        .map(|start| (start, second))
+        .or(func.as_constant(second).map(|start| (start, first)))?;
+    let is_step = matches!(func.ops[next], Op::Binary(BinOp::Add, x, by) if x == counter && func.as_constant(by) == Some(1));
+    let turns = usize::try_from(end.checked_sub(start)?).ok()?;
+    (is_step && func.block_of(counter) == Some(header) && turns < UNROLLED_TURNS).then_some(turns)
+}
+
+/// The instructions and blocks of a loop that can be duplicated.
+fn size(func: &Func, body: &Body) -> Option<usize> {
+    let values = || body.blocks.iter().flat_map(|&block| func.values(block));
+    let is_awkward =
+        |&block: &Block| matches!(func.blocks[block].terminator, Terminator::Switch(..));
+    let is_plain = !values().any(|value| func.ops[value].alloc().is_some())
+        && !body.blocks.iter().any(is_awkward);
+    Some(values().count() + body.blocks.len()).filter(|&size| is_plain && size <= MAX_SIZE)
+}
+
+fn peel_all(func: &mut Func, graph: &mut Graph, repair: &mut Repair, bodies: &[Body]) -> bool {
     let mut twins = Arena::filled(func.blocks.len(), None);
     bodies.iter().for_each(|body| peel(func, repair, body, &mut twins));
     if !bodies.is_empty() {
@@ -48,16 +98,7 @@ fn pays(
     body: &Body,
     invariant: &mut Arena<Value, bool>,
 ) -> bool {
-    let values = || body.blocks.iter().flat_map(|&block| func.values(block));
-    let size = values().count() + body.blocks.len();
-    let is_awkward =
-        |&block: &Block| matches!(func.blocks[block].terminator, Terminator::Switch(..));
-    if size > MAX_SIZE
-        || values().any(|value| func.ops[value].alloc().is_some())
-        || body.blocks.iter().any(is_awkward)
-    {
-        return false;
-    }
+    let Some(size) = size(func, body) else { return false };
     let is_inside = |block: Block| loops.loop_of(block) == Some(body.id);
     let latches = || {
         func.blocks[body.blocks[0]].preds.iter().map(|edge| edge.block).filter(|&b| is_inside(b))
