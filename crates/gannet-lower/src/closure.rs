@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use gannet_abi::set_mask_bit;
-use gannet_base::{Pos, Sym, name};
+use gannet_base::{Name, Pos, Sym, name};
 use gannet_ssa::{Alloc, AllocKind, Inlining, Op, Ty, Value};
 use gannet_types::tree::{Body, ExprId, ExprKind, FuncId};
 use gannet_types::{Type, TypeKind};
@@ -27,6 +27,10 @@ fn capture_layout(types: impl Iterator<Item = Ty>) -> Vec<(Ty, u32)> {
 impl<'a> Routine<'_, 'a> {
     /// The func value of `func` with the captured `values`.
     pub fn make_closure(&mut self, func: Sym, values: &[Value]) -> Value {
+        self.make_named_closure(func, values, name!("func literal"))
+    }
+
+    fn make_named_closure(&mut self, func: Sym, values: &[Value], name: Name) -> Value {
         self.lowerer.require(func);
         let captures = capture_layout(values.iter().map(|&value| self.ty(value)));
         let size =
@@ -37,7 +41,7 @@ impl<'a> Routine<'_, 'a> {
         }
         let (layout, kind) = (self.lowerer.raw_layout(size, &mask), AllocKind::Closure(func));
         let id =
-            self.b.func.allocs.push(Alloc { layout, count: 1, kind, name: name!("func literal") });
+            self.b.func.allocs.push(Alloc { layout, count: 1, kind, name });
         let values = self.b.func.new_list(values);
         self.b.add(Op::Closure(id, values), Ty::Ptr)
     }
@@ -144,7 +148,7 @@ impl<'a> Routine<'_, 'a> {
         }
         let (mut captured, func) = (Vec::new(), self.catalog().method_value(ty, member));
         self.capture_value(&receiver, ty, &mut captured);
-        self.make_closure(func, &captured)
+        self.make_named_closure(func, &captured, name!("method value"))
     }
 
     /// Appends the values by which a closure keeps a copy of `val`.

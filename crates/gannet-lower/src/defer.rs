@@ -212,6 +212,9 @@ impl Routine<'_, '_> {
 
     pub fn go_stmt(&mut self, call: ExprId, pos: Pos) {
         let func = self.postpone(call, pos, true);
+        if let Op::Closure(id, _) = self.b.func.ops[func] {
+            self.b.func.allocs[id].name = name!("go statement");
+        }
         self.call_helper(Helper::Go, &[func]);
     }
 

@@ -2,7 +2,7 @@
 
 use gannet_abi::Helper;
 use gannet_base::name;
-use gannet_ssa::{AllocKind, BinOp, Bounds, Cond, Op, Ty, UnOp, Value, Var};
+use gannet_ssa::{AllocKind, BinOp, Bounds, Cond, Op, Terminator, Ty, UnOp, Value, Var};
 use gannet_types::tree::{ExprId, LocalId};
 use gannet_types::{Basic, Type, TypeKind};
 
@@ -289,13 +289,13 @@ impl Routine<'_, '_> {
         let bytes = self.binary_with(BinOp::Mul, len, size.max(1) as i64);
         let address = self.cast_address(start, Ty::I64);
         let room = self.unary(UnOp::Neg, address, Ty::I64);
-        let (fits, done, fail) =
-            (self.compare(Cond::LeU, bytes, room), self.b.new_block(), self.cold_block());
-        self.branch_on(fits, done, fail);
+        let (wraps, done, fail) = (self.compare(Cond::LtU, room, bytes), self.b.new_block(), self.cold_block());
+        self.branch_on(wraps, fail, done);
         self.b.switch_to_sealed(fail);
         let is_nil = self.compare_with(Cond::Eq, start, 0);
         self.panic_if(is_nil, helpers[1]);
-        self.raise(helpers[0], &[]);
+        self.panic_if(wraps, helpers[0]);
+        self.b.end(Terminator::Unreachable, &[]);
         self.b.switch_to_sealed(done);
     }
 }

@@ -231,7 +231,8 @@ impl File {
             end += block.iter().map(|piece| piece.len()).sum::<usize>();
             header.extend_from_slice(&(end as u32).to_le_bytes());
         }
-        [&[&header[..], &self.strings], &blocks.concat()[..]].concat().concat()
+        // The linker takes the address of each block's first byte, even if the block is empty.
+        [&[&header[..], &self.strings], &blocks.concat()[..], &[&[0]]].concat().concat()
     }
 }
 

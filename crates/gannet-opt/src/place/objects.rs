@@ -55,7 +55,7 @@ pub fn place(unit: &mut Unit, value: Value) {
     let is_fixed = alloc.kind == AllocKind::Temporary || alloc.kind.is_pinned();
     let is_empty = alloc.layout.size == 0 || alloc.count == 0;
     let addr = match alloc.kind {
-        _ if is_empty && (is_fixed || unit.escapes[id]) => {
+        _ if is_empty => {
             func.intern(Op::SymAddr(runtime!(data "zerobase"), 0), Ty::Ptr)
         }
         _ if is_fixed || !unit.escapes[id] => in_frame(func, value, alloc),
@@ -81,10 +81,7 @@ pub fn place(unit: &mut Unit, value: Value) {
 /// Whether nothing in the source asks for the allocation. A `go` statement or a method value does.
 fn is_hidden(alloc: Alloc) -> bool {
     match alloc.kind {
-        AllocKind::Closure(code) => {
-            let name = code.name().as_str();
-            !name.ends_with("-fm") && !name.contains(".gowrap")
-        }
+        AllocKind::Closure(_) => alloc.name.as_str() == "func literal",
         kind => kind == AllocKind::Variable,
     }
 }
