@@ -113,6 +113,8 @@ impl Lowerer<'_> {
         let (ty, pos, is_linknamed) = (entity.ty, entity.pos, entity.linkname.is_some());
         let sym = self.catalog.global(var);
         let mut data = Data { is_linknamed, ..self.variable(sym, ty) };
+        // Assembly counts on a variable being aligned as far as its size allows.
+        data.align = data.align.max(1 << data.size.clamp(1, 32).ilog2());
         if data.size >= MAX_VARIABLE_SIZE {
             let message =
                 format!("{sym} takes {} bytes, and a variable must take under 2 GB", data.size);
