@@ -97,6 +97,8 @@ pub enum EntityKind {
         /// It has a body.
         has_body: bool,
     },
+    /// A constant whose value has a mistake.
+    BrokenConst,
     /// A type parameter.
     TypeParam,
     /// A built-in function.

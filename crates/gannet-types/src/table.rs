@@ -9,6 +9,9 @@ use smallvec::SmallVec;
 
 use crate::{Field, List, Signature, Type, TypeKind, TypeSet};
 
+/// The most levels that a type may have, counting those that aliases and fields add.
+pub(crate) const MAX_TYPE_DEPTH: u16 = 20_000;
+
 /// A short list of types under construction.
 pub(crate) type TypeVec = SmallVec<[Type; 8]>;
 
@@ -27,6 +30,8 @@ struct Record {
     /// For a defined type, this is absent until it has been worked out.
     underlying: Option<Type>,
     contents: Contents,
+    /// How many levels its spelling has.
+    depth: u16,
 }
 
 /// Lists of `T`, each stored once.
@@ -89,9 +94,14 @@ impl Types {
             }
             _ => Contents::default(),
         };
-        self.for_each_part(kind, |part| contents.0 |= self.records[part].contents.0);
+        let mut depth = 0;
+        self.for_each_part(kind, |part| {
+            let part = &self.records[part];
+            contents.0 |= part.contents.0;
+            depth = depth.max(part.depth.saturating_add(1));
+        });
         let underlying = (!matches!(kind, TypeKind::Named(..))).then(|| self.records.next_id());
-        let ty = self.records.push(Record { kind, underlying, contents });
+        let ty = self.records.push(Record { kind, underlying, contents, depth });
         self.known.insert_unique(hash, ty, |&ty| FxBuildHasher.hash_one(self.records[ty].kind));
         ty
     }
@@ -184,6 +194,10 @@ impl Types {
     #[inline]
     pub(crate) fn known_underlying(&self, ty: Type) -> Option<Type> {
         self.records[ty].underlying
+    }
+
+    pub(crate) fn depth(&self, ty: Type) -> u16 {
+        self.records[ty].depth
     }
 
     pub(crate) fn set_underlying(&mut self, ty: Type, underlying: Type) {

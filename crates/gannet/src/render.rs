@@ -1,15 +1,26 @@
-//! Turns diagnostics into text.
+//! Turns diagnostics into text: excerpts for a terminal, lines for editors and logs, or JSON.
 
 use std::fmt::Write;
+use std::io::IsTerminal;
 
 use camino::Utf8Path;
-use gannet_base::{Diagnostic, Location};
+use gannet_base::{Diagnostic, Excerpt, Location, Place};
+use serde_json::{Value, json};
+use unicode_width::UnicodeWidthStr;
+
+/// The select-graphic-rendition codes of the parts of a message.
+const ERROR: &str = "1;31";
+const NOTE: &str = "1;34";
+const HINT: &str = "1;32";
+const BOLD: &str = "1";
 
 /// How a diagnostic is written.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Style {
     /// `path:line:col: message`, with further lines starting with a tab.
     Plain,
+    /// The same first line, then the source with the place marked.
+    Terminal { color: bool },
     /// One JSON object on one line.
     Json,
 }
@@ -17,29 +28,107 @@ pub enum Style {
 impl Style {
     /// The style for standard error.
     pub fn for_stderr() -> Self {
-        Self::Plain
+        if !std::io::stderr().is_terminal() {
+            return Self::Plain;
+        }
+        let is_refused = std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty());
+        let is_dumb = std::env::var_os("TERM").is_some_and(|name| name == "dumb");
+        Self::Terminal { color: !is_refused && !is_dumb }
     }
 }
 
 /// One diagnostic, ending in a newline. Paths below `directory` are shown relative to it.
 pub fn render(diagnostic: &Diagnostic, style: Style, directory: &Utf8Path) -> String {
-    let Location { file, line, column } = diagnostic.place.location;
-    if style == Style::Json {
-        let message = &diagnostic.message;
-        let object =
-            serde_json::json!({"file": file, "line": line, "column": column, "message": message});
-        return format!("{object}\n");
+    match style {
+        Style::Plain => plain(diagnostic, directory),
+        Style::Terminal { color } => Page { text: String::new(), color, directory }.of(diagnostic),
+        Style::Json => format!("{}\n", object(diagnostic)),
     }
-    let mut text =
-        format!("{}: {}\n", position(diagnostic.place.location, directory), diagnostic.message);
+}
+
+fn plain(diagnostic: &Diagnostic, directory: &Utf8Path) -> String {
+    let line = |place: Option<&Place>, message: &str| {
+        let place = place.map(|place| position(place.location, directory) + ": ");
+        printable(&(place.unwrap_or_default() + message))
+    };
+    let mut text = line(Some(&diagnostic.place), &diagnostic.message) + "\n";
     for note in &diagnostic.notes {
-        let place = note.place.as_ref().map(|place| position(place.location, directory) + ": ");
-        _ = writeln!(text, "\t{}{}", place.unwrap_or_default(), note.message);
+        _ = writeln!(text, "\t{}", line(note.place.as_ref(), &note.message));
     }
     if let Some(hint) = &diagnostic.hint {
-        _ = writeln!(text, "\thint: {hint}");
+        _ = writeln!(text, "\thint: {}", printable(hint));
     }
     text
+}
+
+fn object(diagnostic: &Diagnostic) -> Value {
+    let located = |place: Option<&Place>, message: &str| match place.map(|place| place.location) {
+        Some(Location { file, line, column }) => {
+            json!({"file": file, "line": line, "column": column, "message": message})
+        }
+        None => json!({"message": message}),
+    };
+    let mut object = located(Some(&diagnostic.place), &diagnostic.message);
+    let notes = diagnostic.notes.iter().map(|note| located(note.place.as_ref(), &note.message));
+    object["notes"] = notes.collect();
+    object["hint"] = json!(diagnostic.hint);
+    object
+}
+
+/// A diagnostic being laid out for a terminal.
+struct Page<'a> {
+    text: String,
+    color: bool,
+    directory: &'a Utf8Path,
+}
+
+impl Page<'_> {
+    fn of(mut self, diagnostic: &Diagnostic) -> String {
+        self.section(Some(&diagnostic.place), ("error", ERROR), &diagnostic.message);
+        for note in &diagnostic.notes {
+            self.text += "  ";
+            self.section(note.place.as_ref(), ("note", NOTE), &note.message);
+        }
+        if let Some(hint) = &diagnostic.hint {
+            self.text += "  ";
+            self.section(None, ("hint", HINT), hint);
+        }
+        self.text + "\n"
+    }
+
+    fn section(&mut self, place: Option<&Place>, (label, code): (&str, &str), message: &str) {
+        if let Some(place) = place {
+            self.paint(BOLD, &format!("{}: ", position(place.location, self.directory)));
+        }
+        self.paint(code, label);
+        _ = writeln!(self.text, ": {}", printable(message));
+        if let Some(Place { location, excerpt: Some(excerpt) }) = place {
+            self.excerpt(location.line, excerpt, code);
+        }
+    }
+
+    fn excerpt(&mut self, line: u32, Excerpt { text, marked }: &Excerpt, code: &str) {
+        let indent = printable(&text[..marked.start]).width();
+        let width = printable(&text[marked.clone()]).width().max(1);
+        let gutter = format!("{line:>6}");
+        _ = writeln!(self.text, "{gutter} | {}", printable(text).trim_end());
+        _ = write!(self.text, "{:1$} | {0:indent$}", "", gutter.len());
+        self.paint(code, &"^".repeat(width));
+        self.text += "\n";
+    }
+
+    fn paint(&mut self, code: &str, text: &str) {
+        let text = printable(text);
+        self.text += &if self.color { format!("\x1b[{code}m{text}\x1b[0m") } else { text };
+    }
+}
+
+/// `text` without the characters that a terminal would obey instead of showing.
+fn printable(text: &str) -> String {
+    let is_command = |it: char| {
+        it.is_control() || matches!(it, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+    };
+    text.replace('\t', "    ").replace(is_command, "\u{fffd}")
 }
 
 fn position(Location { file, line, column }: Location, directory: &Utf8Path) -> String {
@@ -49,4 +138,56 @@ fn position(Location { file, line, column }: Location, directory: &Utf8Path) -> 
         Err(_) => file.to_string(),
     };
     if column == 0 { format!("{path}:{line}") } else { format!("{path}:{line}:{column}") }
+}
+
+#[cfg(test)]
+mod tests {
+    use gannet_base::{Name, Pos, Problem, Source};
+
+    use super::*;
+
+    fn rendered(style: Style) -> String {
+        let text = "var 名 int\n\tf(\"名\x1b\", 名前)\r\n";
+        let source = Source::new(Name::new("/src/a.go"), text.into());
+        let mut problem = Problem::new(Pos(24).span(6), "`名前` is not declared");
+        problem.note(Pos(5).span(3), "this is near").because("a fact").hint("use `名`");
+        render(&source.diagnostic(problem), style, "/src".into())
+    }
+
+    #[test]
+    fn plain_lines_continue_with_a_tab() {
+        let expected = "./a.go:2:12: `名前` is not declared\n\
+                        \t./a.go:1:5: this is near\n\ta fact\n\thint: use `名`\n";
+        assert_eq!(rendered(Style::Plain), expected);
+    }
+
+    #[test]
+    fn marks_line_up_under_tabs_and_wide_characters() {
+        let expected = [
+            "./a.go:2:12: error: `名前` is not declared",
+            "     2 |     f(\"名\u{fffd}\", 名前)",
+            "       |              ^^^^",
+            "  ./a.go:1:5: note: this is near",
+            "     1 | var 名 int",
+            "       |     ^^",
+            "  note: a fact",
+            "  hint: use `名`",
+            "\n",
+        ];
+        assert_eq!(rendered(Style::Terminal { color: false }), expected.join("\n"));
+        assert!(rendered(Style::Terminal { color: true }).contains("\x1b[1;31m^^^^\x1b[0m"));
+    }
+
+    #[test]
+    fn json_has_notes_and_the_hint() {
+        let expected = json!({
+            "file": "/src/a.go", "line": 2, "column": 12, "message": "`名前` is not declared",
+            "notes": [
+                {"file": "/src/a.go", "line": 1, "column": 5, "message": "this is near"},
+                {"message": "a fact"},
+            ],
+            "hint": "use `名`",
+        });
+        assert_eq!(rendered(Style::Json), format!("{expected}\n"));
+    }
 }

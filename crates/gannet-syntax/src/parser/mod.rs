@@ -289,14 +289,18 @@ impl Parser<'_> {
         }
         // The token that was not expected may itself start the next statement.
         let from = text[..self.scanner.start].trim_end_matches([' ', '\t']).len().max(after + 1);
+        // The comments before a line are scanned too, since they may be directives.
+        let mut gap = None;
         for newline in memchr::memchr_iter(b'\n', &text.as_bytes()[from - 1..]) {
             let line = &text[from + newline..];
             let words = line.trim_start_matches([' ', '\t']);
-            if words.starts_with(['\r', '\n', '/']) {
+            let start = *gap.get_or_insert(from + newline);
+            if words.starts_with(['\r', '\n']) || words.starts_with("//") {
                 continue;
             }
+            gap = None;
             match choose(line.len() - words.len(), words) {
-                Some(true) => return self.resume(from + newline),
+                Some(true) => return self.resume(start),
                 Some(false) => return,
                 None => {}
             }

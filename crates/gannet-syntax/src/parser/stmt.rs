@@ -152,6 +152,13 @@ impl Parser<'_> {
             }
             _ => match self.file.ident(target) {
                 Some(label) if position == Position::Block && self.take(Token::Colon) => {
+                    if matches!(self.token(), Token::Case | Token::Default) {
+                        self.fail(
+                            label,
+                            "a label needs a statement after it",
+                            Some("`;` is a statement"),
+                        );
+                    }
                     StmtKind::Labeled { label, stmt: self.stmt() }
                 }
                 _ => StmtKind::Expr(target),

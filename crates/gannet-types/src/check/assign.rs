@@ -66,6 +66,7 @@ impl Checker<'_> {
         targets: Option<Span>,
     ) -> Option<Operand> {
         match self.meaning(id)? {
+            Meaning::GenericFunc(_) if wanted == Some(Type::INVALID) => None,
             Meaning::GenericFunc(generic) => self.infer_from_target(generic, wanted),
             Meaning::Value(operand) if self.results_of(operand).is_some() => {
                 let count = self.results_of(operand)?.len();

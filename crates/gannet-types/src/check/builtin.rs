@@ -34,6 +34,12 @@ impl Checker<'_> {
     pub(super) fn builtin(&mut self, builtin: Builtin, call: Call) -> Option<Operand> {
         let &(_, name, minor) = BUILTINS.iter().find(|(it, ..)| *it == builtin)?;
         self.require(minor, call.span, name);
+        if matches!(builtin, Builtin::Sizeof | Builtin::Alignof)
+            && self.is_function_in_progress(call)
+        {
+            let (size, _) = self.size_and_align(Type::UNSAFE_POINTER);
+            return self.constant_operand((size as i64).into(), Type::UINTPTR, call.span);
+        }
         let takes_syntax = matches!(builtin, Builtin::Make | Builtin::New | Builtin::Offsetof(_));
         let effects = self.effects;
         let mut args = Operands::new();

@@ -3,7 +3,8 @@
 use gannet_syntax::ExprKind as Syntax;
 
 use super::builtin::Outcome;
-use super::call::Operands;
+use super::call::{Call, Operands};
+use super::scope::Target;
 use super::*;
 use crate::query::Found;
 use crate::tree::Builtin;
@@ -52,6 +53,17 @@ impl Checker<'_> {
             }
         };
         Some(Outcome::Value(ty))
+    }
+
+    /// Whether the one argument is a function whose signature is being worked out. Its size is
+    /// known all the same, since a function value is a pointer.
+    pub(super) fn is_function_in_progress(&mut self, call: Call) -> bool {
+        let &[mut arg] = &self.file[call.args] else { return false };
+        if let Syntax::Index { base, .. } = self.file[arg].kind {
+            arg = base;
+        }
+        let target = self.file.ident(arg).and_then(|ident| self.lookup(ident.name));
+        matches!(target, Some(Target::Entity(entity)) if matches!(self.data(entity), EntityData { kind: EntityKind::Func { .. }, state: State::Resolving, .. }))
     }
 
     fn expect_length(&mut self, arg: &mut Operand) -> Option<()> {

@@ -155,7 +155,7 @@ impl Checker<'_> {
         if let Some(&entity) = self.scopes.package.get(&name) {
             let message = format!("`{name}` is declared here, and also by an import");
             self.error(self.declared_at(entity), message).note(span, "the import is here");
-            return;
+            self.scopes.imports[import].is_used = true;
         }
         let scope = &mut self.scopes.files[self.file_index];
         let (_, first) = *scope.entry(name).or_insert((target, import));
@@ -185,13 +185,13 @@ impl Checker<'_> {
     /// The defined type that a receiver names, found by following aliases in the syntax.
     fn receiver_owner(&self, file: usize, mut ty: syntax::ExprId) -> Option<(Entity, bool)> {
         let mut file = &self.files[file];
-        let mut is_pointer = false;
+        let (mut is_pointer, mut is_aliased) = (false, false);
         for _ in 0..MAX_RECEIVER_ALIASES {
             match file[file.unparen(ty)].kind {
                 Syntax::Unary { op: UnaryOp::Star, operand } if !is_pointer => {
                     (ty, is_pointer) = (operand, true);
                 }
-                Syntax::Index { base, .. } => ty = base,
+                Syntax::Index { base, .. } if !is_aliased => ty = base,
                 Syntax::Name(name) => {
                     let &entity = self.scopes.package.get(&name)?;
                     let State::Declared(index) = self.data(entity).state else { return None };
@@ -200,7 +200,7 @@ impl Checker<'_> {
                     if !decl.is_alias {
                         return Some((entity, is_pointer));
                     }
-                    (file, ty) = (&self.files[declaration.file], decl.ty);
+                    (file, ty, is_aliased) = (&self.files[declaration.file], decl.ty, true);
                 }
                 _ => return None,
             }

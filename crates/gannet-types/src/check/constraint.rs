@@ -166,9 +166,7 @@ impl Checker<'_> {
         if let TypeKind::Named(entity, _) = self.kind(ty)
             && self.is_inside_method_of(entity)
         {
-            let message =
-                "an unnamed interface cannot embed the interface whose method mentions it";
-            self.late_error(span, message).hint("give the inner interface a name");
+            self.report_endless_interface(entity, span);
             return None;
         }
         Some((ty, self.term_set(ty, has_tilde, span)?))
@@ -181,12 +179,26 @@ impl Checker<'_> {
             && self.resolving[..self.resolving_at_method].contains(&entity)
     }
 
+    fn report_endless_interface(&mut self, entity: Entity, embedding: Span) {
+        if !self.cyclic.contains(&entity) {
+            let message = format!(
+                "a method of `{}` has an unnamed interface that embeds it again",
+                self.data(entity).name
+            );
+            self.late_error(self.declared_at(entity), message)
+                .note(embedding, "it is embedded here")
+                .hint("give the inner interface a name");
+        }
+        self.cyclic.extend(self.resolving.iter().skip_while(|&&it| it != entity));
+    }
+
     fn term_set(&mut self, ty: Type, has_tilde: bool, span: Span) -> Option<TypeSet> {
         let underlying = self.underlying(ty);
         match self.kind(underlying) {
             TypeKind::Invalid => return None,
             TypeKind::Param(_) => {
-                return self.fail(span, "a type parameter cannot be a constraint, or a term of one");
+                return self
+                    .fail(span, "a type parameter cannot be a constraint, or a term of one");
             }
             TypeKind::Interface(_) | TypeKind::Constraint(_) if has_tilde => {
                 return self
@@ -199,7 +211,11 @@ impl Checker<'_> {
                     .hint(hint);
                 return None;
             }
-            _ => self.require(18, span, "embedding a type that is not an interface"),
+            _ if self.language() < 18 => {
+                self.require(18, span, "embedding a type that is not an interface");
+                return None;
+            }
+            _ => {}
         }
         let types = &mut self.package.types;
         let term = if has_tilde { types.intern(TypeKind::Approximate(ty)) } else { ty };

@@ -37,6 +37,10 @@ impl Checker<'_> {
         self.deferred.checks.push_back((check, span, self.file_index));
     }
 
+    pub(super) fn has_waiting_work(&self) -> bool {
+        !self.deferred.checks.is_empty() || !self.postponed_bodies.is_empty()
+    }
+
     pub(super) fn run_deferred(&mut self) {
         while let Some((check, span, file)) = self.deferred.checks.pop_front() {
             self.enter_file(file);
@@ -91,6 +95,12 @@ impl Checker<'_> {
 
     fn check_argument(&mut self, params: List<Type>, args: List<Type>, index: usize, span: Span) {
         let (param, arg) = (self.types().list(params)[index], self.types().list(args)[index]);
+        if self.is_off_heap(arg) {
+            self.late_error(
+                span,
+                format!("{} cannot be allocated, so it cannot be a type argument", self.show(arg)),
+            );
+        }
         let written = self.constraint(param);
         let constraint = self.package.types.substitute(written, params, args);
         if self.deferred.satisfied.contains(&(arg, constraint)) {
@@ -105,6 +115,24 @@ impl Checker<'_> {
                     format!("{arg} does not satisfy {constraint}, the constraint of `{param}`");
                 reason.explain(self.error(span, message));
             }
+        }
+    }
+
+    /// Whether `ty` starts with the runtime's mark for memory that Go does not manage, as the
+    /// incomplete types of C do.
+    fn is_off_heap(&mut self, mut ty: Type) -> bool {
+        loop {
+            if let TypeKind::Named(entity, _) = self.kind(ty)
+                && let EntityData { name, package: Some(path), .. } = *self.data(entity)
+                && (path, name) == (name!("internal/runtime/sys"), name!("nih"))
+            {
+                return true;
+            }
+            ty = match self.shape(ty) {
+                TypeKind::Struct(fields) if !fields.is_empty() => self.types().fields(fields)[0].ty,
+                TypeKind::Array(element, _) => element,
+                _ => return false,
+            };
         }
     }
 

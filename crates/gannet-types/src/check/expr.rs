@@ -145,6 +145,11 @@ impl Checker<'_> {
             }
             &EntityKind::Builtin(builtin) => return Some(Meaning::Builtin(builtin)),
             EntityKind::Const(value) => self.constant_operand(value.clone(), ty, span),
+            // Its type can still show up other mistakes.
+            EntityKind::BrokenConst => {
+                self.broken_constants += 1;
+                self.operand(Mode::Value, ExprKind::Blank, ty, span.start, span)
+            }
             EntityKind::Nil => self.operand(Mode::Value, ExprKind::Nil, ty, span.start, span),
             EntityKind::Iota => match self.site.iota {
                 Some(iota) => self.constant_operand(i64::from(iota).into(), ty, span),

@@ -16,6 +16,20 @@ pub(super) struct Function {
     pub jumps: jump::Jumps,
 }
 
+/// The body of a function literal in a declaration. It may well use what is being declared.
+pub(super) struct PostponedBody {
+    func: FuncId,
+    ty: Type,
+    signature: syntax::SignatureId,
+    block: syntax::StmtId,
+    file: usize,
+    site: Site,
+    /// It is at package level, and sees no function's names.
+    is_global: bool,
+    /// The names that the declaration itself had bound.
+    names: Vec<(Name, Target)>,
+}
+
 impl Checker<'_> {
     pub(super) fn resolve_func(&mut self, entity: Entity, decl: FuncDecl) {
         match decl.receiver {
@@ -83,8 +97,11 @@ impl Checker<'_> {
     /// The generic type that a receiver with `count` type parameters names.
     fn generic_owner(&mut self, base: syntax::ExprId, count: usize) -> Option<Entity> {
         let span = self.span(base);
-        let Meaning::GenericType(owner) = self.meaning(base)? else {
-            return self.fail(span, format!("{} is not a generic type", self.quote(span)));
+        self.require(18, span, "a method of a generic type");
+        let owner = match self.meaning(base)? {
+            Meaning::GenericType(owner) => owner,
+            Meaning::Type(ty) if self.is_invalid(ty) => return None,
+            _ => return self.fail(span, format!("{} is not a generic type", self.quote(span))),
         };
         let &EntityData { ref kind, name, params, .. } = self.data(owner);
         if let EntityKind::Alias = kind {
@@ -110,7 +127,9 @@ impl Checker<'_> {
             (TypeKind::Named(owner, _), _) if self.data(owner).pos == Pos::NONE => {
                 "it is not declared in this package"
             }
-            (TypeKind::Named(_, args), _) if args != params => {
+            (TypeKind::Named(_, args), _)
+                if args != params || self.data(method).receiver().is_none() =>
+            {
                 "it is an instance of a generic type"
             }
             (TypeKind::Named(..), TypeKind::Pointer(_) | TypeKind::Basic(Basic::UnsafePointer)) => {
@@ -126,7 +145,7 @@ impl Checker<'_> {
                     decl.name,
                     format!("{} has both a field and a method named `{name}`", self.show(base)),
                 );
-                return;
+                return self.clashing_members.push(name);
             }
             (TypeKind::Named(..), _) => return,
             _ => "it is not a type that this package defines",
@@ -141,7 +160,7 @@ impl Checker<'_> {
     pub(super) fn function_declaration(&mut self, entity: Entity, decl: FuncDecl) {
         let &EntityData { ty, params, inner: receiver, .. } = self.data(entity);
         let Some(block) = decl.body else { return self.check_missing_body(entity, decl) };
-        self.site = Site { owner: Some(entity), type_params: params, iota: None };
+        self.site = Site { owner: Some(entity), type_params: params, ..Site::default() };
         self.is_used.clear();
         self.reserve_body(block, decl.lead.end);
         self.body.type_params = params;
@@ -185,9 +204,45 @@ impl Checker<'_> {
     ) -> Option<Operand> {
         let (ty, func, effects) =
             (self.signature(signature), self.reserve_func(span.start), self.effects);
-        self.in_block(|this| this.function_body(func, ty, signature, block));
-        self.effects = effects;
+        if self.resolving.is_empty() {
+            self.in_block(|this| this.function_body(func, ty, signature, block));
+            self.effects = effects;
+        } else {
+            let (file, site, names) =
+                (self.file_index, self.site, self.scopes.bound_since(self.site.outer_names));
+            let is_global = site.outer_names == self.scopes.floor;
+            self.postponed_bodies.push(PostponedBody {
+                func,
+                ty,
+                signature,
+                block,
+                file,
+                site,
+                is_global,
+                names,
+            });
+        }
         self.operand(Mode::Value, ExprKind::Closure(func), ty, span.start, span)
+    }
+
+    /// Checks the bodies that were met since the last time that no declaration was in progress.
+    pub(super) fn check_postponed_bodies(&mut self) {
+        let (outer, floor) = ((self.site, self.effects), self.scopes.floor);
+        for PostponedBody { func, ty, signature, block, file, site, is_global, names } in
+            std::mem::take(&mut self.postponed_bodies)
+        {
+            let outer_file = self.enter_file(file);
+            self.site = site;
+            self.scopes.floor = if is_global { self.scopes.len() } else { floor };
+            self.in_block(|this| {
+                names
+                    .into_iter()
+                    .for_each(|(name, target)| this.bind(Ident { name, pos: Pos::NONE }, target));
+                this.in_block(|this| this.function_body(func, ty, signature, block));
+            });
+            self.enter_file(outer_file);
+        }
+        ((self.site, self.effects), self.scopes.floor) = (outer, floor);
     }
 
     fn function_body(
@@ -240,7 +295,7 @@ impl Checker<'_> {
     fn check_missing_body(&mut self, entity: Entity, decl: FuncDecl) {
         let EntityData { name, params, linkname, .. } = *self.data(entity);
         let message = format!("the function `{name}` has no body");
-        if !params.is_empty() || name == name!("init") && decl.receiver.is_none() {
+        if decl.receiver.is_none() && (!params.is_empty() || name == name!("init")) {
             self.error(decl.name, message);
         } else if self.config.is_complete && linkname.is_none() {
             self.late_error(decl.name, message)

@@ -49,6 +49,7 @@ impl Checker<'_> {
             );
         }
         let ty = self.package.types.substitute(ty, params, args);
+        self.within_depth(ty, span)?;
         self.operand(Mode::Value, ExprKind::Func(entity, args), ty, span.start, span)
     }
 
@@ -99,7 +100,12 @@ impl Checker<'_> {
             .iter()
             .map(|&arg| match arg {
                 Argument::Generic(generic) => {
-                    self.require(21, generic.span, "inferring the type arguments of an argument");
+                    let minor = if generic.args.is_empty() { 21 } else { 18 };
+                    self.require(
+                        minor,
+                        generic.span,
+                        "inferring the type arguments of an argument",
+                    );
                     Some(self.begin_use(&mut equations, generic, true))
                 }
                 Argument::Value(_) => None,

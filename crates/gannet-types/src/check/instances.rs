@@ -56,18 +56,15 @@ impl Checker<'_> {
         }
     }
 
-    /// Counts one more instance of `generic` that a declaration holds by value. A few declarations
-    /// can ask for exponentially many.
-    pub(super) fn has_room_for_instance(&mut self, generic: Entity) -> bool {
+    /// Counts one more instance that a declaration holds by value. A few declarations can ask for
+    /// exponentially many.
+    pub(super) fn has_room_for_instance(&mut self) -> bool {
         self.instances.expanded += 1;
-        if self.instances.expanded == MAX_NESTED_INSTANCES || self.depth > resolve::MAX_DEPTH {
-            let culprit =
-                self.resolving.last().or(self.site.owner.as_ref()).map_or(generic, |&it| it);
+        if self.instances.expanded == MAX_NESTED_INSTANCES {
             let message = format!(
-                "this needs too many instances of generic types: the limit is {MAX_NESTED_INSTANCES}"
+                "types hold too many instances of generic types: the limit is {MAX_NESTED_INSTANCES}"
             );
-            self.error(self.declared_at(culprit), message);
-            self.instances.expanded = MAX_NESTED_INSTANCES;
+            self.error(self.current_declaration(), message);
         }
         self.instances.expanded < MAX_NESTED_INSTANCES
     }
@@ -98,10 +95,14 @@ impl Checker<'_> {
             };
             way_back.push(from);
             let steps = way_back.windows(2).map(|pair| edge_between[&(pair[0], pair[1])]);
-            let mut problem = Problem::new(
-                edge.span,
-                "this instance needs ever larger instances of itself, without end",
-            );
+            let places = way_back.iter().filter_map(|&node| match self.kind(nodes[node]) {
+                TypeKind::Param(entity) => Some(self.declared_at(entity)),
+                _ => None,
+            });
+            let message =
+                "this type parameter gets ever larger arguments, so its instances never end";
+            let mut problem =
+                Problem::new(places.min_by_key(|it| it.start).unwrap_or(edge.span), message);
             for step in std::iter::once(edge).chain(steps).take(cycle::MAX_STEPS) {
                 problem.note(
                     step.span,

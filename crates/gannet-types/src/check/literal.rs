@@ -38,7 +38,10 @@ impl Checker<'_> {
             Some(TypeKind::Map(key, value)) => self.map_elements(written, key, value),
             _ => {
                 self.discard_all(elements);
-                return self.fail(span, format!("{} has no composite literals", self.show(whole)));
+                if !self.is_invalid(ty) {
+                    self.error(span, format!("{} has no composite literals", self.show(whole)));
+                }
+                return None;
             }
         };
         let literal = self.finish_composite(list, ty, open, span)?;
@@ -154,7 +157,8 @@ impl Checker<'_> {
         operand: Operand,
         what: &str,
     ) {
-        let Some(value) = self.constant(operand) else { return };
+        let ExprKind::Const(id) = self.body.exprs[operand.expr].kind else { return };
+        let value = &self.body.constants[id];
         let first = *seen.entry((value.clone(), operand.ty)).or_insert(operand.span);
         if first != operand.span {
             self.error(operand.span, format!("the {what} {value} is given twice"))

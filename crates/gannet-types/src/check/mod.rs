@@ -146,10 +146,18 @@ struct Checker<'a> {
     resolving: Vec<Entity>,
     /// How many of those were in progress when the checker entered an interface's method.
     resolving_at_method: usize,
-    /// The entities whose cycle has been reported.
+    /// The entities that were needed while in progress.
+    cycle_heads: FxHashSet<Entity>,
+    /// The members of the cycles that have been reported.
     cyclic: FxHashSet<Entity>,
-    /// Types that are known not to contain themselves.
-    finite: FxHashSet<Type>,
+    /// The names that some type has as both a field and a method.
+    clashing_members: Vec<Name>,
+    /// Function literals whose bodies wait until no declaration is in progress.
+    postponed_bodies: Vec<function::PostponedBody>,
+    /// How many uses of constants with a type but no valid value have been met.
+    broken_constants: u32,
+    /// How many levels of fields and elements each type has, once it is known not to hold itself.
+    layout_depths: FxHashMap<Type, u16>,
     deferred: deferred::Queue,
     /// Pairs of a type and an interface that it is known to implement.
     implementations: FxHashSet<(Type, Type)>,
@@ -185,6 +193,8 @@ struct Site {
     /// The type parameters of the function being checked.
     type_params: List<Type>,
     iota: Option<u32>,
+    /// How many names were bound when the innermost declaration in progress began.
+    outer_names: usize,
 }
 
 impl Query for Checker<'_> {
@@ -224,8 +234,12 @@ impl<'a> Checker<'a> {
             declarations: Vec::new(),
             resolving: Vec::new(),
             resolving_at_method: 0,
+            cycle_heads: FxHashSet::default(),
             cyclic: FxHashSet::default(),
-            finite: FxHashSet::default(),
+            clashing_members: Vec::new(),
+            postponed_bodies: Vec::new(),
+            broken_constants: 0,
+            layout_depths: FxHashMap::default(),
             deferred: deferred::Queue::default(),
             implementations: FxHashSet::default(),
             dependencies: Vec::new(),

@@ -189,7 +189,7 @@ impl Checker<'_> {
             Rem | And | Or | Xor | AndNot => Class::INTEGER,
             LogicalAnd | LogicalOr => Class::BOOLEAN,
         };
-        let (written, divides_by_zero) = ((x, y), matches!(op, Div | Rem) && self.is_zero(y));
+        let written = (x, y);
         if !self.match_operands(&mut x, &mut y)? || x.ty != y.ty {
             return self.report_mismatch(op, written, span);
         }
@@ -197,7 +197,7 @@ impl Checker<'_> {
             return self.report_operator(op, x);
         }
         let is_constant = matches!(x.mode, Mode::Constant(_));
-        let divides_by_zero = divides_by_zero || matches!(op, Div | Rem) && self.is_zero(y);
+        let divides_by_zero = matches!(op, Div | Rem) && self.is_zero(y);
         if divides_by_zero && (is_constant || self.is(x.ty, Class::INTEGER)) {
             return self.fail(y.span, "division by zero");
         }
@@ -213,8 +213,12 @@ impl Checker<'_> {
         )
     }
 
-    fn is_zero(&self, operand: Operand) -> bool {
-        self.constant(operand).is_some_and(Constant::is_zero)
+    fn is_zero(&mut self, divisor: Operand) -> bool {
+        let ExprKind::Const(id) = self.body.exprs[divisor.expr].kind else { return false };
+        let is_complex = self.is(divisor.ty, Class::COMPLEX);
+        let value = &self.body.constants[id];
+        // Complex division divides by the square of the magnitude, which can underflow.
+        value.is_zero() || is_complex && value.parts().iter().all(|part| part.mul(part).is_zero())
     }
 
     fn fold(
@@ -359,7 +363,9 @@ impl Checker<'_> {
             );
         }
         self.adapt_or_report(&mut count, Type::basic(Basic::Uint))?;
-        if !self.is(count.ty, Class::INTEGER) {
+        let is_folded =
+            self.constant(x).is_some() && self.constant(count).is_some_and(Constant::is_integer);
+        if !is_folded && !self.is(count.ty, Class::INTEGER) {
             return self.fail(
                 count.span,
                 format!("a shift count must be an integer, and {} is not", self.describe(count)),

@@ -6,7 +6,7 @@ use super::scope::Target;
 use super::*;
 
 /// How deep the checker may be when it turns to another declaration, in units of one expression.
-pub(super) const MAX_DEPTH: u32 = 50_000;
+const MAX_DEPTH: u32 = 50_000;
 /// What turning to another declaration adds to the depth.
 const DECLARATION_DEPTH: u32 = 4;
 /// The most type parameters that one declaration may have.
@@ -150,14 +150,13 @@ impl Checker<'_> {
         declaration: Declaration,
         check: impl FnOnce(&mut Self),
     ) {
-        if declaration.is_local {
-            return self.in_block(check);
-        }
+        let (floor, site, effects) = (self.scopes.floor, self.site, self.effects);
         let file = self.enter_file(declaration.file);
-        let floor = self.scopes.raise_floor();
-        let site =
-            std::mem::replace(&mut self.site, Site { owner: Some(entity), ..Site::default() });
-        let effects = self.effects;
+        if !declaration.is_local {
+            self.scopes.floor = self.scopes.len();
+            self.site = Site { owner: Some(entity), ..Site::default() };
+        }
+        self.site.outer_names = self.scopes.len();
         self.in_block(check);
         (self.scopes.floor, self.site, self.effects) = (floor, site, effects);
         self.enter_file(file);
@@ -199,7 +198,10 @@ impl Checker<'_> {
             Form::Func(decl) => self.check_receiver(entity, decl, declaration.file),
             _ => {}
         }
-        self.run_deferred();
+        while self.has_waiting_work() {
+            self.check_postponed_bodies();
+            self.run_deferred();
+        }
     }
 
     fn complete_with_params(&mut self, entity: Entity) {
@@ -218,6 +220,7 @@ impl Checker<'_> {
                     |(index, &ident)| self.declare(ident, Form::Const(decl, index), true).0;
                 let entities: Vec<_> = names.iter().enumerate().map(declare).collect();
                 entities.iter().for_each(|&entity| _ = self.complete(entity));
+                self.check_postponed_bodies();
                 for (&ident, entity) in names.iter().zip(entities) {
                     self.bind(ident, Target::Entity(entity));
                 }
@@ -226,6 +229,7 @@ impl Checker<'_> {
                 let (entity, _) = self.declare(decl.name, Form::Type(decl), true);
                 self.bind(decl.name, Target::Entity(entity));
                 self.complete_with_params(entity);
+                self.check_postponed_bodies();
             }
             _ => {}
         }
@@ -245,10 +249,12 @@ impl Checker<'_> {
             return;
         };
         let (iota, reported) = (self.site.iota.replace(decl.iota), self.problems.len());
-        if let Some((ty, constant)) = self.constant_value(decl.ty, value) {
-            let data = &mut self.package.entities[entity];
-            (data.ty, data.kind) = (ty, EntityKind::Const(constant));
-        }
+        let written = decl.ty.map(|ty| self.constant_type(ty));
+        let (ty, kind) = match self.constant_value(written, value) {
+            Some((ty, constant)) => (ty, EntityKind::Const(constant)),
+            None => (written.unwrap_or(Type::INVALID), EntityKind::BrokenConst),
+        };
+        (self.package.entities[entity].ty, self.package.entities[entity].kind) = (ty, kind);
         self.site.iota = iota;
         // A repeated expression may be right on its own line and wrong on this one.
         let Span { start, end } = self.span(value);
@@ -260,26 +266,42 @@ impl Checker<'_> {
         }
     }
 
+    fn constant_type(&mut self, id: syntax::ExprId) -> Type {
+        let ty = self.type_expr(id);
+        if self.can_be_constant(ty) {
+            return ty;
+        }
+        self.error(self.span(id), format!("a constant cannot have the type {}", self.show(ty)));
+        Type::INVALID
+    }
+
     fn constant_value(
         &mut self,
-        ty: Option<syntax::ExprId>,
-        value: syntax::ExprId,
+        written: Option<Type>,
+        id: syntax::ExprId,
     ) -> Option<(Type, Constant)> {
-        let ty = ty.map(|ty| (self.type_expr(ty), self.span(ty)));
-        if let Some((ty, span)) = ty
-            && !self.can_be_constant(ty)
-        {
-            return self.fail(span, format!("a constant cannot have the type {}", self.show(ty)));
+        if written == Some(Type::INVALID) {
+            self.discard(id);
+            return None;
         }
-        let mut operand = self.value(value)?;
-        if self.constant(operand).is_none() {
-            return self
-                .fail(operand.span, format!("{} is not a constant", self.describe(operand)));
-        }
-        if let Some((ty, _)) = ty {
+        let mut operand = self.required_constant(id, "the value of a constant")?;
+        if let Some(ty) = written {
             self.assign(&mut operand, ty, "in the declaration")?;
         }
         Some((operand.ty, self.constant(operand)?.clone()))
+    }
+
+    /// Checks an expression that must be constant.
+    pub(super) fn required_constant(&mut self, id: syntax::ExprId, what: &str) -> Option<Operand> {
+        let broken = self.broken_constants;
+        let operand = self.value(id).filter(|_| self.broken_constants == broken)?;
+        if self.constant(operand).is_some() {
+            return Some(operand);
+        }
+        self.fail(
+            operand.span,
+            format!("{what} must be known at compile time, and {} is not", self.describe(operand)),
+        )
     }
 
     /// Checks the value of a package-level variable, which gives its type if none is written.

@@ -53,9 +53,14 @@ impl Scopes {
         }
     }
 
-    /// Hides all open blocks. Returns the floor to restore.
-    pub fn raise_floor(&mut self) -> usize {
-        std::mem::replace(&mut self.floor, self.bindings.len())
+    /// How many names the open blocks have.
+    pub fn len(&self) -> usize {
+        self.bindings.len()
+    }
+
+    /// The names bound since there were `len`.
+    pub fn bound_since(&self, len: usize) -> Vec<(Name, Target)> {
+        self.bindings[len..].iter().map(|binding| (binding.name, binding.target)).collect()
     }
 
     /// What `name` means in the innermost block itself.
@@ -77,7 +82,7 @@ impl Scopes {
 }
 
 impl Checker<'_> {
-    /// What `name` means here. An import that binds it counts as used.
+    /// What `name` means here. A dot import that binds it counts as used.
     #[inline]
     pub(super) fn lookup(&mut self, name: Name) -> Option<Target> {
         let scopes = &mut self.scopes;
@@ -85,7 +90,7 @@ impl Checker<'_> {
             return Some(scopes.bindings[index].target);
         }
         if let Some(&(target, import)) = scopes.files[self.file_index].get(&name) {
-            scopes.imports[import].is_used = true;
+            scopes.imports[import].is_used |= matches!(target, Target::Entity(_));
             return Some(target);
         }
         scopes

@@ -31,6 +31,7 @@ impl Checker<'_> {
     }
 
     fn qualified(&mut self, import: usize, name: Ident, span: Span) -> Option<Meaning> {
+        self.scopes.imports[import].is_used = true;
         let path = self.scopes.imports[import].path?;
         let entity = self.package.named(path, name.name);
         self.complete(entity);
@@ -45,6 +46,9 @@ impl Checker<'_> {
     }
 
     pub(super) fn selection(&mut self, ty: Type, name: Ident) -> Option<Selection> {
+        if self.clashing_members.contains(&name.name) {
+            return None;
+        }
         let member = self.member(name.name);
         let result =
             if name.name == name!("_") { Err(Miss::Absent) } else { self.select(ty, member) };

@@ -9,9 +9,9 @@ impl Checker<'_> {
     /// The type that `id` denotes, which may be a constraint.
     pub(super) fn type_expr(&mut self, id: syntax::ExprId) -> Type {
         self.depth += 1;
-        let ty = self.try_type(id).unwrap_or(Type::INVALID);
+        let ty = self.try_type(id).and_then(|ty| self.within_depth(ty, self.span(id)));
         self.depth -= 1;
-        ty
+        ty.unwrap_or(Type::INVALID)
     }
 
     /// The type that `id` denotes, which must be one that values can have.
@@ -85,7 +85,7 @@ impl Checker<'_> {
             }
             Some(target @ scope::Target::Entity(entity)) => match self.data(entity).kind {
                 EntityKind::Var => "a variable",
-                EntityKind::Const(_) => "a constant",
+                EntityKind::Const(_) | EntityKind::BrokenConst => "a constant",
                 EntityKind::Func { .. } => "a function",
                 _ => return self.bound_meaning(target, self.span(id)),
             },
@@ -157,7 +157,8 @@ impl Checker<'_> {
             return Some(self.package.types.intern(TypeKind::Named(generic, args)));
         }
         let aliased = self.complete(generic).then(|| self.data(generic).ty)?;
-        Some(self.package.types.substitute(aliased, params, args))
+        let ty = self.package.types.substitute(aliased, params, args);
+        self.within_depth(ty, span)
     }
 
     pub(super) fn array_type(&mut self, element: Type, len: u64, span: Span) -> Type {
@@ -167,12 +168,11 @@ impl Checker<'_> {
     }
 
     fn array_length(&mut self, id: syntax::ExprId) -> Option<u64> {
-        let len = self.value(id)?;
+        let len = self.required_constant(id, "an array's length")?;
         let is_integer = len.ty.is_untyped() || self.is(len.ty, Class::INTEGER);
-        let lack = match self.constant(len) {
-            None => "a constant",
-            Some(value) if !is_integer || !value.is_integer() => "an integer",
-            Some(value) => match value.as_i64() {
+        let lack = match self.constant(len)? {
+            value if !is_integer || !value.is_integer() => "an integer",
+            value => match value.as_i64() {
                 Some(value @ 0..) => return Some(value as u64),
                 _ => "from 0 to the greatest int",
             },

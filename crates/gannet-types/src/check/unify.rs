@@ -5,9 +5,12 @@ use smallvec::SmallVec;
 use super::*;
 
 /// Unification gives up at this depth, which only a type that contains its own unknown reaches.
-const MAX_DEPTH: u32 = 200;
+const MAX_DEPTH: u32 = 1000;
 /// The most pairs of types that one inference compares.
 const MAX_STEPS: u32 = 100_000;
+
+/// An inference that has compared this many pairs starts to remember them.
+const REMEMBER_AFTER: u32 = 100;
 
 /// How closely two types must match.
 #[derive(Clone, Copy, PartialEq)]
@@ -32,6 +35,8 @@ struct Unknown {
 #[derive(Default)]
 pub(super) struct Equations {
     unknowns: SmallVec<[Unknown; 4]>,
+    /// Pairs that have matched exactly. Aliases can make a type with exponentially many parts.
+    matched: FxHashSet<(Type, Type)>,
     depth: u32,
     steps: u32,
 }
@@ -101,7 +106,7 @@ impl Checker<'_> {
         y: Type,
         how: Match,
     ) -> bool {
-        if x == y {
+        if x == y || equations.matched.contains(&(x, y)) {
             return true;
         }
         equations.steps += 1;
@@ -117,6 +122,9 @@ impl Checker<'_> {
             _ => self.unify_loosely(equations, x, y, how),
         };
         equations.depth -= 1;
+        if unifies && how == Match::Exact && equations.steps > REMEMBER_AFTER {
+            equations.matched.insert((x, y));
+        }
         unifies
     }
 

@@ -126,6 +126,7 @@ pub(crate) trait Query: Sized {
                 .all(|index| self.is_comparable(self.types().fields(fields)[index].ty, strictly)),
             _ => match self.type_set(parts).unwrap_or_default() {
                 TypeSet { terms: None, comparable, .. } => comparable,
+                TypeSet { terms: Some(List::EMPTY), .. } => false,
                 _ => self.specific_types(parts).iter().all(|&term| self.is_comparable(term, true)),
             },
         };
