@@ -11,7 +11,6 @@ pub const INTERFACE_METHOD_SIZE: u64 = 8;
 
 const COMMON_SIZE: u64 = 48;
 const UNCOMMON_SIZE: u64 = 16;
-const STRUCT_KIND: u8 = 25;
 
 const HAS_UNCOMMON: u8 = 1;
 const EXTRA_STAR: u8 = 2;
@@ -58,14 +57,16 @@ impl Catalog<'_> {
         self.need(sym, |catalog| {
             let unused = mask.last().map_or(0, |last| last.leading_zeros());
             let pointer_bytes = (mask.len() as u64 * 8 - u64::from(unused)) * 8;
+            // The linker trusts the mask of any kind but a struct or an array.
+            let kind = kind_number(TypeKind::Basic(Basic::Uintptr));
             let mut data = Data { is_type: true, ..Data::shared_constant(sym) };
             data.push_word(size);
             data.push_word(pointer_bytes);
-            data.push(&[0, 0, 0, 0, 0, align as u8, align as u8, STRUCT_KIND]);
+            data.push(&[0, 0, 0, 0, 0, align as u8, align as u8, kind]);
             data.push_word(0);
             data.push_ref(RelocKind::Addr, Some(catalog.mask(mask, pointer_bytes)));
             data.push_ref(RelocKind::Offset, Some(catalog.text_record("object", false)));
-            data.push(&[0; 4 + 32]);
+            data.push(&[0; 4]);
             Need::Data(Box::new(data))
         })
     }
@@ -408,7 +409,7 @@ fn kind_number(kind: TypeKind) -> u8 {
         TypeKind::Map(..) => 21,
         TypeKind::Pointer(_) => 22,
         TypeKind::Slice(_) => 23,
-        TypeKind::Struct(_) => STRUCT_KIND,
+        TypeKind::Struct(_) => 25,
         kind => unreachable!("{kind:?} has no descriptor"),
     }
 }
