@@ -1,6 +1,7 @@
 // Pointer-heavy concurrent work, for running under constant collection, preemption and stack moves.
 //
 // env: GOGC=1 GODEBUG=gccheckmark=1,clobberfree=1
+// env: GOGC=1 GODEBUG=clobberfree=1
 package main
 
 import (
@@ -65,9 +66,12 @@ func descend(up *link, depth int) (sum int) {
 
 var sink atomic.Pointer[int]
 
-// spin has no calls, so only a signal can stop it.
+// spin makes calls so rarely that signals stop it, unless checkmarks have turned those off.
 func spin(nodes []*node, stop *atomic.Bool) {
-	for !stop.Load() {
+	for round := 1; !stop.Load(); round++ {
+		if round%(1<<16) == 0 {
+			runtime.Gosched()
+		}
 		held := nodes[0]
 		nodes[0] = nil
 		for i := 1; i < len(nodes); i++ {
