@@ -1,4 +1,6 @@
 // What must stay off the heap, beside look-alikes that must not.
+//
+// needs: optimization
 package main
 
 import (

@@ -4,5 +4,6 @@ mod building;
 mod cache;
 mod incremental;
 mod loading;
+mod programs;
 mod support;
 mod testing;

@@ -1,0 +1,48 @@
+//! The self-checking programs of `tests/programs`, and the README's example.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use crate::support::{Project, Run, assert_has, files_below};
+
+fn in_repository(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").join(path)
+}
+
+/// Each program must print `ok`: as it is, and with the variables of each of its `// env:` lines.
+fn run_all(flags: &str) {
+    let programs = files_below(&in_repository("tests/programs"));
+    assert!(!programs.is_empty());
+    for path in programs {
+        let source = fs::read_to_string(&path).unwrap();
+        if flags.contains("-N") && source.contains("\n// needs: optimization\n") {
+            continue;
+        }
+        let project = Project::new(&[("main.go", &source)]);
+        project.gannet(&format!("build -o program {flags}")).ok();
+        let settings = source.lines().filter_map(|line| line.strip_prefix("// env: "));
+        for setting in [""].into_iter().chain(settings) {
+            let variables = setting.split_whitespace().filter_map(|word| word.split_once('='));
+            let output = project.command("program", "").envs(variables).ok();
+            assert_eq!(output, "ok\n", "{} with `{setting}`", path.display());
+        }
+    }
+}
+
+#[test]
+fn optimized_programs_pass_the_verifiers_and_their_own_checks() {
+    run_all("-gcflags=all=-d=verify");
+}
+
+#[test]
+fn unoptimized_programs_pass_their_own_checks() {
+    run_all("-gcflags=-N");
+}
+
+#[test]
+fn the_example_solves_its_puzzle() {
+    let source = fs::read_to_string(in_repository("examples/sudoku/main.go")).unwrap();
+    let output = Project::new(&[("main.go", &source)]).gannet("run .").ok();
+    assert_has(&output, "The sparsest of 200 puzzles has 22 clues:");
+    assert_has(&output, " 3 . 6 | . . . | . . .     3 9 6 | 4 7 1 | 2 5 8\n");
+}
