@@ -65,7 +65,9 @@ impl Catalog<'_> {
             data.push(&[0, 0, 0, 0, 0, align as u8, align as u8, kind]);
             data.push_word(0);
             data.push_ref(RelocKind::Addr, Some(catalog.mask(mask, pointer_bytes)));
-            data.push_ref(RelocKind::Offset, Some(catalog.text_record("object", false)));
+            // The linker puts the smallest record at offset 0, which the runtime reads as no name.
+            // Every program has this one, so no real name lands there.
+            data.push_ref(RelocKind::Offset, Some(catalog.text_record("", false)));
             data.push(&[0; 4]);
             Need::Data(Box::new(data))
         })

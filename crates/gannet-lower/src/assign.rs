@@ -101,6 +101,7 @@ impl Routine<'_, '_> {
     }
 
     fn assign(&mut self, target: ExprId, (val, from): Typed) {
+        self.keep_for_benchmark(&val);
         let kind = self.body.exprs[target].kind;
         if let ExprKind::Blank = kind {
             return;

@@ -3,7 +3,7 @@
 use gannet_abi::Helper;
 use gannet_ssa::{Block, Cond, Ty, Value};
 use gannet_types::tree::{BinaryOp, ExprId, ExprKind};
-use gannet_types::{Basic, Type, TypeKind};
+use gannet_types::{Basic, Field, List, Type, TypeKind};
 
 use crate::arithmetic::is_signed;
 use crate::memory::{Place, Val};
@@ -172,15 +172,7 @@ impl Routine<'_, '_> {
     /// Compares two structs or arrays member by member, in order.
     pub fn require_equal_members(&mut self, x: &Place, y: &Place, ty: Type, unequal: Block) {
         match self.kind(ty) {
-            TypeKind::Struct(fields) => {
-                for index in 0..fields.len() {
-                    if self.catalog().fields(fields)[index].member.name.as_str() != "_" {
-                        let ((x, field), (y, _)) =
-                            (self.field(x, ty, index), self.field(y, ty, index));
-                        self.require_equal(&x, &y, field, unequal);
-                    }
-                }
-            }
+            TypeKind::Struct(fields) => self.require_equal_fields(x, y, ty, fields, unequal),
             TypeKind::Array(_, 0) => {}
             TypeKind::Array(element, 1) => self.require_equal(x, y, element, unequal),
             TypeKind::Array(element, len) => self.repeat(len, |this, index| {
@@ -191,6 +183,31 @@ impl Routine<'_, '_> {
             }),
             kind => unreachable!("{kind:?} has no members"),
         }
+    }
+
+    /// The bytes of strings are compared last, but ahead of any later field that might panic.
+    fn require_equal_fields(&mut self, x: &Place, y: &Place, ty: Type, fields: List<Field>, unequal: Block) {
+        let mut strings = Vec::new();
+        let finish = |this: &mut Self, strings: &mut Vec<(Place, Place, Type)>| {
+            strings.drain(..).for_each(|(x, y, ty)| this.require_equal(&x, &y, ty, unequal));
+        };
+        for index in 0..fields.len() {
+            if self.catalog().fields(fields)[index].member.name.as_str() == "_" {
+                continue;
+            }
+            let ((x, field), (y, _)) = (self.field(x, ty, index), self.field(y, ty, index));
+            if self.kind(field) == TypeKind::Basic(Basic::String) {
+                let [x_len, y_len] = [&x, &y].map(|place| self.load(place, field).all()[1]);
+                self.require_same(x_len, y_len, unequal);
+                strings.push((x, y, field));
+                continue;
+            }
+            if !self.shape(field).is_plain {
+                finish(self, &mut strings);
+            }
+            self.require_equal(&x, &y, field, unequal);
+        }
+        finish(self, &mut strings);
     }
 
     /// Goes on if the bytes at `start`, of which there are enough, are `bytes`.

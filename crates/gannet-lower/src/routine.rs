@@ -40,6 +40,8 @@ pub struct Routine<'r, 'a> {
     pub owner: (FuncId, Name),
     /// Its code runs once, so what it allocates can be static data.
     pub runs_once: bool,
+    /// It is inside `for b.Loop()`, whose results must be computed even if nothing uses them.
+    pub in_benchmark: bool,
     pub locals: FxHashMap<LocalId, Place>,
     /// Operands of the current statement that have been evaluated ahead of their turn.
     pub evaluated: FxHashMap<ExprId, Val>,
@@ -79,6 +81,7 @@ impl<'r, 'a> Routine<'r, 'a> {
             unit: Unit::Func(Body::ROOT),
             owner: (Body::ROOT, sym.name()),
             runs_once: false,
+            in_benchmark: false,
             locals: FxHashMap::default(),
             evaluated: FxHashMap::default(),
             reserves: FxHashMap::default(),

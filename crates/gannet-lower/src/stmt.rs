@@ -1,11 +1,12 @@
 //! Statements: the dispatch on their kinds, `if`, `for` and jumps.
 
-use gannet_ssa::{Block, Ty};
+use gannet_base::name;
+use gannet_ssa::{Block, Op, Ty};
 use gannet_types::List;
-use gannet_types::tree::{ExprId, LocalId, StmtId, StmtKind};
+use gannet_types::tree::{ExprId, ExprKind, LocalId, StmtId, StmtKind};
 
 use crate::captures::{constant_condition, iteration_variables};
-use crate::memory::Place;
+use crate::memory::{Place, Val};
 use crate::range_func::Departure;
 use crate::routine::Routine;
 
@@ -26,7 +27,10 @@ impl Routine<'_, '_> {
         self.forget_evaluated();
         self.at(stmt.pos);
         match stmt.kind {
-            StmtKind::Expr(expr) => drop(self.evaluate(expr)),
+            StmtKind::Expr(expr) => {
+                let val = self.evaluate(expr);
+                self.keep_for_benchmark(&val);
+            }
             StmtKind::Assign(targets, values) => {
                 self.assignment(self.exprs(targets), self.exprs(values))
             }
@@ -157,7 +161,11 @@ impl Routine<'_, '_> {
             iteration_variables(self.body, init).filter(|&local| self.is_by_reference(local));
         let renewed: Vec<LocalId> = renewed.collect();
         if renewed.is_empty() {
-            return self.run_loop(id, body, test, |this, ()| run_post(this));
+            let outer = self.in_benchmark;
+            self.in_benchmark |= condition.is_some_and(|x| self.is_benchmark_condition(x));
+            self.run_loop(id, body, test, |this, ()| run_post(this));
+            self.in_benchmark = outer;
+            return;
         }
 
         // Only values pass from one iteration to the next, so no variable outlives its iteration
@@ -180,6 +188,24 @@ impl Routine<'_, '_> {
             let yes = this.boolean(true);
             this.b.set(has_run, yes);
         });
+    }
+
+    /// Whether `condition` is `b.Loop()`, for a `*testing.B`.
+    fn is_benchmark_condition(&mut self, condition: ExprId) -> bool {
+        let ExprKind::Call(callee, ..) = self.body.exprs[condition].kind else { return false };
+        let ExprKind::Method(_, func) = self.body.exprs[callee].kind else { return false };
+        let method = self.catalog().cx.entity(func);
+        (method.package, method.name) == (Some(name!("testing")), name!("Loop"))
+    }
+
+    /// Inside `for b.Loop()`, makes sure that `val` is computed.
+    pub fn keep_for_benchmark(&mut self, val: &Val) {
+        match val {
+            _ if !self.in_benchmark => {}
+            Val::Tuple(vals) => vals.iter().for_each(|val| self.keep_for_benchmark(val)),
+            Val::Parts(parts) => parts.iter().for_each(|&part| self.effect(Op::KeepAlive(part))),
+            &(Val::Borrowed(address) | Val::Owned(address)) => self.effect(Op::KeepAlive(address)),
+        }
     }
 
     /// A new place that holds the value of `local`.
