@@ -108,7 +108,7 @@ impl Frame {
         let data = &code.virtuals[value];
         let (size, has_pointers, is_object) = match data.kind {
             Kind::Object(layout) => {
-                (u64::from(layout.size).next_multiple_of(WORD), layout.has_pointers(), true)
+                (u64::from(layout.size.max(1)).next_multiple_of(WORD), layout.has_pointers(), true)
             }
             _ => (data.size.into(), data.is_pointer, false),
         };

@@ -7,6 +7,7 @@ mod amd64;
 mod check;
 mod code;
 mod frame;
+mod framing;
 mod liveness;
 mod moves;
 mod order;
@@ -95,7 +96,7 @@ impl Passes {
         {
             panic!("the registers of {} are allocated wrongly: {fault}", func.sym);
         }
-        placement.compute(func, order, code, moves);
+        placement.compute(decisions, order, moves);
         Ok(self.emission.emit(decisions, moves, maps, placement))
     }
 }

@@ -6,9 +6,15 @@
 use gannet_base::Arena;
 use gannet_ssa::{Block, Func, LoopId, Terminator};
 
-use crate::code::Code;
-use crate::moves::Moves;
+use crate::code::{Code, traits};
+use crate::framing::Framing;
+use crate::moves::{Decisions, Moves};
 use crate::order::Order;
+
+/// The most instructions in a repeated block of each kind, counting one for its phis.
+const RETURN_SIZE: usize = 3;
+const TEST_SIZE: usize = 3;
+const DISPATCH_SIZE: usize = 14;
 
 /// The blocks that are emitted.
 #[derive(Default)]
@@ -17,16 +23,22 @@ pub struct Placement {
     pub sequence: Vec<(Block, u32)>,
     /// Where a jump to each block really goes.
     pub targets: Arena<Block, Block>,
+    pub framing: Framing,
+    /// The blocks that are repeated in place of a jump to them.
+    pub is_repeated: Arena<Block, bool>,
 }
 
 impl Placement {
-    pub fn compute(&mut self, func: &Func, order: &Order, code: &Code, moves: &Moves) {
+    pub fn compute(&mut self, decisions: Decisions, order: &Order, moves: &Moves) {
+        let Decisions { func, code, .. } = decisions;
+        self.framing.compute(decisions, moves);
         self.skip_empty_blocks(func, code, moves);
         self.sequence.clear();
         self.sequence.extend(func.blocks.ids().map(|block| (block, 0)));
         for id in order.spans.ids() {
             self.turn_loop(func, order, id);
         }
+        self.choose_repeated(func, order, code, moves);
         self.sequence.retain(|&(block, _)| self.targets[block] == block);
     }
 
@@ -36,7 +48,8 @@ impl Placement {
         targets.extend(func.blocks.ids());
         for (block, data) in func.blocks.iter().skip(1).rev() {
             let length = code.range(block).len() - usize::from(!code.phis(block).is_empty());
-            if data.terminator == Terminator::Jump && length == 1 && moves.of(block).is_empty() {
+            let is_empty = length == 1 && moves.of(block).is_empty();
+            if data.terminator == Terminator::Jump && is_empty && !self.framing.opens(func, block) {
                 // An empty endless loop ends up pointing at itself, and stays.
                 self.targets[block] = self.follow(data.succs[0].block);
             }
@@ -44,6 +57,35 @@ impl Placement {
         for block in func.blocks.ids() {
             self.targets[block] = self.follow(block);
         }
+    }
+
+    /// Picks short returns, the tests of loops, and the dispatch of a loop around a jump table, so
+    /// that each case ends in its own indirect jump, which the processor predicts better.
+    fn choose_repeated(&mut self, func: &Func, order: &Order, code: &Code, moves: &Moves) {
+        let is_within = |block: Block, limit: usize| {
+            let range = code.range(block);
+            let mut insts = code.insts[range.start as usize..range.end as usize].iter();
+            range.len() + moves.of(block).len() <= limit
+                && !self.framing.opens(func, block)
+                && insts.all(|inst| !inst.is(traits::SAFEPOINT) && !inst.needs_frame())
+        };
+        let dispatches = |block: Block| {
+            matches!(func.blocks[block].terminator, Terminator::Switch(..))
+                && order.loop_of[block].is_some()
+                && is_within(block, DISPATCH_SIZE)
+        };
+        let is_repeated = |block: Block| match func.blocks[block].terminator {
+            Terminator::Return(_) => is_within(block, RETURN_SIZE),
+            Terminator::Branch(_) if order.headed_by(block).is_some() => {
+                let mut succs = func.blocks[block].succs.iter();
+                let is_dispatch = succs.any(|edge| dispatches(self.targets[edge.block]));
+                is_within(block, if is_dispatch { DISPATCH_SIZE } else { TEST_SIZE })
+            }
+            _ => dispatches(block),
+        };
+        let list = self.is_repeated.as_mut_vec();
+        list.clear();
+        list.extend(func.blocks.ids().map(is_repeated));
     }
 
     fn follow(&self, mut block: Block) -> Block {

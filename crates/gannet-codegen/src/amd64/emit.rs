@@ -2,16 +2,16 @@
 //! with it. Paths that rarely run are put off to the end of the function.
 
 use gannet_object::{CodeReloc, Function, FunctionFlags, PcTable, PcTables, Target};
-use gannet_ssa::{Block, Pos, TableId, Ty};
+use gannet_ssa::{Block, Func, Pos, TableId, Ty};
 
 use super::assembler::{Assembler, Label, Rm};
-use super::encoding::{Alu, Condition, Encoding, MERGES};
+use super::encoding::{Alu, Encoding, MERGES};
 use super::prologue::{Shape, argument_info};
 use super::sequences::SlowPath;
-use super::{Address, Base, GOROUTINE, MachineOp, RSP, Role, SCRATCH, ZERO};
-use crate::code::{Inst, Kind, Need, Virtual, traits};
+use super::{Address, Base, GOROUTINE, MachineOp, RSP, Role};
+use crate::code::{Inst, Kind, Need, Virtual};
 use crate::frame::Place;
-use crate::moves::{Decisions, Location, Move, Moves};
+use crate::moves::{Decisions, Moves};
 use crate::placement::Placement;
 use crate::positions::Positions;
 use crate::registers::{Class, Reg};
@@ -30,16 +30,16 @@ pub struct Emission {
     pub(super) stack_map: Changes,
     pub(super) bounds: Changes,
     pub(super) slow_paths: Vec<SlowPath>,
-    jump_tables: Vec<(Block, TableId)>,
+    pub(super) jump_tables: Vec<(Block, TableId)>,
 }
 
 /// The operands of an instruction, by their roles.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, PartialEq)]
 pub(super) struct Fields {
     pub reg: Option<Reg>,
     pub rm: Option<Rm>,
     pub extra: Option<Reg>,
-    index: Option<Reg>,
+    pub index: Option<Reg>,
 }
 
 impl Fields {
@@ -62,8 +62,16 @@ pub(super) struct Emitter<'a> {
     pub maps: &'a Maps,
     pub placement: &'a Placement,
     pub shape: Shape,
+    /// How far the stack pointer is below its value on entry, in the current block.
+    pub depth: u32,
     /// The instruction after the last one that a test for write barriers covers.
     pub barriers_end: u32,
+    /// How many repeated blocks the current one is inside.
+    pub repeats: u32,
+    /// The block whose own place is being filled.
+    pub current: Block,
+    /// The comparison of registers that the flags still hold, with its immediate.
+    pub compared: Option<(Encoding, Fields, i32)>,
     pub out: &'a mut Emission,
 }
 
@@ -90,7 +98,11 @@ impl Emission {
             maps,
             placement,
             shape: Shape::of(decisions),
+            depth: 0,
             barriers_end: 0,
+            repeats: 0,
+            current: Func::ENTRY,
+            compared: None,
             out: self,
         };
         let growth = emitter.prologue();
@@ -131,40 +143,6 @@ impl Emitter<'_> {
         self.out.stack_map.push((self.out.assembler.here(), index));
     }
 
-    fn label(&self, block: Block) -> Label {
-        Label(self.placement.targets[block].index() as u32)
-    }
-
-    fn blocks(&mut self) {
-        let (code, moves) = (self.decisions.code, self.moves);
-        let sequence = &self.placement.sequence;
-        let mut loop_end = None;
-        for (index, &(block, loop_length)) in sequence.iter().enumerate() {
-            if loop_length > 0 {
-                let end = self.asm().new_label();
-                self.asm().align_loop(end);
-                loop_end = Some((index + loop_length as usize - 1, end));
-            }
-            let label = self.label(block);
-            self.asm().bind(label);
-            let next = sequence.get(index + 1).map(|&(next, _)| self.label(next));
-            let mut moves = moves.of(block).iter().peekable();
-            for at in code.range(block) {
-                let inst = &code.insts[at as usize];
-                if !matches!(inst.op, MachineOp::Nothing) {
-                    self.locate(inst.pos);
-                }
-                while let Some(step) = moves.next_if(|step| step.at == at) {
-                    self.step(step, inst.is(traits::READS_FLAGS));
-                }
-                self.instruction(at, inst, block, next);
-            }
-            if let Some((_, end)) = loop_end.take_if(|&mut (last, _)| last == index) {
-                self.asm().bind(end);
-            }
-        }
-    }
-
     /// The memory at `offset` from a place on the stack.
     pub fn stack(&self, place: Place, offset: i32) -> Rm {
         Rm::at(RSP, self.stack_offset(place).wrapping_add(offset))
@@ -173,7 +151,7 @@ impl Emitter<'_> {
     fn stack_offset(&self, place: Place) -> i32 {
         match place {
             Place::Local(offset) => offset as i32,
-            Place::Argument(offset) => (self.shape.depth + 8 + offset) as i32,
+            Place::Argument(offset) => (self.depth + 8 + offset) as i32,
         }
     }
 
@@ -210,7 +188,7 @@ impl Emitter<'_> {
             }
             Base::Outgoing => (Some(RSP), 0),
             Base::Incoming => (Some(RSP), self.stack_offset(Place::Argument(0))),
-            Base::ReturnAddress => (Some(RSP), self.shape.depth as i32),
+            Base::ReturnAddress => (Some(RSP), self.depth as i32),
             Base::Goroutine => (Some(GOROUTINE), 0),
         };
         Rm::Memory(
@@ -220,18 +198,21 @@ impl Emitter<'_> {
         )
     }
 
-    fn constant(&self, value: Virtual) -> Rm {
+    pub fn constant(&self, value: Virtual) -> Rm {
         let Kind::Constant(bits) = self.decisions.code.virtuals[value].kind else {
             unreachable!("only constants are read from the pool")
         };
         Rm::Linked(Target::Constant(bits as u64), 0)
     }
 
-    fn instruction(&mut self, at: u32, inst: &Inst, block: Block, next: Option<Label>) {
+    pub fn instruction(&mut self, at: u32, inst: &Inst, block: Block, next: Option<Label>) {
         if let MachineOp::Nothing = inst.op {
             return;
         }
         let fields = self.fields(inst);
+        if self.is_compared_already(inst, fields) {
+            return;
+        }
         match inst.op {
             MachineOp::Plain(encoding) => {
                 if encoding.is(MERGES) && fields.rm() != fields.reg().into() {
@@ -257,17 +238,7 @@ impl Emitter<'_> {
             }
             MachineOp::Jump => self.jump(self.successor(block, 0), next),
             MachineOp::Branch(condition) => self.branch(condition, block, next),
-            MachineOp::Switch(table) => {
-                let target = Target::JumpTable(self.out.jump_tables.len() as u32);
-                self.out.jump_tables.push((block, table));
-                self.asm().with_register(
-                    Encoding::LOAD_ADDRESS,
-                    fields.extra(),
-                    Rm::Linked(target, 0),
-                );
-                let entry = Rm::Memory(fields.extra, fields.index.map(|index| (index, 3)), 0);
-                self.asm().with_immediate(Encoding::JUMP, entry, 0);
-            }
+            MachineOp::Switch(table) => self.switch(block, table, fields),
             MachineOp::Return => {
                 self.epilogue();
                 self.resume_preemption();
@@ -276,6 +247,29 @@ impl Emitter<'_> {
             MachineOp::LeaveVectors => self.asm().bytes(&[0xc5, 0xf8, 0x77]),
             _ => self.sequence(at, inst, fields),
         }
+    }
+
+    /// Whether `inst` only repeats the comparison that a conditional move has just used.
+    fn is_compared_already(&mut self, inst: &Inst, fields: Fields) -> bool {
+        let before = self.compared.take();
+        match inst.op {
+            MachineOp::Plain(encoding) if encoding.is_choice() => {
+                self.compared = before;
+                self.note_change(fields.reg());
+            }
+            MachineOp::Plain(encoding) if encoding.is_comparison() && inst.address.is_none() => {
+                self.compared = Some((encoding, fields, inst.immediate));
+                return self.compared == before;
+            }
+            _ => {}
+        }
+        false
+    }
+
+    /// Forgets a comparison of `reg`, or of a slot.
+    pub fn note_change(&mut self, reg: Reg) {
+        let is_other = |rm| matches!(rm, Some(Rm::Register(other)) if other != reg);
+        self.compared.take_if(|(_, fields, _)| fields.reg == Some(reg) || !is_other(fields.rm));
     }
 
     pub fn trap(&mut self) {
@@ -321,168 +315,6 @@ impl Emitter<'_> {
             to,
             sum,
         );
-    }
-
-    fn successor(&self, block: Block, index: usize) -> Label {
-        self.label(self.decisions.func.successor(block, index))
-    }
-
-    fn jump(&mut self, to: Label, next: Option<Label>) {
-        if next != Some(to) {
-            self.asm().jump(to);
-        }
-    }
-
-    fn branch(&mut self, mut condition: Condition, block: Block, next: Option<Label>) {
-        let (mut taken, mut other) = (self.successor(block, 0), self.successor(block, 1));
-        if condition.0 >= Condition::FLOAT_EQUAL.0 {
-            if condition == Condition::FLOAT_EQUAL {
-                std::mem::swap(&mut taken, &mut other);
-            }
-            self.asm().jump_if(Condition::UNORDERED, taken);
-            condition = Condition::NOT_EQUAL;
-        }
-        // With neither next, the conditional jump takes the likelier, which is the earlier.
-        if next == Some(taken) || next != Some(other) && other.0 < taken.0 {
-            (condition, taken, other) = (condition.negated(), other, taken);
-        }
-        self.asm().jump_if(condition, taken);
-        self.jump(other, next);
-    }
-
-    fn step(&mut self, step: &Move, keeps_flags: bool) {
-        let transfer = |reg: Reg, scalar: fn(Ty) -> Encoding, vector| match (reg.class(), step.size)
-        {
-            (Class::Integer, size) => scalar(Ty::integer(size.into()).unwrap_or(Ty::I64)),
-            (Class::Float, 4) => scalar(Ty::F32),
-            (Class::Float, 16) => vector,
-            (Class::Float, _) => scalar(Ty::F64),
-        };
-        match (step.to, step.from) {
-            _ if u32::from(step.size) == Ty::Vector.size() => self.vector_step(step),
-            (Location::Register(to), Location::Register(from)) if step.is_swap => {
-                self.swap(to, from)
-            }
-            (Location::Register(to), Location::Register(from)) => {
-                self.around_scratch(to, Some(from), |emitter| emitter.copy(to, from.into()));
-            }
-            (Location::Register(to), Location::Stack(from)) => {
-                let (from, load) =
-                    (self.stack(from, 0), transfer(to, Encoding::load, Encoding::LOAD_VECTOR));
-                self.around_scratch(to, None, |it| it.asm().with_register(load, to, from));
-            }
-            (Location::Register(to), Location::Recomputed(value)) => {
-                self.recompute(to, value, keeps_flags)
-            }
-            (Location::Stack(to), from) => {
-                let to = self.stack(to, 0);
-                match from {
-                    Location::Register(from) => {
-                        let store = transfer(from, Encoding::store, Encoding::STORE_VECTOR);
-                        self.around_scratch(RSP, Some(from), |it| {
-                            it.asm().with_register(store, from, to)
-                        });
-                    }
-                    Location::Stack(from) => {
-                        self.copy(SCRATCH, self.stack(from, 0));
-                        self.asm().with_register(Encoding::store(Ty::F64), SCRATCH, to);
-                    }
-                    Location::Recomputed(value) => self.recompute_on_stack(to, value),
-                }
-            }
-            (Location::Recomputed(_), _) => unreachable!("nothing is moved to a constant"),
-        }
-    }
-
-    fn vector_step(&mut self, step: &Move) {
-        let [to, from] = [step.to, step.from].map(|location| match location {
-            Location::Register(reg) => Rm::Register(reg),
-            Location::Stack(place) => self.stack(place, 0),
-            Location::Recomputed(_) => unreachable!("no vector is a constant"),
-        });
-        match (to, from) {
-            (Rm::Register(first), Rm::Register(second)) if step.is_swap => {
-                for (to, from) in [(SCRATCH, first), (first, second), (second, SCRATCH)] {
-                    self.asm().with_register(Encoding::LOAD_LONG, to, from);
-                }
-            }
-            (Rm::Register(to), _) => self.asm().with_register(Encoding::LOAD_LONG, to, from),
-            (_, Rm::Register(from)) => self.asm().with_register(Encoding::STORE_LONG, from, to),
-            _ => {
-                self.asm().with_register(Encoding::LOAD_LONG, SCRATCH, from);
-                self.asm().with_register(Encoding::STORE_LONG, SCRATCH, to);
-            }
-        }
-    }
-
-    /// Makes a move. Preemption would miss a pointer whose only copy is in the scratch register,
-    /// so it is off from a move into that register to the move out of it.
-    fn around_scratch(&mut self, to: Reg, from: Option<Reg>, emit: impl FnOnce(&mut Self)) {
-        if to == SCRATCH {
-            self.set_preemptible(false);
-        }
-        emit(self);
-        if from == Some(SCRATCH) {
-            self.set_preemptible(true);
-        }
-    }
-
-    /// Ends the pause that passing a float in the scratch register began, if there is one.
-    fn resume_preemption(&mut self) {
-        if self.out.preemption.last().is_some_and(|&(_, value)| value == -2) {
-            self.set_preemptible(true);
-        }
-    }
-
-    fn swap(&mut self, first: Reg, second: Reg) {
-        if first.class() == Class::Integer {
-            return self.asm().with_register(Encoding::exchange(Ty::I64), first, second);
-        }
-        for (to, from) in [(first, second), (second, first), (first, second)] {
-            self.asm().with_register(Encoding::XOR_VECTOR, to, from);
-        }
-    }
-
-    fn recompute(&mut self, to: Reg, value: Virtual, keeps_flags: bool) {
-        let address = match (self.decisions.code.virtuals[value].kind, to.class()) {
-            (Kind::Constant(0), Class::Float) => {
-                return self.asm().with_register(Encoding::XOR_VECTOR, to, to);
-            }
-            (Kind::Constant(_), Class::Float) => return self.copy(to, self.constant(value)),
-            (Kind::Constant(0), _) if !keeps_flags => {
-                return self.asm().with_register(Encoding::alu(Alu::Xor, Ty::I32), to, to);
-            }
-            (Kind::Constant(bits), _) => return self.asm().load_integer(to, bits),
-            (Kind::SymbolAddress(sym, offset), _) => Rm::symbol(sym, offset),
-            (Kind::ObjectAddress(object, offset), _) => {
-                self.stack(self.decisions.frame.place(object), offset)
-            }
-            (Kind::Value | Kind::Object(_), _) => unreachable!("{value} cannot be recomputed"),
-        };
-        self.asm().with_register(Encoding::LOAD_ADDRESS, to, address);
-    }
-
-    fn recompute_on_stack(&mut self, to: Rm, value: Virtual) {
-        match self.decisions.code.virtuals[value].kind {
-            Kind::Constant(0) => self.asm().with_register(Encoding::store(Ty::F64), ZERO, to),
-            Kind::Constant(bits) if i32::try_from(bits).is_ok() => {
-                self.asm().with_immediate(Encoding::store_immediate(Ty::I64), to, bits as i32);
-            }
-            Kind::Constant(_) => {
-                self.copy(SCRATCH, self.constant(value));
-                self.asm().with_register(Encoding::store(Ty::F64), SCRATCH, to);
-            }
-            _ => {
-                // No integer register is free, so one waits in the scratch register.
-                let borrowed = super::R12;
-                self.around_scratch(SCRATCH, Some(SCRATCH), |emitter| {
-                    emitter.copy(SCRATCH, borrowed.into());
-                    emitter.recompute(borrowed, value, true);
-                    emitter.asm().with_register(Encoding::store(Ty::I64), borrowed, to);
-                    emitter.copy(borrowed, SCRATCH.into());
-                });
-            }
-        }
     }
 
     fn finish(self) -> Function {

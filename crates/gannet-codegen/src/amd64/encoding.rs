@@ -137,6 +137,22 @@ impl Encoding {
         Self { immediate, ..self }
     }
 
+    /// Whether it only sets the flags.
+    pub const fn is_comparison(self) -> bool {
+        self.map == 0
+            && match self.opcode {
+                0x38..=0x3b | 0x84 | 0x85 => true,
+                0x80..=0x83 => self.extension == Alu::Compare as u8,
+                0xf6 | 0xf7 => self.extension == 0,
+                _ => false,
+            }
+    }
+
+    /// Whether it is a conditional move.
+    pub const fn is_choice(self) -> bool {
+        self.map == 1 && self.opcode >> 4 == 4
+    }
+
     pub const fn is(self, flags: u8) -> bool {
         self.flags & flags != 0
     }
@@ -267,7 +283,7 @@ impl Encoding {
         Self::new(prefix, 2, 0xf7).with(VEX).widened(ty)
     }
 
-    /// Counts trailing zeros. Before BMI1, its result for zero is undefined.
+    /// Counts trailing zeros. Before BMI1, zero leaves `Reg` as it was.
     pub const fn trailing_zeros(ty: Ty) -> Self {
         Self::new(0xf3, 1, 0xbc).widened(ty)
     }
@@ -277,7 +293,7 @@ impl Encoding {
         Self::new(0xf3, 1, 0xbd).widened(ty)
     }
 
-    /// The index of the highest one. For zero it is undefined, and the zero flag is set.
+    /// The index of the highest one. Zero leaves `Reg` as it was.
     pub const fn highest_one(ty: Ty) -> Self {
         Self::new(0, 1, 0xbd).widened(ty)
     }

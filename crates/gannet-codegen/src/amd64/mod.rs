@@ -3,10 +3,12 @@
 mod assembler;
 mod emit;
 mod encoding;
+mod flow;
 mod listing;
 mod prologue;
 mod select;
 mod sequences;
+mod steps;
 
 use gannet_base::Sym;
 use gannet_ssa::{Bounds, Part, TableId};
@@ -15,7 +17,7 @@ pub use self::emit::Emission;
 use self::encoding::{Condition, Encoding};
 pub use self::listing::list;
 pub use self::select::Selection;
-use crate::code::Virtual;
+use crate::code::{Inst, Virtual};
 use crate::registers::{Class, Reg, RegSet};
 
 const RAX: Reg = Reg::new(0);
@@ -162,4 +164,12 @@ pub enum MachineOp {
     Trap,
     /// Clears the upper halves of the vector registers, which would slow down scalar code.
     LeaveVectors,
+}
+
+impl Inst {
+    /// Whether it needs a frame, other than for a call or for its operands.
+    pub fn needs_frame(&self) -> bool {
+        matches!(self.op, MachineOp::BarrierStore { .. })
+            || self.address.is_some_and(|address| address.base == Base::Outgoing)
+    }
 }

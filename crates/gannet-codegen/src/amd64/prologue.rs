@@ -22,7 +22,7 @@ const SYSTEM_STACK_GUARD: i32 = 24;
 /// What kind of frame a function has.
 #[derive(Clone, Copy)]
 pub struct Shape {
-    /// How far the stack pointer is below its value on entry, in the body.
+    /// How far the stack pointer is below its value on entry, once the frame is set up.
     pub depth: u32,
     pub checks_stack: bool,
 }
@@ -55,9 +55,8 @@ impl Emitter<'_> {
         let growth =
             self.shape.checks_stack.then(|| Growth { entry, slow_path: self.check_stack() });
         self.set_preemptible(true);
-        if self.shape.depth > 0 {
-            self.save_frame_pointer();
-            self.move_stack_pointer(8, self.shape.depth);
+        if self.placement.framing.opens(func, Func::ENTRY) {
+            self.open_frame();
             self.clear_objects();
         }
         if self.asm().here() == 0 && self.may_start_inlined() {
@@ -83,6 +82,19 @@ impl Emitter<'_> {
         false
     }
 
+    pub(super) fn open_frame(&mut self) {
+        self.start_at_depth(0);
+        self.save_frame_pointer();
+        self.move_stack_pointer(8, self.shape.depth);
+        self.depth = self.shape.depth;
+    }
+
+    /// Begins code that is entered with the stack pointer this far below its value on entry.
+    pub(super) fn start_at_depth(&mut self, depth: u32) {
+        self.depth = depth;
+        self.set_depth(depth);
+    }
+
     pub(super) fn save_frame_pointer(&mut self) {
         self.asm().short_form(&[0x50], RBP, false);
         self.set_depth(8);
@@ -100,13 +112,13 @@ impl Emitter<'_> {
     }
 
     pub(super) fn epilogue(&mut self) {
-        if self.shape.depth > 0 {
-            self.move_stack_pointer(self.shape.depth, 8);
+        if self.depth > 0 {
+            self.move_stack_pointer(self.depth, 8);
             self.asm().short_form(&[0x58], RBP, false);
             self.set_depth(0);
         }
         self.asm().bytes(&[0xc3]);
-        self.set_depth(self.shape.depth);
+        self.set_depth(self.depth);
     }
 
     /// Reloads the goroutine and zero registers, which assembly need not keep.

@@ -29,6 +29,8 @@ static BARRIER_HELPERS: LazyLock<[Sym; 2 * LONGEST_RUN]> = LazyLock::new(|| {
 pub struct SlowPath {
     /// The instruction that it belongs to.
     at: u32,
+    /// The depth of the stack there.
+    depth: u32,
     start: Label,
     /// Where it carries on, if it does.
     resume: Option<Label>,
@@ -95,17 +97,17 @@ impl Emitter<'_> {
     fn leave_if(&mut self, condition: Condition, at: u32, resume: Option<Label>) {
         let start = self.asm().new_label();
         self.asm().jump_if(condition, start);
-        self.out.slow_paths.push(SlowPath { at, start, resume });
+        self.out.slow_paths.push(SlowPath { at, depth: self.depth, start, resume });
     }
 
     pub(super) fn slow_paths(&mut self) {
         let mut paths = std::mem::take(&mut self.out.slow_paths);
-        for path in &paths {
+        for (index, path) in paths.iter().enumerate() {
             let inst = &self.decisions.code.insts[path.at as usize];
+            self.start_at_depth(path.depth);
             let fields = self.fields(inst);
             self.asm().bind(path.start);
             self.locate(inst.pos);
-            self.set_depth(self.shape.depth);
             match inst.op {
                 MachineOp::BarrierStore { .. } => self.record_pointers(path.at),
                 MachineOp::BoundsCheck { bounds, is_signed } => {
@@ -116,7 +118,8 @@ impl Emitter<'_> {
             }
             match path.resume {
                 Some(resume) => self.asm().jump(resume),
-                // A return address must be inside its function.
+                // A return address must be inside its function, and have the depth of the call.
+                None if path.depth > 0 && paths.get(index + 1).is_some_and(|it| it.depth > 0) => {}
                 None => self.trap(),
             }
         }
@@ -126,7 +129,7 @@ impl Emitter<'_> {
 
     fn panic(&mut self, helper: Sym) {
         self.set_preemptible(true);
-        if self.shape.depth == 0 {
+        if self.depth == 0 {
             self.save_frame_pointer();
         }
         self.set_stack_map(self.maps.at_panics as i32);
@@ -134,6 +137,10 @@ impl Emitter<'_> {
     }
 
     fn compare(&mut self, rm: impl Into<Rm>, ty: Ty, immediate: i32) {
+        let rm = rm.into();
+        if let (Rm::Register(reg), 0) = (rm, immediate) {
+            return self.asm().with_register(Encoding::test(ty), reg, reg);
+        }
         self.asm().with_immediate(
             Encoding::alu_immediate(Alu::Compare, ty, immediate),
             rm,
@@ -277,7 +284,7 @@ impl Emitter<'_> {
             self.copy(R11, pointers[0]);
         }
         let floats = insts[first as usize].survivors & allocatable(Class::Float);
-        let (depth, deeper) = (self.shape.depth, self.shape.depth + 8 * floats.len());
+        let (depth, deeper) = (self.depth, self.depth + 8 * floats.len());
         let saved = || floats.iter().zip((0..).step_by(8).map(|offset| Rm::at(RSP, offset)));
         self.move_stack_pointer(depth, deeper);
         saved().for_each(|(reg, place)| {

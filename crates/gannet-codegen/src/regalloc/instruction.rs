@@ -217,7 +217,10 @@ impl Allocator<'_> {
 
     fn choose_result(&mut self, index: usize, taken: RegSet) -> Reg {
         let Operand { value, reg: hint, .. } = self.code.operands[index];
-        let mut hint = hint.filter(|&hint| !self.state.occupied.contains(hint));
+        let is_available = |&reg: &Reg| {
+            !self.state.occupied.contains(reg) || self.waits_for_call(self.state.value(reg))
+        };
+        let mut hint = hint.filter(is_available);
         if hint.is_none() && self.code.insts[self.at as usize].is(traits::REUSES) {
             hint = self.code.operands[index + 1].reg;
         }

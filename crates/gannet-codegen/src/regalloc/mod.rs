@@ -254,14 +254,22 @@ impl Allocator<'_> {
             .or(free.first())
     }
 
-    /// The register of the phi that `value` is passed to, if that is known.
+    /// The register of the phi that `value` is passed to, or of the next, if that is known.
     #[inline]
     fn phi_reg(&self, value: Virtual) -> Option<Reg> {
-        self.liveness.lives[value].phi.and_then(|phi| self.out.tracks[phi].phi_reg)
+        let reg_of = |phi: Virtual| self.out.tracks[phi].phi_reg;
+        let phi = self.liveness.lives[value].phi?;
+        reg_of(phi).or_else(|| reg_of(self.liveness.lives[phi].phi?))
     }
 
     /// An empty register for `value` that is not in `blocked`. May evict another value.
     fn take_register(&mut self, value: Virtual, hint: Option<Reg>, blocked: RegSet) -> Reg {
+        if let Some(reg) = ((self.state.occupied - blocked) & hint).first()
+            && self.waits_for_call(self.state.value(reg))
+        {
+            self.save(reg);
+            self.release(reg.into());
+        }
         if let Some(reg) = self.choose_among(self.free_for(value) - blocked, value, hint) {
             return reg;
         }
@@ -273,6 +281,15 @@ impl Allocator<'_> {
         }
         self.release(victim.into());
         victim
+    }
+
+    /// Whether a call in this block takes the register of `value` before anything uses it.
+    fn waits_for_call(&self, value: Virtual) -> bool {
+        let calls = &self.liveness.safepoints;
+        let next = calls[..calls.partition_point(|&call| call > self.at)].last();
+        next.is_some_and(|&call| {
+            call < self.code.range(self.block).end && call < self.out.tracks[value].next_use
+        })
     }
 
     fn eviction_merit(&self, reg: Reg) -> u64 {

@@ -69,9 +69,12 @@ impl Selector<'_> {
     pub(super) fn address(&mut self, base: Value, offset: i32) -> Mode {
         let (base, offset) = self.strip_offsets(base, offset);
         match self.func.ops[base] {
-            Op::PtrAdd(start, distance)
-                if self.is_near(base) && self.is_cheap_to_fold(base, distance) =>
-            {
+            Op::PtrAdd(start, distance) if self.is_cheap_to_fold(base, distance) => {
+                self.indexed_address(start, distance, offset)
+            }
+            Op::Binary(BinOp::Add, left, right) if self.is_cheap_to_fold(base, right) => {
+                let (start, distance) =
+                    if self.scaled(left).is_some() { (right, left) } else { (left, right) };
                 self.indexed_address(start, distance, offset)
             }
             _ => self.base_address(base, offset, false),
@@ -80,7 +83,7 @@ impl Selector<'_> {
 
     /// Whether the sum is better redone by each access than kept in a register.
     fn is_cheap_to_fold(&self, sum: Value, distance: Value) -> bool {
-        !self.is_wanted(sum) && self.func.as_constant(distance).is_none()
+        self.is_near(sum) && !self.is_wanted(sum) && self.func.as_constant(distance).is_none()
     }
 
     fn strip_offsets(&self, mut base: Value, mut offset: i32) -> (Value, i32) {

@@ -1,6 +1,6 @@
 //! Selects calls and returns, and receives the function's own parameters.
 
-use gannet_base::Abi;
+use gannet_base::{Abi, name};
 use gannet_ssa::{Intrinsic, List, Op, Part, Signature, Ty, Value};
 use smallvec::{SmallVec, smallvec};
 
@@ -90,6 +90,11 @@ impl Selector<'_> {
     pub(super) fn call(&mut self, call: Value, signature: Signature, list: List, is_closure: bool) {
         let (signature, values) = (signature.get(), self.func.list(list));
         let (arguments, receivers) = values[1..].split_at(signature.params.len());
+        if self.func.callee(list).is_some_and(|it| it.name() == name!("runtime.publicationBarrier"))
+        {
+            // This processor makes stores visible in order.
+            return;
+        }
         self.code.has_calls = true;
         self.code.outgoing_size = self.code.outgoing_size.max(signature.frame_size);
         let in_registers = self.pass(&signature.params, arguments, Base::Outgoing);

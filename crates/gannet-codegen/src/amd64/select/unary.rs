@@ -4,9 +4,9 @@ use gannet_ssa::{AtomicOp, BinOp, Op, Ty, UnOp, Value};
 
 use super::Selector;
 use super::arithmetic::working;
-use crate::amd64::encoding::{Alu, Condition, Encoding, Float, Shift, Single};
+use crate::amd64::encoding::{Alu, Encoding, Float, Shift, Single};
 use crate::amd64::{MachineOp, Role};
-use crate::code::{Need, Virtual, traits};
+use crate::code::{Need, Virtual};
 use crate::registers::Class;
 
 /// How many instructions back the search for clean upper bits goes.
@@ -128,11 +128,9 @@ impl Selector<'_> {
         if self.level >= 3 {
             return self.compute(Encoding::trailing_zeros(ty), result, operand);
         }
-        let (count, width) = (self.temporary(Class::Integer), self.constant(ty, ty.bits().into()));
-        self.compute(Encoding::trailing_zeros(ty), count, operand);
-        self.perform(Encoding::test(ty), operand, operand);
-        self.combine(Encoding::move_if(Condition::NOT_EQUAL, Ty::I32), result, width, count);
-        self.current().traits |= traits::READS_FLAGS;
+        // A processor without the instruction leaves the result as it was if the operand is zero.
+        let width = self.constant(ty, ty.bits().into());
+        self.combine(Encoding::trailing_zeros(ty), result, width, operand);
     }
 
     fn bit_length(&mut self, result: Virtual, operand: Value) {
@@ -143,10 +141,8 @@ impl Selector<'_> {
             self.compute(Encoding::leading_zeros(ty), found, operand);
             return self.combine(Encoding::alu(Alu::Sub, Ty::I32), result, width, found);
         }
-        let (index, none) = (self.temporary(Class::Integer), self.constant(Ty::I32, -1));
-        self.compute(Encoding::highest_one(ty), found, operand);
-        self.combine(Encoding::move_if(Condition::NOT_EQUAL, Ty::I32), index, none, found);
-        self.current().traits |= traits::READS_FLAGS;
-        self.add_immediate(result, index, 1, Ty::I32);
+        let none = self.constant(Ty::I32, -1);
+        self.combine(Encoding::highest_one(ty), found, none, operand);
+        self.add_immediate(result, found, 1, Ty::I32);
     }
 }

@@ -112,12 +112,25 @@ impl Generator<'_> {
             let value = if ty == Ty::Ptr { self.memory(8 * index as i32) } else { self.load(ty) };
             self.declare(ty, value);
         }
+        if self.random.bool() {
+            self.maybe_return_early();
+        }
         for size in [REACH as u32, 64] {
             let slot = self.new_slot(layout(size, &[]));
             self.slots.push(slot);
         }
         self.body();
         self.builder.finish()
+    }
+
+    /// Gives the function a way out that may need no frame.
+    fn maybe_return_early(&mut self) {
+        self.check();
+        let (condition, ways) = (self.condition(0), [(); 2].map(|()| self.builder.new_block()));
+        self.builder.end(Terminator::Branch(condition), &ways);
+        self.builder.switch_to(ways[0]);
+        self.leave_function();
+        self.builder.switch_to(ways[1]);
     }
 
     fn add(&mut self, op: Op, ty: Ty) -> Value {
