@@ -12,6 +12,11 @@ use crate::convention::{Callee, ConventionKey};
 use crate::memory::{Place, Val};
 use crate::routine::Routine;
 
+/// Whether `member` has the name of one of the two methods by which `reflect` looks methods up.
+pub fn may_reflect(member: Member) -> bool {
+    member.name == name!("Method") || member.name == name!("MethodByName")
+}
+
 impl Routine<'_, '_> {
     /// The results of the call `expr`.
     pub fn call(&mut self, expr: ExprId) -> Val {
@@ -229,11 +234,10 @@ impl Routine<'_, '_> {
         self.call_declared(func, type_args, &[&[receiver], args].concat())
     }
 
-    /// Tells the linker which methods the `selector` may find, if it is one of the two by which
-    /// `reflect` looks them up.
+    /// Tells the linker which methods the `selector` may find by reflection.
     pub fn note_reflection(&mut self, selector: ExprId, member: Member, arg: Option<ExprId>) {
         let by_name = member.name == name!("MethodByName");
-        if !by_name && member.name != name!("Method") {
+        if !may_reflect(member) {
             return;
         }
         let ty = self.type_of(selector);

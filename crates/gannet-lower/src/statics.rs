@@ -9,6 +9,7 @@ use gannet_types::tree::{ExprId, ExprKind};
 use gannet_types::{Basic, Constant, Entity, Type, TypeKind};
 
 use crate::Lowerer;
+use crate::call::may_reflect;
 use crate::captures::Unit;
 use crate::expr::constant_bits;
 use crate::memory::Place;
@@ -165,6 +166,8 @@ impl Routine<'_, '_> {
             ExprKind::Const(constant) => {
                 self.put_constant(&mut image.data, offset, &self.body.constants[constant], ty);
             }
+            // Only code can tell the linker that methods are looked up by reflection.
+            ExprKind::MethodExpr(_, member) if may_reflect(member) => return None,
             ExprKind::Func(..) | ExprKind::MethodExpr(..) => {
                 image.data.put_address(offset, self.named_func(expr)?.func_value(), 0);
             }

@@ -93,8 +93,13 @@ impl Routine<'_, '_> {
         let (ty, kind) = (self.type_of(tag), self.kind_of(tag));
         let constants = cases.iter().map(|&(case, body)| Some((self.constant_of(case)?, body)));
         let constants: Option<Vec<_>> = constants.collect();
+        let known_text = self.constant_of(tag).and_then(|tag| tag.as_bytes());
         self.hoist(tag);
         match constants {
+            Some(constants) if known_text.is_some() => {
+                let taken = constants.iter().find(|(text, _)| text.as_bytes() == known_text);
+                self.jump(taken.map_or(otherwise, |&(_, body)| body));
+            }
             Some(constants) if is_integer(kind) => {
                 let (value, signed) = self.index_value(tag);
                 let cases = constants.iter().map(|(constant, body)| (constant.to_bits(), *body));
