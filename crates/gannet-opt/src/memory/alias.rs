@@ -1,11 +1,9 @@
 //! Whether two accesses can touch the same bytes.
 //!
-//! Addresses decide, because `unsafe` lets any type stand for any other. The one exception is for a
-//! pointer or a length: its word is not written piecemeal, as a float, or as an element of an array
-//! of numbers, except through the same root.
+//! Only addresses decide, because `unsafe` lets any type stand for any other.
 
 use gannet_base::{Arena, Sym};
-use gannet_ssa::{Access, BinOp, Func, Op, Ty, Value};
+use gannet_ssa::{BinOp, Func, Op, Ty, Value};
 
 /// Chains of offsets longer than this are taken to start at an unknown pointer.
 const CHAIN: usize = 12;
@@ -34,8 +32,6 @@ pub struct Place {
     pub size: Option<u32>,
     /// The type of a load or store.
     pub ty: Ty,
-    /// It holds a pointer, a length or a capacity.
-    is_header: bool,
 }
 
 /// What kind of thing a root points to.
@@ -58,7 +54,6 @@ impl Place {
             offset: offset.into(),
             size: Some(size),
             ty,
-            is_header: ty == Ty::Ptr,
         };
         for _ in 0..CHAIN {
             place.root = func.resolve(place.root);
@@ -102,7 +97,6 @@ impl Place {
             offset: 0,
             size: None,
             ty: Ty::Void,
-            is_header: false,
         }
     }
 
@@ -110,9 +104,6 @@ impl Place {
     pub fn of(func: &Func, value: Value) -> Option<Self> {
         let scalar = |addr, offset, ty: Ty| Self::new(func, addr, offset, ty.size(), ty);
         Some(match func.ops[value] {
-            Op::Load { addr, offset, access: Access::Length } => {
-                Self { is_header: true, ..scalar(addr, offset, Ty::I64) }
-            }
             Op::Load { addr, offset, .. } => scalar(addr, offset, func.types[value]),
             Op::Store { addr, offset, value, .. } => scalar(addr, offset, func.types[value]),
             Op::Move { dst, layout, .. } | Op::Zero { dst, layout } => {
@@ -171,16 +162,7 @@ impl Place {
                 first == second && self.may_overlap_within(other)
             }
             (Origin::Local, origin) | (origin, Origin::Local) if origin != Origin::Unknown => false,
-            _ if self.is_private(func, exposed) || other.is_private(func, exposed) => false,
-            _ => !(self.is_header && other.is_plain_number()),
-        }
-    }
-
-    fn is_plain_number(&self) -> bool {
-        match self.ty {
-            Ty::I8 | Ty::I16 | Ty::I32 | Ty::F32 | Ty::F64 => true,
-            Ty::I64 => self.index.is_some_and(|index| index.1 == 8),
-            _ => false,
+            _ => !self.is_private(func, exposed) && !other.is_private(func, exposed),
         }
     }
 

@@ -229,13 +229,18 @@ impl Available {
             return None;
         }
         let entry = self.newest(question, (place.root, WHOLE))?;
+        let mut place = *place;
         let covers = match func.ops[entry.value] {
             Op::Alloc(alloc) => {
+                // The index may have had other values since, in earlier turns of a loop.
+                if place.index.is_some() {
+                    place = Place::anywhere(func, place.root);
+                }
                 matches!(func.allocs[alloc].kind, AllocKind::Variable | AllocKind::Object)
             }
-            _ => Place::of(func, entry.value)?.covers(place),
+            _ => Place::of(func, entry.value)?.covers(&place),
         };
-        (covers && question.holds_since(func, place, entry.since)).then_some(entry)
+        (covers && question.holds_since(func, &place, entry.since)).then_some(entry)
     }
 }
 
