@@ -17,6 +17,7 @@ use super::{Build, Goal};
 use crate::cache::Reach;
 use crate::files::Stamp;
 use crate::load::{Language, quote};
+use crate::settings::CompilerFlags;
 use crate::{Context, Digest, Error, Event, Package, PackageId, Result, Session, Variant, fail};
 
 /// What an executable is for.
@@ -64,8 +65,10 @@ impl Build<'_> {
 
         let mut flags =
             vec![format!("-buildmode={}", if session.settings.pie { "pie" } else { "exe" })];
-        // Gannet writes no debug information, so the linker's would describe no code.
-        flags.push("-w".to_owned());
+        // Debug information is much of the linker's work, so only a build for debugging has it.
+        let compiler =
+            CompilerFlags::parse(package.flags(session, &session.settings.compiler_flags))?;
+        flags.extend((!compiler.options.no_optimize).then(|| "-w".to_owned()));
         flags.extend((purpose == Purpose::Run).then(|| "-s".to_owned()));
         flags.extend((!godebug.is_empty()).then(|| format!("-X=runtime.godebugDefault={godebug}")));
         flags.extend(

@@ -8,24 +8,29 @@ use crate::support::{Project, Run};
 fn only_what_a_change_reaches_is_compiled() {
     let library = "package lib\nimport \"runtime\"\nconst Used, Unused = 1, 2\n\
         //go:noinline\nfunc Slow() int { return 10 }\n\
-        func Line() int { _, _, line, _ := runtime.Caller(0); return line }\n";
+        //go:noinline\nfunc Line() int { _, _, line, _ := runtime.Caller(0); return line }\n\
+        func Inlined() int { _, _, line, _ := runtime.Caller(0); return line }\n";
     let main = "package main\nimport \"example.com/m/lib\"\nfunc main() { println(lib.Used, lib.Slow(), lib.Line()) }\n";
     let project = Project::new(&[("lib/lib.go", library), ("main.go", main)]);
-    assert_eq!(project.build_and_run(""), "1 10 6\n");
+    assert_eq!(project.build_and_run(""), "1 10 7\n");
     let edit = |text: &str| {
         project.write("lib/lib.go", text);
         let reasons = project.gannet("build -why -o program").ok();
         reasons + &project.command("program", "").ok()
     };
     let own = "example.com/m/lib: lib.go changed\n";
-    assert_eq!(edit(library), "1 10 6\n");
+    assert_eq!(edit(library), "1 10 7\n");
     assert_eq!(project.gannet("build -x -o program").ok(), "", "no tool runs");
-    assert_eq!(edit(&library.replace("1, 2", "1, 3")), format!("{own}1 10 6\n"));
-    assert_eq!(edit(&library.replace("10", "11")), format!("{own}1 11 6\n"));
-    assert_eq!(edit(&format!("\n\n{library}")), format!("{own}1 10 8\n"));
+    assert_eq!(edit(&library.replace("1, 2", "1, 3")), format!("{own}1 10 7\n"));
+    assert_eq!(edit(&library.replace("10", "11")), format!("{own}1 11 7\n"));
+    assert_eq!(edit(&format!("\n\n{library}")), format!("{own}1 10 9\n"));
     let importer = "example.com/m: the declaration of example.com/m/lib.Used changed\n";
-    assert_eq!(edit(&library.replace("1, 2", "4, 2")), format!("{own}{importer}4 10 6\n"));
-    assert_eq!(edit(library), "1 10 6\n", "an earlier state is still in the cache");
+    assert_eq!(edit(&library.replace("1, 2", "4, 2")), format!("{own}{importer}4 10 7\n"));
+    assert_eq!(edit(library), "1 10 7\n", "an earlier state is still in the cache");
+
+    project.write("main.go", &main.replace("Line", "Inlined"));
+    assert_eq!(project.build_and_run(""), "1 10 8\n");
+    assert!(edit(&format!("\n{library}")).ends_with("\n1 10 9\n"), "an inlined line moves too");
 }
 
 const PACKAGES: usize = 4;
