@@ -131,7 +131,7 @@ impl Search {
                 ("-s", "") => case.has_separate_files = true,
                 ("-complete", "") => case.is_complete = true,
                 ("-t", "") => _ = words.next(),
-                ("-e" | "-p", _) | ("-d", "panic") | ("-gotypesalias", "1") => {}
+                ("-e", "") | ("-p", _) | ("-d", "panic") | ("-gotypesalias", "1") => {}
                 _ => return None,
             }
         }

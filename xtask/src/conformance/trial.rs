@@ -179,32 +179,29 @@ impl Trial<'_> {
     }
 
     fn marked_lines(&self, file: &GoFile) -> Vec<Line> {
-        let mut lines = Vec::new();
-        if self.case.action == TYPE_CHECK {
+        let lines_with = |marks: &[&str]| {
+            let is_marked = |line: &str| {
+                let mut rests = marks.iter().filter_map(|mark| line.split_once(mark));
+                rests.any(|(_, rest)| rest.contains(['"', '`'])) && !line.contains("////")
+            };
+            let text = file.text();
+            let marked = (1..).zip(text.lines()).filter(|(_, line)| is_marked(line));
+            marked.map(|(number, _)| number).collect()
+        };
+        let lines: Vec<u32> = if self.case.action != TYPE_CHECK {
+            lines_with(&["// ERROR ", "// GC_ERROR "])
+        } else if file.tree.is_broken {
+            // The parser skips comments as it recovers.
+            lines_with(&["// ERROR", "/* ERROR"])
+        } else {
+            // These tests have marks within code that is itself commented out.
             let is_mark = |text: &[u8]| {
                 text[2..].starts_with(b" ERROR ") || text[2..].starts_with(b" ERRORx ")
             };
             let marks =
                 file.tree.comments.iter().filter(|&&comment| is_mark(file.source.slice(comment)));
-            lines.extend(marks.map(|comment| file.source.actual_location(comment.start).line));
-        }
-        // The scanner stops at some mistakes, so this looks at plain text.
-        for (number, line) in (1..).zip(file.text().lines()) {
-            let marks: &[_] = if self.case.action == TYPE_CHECK {
-                &["/* ERROR"]
-            } else {
-                &["// ERROR ", "// GC_ERROR "]
-            };
-            let is_marked = marks
-                .iter()
-                .any(|mark| line.split_once(mark).is_some_and(|it| it.1.contains(['"', '`'])));
-            let counts = if self.case.action == TYPE_CHECK {
-                file.tree.is_broken
-            } else {
-                !line.contains("////")
-            };
-            lines.extend((is_marked && counts).then_some(number));
-        }
+            marks.map(|comment| file.source.actual_location(comment.start).line).collect()
+        };
         lines.into_iter().map(|line| (file.name.clone(), line)).collect()
     }
 }
