@@ -283,7 +283,7 @@ impl Catalog<'_> {
             TypeKind::Interface(methods) => {
                 for index in 0..methods.len() {
                     let method = self.fields(methods)[index];
-                    data.push_ref(RelocKind::Offset, Some(self.method_record(method.member)));
+                    data.push_ref(RelocKind::Offset, Some(self.method_record(method.member, ty)));
                     data.push_ref(RelocKind::Offset, Some(self.descriptor(method.ty)));
                 }
             }
@@ -292,7 +292,7 @@ impl Catalog<'_> {
     }
 
     fn push_method(&mut self, data: &mut Data, ty: Type, method: &Method) {
-        data.push_ref(RelocKind::Offset, Some(self.method_record(method.member)));
+        data.push_ref(RelocKind::Offset, Some(self.method_record(method.member, ty)));
         data.push_ref(RelocKind::MethodOffset, Some(self.descriptor(method.ty)));
         data.push_ref(RelocKind::MethodOffset, Some(self.interface_entry(ty, method)));
         data.push_ref(RelocKind::MethodOffset, Some(self.method(ty, method)));
@@ -351,9 +351,10 @@ impl Catalog<'_> {
         self.text_record(path.as_str(), false)
     }
 
-    fn method_record(&mut self, member: Member) -> Sym {
-        let exported = member.package.is_none();
-        self.name_record(member.name.as_str(), exported.into(), &[], member.package)
+    fn method_record(&mut self, member: Member, owner: Type) -> Sym {
+        let (exported, home) = (member.package.is_none(), self.package_of(owner));
+        let foreign = member.package.filter(|&path| Some(path) != home);
+        self.name_record(member.name.as_str(), exported.into(), &[], foreign)
     }
 
     fn field_record(&mut self, field: Field) -> Sym {

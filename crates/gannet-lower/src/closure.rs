@@ -25,9 +25,11 @@ fn capture_layout(types: impl Iterator<Item = Ty>) -> Vec<(Ty, u32)> {
 }
 
 impl<'a> Routine<'_, 'a> {
-    /// The func value of `func` with the captured `values`.
+    /// The func value of a function that was [nested](Self::nest) with the same `values`, or has none.
     pub fn make_closure(&mut self, func: Sym, values: &[Value]) -> Value {
-        self.make_named_closure(func, values, name!("func literal"))
+        let varies = |value: &Value| !self.b.func.ops[*value].is_constant();
+        let values: Parts = values.iter().copied().filter(varies).collect();
+        self.make_named_closure(func, &values, name!("func literal"))
     }
 
     fn make_named_closure(&mut self, func: Sym, values: &[Value], name: Name) -> Value {
@@ -40,8 +42,7 @@ impl<'a> Routine<'_, 'a> {
             set_mask_bit(&mut mask, offset.into());
         }
         let (layout, kind) = (self.lowerer.raw_layout(size, &mask), AllocKind::Closure(func));
-        let id =
-            self.b.func.allocs.push(Alloc { layout, count: 1, kind, name });
+        let id = self.b.func.allocs.push(Alloc { layout, count: 1, kind, name });
         let values = self.b.func.new_list(values);
         self.b.add(Op::Closure(id, values), Ty::Ptr)
     }
@@ -69,8 +70,16 @@ impl<'a> Routine<'_, 'a> {
         let mut inner = Routine::new(self.lowerer, self.code, sym, convention, location);
         inner.owner = self.owner;
         let params = inner.parameters();
-        let captures =
-            inner.receive_captures(captured.iter().map(|&value| self.b.func.types[value]));
+        // A constant is written out again instead of being captured.
+        let captured =
+            captured.iter().map(|&value| (self.b.func.ops[value], self.b.func.types[value]));
+        let varying = captured.clone().filter(|(op, _)| !op.is_constant());
+        let mut received = inner.receive_captures(varying.map(|(_, ty)| ty)).into_iter();
+        let captures = captured.map(|(op, ty)| match op.is_constant() {
+            true => inner.b.add(op, ty),
+            false => received.next().expect("each was received"),
+        });
+        let captures: Parts = captures.collect();
         let result = build(&mut inner, &params, &captures);
         inner.finish();
         result

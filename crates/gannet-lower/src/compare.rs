@@ -186,7 +186,14 @@ impl Routine<'_, '_> {
     }
 
     /// The bytes of strings are compared last, but ahead of any later field that might panic.
-    fn require_equal_fields(&mut self, x: &Place, y: &Place, ty: Type, fields: List<Field>, unequal: Block) {
+    fn require_equal_fields(
+        &mut self,
+        x: &Place,
+        y: &Place,
+        ty: Type,
+        fields: List<Field>,
+        unequal: Block,
+    ) {
         let mut strings = Vec::new();
         let finish = |this: &mut Self, strings: &mut Vec<(Place, Place, Type)>| {
             strings.drain(..).for_each(|(x, y, ty)| this.require_equal(&x, &y, ty, unequal));

@@ -19,6 +19,8 @@ pub enum Special {
     EntryAddress(Abi),
     KeepAlive,
     EscapeNonStrings,
+    /// It copies any string that it keeps, so its argument may borrow a slice's bytes.
+    CopiesString,
     Prefetch,
     Identity,
     Atomic(AtomicOp),
@@ -57,6 +59,7 @@ fn classify(package: &str, name: &str) -> Option<Special> {
         ("internal/abi", "FuncPCABI0") => Special::EntryAddress(Abi::Zero),
         ("internal/abi", "FuncPCABIInternal") => Special::EntryAddress(Abi::Internal),
         ("internal/abi", "EscapeNonString") => Special::EscapeNonStrings,
+        ("unique", "Make") => Special::CopiesString,
         ("crypto/internal/constanttime", "boolToUint8") => Special::Identity,
         ("sync/atomic" | "internal/runtime/atomic", _) => Special::Atomic(classify_atomic(name)?),
         ("math", "Sqrt" | "sqrt") => Special::Unary(UnOp::Sqrt),
@@ -108,10 +111,15 @@ fn classify_atomic(name: &str) -> Option<AtomicOp> {
 }
 
 impl Routine<'_, '_> {
-    /// The calls whose one argument must not be put in an interface.
+    /// The calls whose one argument is not simply converted to the parameter's type.
     pub fn special_by_syntax(&mut self, func: Entity, args: &[ExprId]) -> Option<Val> {
         match self.lowerer.special(func)? {
             Special::EntryAddress(abi) => Some(self.entry_address(args[0], abi).into()),
+            Special::CopiesString if self.kind_of(args[0]) == TypeKind::Basic(Basic::String) => {
+                let text = self.transient(args[0]);
+                self.evaluated.insert(args[0], text);
+                None
+            }
             Special::KeepAlive => {
                 let val = self.expr(args[0]);
                 self.keep_alive(&val);
@@ -159,7 +167,7 @@ impl Routine<'_, '_> {
                 }
                 self.intrinsic(intrinsic, &[], ty).into()
             }
-            Special::EntryAddress(_) | Special::KeepAlive => {
+            Special::EntryAddress(_) | Special::KeepAlive | Special::CopiesString => {
                 self.call_ordinary(func, type_args, args)
             }
             Special::EscapeNonStrings => {

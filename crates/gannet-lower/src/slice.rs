@@ -289,7 +289,8 @@ impl Routine<'_, '_> {
         let bytes = self.binary_with(BinOp::Mul, len, size.max(1) as i64);
         let address = self.cast_address(start, Ty::I64);
         let room = self.unary(UnOp::Neg, address, Ty::I64);
-        let (wraps, done, fail) = (self.compare(Cond::LtU, room, bytes), self.b.new_block(), self.cold_block());
+        let (wraps, done, fail) =
+            (self.compare(Cond::LtU, room, bytes), self.b.new_block(), self.cold_block());
         self.branch_on(wraps, fail, done);
         self.b.switch_to_sealed(fail);
         let is_nil = self.compare_with(Cond::Eq, start, 0);

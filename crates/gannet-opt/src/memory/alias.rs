@@ -48,13 +48,8 @@ enum Origin {
 impl Place {
     /// The `size` bytes at `addr` plus `offset`.
     pub fn new(func: &Func, addr: Value, offset: i32, size: u32, ty: Ty) -> Self {
-        let mut place = Self {
-            root: addr,
-            index: None,
-            offset: offset.into(),
-            size: Some(size),
-            ty,
-        };
+        let mut place =
+            Self { root: addr, index: None, offset: offset.into(), size: Some(size), ty };
         for _ in 0..CHAIN {
             place.root = func.resolve(place.root);
             let Op::PtrAdd(base, more) = func.ops[place.root] else {
@@ -91,13 +86,7 @@ impl Place {
 
     /// Any part of the object that `addr` points into.
     pub fn anywhere(func: &Func, addr: Value) -> Self {
-        Self {
-            root: root_of(func, addr),
-            index: None,
-            offset: 0,
-            size: None,
-            ty: Ty::Void,
-        }
+        Self { root: root_of(func, addr), index: None, offset: 0, size: None, ty: Ty::Void }
     }
 
     /// What the `Load`, `Store`, `Move` or `Zero` called `value` writes, or else reads.

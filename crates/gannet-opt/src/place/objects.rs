@@ -55,9 +55,7 @@ pub fn place(unit: &mut Unit, value: Value) {
     let is_fixed = alloc.kind == AllocKind::Temporary || alloc.kind.is_pinned();
     let is_empty = alloc.layout.size == 0 || alloc.count == 0;
     let addr = match alloc.kind {
-        _ if is_empty => {
-            func.intern(Op::SymAddr(runtime!(data "zerobase"), 0), Ty::Ptr)
-        }
+        _ if is_empty => func.intern(Op::SymAddr(runtime!(data "zerobase"), 0), Ty::Ptr),
         _ if is_fixed || !unit.escapes[id] => in_frame(func, value, alloc),
         AllocKind::Buffer => func.constant(Ty::Ptr, 0),
         AllocKind::Boxed(helper, signature) => {
