@@ -6,6 +6,7 @@ package main
 import (
 	"bytes"
 	"fmt"
+	"os"
 	"slices"
 	"sync"
 	"testing"
@@ -55,6 +56,8 @@ func main() {
 	expect("small make", 0, func() { number = add(append(make([]int, 0, 8), 1, 2)...) })
 	expect("small map", 0, func() { m := map[int]int{}; m[number]++; number = len(m) })
 	expect("short append", 0, func() { var s []int; s = append(s, number); number = add(s...) })
+	expect("func value of another package", 0, func() { os.Stdin.Read(make([]byte, 8)[:0]) })
+	expect("captured constant", 0, func() { n := 5000; apply(func() { kept = n }) })
 	expect("iterator", 0, func() {
 		for i, v := range slices.All(raw) {
 			number += i + int(v)

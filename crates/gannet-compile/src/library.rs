@@ -101,9 +101,7 @@ impl<'a> Library<'a> {
             match knowledge {
                 Knowledge::Table(words) => named.extend(words.iter().map(|word| word.1)),
                 Knowledge::Func(facts) => facts.body.iter().for_each(|body| {
-                    for_each_symbol(body, |sym| {
-                        named.extend([sym].into_iter().chain(sym.func_of_value()));
-                    });
+                    for_each_symbol(body, |sym| _ = named.insert(sym));
                 }),
             }
             named.iter().for_each(|&sym| keep(sym));
@@ -129,7 +127,9 @@ pub fn for_each_symbol(func: &Func, mut visit: impl FnMut(Sym)) {
         .extend(func.signature.params.iter().chain(&func.signature.results).filter_map(in_memory));
     for value in func.blocks.ids().flat_map(|block| func.values(block)) {
         match func.ops[value] {
-            Op::SymAddr(sym, _) => visit(sym),
+            Op::SymAddr(sym, _) => {
+                [sym].into_iter().chain(sym.func_of_value()).for_each(&mut visit)
+            }
             Op::Move { layout, .. } | Op::Zero { layout, .. } => layouts.push(layout),
             Op::Alloc(id) | Op::Box(id, _) | Op::Closure(id, _) => {
                 layouts.push(func.allocs[id].layout);
