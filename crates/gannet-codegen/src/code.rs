@@ -183,6 +183,8 @@ pub struct Code {
     pub has_calls: bool,
     /// It has a check that calls the runtime on failure.
     pub has_checks: bool,
+    /// It has values of type `Vector`.
+    pub has_vectors: bool,
     /// It was given a closure.
     pub uses_context: bool,
 }
@@ -195,6 +197,7 @@ impl Code {
         self.virtuals.as_mut_vec().clear();
         self.starts.clear();
         self.objects.clear();
+        self.has_vectors = false;
         (self.outgoing_size, self.defer_table) = (0, None);
         (self.has_calls, self.has_checks, self.uses_context) = (false, false, false);
     }

@@ -411,6 +411,8 @@ pub enum Intrinsic {
     FusedMulAdd,
     /// Whether the processor has vectors, as a boolean. They are used only where it does.
     HasVectors,
+    /// Whether the scheduler has asked the goroutine to stop, as a boolean.
+    MustYield,
     /// An operation on vectors with lanes of this type.
     Lanes(LaneOp, Ty),
 }

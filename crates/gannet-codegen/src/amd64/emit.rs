@@ -68,6 +68,8 @@ pub(super) struct Emitter<'a> {
     pub barriers_end: u32,
     /// How many repeated blocks the current one is inside.
     pub repeats: u32,
+    /// The current block has vectors in registers.
+    pub has_vectors: bool,
     /// The block whose own place is being filled.
     pub current: Block,
     /// The comparison of registers that the flags still hold, with its immediate.
@@ -101,6 +103,7 @@ impl Emission {
             depth: 0,
             barriers_end: 0,
             repeats: 0,
+            has_vectors: false,
             current: Func::ENTRY,
             compared: None,
             out: self,
@@ -135,7 +138,8 @@ impl Emitter<'_> {
     /// Says whether a signal may preempt the goroutine, from here on.
     pub fn set_preemptible(&mut self, is_preemptible: bool) {
         let attrs = self.decisions.func.attrs;
-        let is_preemptible = is_preemptible && !attrs.no_split && !attrs.in_runtime;
+        let is_preemptible =
+            is_preemptible && !attrs.no_split && !attrs.in_runtime && !self.has_vectors;
         self.out.preemption.push((self.out.assembler.here(), if is_preemptible { -1 } else { -2 }));
     }
 

@@ -1,7 +1,7 @@
 //! Emits the blocks, and the jumps between them.
 
 use gannet_object::Target;
-use gannet_ssa::{Block, Func, TableId};
+use gannet_ssa::{Block, Func, TableId, Ty};
 
 use super::MachineOp;
 use super::assembler::{Label, Rm};
@@ -36,6 +36,7 @@ impl Emitter<'_> {
                 self.asm().bind(end);
             }
         }
+        self.has_vectors = false;
     }
 
     fn enter_block(&mut self, block: Block) {
@@ -48,10 +49,22 @@ impl Emitter<'_> {
         }
     }
 
+    fn uses_vectors(&self, block: Block) -> bool {
+        let code = self.decisions.code;
+        let operands = code.range(block).flat_map(|at| code.operands_of(at)).map(|it| &it.value);
+        let mut values = operands.chain(self.decisions.liveness.live_in(block));
+        values.any(|&value| u32::from(code.virtuals[value].size) == Ty::Vector.size())
+    }
+
     /// Emits the instructions of `block`, which the block labelled `next` follows.
     fn block(&mut self, block: Block, next: Option<Label>) {
         let code = self.decisions.code;
         self.compared = None;
+        if code.has_vectors {
+            // Preemption saves only the lower halves of the vector registers.
+            self.has_vectors = self.uses_vectors(block);
+            self.set_preemptible(true);
+        }
         let mut moves = self.moves.of(block).iter().peekable();
         for at in code.range(block) {
             let inst = &code.insts[at as usize];

@@ -16,7 +16,7 @@ const SMALL_FRAME: u32 = 128;
 /// Subtracting a larger frame from the stack pointer could wrap around.
 const LARGE_FRAME: u32 = 4096;
 /// The offsets in a goroutine of the guards for ordinary code and for the system stack.
-const STACK_GUARD: i32 = 16;
+pub const STACK_GUARD: i32 = 16;
 const SYSTEM_STACK_GUARD: i32 = 24;
 
 /// What kind of frame a function has.

@@ -14,6 +14,7 @@ use fastrand::Rng;
 use gannet_base::Sym;
 use gannet_codegen::{Options, compile};
 use gannet_ssa::{Func, Ty};
+use iced_x86::Register;
 
 /// The bytes of the memory that a program works on.
 const MEMORY_SIZE: usize = 8192;
@@ -40,6 +41,17 @@ impl gannet_opt::Program for Alone {
     }
 }
 
+/// The runtime would lose the upper halves of the vector registers.
+fn assert_vectors_are_not_preempted(function: &gannet_object::Function) {
+    for instruction in iced_x86::Decoder::new(64, &function.code, 0) {
+        if (0..instruction.op_count()).any(|index| {
+            (Register::YMM0..=Register::YMM15).contains(&instruction.op_register(index))
+        }) {
+            assert_eq!(function.tables.preemption.at(instruction.ip() as u32), -2);
+        }
+    }
+}
+
 /// Checks that the code for `funcs` does what `originals` do.
 fn compare(originals: &[Func], funcs: &[Func], random: &mut Rng, is_listed: bool) {
     let has_bmi = is_x86_feature_detected!("bmi2") && is_x86_feature_detected!("lzcnt");
@@ -55,6 +67,7 @@ fn compare(originals: &[Func], funcs: &[Func], random: &mut Rng, is_listed: bool
         if is_listed {
             println!("{original:#}{func:#}{}", compiled.listing);
         }
+        assert_vectors_are_not_preempted(&compiled.function);
         functions.push(compiled.function);
     }
     let mut machine = machine::Machine::load(&functions);

@@ -25,6 +25,9 @@ use self::lanes::Body;
 use self::survey::{Class, Survey};
 use crate::graph::Graph;
 
+/// The most trips between two chances to stop. A signal cannot preempt a vector loop.
+const MOST_TRIPS: i64 = 1 << 16;
+
 /// Vectorizes what it can. Gives whether it changed anything.
 pub fn run(func: &mut Func, graph: &mut Graph, amd64_level: u8) -> bool {
     if func.attrs.in_runtime || func.attrs.no_split || !graph.has_cycle(func) {
@@ -126,8 +129,16 @@ fn transform(func: &mut Func, survey: &Survey, lane: Ty, has_vectors: bool) {
     func.terminate(declined, Terminator::Jump, &[resume]);
 
     let mut writer = Writer { func, block: start, pos, rehearsal: None };
+    let phis: Vec<_> = writer.func.phis(header).collect();
+    for &(phi, values) in &phis {
+        let first = writer.phi(&[survey.first_value(writer.func, phi)], writer.func.types[phi]);
+        writer.func.list_mut(values)[survey.entry] = first;
+    }
     let guards = Guards::write(&mut writer, survey, declined, width, has_vectors);
-    let trips = writer.with_constant(BinOp::And, guards.trips(), -width);
+    let (safe, most) = (guards.trips(), writer.constant(Ty::I64, MOST_TRIPS));
+    let has_more = writer.add(Op::Compare(Cond::LtU, most, safe), Ty::I8);
+    let trips = writer.add(Op::Select(has_more, most, safe), Ty::I64);
+    let trips = writer.with_constant(BinOp::And, trips, -width);
     let (setup, zero) = (writer.block, writer.constant(Ty::I64, 0));
     writer.jump(vector_loop);
 
@@ -146,7 +157,6 @@ fn transform(func: &mut Func, survey: &Survey, lane: Ty, has_vectors: bool) {
     }
 
     writer.block = done;
-    let phis: Vec<_> = writer.func.phis(header).collect();
     let mut totals = totals.iter();
     let mut reached = Vec::new();
     for &(phi, _) in &phis {
@@ -157,12 +167,24 @@ fn transform(func: &mut Func, survey: &Survey, lane: Ty, has_vectors: bool) {
         });
     }
     writer.intrinsic(Intrinsic::Lanes(LaneOp::Finish, lane), &[], Ty::Void);
-    writer.jump(resume);
+    repeat_or_resume(&mut writer, has_more, start, resume);
 
     writer.block = resume;
     for ((phi, values), reached) in phis.into_iter().zip(reached) {
         let first = survey.first_value(writer.func, phi);
-        let resumed = writer.phi(&[first, reached], writer.func.types[phi]);
+        writer.func.push_phi_operand(first, reached);
+        let resumed = writer.phi(&[first, reached, reached], writer.func.types[phi]);
         writer.func.list_mut(values)[survey.entry] = resumed;
     }
+}
+
+/// Goes back to the guards at `start` if the vector loop `has_more` trips to take. If the goroutine
+/// should stop, they are left to the original loop, where a signal can stop it.
+fn repeat_or_resume(writer: &mut Writer, has_more: Value, start: Block, resume: Block) {
+    let pause = writer.func.new_block(writer.pos);
+    writer.func.blocks[pause].cold = true;
+    writer.func.terminate(writer.block, Terminator::Branch(has_more), &[pause, resume]);
+    writer.block = pause;
+    let must_yield = writer.intrinsic(Intrinsic::MustYield, &[], Ty::I8);
+    writer.func.terminate(pause, Terminator::Branch(must_yield), &[resume, start]);
 }

@@ -248,6 +248,7 @@ impl Selector<'_> {
             | Intrinsic::ClosurePtr => {
                 self.read_machine(value, intrinsic);
             }
+            Intrinsic::MustYield => self.must_yield(value),
             Intrinsic::HasVectors => self.has_vectors(value),
             Intrinsic::Lanes(op, lane) => self.lanes(value, op, lane, operands),
             Intrinsic::FusedMulAdd => self.fused_multiply_add(value, operands),

@@ -5,8 +5,9 @@ use gannet_ssa::{LaneOp, Ty, Value};
 
 use super::Selector;
 use super::address::{Mode, Source};
-use crate::amd64::encoding::{Encoding, LONG, VEX};
-use crate::amd64::{Base, MachineOp, Role};
+use crate::amd64::encoding::{Alu, Condition, Encoding, LONG, VEX};
+use crate::amd64::prologue::STACK_GUARD;
+use crate::amd64::{Base, MachineOp, RSP, Role};
 use crate::code::{Kind, Need, Virtual, traits};
 
 /// Where the runtime's table of processor features says whether there is AVX2.
@@ -71,6 +72,14 @@ impl Selector<'_> {
         self.load(result, Mode::fixed(features, HAS_AVX2), Ty::I8);
     }
 
+    /// The scheduler asks by raising the stack guard above any stack.
+    pub(super) fn must_yield(&mut self, value: Value) {
+        let (result, guard) = (self.register(value), Mode::fixed(Base::Goroutine, STACK_GUARD));
+        let compare = Encoding::alu(Alu::Compare, Ty::I64).extended(RSP.number());
+        self.perform_immediate(compare, guard, 0);
+        self.set_if(Condition::BELOW_OR_EQUAL, result);
+    }
+
     fn new_vector(&mut self) -> Virtual {
         self.new_virtual(Kind::Value, Ty::Vector)
     }
@@ -116,7 +125,10 @@ impl Selector<'_> {
 
     pub(super) fn lanes(&mut self, value: Value, op: LaneOp, lane: Ty, operands: &[Value]) {
         match op {
-            LaneOp::Finish => return self.begin(MachineOp::LeaveVectors, 0),
+            LaneOp::Finish => {
+                self.code.has_vectors = true;
+                return self.begin(MachineOp::LeaveVectors, 0);
+            }
             LaneOp::Store(to) => return self.store_narrowed(operands[0], operands[1], lane, to),
             _ => {}
         }
