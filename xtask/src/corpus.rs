@@ -73,7 +73,11 @@ impl Corpus<'_> {
         let test = |tool| run_checked(self.command(tool).args(["test", "-vet=off", package]));
         match test(&self.tools.gannet) {
             Err(error) if test(&self.tools.go).is_ok() => Err(error),
-            _ => Ok(()),
+            Err(error) => {
+                println!("note {package} fails with the stock toolchain too: {error:#}");
+                Ok(())
+            }
+            Ok(_) => Ok(()),
         }
     }
 }
