@@ -5,7 +5,7 @@
 use gannet_base::{Abi, Arena};
 use gannet_ssa::{
     Access, AllocKind, Barriers, Frame, FrameId, Func, Inlining, Intrinsic, Op, Pos, Source,
-    Terminator, Value,
+    Terminator, Ty, Value,
 };
 use serde::{Deserialize, Serialize};
 
@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 const TINY: u32 = 10;
 /// Taken at an ordinary call.
 const SMALL: u32 = 44;
-/// Taken in a loop, or to give an allocation the chance to stay in the caller's frame.
+/// Taken in a loop if it calls nothing, or to give an allocation the chance to stay in the caller's frame.
 const MEDIUM: u32 = 110;
 /// Taken to make indirect calls direct.
 const LARGE: u32 = 320;
@@ -35,6 +35,10 @@ pub struct Appeal {
     called_params: u32,
     /// It is short in the source, and makes an object that may not outlive its caller.
     allocates: bool,
+    /// It calls something other than a runtime helper, and not only on a cold path.
+    calls: bool,
+    /// It can return.
+    returns: bool,
 }
 
 /// Weighs `func`, which was lowered to `size` instructions, and copies it if some call may take it.
@@ -49,11 +53,13 @@ pub fn offer(func: &Func, size: usize) -> (Appeal, Option<Func>) {
     let Some(mut appeal) = (!is_barred).then(|| weigh(func)).flatten() else {
         return (Appeal::default(), None);
     };
-    appeal.allocates &= size <= 2 * SMALL as usize;
+    let gives_pointer = func.signature.results.iter().any(|part| part.ty() == Ty::Ptr);
+    appeal.allocates &= gives_pointer && size <= 2 * SMALL as usize;
     let limit = match attrs.inlining {
         Inlining::Eager => HUGE,
         _ if appeal.called_params != 0 || !func.captures.is_empty() => LARGE,
         _ if appeal.allocates => MEDIUM + SMALL,
+        _ if appeal.calls => SMALL,
         _ => MEDIUM,
     };
     let body = (appeal.cost <= limit).then(|| without_unused_frames(func.compacted()));
@@ -73,9 +79,14 @@ fn weigh(func: &Func) -> Option<Appeal> {
             cost += instruction_cost(func, value)?;
             appeal.called_params |= called_param(func, value).map_or(0, |index| 1 << index.min(31));
             let kind = func.ops[value].alloc().map(|alloc| func.allocs[alloc].kind);
-            appeal.allocates |= !data.cold && kind.is_some_and(|kind| kind != AllocKind::Temporary);
+            let may_stay =
+                !matches!(kind, None | Some(AllocKind::Temporary | AllocKind::Boxed(..)));
+            appeal.allocates |= !data.cold && may_stay;
+            appeal.calls |= !data.cold
+                && matches!(func.ops[value], Op::Call(signature, _) if signature.leaks.is_none());
         }
         *(if data.cold { &mut cold_cost } else { &mut appeal.cost }) += cost;
+        appeal.returns |= matches!(data.terminator, Terminator::Return(_));
         if appeal.cost > HUGE {
             return None;
         }
@@ -103,7 +114,7 @@ fn instruction_cost(func: &Func, value: Value) -> Option<u32> {
         | Op::IntToPtr(..)
         | Op::KeepAlive(_) => 0,
         Op::Call(signature, list) if signature.leaks.is_none() && func.callee(list).is_some() => {
-            14 + list.len() as u32
+            19 + list.len() as u32
         }
         Op::Call(_, list) | Op::CallClosure(_, list) => 4 + list.len() as u32,
         Op::Box(_, list) | Op::Closure(_, list) => 2 + list.len() as u32,
@@ -174,7 +185,7 @@ impl Site {
     /// Whether to inline `body` into `func`, which was lowered to `size` instructions.
     pub fn accepts(self, func: &Func, size: usize, body: &Func, appeal: Appeal) -> bool {
         let grown = func.ops.len().saturating_sub(size);
-        let limit = match self.limit(func, body, appeal) {
+        let limit = match self.limit(func, body, appeal, grown < 400 + 2 * size) {
             _ if grown > 20_000 + 8 * size => return false,
             limit if grown > 3000 + 2 * size && limit != HUGE => limit.min(TINY),
             limit => limit,
@@ -184,8 +195,11 @@ impl Site {
             && !self.recurses(func, body)
     }
 
-    fn limit(self, func: &Func, body: &Func, appeal: Appeal) -> u32 {
+    fn limit(self, func: &Func, body: &Func, appeal: Appeal, has_room: bool) -> u32 {
         let block = &func.blocks[func.before(self.call).block];
+        if body.attrs.no_split && !appeal.returns {
+            return TINY;
+        }
         if func.attrs.no_split {
             let sizes = body
                 .allocs
@@ -207,7 +221,7 @@ impl Site {
             }
             _ if !body.captures.is_empty() || self.makes_calls_direct(func, appeal) => LARGE,
             _ if appeal.allocates => MEDIUM + SMALL,
-            _ if self.in_loop => MEDIUM,
+            _ if self.in_loop && !appeal.calls && has_room && !func.attrs.in_runtime => MEDIUM,
             _ if func.attrs.package_init => TINY,
             _ => SMALL,
         }

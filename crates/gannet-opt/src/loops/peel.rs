@@ -16,7 +16,7 @@ use crate::memory::{Place, Writes};
 use crate::repair::Repair;
 
 /// The most instructions that are duplicated for one load or check saved, and for a whole loop.
-const SIZE_PER_SAVING: usize = 24;
+const SIZE_PER_SAVING: usize = 18;
 const MAX_SIZE: usize = 160;
 /// A loop is unrolled if it has fewer turns than this, and they come to at most so many instructions.
 pub const UNROLLED_TURNS: usize = 5;

@@ -29,7 +29,11 @@ pub struct Prover {
 
 impl Prover {
     pub fn run(&mut self, func: &mut Func, graph: &mut Graph) -> bool {
-        if func.blocks.len() == 1 && !func.ops.as_slice().iter().any(|op| op.is_check()) {
+        let may_gain = |op: &Op| match op {
+            Op::Binary(op, ..) => matches!(op, BinOp::Div | BinOp::Rem),
+            op => matches!(op, Op::BoundsCheck(..) | Op::PanicIf(..) | Op::Select(..)),
+        };
+        if !func.ops.as_slice().iter().any(may_gain) {
             return false;
         }
         let tree = graph.dominators(func);
