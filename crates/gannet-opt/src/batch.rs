@@ -24,7 +24,7 @@ struct Batch<'a> {
 }
 
 /// Optimizes functions that may call each other, callees first and in parallel. The results are in
-/// the order of `batch`, followed by any specialized copies of its generic functions.
+/// the order of `batch`, followed by any functions that were made from them.
 pub fn optimize(batch: Vec<Func>, program: &dyn Program, options: &Options) -> Vec<Optimized> {
     let index = batch.iter().enumerate().map(|(index, func)| (func.sym, index)).collect();
     let mut waves = schedule::waves(&batch, &index, program);
@@ -33,6 +33,7 @@ pub fn optimize(batch: Vec<Func>, program: &dyn Program, options: &Options) -> V
     let mut batch = Batch { program, switches: Switches::new(options), index, facts };
 
     batch.simplify(&mut units, &waves);
+    batch.add_extracted(&mut units, &mut waves);
     if !options.no_inline && !batch.switches.is_off("specialize") {
         batch.specialize(&mut units, &mut waves);
     }
@@ -69,6 +70,22 @@ impl Batch<'_> {
         }
     }
 
+    /// Adds a wave of the functions that were split off others.
+    fn add_extracted(&mut self, units: &mut Vec<Unit>, waves: &mut Vec<Vec<usize>>) {
+        let extracted: Vec<Func> =
+            units.iter_mut().filter_map(|unit| unit.extracted.take()).collect();
+        waves.push(extracted.into_iter().map(|func| self.add(units, func)).collect());
+        self.simplify(units, &waves[waves.len() - 1..]);
+    }
+
+    /// Gives the new function's position.
+    fn add(&mut self, units: &mut Vec<Unit>, func: Func) -> usize {
+        self.index.insert(func.sym, units.len());
+        self.facts.push(None);
+        units.push(Unit::new(func));
+        units.len() - 1
+    }
+
     /// Adds the specialized copies, a wave for each depth. Together they are at most twice the size
     /// of the batch, and a little more.
     fn specialize(&mut self, units: &mut Vec<Unit>, waves: &mut Vec<Vec<usize>>) {
@@ -93,9 +110,7 @@ impl Batch<'_> {
                     let copy = request.copy(units);
                     let Some(left) = budget.checked_sub(copy.ops.len()) else { continue };
                     budget = left;
-                    self.index.insert(request.sym, units.len());
-                    self.facts.push(None);
-                    units.push(Unit::new(copy));
+                    self.add(units, copy);
                 }
                 request.redirect(&mut units[caller].func);
             }

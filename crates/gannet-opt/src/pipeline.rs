@@ -21,6 +21,8 @@ pub struct Unit {
     pub func: Func,
     pub listing: String,
     pub errors: Vec<(Location, String)>,
+    /// The function that was split off it, until that joins the batch.
+    pub extracted: Option<Func>,
     /// Which of its objects cannot live in its frame.
     pub escapes: Arena<AllocId, bool>,
     /// Where it has write barriers.
@@ -32,7 +34,7 @@ pub struct Unit {
 impl Unit {
     pub fn new(func: Func) -> Self {
         let (listing, errors, escapes, barriers, on_system_stack) = Default::default();
-        Self { func, listing, errors, escapes, barriers, on_system_stack }
+        Self { func, extracted: None, listing, errors, escapes, barriers, on_system_stack }
     }
 }
 
@@ -103,7 +105,7 @@ impl Passes<'_> {
         graph.renumber(func);
         scalar::mark_cold_blocks(func);
         let effects = memory::Effects::of(func, self.callees);
-        let (appeal, body) = inline::offer(func, size);
+        let (appeal, body) = inline::offer(func, size, &mut self.unit.extracted);
         Facts { body, signature: func.signature, appeal, effects, flows: Vec::new() }
     }
 

@@ -4,6 +4,7 @@
 //! that one call returns is known when a later one uses it. The growth of a function is bounded in
 //! proportion to its own size.
 
+mod extract;
 mod policy;
 mod splice;
 
@@ -61,8 +62,16 @@ impl Inliner {
                 continue;
             };
             if site.accepts(func, size, body, facts.appeal) {
+                let pos = func.positions[site.call];
                 let calls = self.splicer.splice(func, site.call, body, captured);
-                self.pending.extend(calls.iter().rev().map(|&call| Site { call, ..site }));
+                for &call in calls.iter().rev() {
+                    match target(func, call) {
+                        Some((code, ..)) if Some(code) == facts.appeal.extracted => {
+                            func.positions[call] = pos
+                        }
+                        _ => self.pending.push(Site { call, ..site }),
+                    }
+                }
                 changed = true;
             }
         }

@@ -2,12 +2,14 @@
 //!
 //! A cost is roughly a number of machine instructions, counted after the callee's own optimization.
 
-use gannet_base::{Abi, Arena};
+use gannet_base::{Abi, Arena, Sym};
 use gannet_ssa::{
     Access, AllocKind, Barriers, Frame, FrameId, Func, Inlining, Intrinsic, Op, Pos, Source,
     Terminator, Ty, Value,
 };
 use serde::{Deserialize, Serialize};
+
+use super::extract::extract_panics;
 
 /// No more than the call itself.
 const TINY: u32 = 10;
@@ -23,7 +25,7 @@ const HUGE: u32 = 2500;
 /// The cost of making a buffer and testing whether it is there.
 const BUFFER_CODE: u32 = 7;
 /// The function number of wrappers. The runtime looks for frames of the other numbered functions.
-const WRAPPER_ID: u8 = 23;
+pub(super) const WRAPPER_ID: u8 = 23;
 /// The most bytes of objects that one callee may add to a frame that has no stack check.
 const NO_SPLIT_BYTES: u64 = 128;
 
@@ -39,10 +41,13 @@ pub struct Appeal {
     calls: bool,
     /// It can return.
     returns: bool,
+    /// The function that the body calls for the paths that were extracted from it.
+    pub(super) extracted: Option<Sym>,
 }
 
 /// Weighs `func`, which was lowered to `size` instructions, and copies it if some call may take it.
-pub fn offer(func: &Func, size: usize) -> (Appeal, Option<Func>) {
+/// The copy may call a new function, which goes into `extracted`.
+pub fn offer(func: &Func, size: usize, extracted: &mut Option<Func>) -> (Appeal, Option<Func>) {
     let attrs = func.attrs;
     let is_barred = attrs.inlining == Inlining::Never
         || attrs.barriers == Barriers::AllowedAgain
@@ -53,6 +58,14 @@ pub fn offer(func: &Func, size: usize) -> (Appeal, Option<Func>) {
     let Some(mut appeal) = (!is_barred).then(|| weigh(func)).flatten() else {
         return (Appeal::default(), None);
     };
+    if (SMALL + 1..=LARGE).contains(&appeal.cost)
+        && let Some((part, rest)) = extract_panics(func)
+        && let Some(appeal) = weigh(&part).filter(|appeal| appeal.cost <= SMALL)
+    {
+        let appeal = Appeal { extracted: Some(rest.sym), allocates: false, ..appeal };
+        *extracted = Some(rest);
+        return (appeal, Some(without_unused_frames(part)));
+    }
     let gives_pointer = func.signature.results.iter().any(|part| part.ty() == Ty::Ptr);
     appeal.allocates &= gives_pointer && size <= 2 * SMALL as usize;
     let limit = match attrs.inlining {
