@@ -24,6 +24,11 @@ define_id! {
     pub struct SignatureId = "f";
 }
 
+define_id! {
+    /// The three bounds of a slice expression of one [`File`].
+    pub struct BoundsId = "b";
+}
+
 /// One parsed file. Index it with an id or a [`List`].
 #[derive(Default)]
 pub struct File {
@@ -48,6 +53,7 @@ pub struct File {
     pub(crate) exprs: Arena<ExprId, Expr>,
     pub(crate) stmts: Arena<StmtId, Stmt>,
     pub(crate) signatures: Arena<SignatureId, Signature>,
+    pub(crate) bounds: Arena<BoundsId, [Option<ExprId>; 3]>,
     pub(crate) lists: Pools,
 }
 
@@ -94,6 +100,7 @@ index_by_id! {
     ExprId => exprs: Expr,
     StmtId => stmts: Stmt,
     SignatureId => signatures: Signature,
+    BoundsId => bounds: [Option<ExprId>; 3],
 }
 
 /// A run of `T`s in a [`File`].
@@ -313,14 +320,14 @@ pub enum ExprKind {
     FuncLit { signature: SignatureId, body: StmtId },
     /// `(x)`.
     Paren(ExprId),
-    /// `base.name`.
-    Selector { base: ExprId, name: Ident },
+    /// `base.name`, with the dot at `dot`.
+    Selector { base: ExprId, name: Ident, dot: Pos },
     /// `base[indices]`, with at least one index and the bracket at `open`.
     Index { base: ExprId, indices: List<ExprId>, open: Pos },
-    /// `base[low:high:max]`.
-    Slice { base: ExprId, low: Option<ExprId>, high: Option<ExprId>, max: Option<ExprId> },
-    /// `base.(ty)`, or `base.(type)`.
-    Assert { base: ExprId, ty: Option<ExprId> },
+    /// `base[bounds]`, with the bracket at `open`.
+    Slice { base: ExprId, bounds: BoundsId, open: Pos },
+    /// `base.(ty)`, or `base.(type)`, with the dot at `dot`.
+    Assert { base: ExprId, ty: Option<ExprId>, dot: Pos },
     /// `callee(args)`, or `callee(args...)` when `spreads`, with the parenthesis at `open`.
     Call { callee: ExprId, args: List<ExprId>, spreads: bool, open: Pos },
     /// `op operand`.

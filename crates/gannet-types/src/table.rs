@@ -9,9 +9,6 @@ use smallvec::SmallVec;
 
 use crate::{Field, List, Signature, Type, TypeKind, TypeSet};
 
-/// The most levels that a type may have, counting those that aliases and fields add.
-pub(crate) const MAX_TYPE_DEPTH: u16 = 20_000;
-
 /// A short list of types under construction.
 pub(crate) type TypeVec = SmallVec<[Type; 8]>;
 

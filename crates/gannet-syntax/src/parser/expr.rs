@@ -137,7 +137,7 @@ impl Parser<'_> {
         loop {
             let open = self.pos();
             let kind = match self.token() {
-                Token::Dot => self.selector_or_assertion(base),
+                Token::Dot => self.selector_or_assertion(base, open),
                 Token::OpenParen => self.call(base, open),
                 Token::OpenBracket => self.index_or_slice(base, open),
                 Token::OpenBrace if self.can_open_literal(base) => self.composite(Some(base)),
@@ -157,14 +157,14 @@ impl Parser<'_> {
         }
     }
 
-    fn selector_or_assertion(&mut self, base: ExprId) -> ExprKind {
+    fn selector_or_assertion(&mut self, base: ExprId, dot: Pos) -> ExprKind {
         self.advance();
         if !self.take(Token::OpenParen) {
-            return ExprKind::Selector { base, name: self.ident() };
+            return ExprKind::Selector { base, name: self.ident(), dot };
         }
         let ty = (!self.take(Token::Type)).then(|| self.ty());
         self.expect(Token::CloseParen);
-        ExprKind::Assert { base, ty }
+        ExprKind::Assert { base, ty, dot }
     }
 
     fn call(&mut self, callee: ExprId, open: Pos) -> ExprKind {
@@ -202,7 +202,7 @@ impl Parser<'_> {
             }
         }
         self.expect(Token::CloseBracket);
-        ExprKind::Slice { base, low, high, max }
+        ExprKind::Slice { base, bounds: self.file.bounds.push([low, high, max]), open }
     }
 
     fn optional_bound(&mut self) -> Option<ExprId> {

@@ -161,9 +161,13 @@ impl Parser<'_> {
     fn separated(&mut self, separator: Token, close: Token, mut item: impl FnMut(&mut Self)) {
         let in_header = std::mem::replace(&mut self.in_header, false);
         while self.token() != close && self.token() != Token::End {
+            let start = self.scanner.start;
             item(self);
             if !self.take(separator) && self.token() != close {
                 self.expected_separator(separator, close);
+            }
+            if self.scanner.is_stopped && separator == Token::Semicolon {
+                self.skip_stmt(start);
             }
         }
         self.in_header = in_header;

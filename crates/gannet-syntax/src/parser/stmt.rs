@@ -61,9 +61,9 @@ impl Parser<'_> {
         })
     }
 
-    /// Resumes after the broken statement at `start`, if its indentation shows where it ends.
+    /// Resumes after the broken statement, field or line of a group at `start`, if its indentation shows where it ends.
     #[cold]
-    fn skip_stmt(&mut self, start: usize) {
+    pub(super) fn skip_stmt(&mut self, start: usize) {
         let before = self.scanner.text[..start].trim_end_matches([' ', '\t']);
         let own = start - before.len();
         if own == 0 || !before.ends_with('\n') {
@@ -323,7 +323,7 @@ impl Parser<'_> {
             _ => return None,
         };
         match file[guard].kind {
-            ExprKind::Assert { base, ty: None } => Some((binding, base)),
+            ExprKind::Assert { base, ty: None, .. } => Some((binding, base)),
             _ => None,
         }
     }

@@ -60,9 +60,10 @@ impl Parser<'_> {
     /// Reads the rest of `T`, `p.T` or `p.T[A]`.
     fn named_type(&mut self, first: Ident) -> ExprId {
         let mut base = self.name_expr(first);
+        let dot = self.pos();
         if self.take(Token::Dot) {
             let name = self.ident();
-            base = self.expr_from(first.pos, ExprKind::Selector { base, name });
+            base = self.expr_from(first.pos, ExprKind::Selector { base, name, dot });
         }
         let open = self.pos();
         if !self.take(Token::OpenBracket) {

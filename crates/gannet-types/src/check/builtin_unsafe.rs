@@ -85,7 +85,7 @@ impl Checker<'_> {
         depth: &mut u8,
     ) -> Option<Outcome> {
         let span = self.span(id);
-        let Syntax::Selector { base, name } = self.file[self.file.unparen(id)].kind else {
+        let Syntax::Selector { base, name, dot } = self.file[self.file.unparen(id)].kind else {
             self.discard(id);
             return self.fail(span, "`unsafe.Offsetof` needs a field, as in `x.f`");
         };
@@ -104,7 +104,7 @@ impl Checker<'_> {
                 ),
             );
         }
-        args.push(self.selected(operand, &selection, name, span)?);
+        args.push(self.selected(operand, &selection, name, dot, span)?);
         selection.path.push(index);
         *depth = u8::try_from(selection.path.len())
             .ok()
@@ -127,7 +127,7 @@ impl Checker<'_> {
         ty: Type,
         measure: impl FnOnce(&mut Self, Type) -> u64,
     ) -> Option<Outcome> {
-        if !self.is_finite(ty) {
+        if !self.is_finite(ty, operand.span) {
             return None;
         }
         if self.layout_varies(ty, &mut FxHashSet::default()) {

@@ -1,77 +1,11 @@
-//! Declarations that need themselves, and types that are too deep to walk.
+//! Declarations that need themselves.
 
 use super::*;
-use crate::table::MAX_TYPE_DEPTH;
 
 /// The most steps of a cycle that a message lists.
 pub(super) const MAX_STEPS: usize = 20;
 
 impl Checker<'_> {
-    /// Whether `ty` has a finite size. Resolves each defined type that it holds by value, so that a
-    /// type which holds itself shows up as a cycle of declarations.
-    pub(super) fn is_finite(&mut self, ty: Type) -> bool {
-        self.layout_depth(ty, 0).is_some()
-    }
-
-    /// How many levels of fields and elements `ty` has. `above` is the number of those around it.
-    fn layout_depth(&mut self, ty: Type, above: u16) -> Option<u16> {
-        let kind = self.kind(ty);
-        match kind {
-            // An import has been checked, and holds nothing of this package.
-            TypeKind::Named(entity, List::EMPTY) if self.data(entity).pos == Pos::NONE => {
-                return Some(0);
-            }
-            TypeKind::Named(..) | TypeKind::Struct(_) | TypeKind::Array(..) => {}
-            _ => return Some(0),
-        }
-        let depth = match (self.layout_depths.get(&ty), kind) {
-            (Some(&known), _) => known,
-            _ if above > MAX_TYPE_DEPTH => 0,
-            (_, TypeKind::Array(element, _)) => self.part_depth(element, above)?,
-            (_, TypeKind::Struct(fields)) => (0..fields.len()).try_fold(0, |depth, index| {
-                Some(self.part_depth(self.types().fields(fields)[index].ty, above)?.max(depth))
-            })?,
-            (_, TypeKind::Named(entity, args)) => {
-                let is_known =
-                    self.complete(entity) && (args.is_empty() || self.has_room_for_instance());
-                let underlying = is_known.then(|| self.underlying(ty))?;
-                self.layout_depth(underlying, above)?
-            }
-            _ => 0,
-        };
-        if above + depth > MAX_TYPE_DEPTH {
-            return self.report_deep_type(self.current_declaration());
-        }
-        self.layout_depths.insert(ty, depth);
-        Some(depth)
-    }
-
-    fn part_depth(&mut self, part: Type, above: u16) -> Option<u16> {
-        self.depth += 1;
-        let depth = self.layout_depth(part, above + 1);
-        self.depth -= 1;
-        Some(depth? + 1)
-    }
-
-    /// The name of the declaration that is being checked.
-    pub(super) fn current_declaration(&self) -> Span {
-        let entity = self.resolving.last().or(self.site.owner.as_ref());
-        entity.map_or(self.file.package_pos.into(), |&entity| self.declared_at(entity))
-    }
-
-    /// `ty`, unless it is spelled with too many levels.
-    pub(super) fn within_depth(&mut self, ty: Type, span: Span) -> Option<Type> {
-        if self.types().depth(ty) > MAX_TYPE_DEPTH { self.report_deep_type(span) } else { Some(ty) }
-    }
-
-    #[cold]
-    fn report_deep_type<T>(&mut self, span: Span) -> Option<T> {
-        self.fail(
-            span,
-            format!("types are nested too deeply here: the limit is {MAX_TYPE_DEPTH} levels"),
-        )
-    }
-
     /// Reports that `entity`, which is in progress, is needed for its own declaration.
     #[cold]
     pub(super) fn report_cycle(&mut self, entity: Entity) {

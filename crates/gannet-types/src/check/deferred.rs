@@ -52,10 +52,10 @@ impl Checker<'_> {
                     self.error(span, message).because(reason);
                 }
                 Check::EmbeddedField(ty) => self.check_embedded_field(ty, span),
-                Check::ChannelElement(ty) if self.size_and_align(ty).0 > MAX_CHANNEL_ELEMENT => {
+                Check::ChannelElement(ty) if self.size_of(ty, span) > MAX_CHANNEL_ELEMENT => {
                     self.late_error(span, "a channel's element must be smaller than 64 KiB");
                 }
-                Check::Size(ty) if self.size_and_align(ty).0 >= MAX_TYPE_SIZE => {
+                Check::Size(ty) if self.size_of(ty, span) >= MAX_TYPE_SIZE => {
                     self.late_error(
                         span,
                         format!("{} is too large: a type must be under 2^50 bytes", self.show(ty)),
@@ -67,6 +67,11 @@ impl Checker<'_> {
                 _ => {}
             }
         }
+    }
+
+    /// The size of `ty`, or zero if it is too deep to work out.
+    fn size_of(&mut self, ty: Type, span: Span) -> u64 {
+        if self.is_finite(ty, span) { self.size_and_align(ty).0 } else { 0 }
     }
 
     pub(super) fn check_value_type(&mut self, ty: Type, span: Span) {
@@ -138,7 +143,7 @@ impl Checker<'_> {
 
     pub(super) fn check_global_size(&mut self, variable: Entity) {
         let &EntityData { name, ty, .. } = self.data(variable);
-        let size = self.size_and_align(ty).0;
+        let size = self.size_of(ty, self.declared_at(variable));
         if name != name!("_") && (MAX_GLOBAL_SIZE + 1..MAX_TYPE_SIZE).contains(&size) {
             let message =
                 format!("`{name}` takes {size} bytes, and a variable can take at most 2 GB");

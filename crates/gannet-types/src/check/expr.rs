@@ -21,7 +21,7 @@ impl Checker<'_> {
         let operand = match kind {
             Syntax::Name(name) => return self.name(Ident { name, pos: span.start }, span),
             Syntax::Paren(inner) => return self.meaning(inner),
-            Syntax::Selector { base, name } => return self.selector(base, name, span),
+            Syntax::Selector { base, name, dot } => return self.selector(base, name, dot, span),
             Syntax::Index { base, indices, open } => return self.index(base, indices, open, span),
             Syntax::Unary { op, operand } => return self.unary(op, operand, span),
             Syntax::Literal(kind) => self.literal(kind, span),
@@ -31,8 +31,8 @@ impl Checker<'_> {
             Syntax::Binary { .. } => self.binary_chain(id),
             Syntax::Composite { .. } => self.composite(id, None),
             Syntax::FuncLit { signature, body } => self.closure(signature, body, span),
-            Syntax::Slice { base, low, high, max } => self.slice(base, [low, high, max], span),
-            Syntax::Assert { base, ty } => self.assertion(base, ty, span),
+            Syntax::Slice { base, bounds, open } => self.slice(base, self.file[bounds], open, span),
+            Syntax::Assert { base, ty, dot } => self.assertion(base, ty, dot, span),
             Syntax::Bad | Syntax::KeyValue { .. } => None,
             _ => {
                 return Some(self.type_expr(id))
@@ -144,7 +144,11 @@ impl Checker<'_> {
                 return (ty != Type::INVALID).then_some(Meaning::Type(ty));
             }
             &EntityKind::Builtin(builtin) => return Some(Meaning::Builtin(builtin)),
-            EntityKind::Const(value) => self.constant_operand(value.clone(), ty, span),
+            EntityKind::Const(value) => {
+                let value = value.clone();
+                self.depend_on(entity);
+                self.constant_operand(value, ty, span)
+            }
             // Its type can still show up other mistakes.
             EntityKind::BrokenConst => {
                 self.broken_constants += 1;
@@ -175,7 +179,7 @@ impl Checker<'_> {
         operand.map(Meaning::Value)
     }
 
-    /// Notes that the current declaration mentions a variable, function or method.
+    /// Notes that the current declaration mentions a constant, variable, function or method.
     #[inline]
     pub(super) fn depend_on(&mut self, entity: Entity) {
         if let Some(owner) = self.site.owner.filter(|_| self.data(entity).pos != Pos::NONE) {
@@ -221,6 +225,7 @@ impl Checker<'_> {
         &mut self,
         base: syntax::ExprId,
         ty: Option<syntax::ExprId>,
+        dot: Pos,
         span: Span,
     ) -> Option<Operand> {
         let (operand, target) = (self.value(base), ty.map(|ty| self.value_type(ty)));
@@ -234,13 +239,7 @@ impl Checker<'_> {
             reason.explain(self.error(span, message));
             return None;
         }
-        self.operand(
-            Mode::Checked,
-            ExprKind::Assert(operand.expr),
-            target,
-            self.span(base).end,
-            span,
-        )
+        self.operand(Mode::Checked, ExprKind::Assert(operand.expr), target, dot, span)
     }
 
     /// The subject of a type assertion or type switch.

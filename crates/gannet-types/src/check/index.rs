@@ -131,6 +131,7 @@ impl Checker<'_> {
         &mut self,
         base: syntax::ExprId,
         bounds: [Option<syntax::ExprId>; 3],
+        open: Pos,
         span: Span,
     ) -> Option<Operand> {
         let sliced = self.value(base).and_then(|mut operand| {
@@ -156,13 +157,7 @@ impl Checker<'_> {
             }
         }
         let (operand, ty, _) = sliced?;
-        self.operand(
-            Mode::Value,
-            ExprKind::Slice(operand.expr, exprs),
-            ty,
-            self.span(base).end,
-            span,
-        )
+        self.operand(Mode::Value, ExprKind::Slice(operand.expr, exprs), ty, open, span)
     }
 
     /// The type of a slice of `operand`, and the operand's length if it is known.

@@ -223,13 +223,12 @@ impl Checker<'_> {
             return Some(());
         };
         let constraint = self.constraint(param);
-        let mut fits = match self.core(param) {
-            Some(core) => {
-                let core = self.package.types.intern(core);
-                self.unify(equations, solution, core, Match::Loose)
-            }
-            None => true,
+        let pattern = match self.specific_types(param)[..] {
+            [only] => Some(only),
+            _ => self.core(param).map(|core| self.package.types.intern(core)),
         };
+        let mut fits =
+            pattern.is_none_or(|pattern| self.unify(equations, solution, pattern, Match::Loose));
         for wanted in self.types().fields(set.methods).to_vec() {
             // A method that is missing is reported when the constraint is checked.
             if let Some(actual) = self.method_type(solution, wanted.member) {

@@ -12,11 +12,8 @@ use super::graph::Graph;
 use super::*;
 
 impl Checker<'_> {
-    /// The initializers, in order. Reports each variable that depends on itself.
+    /// The initializers, in order. Reports each variable or constant that depends on itself.
     pub(super) fn initialization_order(&mut self) -> Vec<StmtId> {
-        if self.initializers.is_empty() {
-            return Vec::new();
-        }
         let len = self.package.entities.len();
         let dependencies = std::mem::take(&mut self.dependencies);
         let edges = dependencies.iter().map(|&(from, to)| (from.index(), to.index()));
@@ -57,7 +54,7 @@ impl Checker<'_> {
             self.cyclic.iter().map(|entity| components[entity.index()]).collect();
         for variable in self.package.entities.ids() {
             let node = variable.index();
-            if self.is_own_variable(variable)
+            if matches!(self.data(variable).kind, EntityKind::Var | EntityKind::Const(_))
                 && !reported.contains(&components[node])
                 && let Some(cycle) = graph.path(node, node, components)
             {

@@ -10,9 +10,6 @@ use super::deferred::Check;
 use super::graph::Graph;
 use super::*;
 
-/// The most instances of generic types that declarations may hold by value in one package.
-const MAX_NESTED_INSTANCES: usize = 200_000;
-
 struct Flow {
     from: Type,
     to: Type,
@@ -25,7 +22,6 @@ pub(super) struct Flows {
     edges: Vec<Flow>,
     /// For the type parameter of a method's receiver, that of the type itself.
     synonyms: FxHashMap<Type, Type>,
-    expanded: usize,
 }
 
 impl Flows {
@@ -54,19 +50,6 @@ impl Checker<'_> {
             });
             self.instances.edges.extend(flows);
         }
-    }
-
-    /// Counts one more instance that a declaration holds by value. A few declarations can ask for
-    /// exponentially many.
-    pub(super) fn has_room_for_instance(&mut self) -> bool {
-        self.instances.expanded += 1;
-        if self.instances.expanded == MAX_NESTED_INSTANCES {
-            let message = format!(
-                "types hold too many instances of generic types: the limit is {MAX_NESTED_INSTANCES}"
-            );
-            self.error(self.current_declaration(), message);
-        }
-        self.instances.expanded < MAX_NESTED_INSTANCES
     }
 
     pub(super) fn report_unbounded_instances(&mut self) {

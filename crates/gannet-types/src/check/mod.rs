@@ -17,6 +17,7 @@ mod collect;
 mod constraint;
 mod cycle;
 mod deferred;
+mod depth;
 mod directive;
 mod expr;
 mod function;
@@ -156,8 +157,7 @@ struct Checker<'a> {
     postponed_bodies: Vec<function::PostponedBody>,
     /// How many uses of constants with a type but no valid value have been met.
     broken_constants: u32,
-    /// How many levels of fields and elements each type has, once it is known not to hold itself.
-    layout_depths: FxHashMap<Type, u16>,
+    depths: depth::Depths,
     deferred: deferred::Queue,
     /// Pairs of a type and an interface that it is known to implement.
     implementations: FxHashSet<(Type, Type)>,
@@ -239,7 +239,7 @@ impl<'a> Checker<'a> {
             clashing_members: Vec::new(),
             postponed_bodies: Vec::new(),
             broken_constants: 0,
-            layout_depths: FxHashMap::default(),
+            depths: depth::Depths::default(),
             deferred: deferred::Queue::default(),
             implementations: FxHashSet::default(),
             dependencies: Vec::new(),

@@ -349,7 +349,7 @@ impl Checker<'_> {
             self.package.entities[entity].ty = ty;
         } else {
             let underlying = self.underlying(ty);
-            if self.is_finite(underlying) {
+            if self.is_finite(underlying, decl.name.into()) {
                 self.package.entities[entity].inner = underlying;
             }
         }

@@ -11,6 +11,7 @@ impl Checker<'_> {
         &mut self,
         base: syntax::ExprId,
         name: Ident,
+        dot: Pos,
         span: Span,
     ) -> Option<Meaning> {
         let base_span = self.span(base);
@@ -25,7 +26,7 @@ impl Checker<'_> {
         } else {
             let operand = self.single_value(meaning, base_span)?;
             let selection = self.selection(operand.ty, name)?;
-            self.selected(operand, &selection, name, span)
+            self.selected(operand, &selection, name, dot, span)
         };
         result.map(Meaning::Value)
     }
@@ -115,15 +116,15 @@ impl Checker<'_> {
         )
     }
 
-    /// Builds `operand.name`, with each implicit step written out.
+    /// Builds `operand.name`, whose dot is at `pos`, with each implicit step written out.
     pub(super) fn selected(
         &mut self,
         operand: Operand,
         selection: &Selection,
         name: Ident,
+        pos: Pos,
         span: Span,
     ) -> Option<Operand> {
-        let pos = Pos(name.pos.0 - 1);
         let mut expr = operand.expr;
         for &index in &selection.path {
             expr = self.through_pointer(expr, pos);

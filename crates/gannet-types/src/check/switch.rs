@@ -91,7 +91,7 @@ impl Checker<'_> {
                         this.assign(&mut case, Type::BOOL, "as the case of a switch without a tag")
                     }
                 };
-                if checked.is_some() && !this.is(case.ty, Class::BOOLEAN) {
+                if checked.is_some() && this.is(case.ty, Class::ORDERED) {
                     this.check_distinct(&mut seen, case, "case");
                 }
                 cases.push(case.expr);

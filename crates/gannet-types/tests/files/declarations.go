@@ -53,6 +53,8 @@ func read() int { return first }
 
 const circular = circular + 1 // error: defined in terms of itself
 
+const viaLiteral = len([1]func(){func() { _ = viaLiteral }}) // error: in terms of itself
+
 var twice int
 var twice string // error: the other declaration is here
 

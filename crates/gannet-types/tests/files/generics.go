@@ -33,6 +33,9 @@ func swap[A, B any](a A, b B, n int) {
 		swap(b, a, n-1)
 	}
 }
+type Tag[T any] int
+
+func untag[G Tag[T], T any](G) (zero T) { return }
 func size[T ~string | ~[]byte](text T) int { return len(text[1:]) + int(text[0]) }
 
 var _ []Celsius = lib.Map(Readings{}, lib.Identity)
@@ -40,6 +43,7 @@ var _ float64 = lib.Sum(1, 2.5)
 var _ Celsius = lib.Sum(1, Celsius(2))
 var _ int = lib.Unwrap(lib.Entry[int]{})
 var _ func(string) string = lib.Identity
+var _ string = untag(Tag[string](0))
 var _ *int = New[int]()
 var _ lib.Pair[any, int]
 

@@ -22,6 +22,12 @@ func statements() {
 	}
 }
 
+const (
+	one = 1 2 // error: expected a new line
+	two = 2
+	three = ] // error: expected an expression
+)
+
 func brace()
 { // error: must be on the same line
 }
