@@ -15,7 +15,7 @@ mod tree;
 use gannet_base::Source;
 
 pub use directive::Directive;
-pub use literal::{is_exported, is_identifier, rune_value, string_value};
+pub use literal::{is_exported, rune_value, string_value};
 pub use parser::{MAX_CHAIN, MAX_NESTING};
 pub use tree::*;
 

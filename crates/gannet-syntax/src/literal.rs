@@ -5,7 +5,6 @@ use std::borrow::Cow;
 use unicode_general_category::{GeneralCategory, get_general_category};
 
 use crate::LiteralKind;
-use crate::token::Token;
 
 pub(crate) fn is_letter(character: char) -> bool {
     use GeneralCategory::*;
@@ -18,13 +17,6 @@ pub(crate) fn is_letter(character: char) -> bool {
 
 pub(crate) fn is_letter_or_digit(character: char) -> bool {
     is_letter(character) || get_general_category(character) == GeneralCategory::DecimalNumber
-}
-
-/// Whether `text` is an identifier, and not a keyword.
-pub fn is_identifier(text: &str) -> bool {
-    text.starts_with(is_letter)
-        && text.chars().all(is_letter_or_digit)
-        && Token::of_word(text) == Token::Name
 }
 
 /// Whether other packages can use the identifier `name`.

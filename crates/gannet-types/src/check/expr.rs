@@ -20,7 +20,7 @@ impl Checker<'_> {
         let syntax::Expr { kind, span } = self.file[id];
         let operand = match kind {
             Syntax::Name(name) => return self.name(Ident { name, pos: span.start }, span),
-            Syntax::Paren(inner) => return self.meaning(inner),
+            Syntax::Paren(inner) => return self.parenthesized(inner),
             Syntax::Selector { base, name, dot } => return self.selector(base, name, dot, span),
             Syntax::Index { base, indices, open } => return self.index(base, indices, open, span),
             Syntax::Unary { op, operand } => return self.unary(op, operand, span),
@@ -41,6 +41,17 @@ impl Checker<'_> {
             }
         };
         operand.map(Meaning::Value)
+    }
+
+    /// Nothing generic can get its type arguments from outside its parentheses.
+    fn parenthesized(&mut self, inner: syntax::ExprId) -> Option<Meaning> {
+        match self.meaning(inner)? {
+            Meaning::GenericType(_) => self.report_uninstantiated(self.span(inner)),
+            Meaning::GenericFunc(generic) => {
+                self.infer_from_target(generic, None).map(Meaning::Value)
+            }
+            meaning => Some(meaning),
+        }
     }
 
     /// The one value that `id` gives.

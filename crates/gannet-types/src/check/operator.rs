@@ -362,10 +362,14 @@ impl Checker<'_> {
                 format!("a shift count cannot be negative, as {} is", self.describe(count)),
             );
         }
+        // The stock compiler takes a whole constant of any type as a count.
+        if self.constant(count).is_some_and(Constant::is_integer)
+            && !self.is(count.ty, Class::INTEGER)
+        {
+            count.ty = Type::UNTYPED_INT;
+        }
         self.adapt_or_report(&mut count, Type::basic(Basic::Uint))?;
-        let is_folded =
-            self.constant(x).is_some() && self.constant(count).is_some_and(Constant::is_integer);
-        if !is_folded && !self.is(count.ty, Class::INTEGER) {
+        if !self.is(count.ty, Class::INTEGER) {
             return self.fail(
                 count.span,
                 format!("a shift count must be an integer, and {} is not", self.describe(count)),

@@ -30,6 +30,7 @@ var _ = holds{false: 0, min(2, 1.5) == 1.5 && max("a", "b") == "b" && len([3]int
 var _ = holds{false: 0, unsafe.Sizeof(padded{}) == 12 && unsafe.Offsetof(padded{}.y) == 4: 0}
 
 var s uint
+var _ = s << float32(2)
 var _ int64 = 1.0 << s
 var _ = make([]int, 1.0<<s)
 

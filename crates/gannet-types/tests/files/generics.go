@@ -65,6 +65,7 @@ var _ = zero                     // error: needs type arguments
 var _ lib.Pair[func(), int]      // error: does not satisfy comparable
 var _ lib.Pair[int]              // error: takes 2 type arguments, not 1
 var _ lib.Pair                   // error: needs type arguments
+var _ = (zero)[int]() // error: needs type arguments
 var _ lib.Number                 // error: can only be a constraint
 
 type _ interface{ ~Mine }        // error: its underlying type is int
