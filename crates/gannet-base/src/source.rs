@@ -26,7 +26,9 @@ pub struct Location {
 }
 
 /// A position in a [`SourceMap`]. Within one file, later text has greater positions.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
+)]
 pub struct Pos(pub u32);
 
 impl Pos {
