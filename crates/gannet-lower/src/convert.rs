@@ -16,7 +16,7 @@ impl Routine<'_, '_> {
     /// A value of type `from` as one of type `to`, which it is assignable to.
     pub fn coerce(&mut self, val: Val, from: Type, to: Type) -> Val {
         if from != to && self.catalog().interface(to).is_some() {
-            return self.to_interface(&val, from, to);
+            return self.in_interface(&val, from, to);
         }
         val
     }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use gannet_abi::{DataExt, package_prefix};
 use gannet_base::{Data, Diagnostic, Section, Sym};
-use gannet_types::{Entity, TypeKind};
+use gannet_types::{Entity, Type, TypeKind};
 use sha2::{Digest, Sha256};
 
 use crate::Lowerer;
@@ -18,26 +18,34 @@ impl<'a> Lowerer<'a> {
     pub(crate) fn embed(&mut self, var: Entity, patterns: &[String], data: &mut Data) {
         let entity = self.catalog.cx.entity(var);
         let (ty, pos) = (entity.ty, entity.pos);
-        let outcome = self.matched_files(patterns).and_then(|files| {
-            match (self.catalog.kind(ty), &files[..]) {
-                (TypeKind::Struct(_), _) => Ok(self.embed_tree(var, &files, data)),
-                (TypeKind::Slice(element), &[(_, bytes)]) => {
-                    let array = self.catalog.intern(TypeKind::Array(element, bytes.len() as u64));
-                    let mut copy = self.anonymous_variable(array);
-                    copy.put(0, bytes);
-                    put_slice(data, 0, copy.sym, bytes.len() as u64);
-                    Ok(self.define(copy))
-                }
-                (_, &[(_, bytes)]) => Ok(self.put_string(data, 0, bytes)),
-                _ => Err(format!(
-                    "a string or []byte holds one embedded file, but {} match",
-                    files.len()
-                )),
-            }
-        });
-        if let Err(message) = outcome {
+        if let Err(message) = self.try_embed(var, ty, patterns, data) {
             self.output.errors.push(Diagnostic::at(self.catalog.cx.location(pos), message));
         }
+    }
+
+    fn try_embed(
+        &mut self,
+        var: Entity,
+        ty: Type,
+        patterns: &[String],
+        data: &mut Data,
+    ) -> Result<(), String> {
+        let files = self.matched_files(patterns)?;
+        match (self.catalog.kind(ty), &files[..]) {
+            (TypeKind::Struct(_), _) => self.embed_tree(var, &files, data),
+            (TypeKind::Slice(element), &[(_, bytes)]) => {
+                let array = self.catalog.intern(TypeKind::Array(element, bytes.len() as u64));
+                let mut copy = self.anonymous_variable(array);
+                copy.put(0, bytes);
+                put_slice(data, 0, copy.sym, bytes.len() as u64);
+                self.define(copy);
+            }
+            (_, &[(_, bytes)]) => self.put_string(data, 0, bytes),
+            _ => {
+                return Err(format!("a string or []byte holds one file, but {} match", files.len()));
+            }
+        }
+        Ok(())
     }
 
     fn matched_files(&self, patterns: &[String]) -> Result<Vec<(&'a str, &'a [u8])>, String> {

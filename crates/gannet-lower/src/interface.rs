@@ -34,7 +34,7 @@ impl Routine<'_, '_> {
     }
 
     /// A value of type `from` in an interface of type `to`.
-    pub fn to_interface(&mut self, val: &Val, from: Type, to: Type) -> Val {
+    pub fn in_interface(&mut self, val: &Val, from: Type, to: Type) -> Val {
         if self.catalog().interface(from).is_some() {
             let [word, data] = val.parts();
             return Val::of(&[self.change_interface(word, from, to), data]);
