@@ -42,7 +42,10 @@ impl<'a> Lowerer<'a> {
             }
             (_, &[(_, bytes)]) => self.put_string(data, 0, bytes),
             _ => {
-                return Err(format!("a string or []byte holds one file, but {} match", files.len()));
+                return Err(format!(
+                    "a string or []byte holds one file, but {} match",
+                    files.len()
+                ));
             }
         }
         Ok(())

@@ -64,8 +64,9 @@ pub(super) struct Emitter<'a> {
     pub shape: Shape,
     /// How far the stack pointer is below its value on entry, in the current block.
     pub depth: u32,
-    /// The instruction after the last one that a test for write barriers covers.
-    pub barriers_end: u32,
+    /// Inside a run of stores that share a test for write barriers: the last of them. Instructions
+    /// are not written in the order of their numbers, since short blocks are repeated.
+    pub last_covered: Option<u32>,
     /// How many repeated blocks the current one is inside.
     pub repeats: u32,
     /// The current block has vectors in registers.
@@ -101,7 +102,7 @@ impl Emission {
             placement,
             shape: Shape::of(decisions),
             depth: 0,
-            barriers_end: 0,
+            last_covered: None,
             repeats: 0,
             has_vectors: false,
             current: Func::ENTRY,

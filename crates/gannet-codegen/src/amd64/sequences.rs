@@ -245,8 +245,8 @@ impl Emitter<'_> {
     }
 
     fn barrier_store(&mut self, at: u32, fields: Fields) {
-        if at >= self.barriers_end {
-            self.barriers_end = self.barrier_run(at).last().map_or(at, |last| last + 1);
+        if self.last_covered.is_none() {
+            self.last_covered = self.barrier_run(at).last().copied();
             self.set_preemptible(false);
             self.compare(
                 Rm::symbol(Sym::new(name!("runtime.writeBarrier"), Abi::Zero), 0),
@@ -261,7 +261,7 @@ impl Emitter<'_> {
             Some(value) => self.asm().with_register(Encoding::store(Ty::I64), value, fields.rm()),
             None => self.asm().with_register(Encoding::store(Ty::F64), ZERO, fields.rm()),
         }
-        if at + 1 == self.barriers_end {
+        if self.last_covered.take_if(|last| *last == at).is_some() {
             self.set_preemptible(true);
         }
     }
