@@ -65,7 +65,7 @@ pub(super) struct Emitter<'a> {
     /// How far the stack pointer is below its value on entry, in the current block.
     pub depth: u32,
     /// Inside a run of stores that share a test for write barriers: the last of them. Instructions
-    /// are not written in the order of their numbers, since short blocks are repeated.
+    /// are not written in the order of their numbers, since loops are turned.
     pub last_covered: Option<u32>,
     /// How many repeated blocks the current one is inside.
     pub repeats: u32,

@@ -46,3 +46,24 @@ fn the_example_solves_its_puzzle() {
     assert_has(&output, "The sparsest of 200 puzzles has 22 clues:");
     assert_has(&output, " 3 . 6 | . . . | . . .     3 9 6 | 4 7 1 | 2 5 8\n");
 }
+
+/// The top of this loop is written after its bottom.
+#[test]
+fn every_store_of_a_turned_loop_has_a_write_barrier() {
+    let source = "package main
+        type node struct{ last, next *node }
+        func link(n, v *node) {
+            for {
+                n.last = v
+                if v = v.next; v.next == nil { break }
+                n.next = v
+                n = v.last
+            }
+            println()
+        }
+        func main() {}";
+    let listing = Project::new(&[("main.go", source)]).gannet("build -gcflags=-S").ok();
+    let guards = listing.lines().filter(|line| line.contains("runtime.writeBarrier"));
+    let lines: Vec<_> = guards.filter_map(|line| line.split_whitespace().nth(1)).collect();
+    assert!(lines.contains(&"main.go:5") && lines.contains(&"main.go:7"), "{listing}");
+}
