@@ -44,13 +44,15 @@ pub enum ItemKind {
     Code,
     /// No bytes: refers to the `Code` items of the `Declaration` of the same name.
     CodeOfDeclaration,
+    /// The file and line of an [`Anchor`](crate::Anchor).
+    Place,
 }
 
 impl ItemKind {
     /// The kind for which `kind as u32` is `number`.
     pub fn from_number(number: u32) -> Option<Self> {
         use ItemKind::*;
-        let all = [Package, Names, Declaration, GenericBody, Code, CodeOfDeclaration];
+        let all = [Package, Names, Declaration, GenericBody, Code, CodeOfDeclaration, Place];
         all.into_iter().find(|&kind| kind as u32 == number)
     }
 }

@@ -1,6 +1,7 @@
 //! What every other crate builds on: ids, arenas, interning, positions, diagnostics, symbols and
 //! package interfaces. Nothing here knows the Go language.
 
+mod anchor;
 mod arena;
 mod diagnostic;
 mod fault;
@@ -9,6 +10,7 @@ mod intern;
 mod source;
 mod symbol;
 
+pub use anchor::{Anchor, Places};
 pub use arena::{Arena, Id};
 pub use diagnostic::{Diagnostic, Excerpt, Note, Place, Problem};
 pub use fault::while_doing;

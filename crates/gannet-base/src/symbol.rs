@@ -126,7 +126,7 @@ pub struct Reloc {
 }
 
 /// Where a data symbol is placed. A writable one with no contents takes no room in the executable.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Section {
     /// Never written.
     ReadOnly,
@@ -137,7 +137,7 @@ pub enum Section {
 }
 
 /// The definition of a data symbol.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Data {
     /// The symbol defined.
     pub sym: Sym,

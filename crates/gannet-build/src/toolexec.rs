@@ -10,7 +10,7 @@ use std::process::Command;
 
 use camino::Utf8Path;
 use gannet_base::{Interface, Name, bundle_interface};
-use gannet_compile::{Embeds, Input, Options, SourceFile};
+use gannet_compile::{Embeds, Input, Instances, Options, SourceFile};
 use gannet_object::archive::{Archive, INTERFACE_MEMBER, PackageObject, find_member};
 use serde::Deserialize;
 
@@ -106,10 +106,12 @@ pub fn compile_for_go(stock: &Utf8Path, words: &[String]) -> Result<String> {
         pairs("importmap ").map(|(from, to)| (Name::new(from), Name::new(to))).collect();
     let input = read_input(&arguments, import_map)?;
 
-    let (declarations, output) = thread_pool(None)?.install(|| {
+    let (declarations, object, output) = thread_pool(None)?.install(|| {
         guarded(|| {
             let checked = gannet_compile::check(input, &imports)?;
-            Ok((checked.declarations(), checked.generate(&imports)?))
+            let declarations = checked.declarations();
+            let mut output = checked.generate(&imports, &Instances::default())?;
+            Ok((declarations, gannet_compile::encode(&mut output.object, &imports), output))
         })
     })?;
     let open = |bytes| Interface::open(bytes).map_err(|cause| Error::Internal(cause.to_string()));
@@ -126,7 +128,7 @@ pub fn compile_for_go(stock: &Utf8Path, words: &[String]) -> Result<String> {
         build_id: arguments.value("buildid").unwrap_or_default(),
         is_main: output.name.as_str() == "main",
         cgo_directives: output.cgo_directives.as_deref(),
-        object: &output.object,
+        object: &object,
     });
     archive.add(INTERFACE_MEMBER, &bundle_interface(&own, &Vec::from_iter(&imports)));
     if let Some(path) = arguments.value("asmhdr") {

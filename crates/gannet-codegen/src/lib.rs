@@ -22,6 +22,7 @@ use std::cell::Cell;
 use gannet_object::Function;
 use gannet_ssa::Func;
 
+pub use crate::amd64::list;
 use crate::moves::Decisions;
 
 /// How to generate code.
@@ -31,18 +32,8 @@ pub struct Options {
     pub shared: bool,
     /// The `N` of `GOAMD64=vN`.
     pub amd64_level: u8,
-    /// List the assembly.
-    pub list_assembly: bool,
     /// Debugging switches. Those that mean nothing here are ignored.
     pub debug: Vec<String>,
-}
-
-/// A function's machine code and tables.
-pub struct Compiled {
-    /// What goes into the object.
-    pub function: Function,
-    /// The assembly, and what the debugging switches print.
-    pub listing: String,
 }
 
 /// A function needs a stack frame of this many bytes, which is over the limit of 1 GiB.
@@ -54,15 +45,14 @@ pub struct FrameTooLarge(pub u64);
 /// # Panics
 ///
 /// With the debugging switch `verify`, if the register allocation or a stack map is wrong.
-pub fn compile(mut func: Func, options: &Options) -> Result<Compiled, FrameTooLarge> {
+pub fn compile(mut func: Func, options: &Options) -> Result<Function, FrameTooLarge> {
     thread_local! {
         static PASSES: Cell<Option<Box<Passes>>> = const { Cell::new(None) };
     }
     let mut passes = PASSES.take().unwrap_or_default();
     let function = passes.run(&mut func, options)?;
     PASSES.set(Some(passes));
-    let listing = if options.list_assembly { amd64::list(&function) } else { String::new() };
-    Ok(Compiled { function, listing })
+    Ok(function)
 }
 
 /// Each pass, with its results and its memory.

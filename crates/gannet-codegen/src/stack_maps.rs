@@ -169,7 +169,7 @@ pub fn stack_objects(decisions: Decisions) -> Vec<StackObject> {
                 Place::Local(offset) => offset as i32 - frame.size as i32,
                 Place::Argument(offset) => offset as i32,
             };
-            StackObject { offset, size: layout.size, pointers: &layout.get().pointers }
+            StackObject { offset, size: layout.size, pointers: layout.pointers.clone() }
         })
     };
     let mut objects: Vec<_> = code.objects.iter().filter_map(describe).collect();

@@ -3,24 +3,27 @@
 //! Optimized code decides what else is needed. Each round compiles what the previous one referred
 //! to, and a closure or instance that was inlined at every use never gets machine code.
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use gannet_base::{Data, Diagnostic, Imports, IndexMap, Name, Sym, name, while_doing};
-use gannet_codegen::{Compiled, FrameTooLarge};
+use gannet_base::{Abi, Data, Diagnostic, Imports, IndexMap, Name, Places, Sym, name, while_doing};
+use gannet_codegen::FrameTooLarge;
 use gannet_lower::{AssemblySymbols, Config, Lowered, Lowerer};
 use gannet_object::{Function, Object};
 use gannet_ssa::Func;
 use gannet_types::{Context, Package};
 use rayon::prelude::*;
 
+use crate::instances::{self, Code, Member, lock};
 use crate::library::{Library, for_each_symbol};
-use crate::{Input, Output};
+use crate::{Input, Instances, Output};
 
 /// Generates the code of `package`, which was checked from `input`.
 pub fn generate(
     input: &Input,
     package: &mut Package,
     imports: &dyn Imports,
+    instances: &Instances,
 ) -> Result<Output, Vec<Diagnostic>> {
     let (path, name, imported) = (package.path, package.name, package.imports.clone());
     let cgo_directives = package.cgo_directives.clone();
@@ -36,8 +39,11 @@ pub fn generate(
         input,
         lowerer: Lowerer::new(Context { package, imports }, config),
         library: Library::new(path, imports),
+        instances,
+        places: Places::new(imports),
         waiting: IndexMap::default(),
         wanted: Vec::new(),
+        named_only: Vec::new(),
         functions: Vec::new(),
         data: Vec::new(),
         listing: String::new(),
@@ -49,19 +55,35 @@ pub fn generate(
         job.compile_wanted();
     }
     if !job.errors.is_empty() {
+        for error in &mut job.errors {
+            error.place.location = job.places.locate(error.place.location);
+        }
         job.errors
             .sort_by_key(|error| (error.place.location.file.as_str(), error.place.location.line));
         job.errors.dedup();
         return Err(job.errors);
     }
 
-    let Job { mut clock, mut functions, data, waiting, mut lowerer, listing, .. } = job;
-    functions.extend(waiting.into_values().flatten().map(|func| placeholder(&func)));
+    let Job {
+        mut clock,
+        mut functions,
+        data,
+        waiting,
+        mut lowerer,
+        library,
+        listing,
+        named_only,
+        ..
+    } = job;
+    let unused = waiting.into_values().flatten().map(|member| member.outline);
+    let codeless: IndexMap<_, _> = unused.chain(named_only).map(|func| (func.sym, func)).collect();
+    functions.extend(codeless.into_values().map(placeholder));
     let cgo_directives = cgo_json(cgo_directives, &functions);
     let (is_std, shared) = (input.is_std, input.options.shared);
-    let object = Object { path, imports: imported, is_std, shared, functions, data }.encode();
+    let variants = library.variants().to_vec();
+    let object = Object { path, imports: imported, is_std, shared, functions, data, variants };
     let asm_header = input.symabis.is_some().then(|| lowerer.assembly_header());
-    clock.charge("object");
+    clock.charge("codegen");
     let phases = clock.phases.into_iter().collect();
     Ok(Output { object, code, name, cgo_directives, asm_header, listing, phases })
 }
@@ -84,10 +106,14 @@ struct Job<'a> {
     input: &'a Input,
     lowerer: Lowerer<'a>,
     library: Library<'a>,
+    instances: &'a Instances,
+    places: Places<'a>,
     /// Optimized functions that only this package's own code can refer to, until it does.
-    waiting: IndexMap<Sym, Option<Func>>,
+    waiting: IndexMap<Sym, Option<Member>>,
     /// Optimized functions that need machine code.
-    wanted: Vec<Func>,
+    wanted: Vec<Member>,
+    /// The functions that have variants. Inlined calls of them need a definition by name too.
+    named_only: Vec<Func>,
     functions: Vec<Function>,
     data: Vec<Data>,
     listing: String,
@@ -97,7 +123,7 @@ struct Job<'a> {
 impl Job<'_> {
     /// Takes what has been required as far as optimized functions. Returns whether there was any.
     fn lower_and_optimize(&mut self) -> bool {
-        let Lowered { funcs, data, errors } = self.lowerer.take();
+        let Lowered { mut funcs, data, errors } = self.lower();
         self.clock.charge("lower");
         self.errors.extend(errors);
         if !self.errors.is_empty() {
@@ -105,32 +131,64 @@ impl Job<'_> {
             return false;
         }
         let is_progress = !funcs.is_empty() || !data.is_empty();
+        funcs.retain(|func| !instances::is_generic(func) || self.library.claim(func.sym));
         self.read_callees(&funcs, &data);
         self.clock.charge("interface");
 
-        let options = &self.input.options;
-        let options = gannet_opt::Options {
-            no_optimize: options.no_optimize,
-            no_inline: options.no_inline,
-            amd64_level: options.amd64_level,
-            debug: options.debug.clone(),
-        };
-        for optimized in gannet_opt::optimize(funcs, &self.library, &options) {
-            let func = optimized.func;
-            self.listing += &optimized.listing;
-            self.errors
-                .extend(optimized.errors.into_iter().map(|(at, text)| Diagnostic::at(at, text)));
-            self.library.add_func(func.sym, optimized.facts);
-            if (func.attrs.shared && !func.attrs.abi_wrapper) || !func.captures.is_empty() {
-                self.waiting.insert(func.sym, Some(func));
-            } else {
-                self.wanted.push(func);
+        let (instances, options) = (self.instances, &self.input.options);
+        for wave in instances::separate(&mut funcs, &self.library) {
+            let optimize = |group| instances.optimize(group, &self.library, options);
+            let groups: Vec<_> = wave.into_par_iter().map(optimize).collect();
+            for member in groups.iter().flat_map(|(group, _)| &group.members) {
+                self.add(member.clone());
             }
+            if groups.iter().any(|&(_, is_new)| is_new) {
+                self.clock.charge("instances");
+            }
+        }
+        for optimized in gannet_opt::optimize(funcs, &self.library, &options.for_optimizer()) {
+            self.add(optimized.into());
         }
         data.iter().flat_map(|data| &data.relocs).for_each(|reloc| self.want(reloc.target));
         self.data.extend(data);
         self.clock.charge("optimize");
         is_progress
+    }
+
+    /// Lowers what has been required, and each function that this names. An exported body thus never
+    /// names an instance whose variant is still open.
+    fn lower(&mut self) -> Lowered {
+        let (mut lowered, mut searched) = (self.lowerer.take(), 0);
+        while searched < lowered.funcs.len() && lowered.errors.is_empty() {
+            for func in &lowered.funcs[searched..] {
+                for_each_symbol(func, |sym| {
+                    if sym.abi() == Abi::Internal {
+                        self.lowerer.require(sym);
+                    }
+                });
+            }
+            searched = lowered.funcs.len();
+            let Lowered { funcs, data, errors } = self.lowerer.take();
+            lowered.funcs.extend(funcs);
+            lowered.data.extend(data);
+            lowered.errors.extend(errors);
+        }
+        lowered
+    }
+
+    fn add(&mut self, mut member: Member) {
+        self.listing += &member.listing;
+        self.errors.extend(member.errors.drain(..).map(|(at, text)| Diagnostic::at(at, text)));
+        let has_variant = self.library.add_func(&member);
+        let func = &member.outline;
+        if (func.attrs.shared && !func.attrs.abi_wrapper) || !func.captures.is_empty() {
+            if has_variant {
+                self.named_only.push(func.clone());
+            }
+            self.waiting.insert(func.sym, Some(member));
+        } else {
+            self.wanted.push(member);
+        }
     }
 
     fn read_callees(&mut self, funcs: &[Func], data: &[Data]) {
@@ -152,7 +210,8 @@ impl Job<'_> {
         let entry_points =
             if path == name!("main") { Vec::new() } else { self.lowerer.entry_points() };
         let mut kept = Vec::new();
-        let code = self.library.export(&entry_points, |sym| kept.push(sym));
+        let generics = self.lowerer.generic_anchors();
+        let code = self.library.export(&entry_points, &generics, |sym| kept.push(sym));
         kept.into_iter().for_each(|sym| self.want(sym));
         self.clock.charge("interface");
         code
@@ -163,15 +222,18 @@ impl Job<'_> {
         let options = gannet_codegen::Options {
             shared: options.shared,
             amd64_level: options.amd64_level,
-            list_assembly: options.list_assembly,
             debug: options.debug.clone(),
         };
         let funcs = std::mem::take(&mut self.wanted).into_par_iter();
-        for outcome in funcs.map(|func| compile(func, &options)).collect::<Vec<_>>() {
+        for outcome in funcs.map(|member| compile(member, &options)).collect::<Vec<_>>() {
             match outcome {
-                Ok(Compiled { function, listing }) => {
+                Ok(function) => {
                     function.references().for_each(|sym| self.want(sym));
-                    self.listing += &listing;
+                    if self.input.options.list_assembly {
+                        let mut placed = function.clone();
+                        placed.place_lines(&mut self.places);
+                        self.listing += &gannet_codegen::list(&placed);
+                    }
                     self.functions.push(function);
                 }
                 Err(error) => self.errors.push(*error),
@@ -181,23 +243,35 @@ impl Job<'_> {
     }
 }
 
-fn compile(func: Func, options: &gannet_codegen::Options) -> Result<Compiled, Box<Diagnostic>> {
-    let (sym, location) = (func.sym, func.location(func.pos));
-    let outcome = while_doing("generating", sym, || gannet_codegen::compile(func, options));
-    outcome.map_err(|FrameTooLarge(size)| {
-        let message = format!("{sym} needs {} MiB of stack, and the limit is 1024", size >> 20);
-        Box::new(Diagnostic::at(location, message))
-    })
+fn compile(member: Member, options: &gannet_codegen::Options) -> Result<Function, Box<Diagnostic>> {
+    let (sym, location) = (member.outline.sym, member.outline.location(member.outline.pos));
+    let mut code = lock(&member.code);
+    *code = match std::mem::replace(&mut *code, Code::TooLarge(0)) {
+        Code::Optimized(func) => {
+            match while_doing("generating", sym, || gannet_codegen::compile(*func, options)) {
+                Ok(function) if Arc::strong_count(&member.code) == 1 => return Ok(function),
+                Ok(function) => Code::Compiled(Box::new(function)),
+                Err(FrameTooLarge(size)) => Code::TooLarge(size),
+            }
+        }
+        done => done,
+    };
+    match &*code {
+        Code::Compiled(function) => Ok((**function).clone()),
+        Code::TooLarge(size) => {
+            let message = format!("{sym} needs {} MiB of stack, and the limit is 1024", size >> 20);
+            Err(Box::new(Diagnostic::at(location, message)))
+        }
+        Code::Optimized(_) => unreachable!("it has just been compiled"),
+    }
 }
 
-/// A function without code, by which the linker describes inlined calls of `func`. Any real
+/// A function without code, by which the linker describes inlined calls. Any real
 /// definition is larger, and so replaces it.
-fn placeholder(func: &Func) -> Function {
-    let at = func.location(func.pos);
-    let mut empty = Func::new(func.sym, func.signature, at.file, at.line);
-    empty.attrs = gannet_ssa::Attrs { no_split: true, ..func.attrs };
+fn placeholder(mut empty: Func) -> Function {
+    (empty.attrs.no_split, empty.captures) = (true, Vec::new());
     let compiled = gannet_codegen::compile(empty, &gannet_codegen::Options::default());
-    let function = compiled.expect("an empty function has no frame").function;
+    let function = compiled.expect("an empty function has no frame");
     Function { code: Vec::new(), relocs: Vec::new(), ..function }
 }
 

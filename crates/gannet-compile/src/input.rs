@@ -47,7 +47,7 @@ pub struct Embeds {
 }
 
 /// Settings that change the generated code or what is printed beside it.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, serde::Serialize)]
 pub struct Options {
     /// `-N`: no optimization beyond what the runtime needs.
     pub no_optimize: bool,
@@ -61,4 +61,11 @@ pub struct Options {
     pub amd64_level: u8,
     /// The comma-separated parts of each `-d` flag: switches for debugging the compiler.
     pub debug: Vec<String>,
+}
+
+impl Options {
+    pub(crate) fn for_optimizer(&self) -> gannet_opt::Options {
+        let &Self { no_optimize, no_inline, amd64_level, .. } = self;
+        gannet_opt::Options { no_optimize, no_inline, amd64_level, debug: self.debug.clone() }
+    }
 }

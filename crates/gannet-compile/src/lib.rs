@@ -4,33 +4,48 @@
 //! There are two steps, so that importers can be checked while this package's code is generated.
 //! Both use the caller's `rayon` pool, whose threads need [`STACK_SIZE`] bytes of stack.
 
+mod anchors;
 mod check;
 mod generate;
 mod input;
+mod instances;
 mod library;
 
 use std::time::Duration;
 
-use gannet_base::{Diagnostic, Imports, Name};
+use gannet_base::{Diagnostic, Imports, Name, Places};
+use gannet_object::Object;
 
 pub use check::{Checked, check};
 pub use input::{Embeds, Input, Options, SourceFile};
+pub use instances::Instances;
 
 /// The stack that the deepest input within the compiler's limits needs.
 pub const STACK_SIZE: usize = 256 << 20;
 
 impl Checked {
     /// Generates code. `imports` must hold both tiers of every package imported, directly or not.
-    pub fn generate(mut self, imports: &dyn Imports) -> Result<Output, Vec<Diagnostic>> {
-        generate::generate(&self.input, &mut self.package, imports)
+    pub fn generate(
+        mut self,
+        imports: &dyn Imports,
+        instances: &Instances,
+    ) -> Result<Output, Vec<Diagnostic>> {
+        generate::generate(&self.input, &mut self.package, imports, instances)
     }
+}
+
+/// The Go object, from its magic number on. Its fingerprint and those of its imports are zero. Reads
+/// only `Place` items.
+pub fn encode(object: &mut Object, imports: &dyn Imports) -> Vec<u8> {
+    object.place_lines(&mut Places::new(imports));
+    object.encode()
 }
 
 /// A compiled package.
 pub struct Output {
-    /// The Go object, from its magic number on. Its fingerprint and those of its imports are zero.
-    pub object: Vec<u8>,
-    /// The second tier of the interface: `Code` and `CodeOfDeclaration` items.
+    /// Its code and data, for [`encode`]. They stay the same when lines move in other packages.
+    pub object: Object,
+    /// The second tier of the interface: `Code`, `CodeOfDeclaration` and `Place` items.
     pub code: Vec<u8>,
     /// The package's name.
     pub name: Name,

@@ -3,17 +3,21 @@
 //! Each is one `Code` item, which says where the items of the symbols that it names are. Items are
 //! read before a batch is optimized, so what a function knows never depends on thread timing.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
-use gannet_base::{Data, Imports, IndexSet, InterfaceWriter, ItemKey, ItemKind, Name, Sym};
+use gannet_base::{Anchor, Data, Imports, IndexSet, InterfaceWriter, ItemKey, ItemKind, Name, Sym};
 use gannet_opt::{Facts, Program};
 use gannet_ssa::{AllocKind, Func, Op, Part};
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
+use crate::anchors::Anchors;
+use crate::instances::{Member, hash, is_generic};
+
 #[derive(Clone, Serialize, Deserialize)]
 enum Knowledge {
-    Func(Arc<Facts>),
+    /// With its [variant](Library::variants), if it has one.
+    Func(Arc<Facts>, Option<u64>),
     /// The offset and target of each address in an itab.
     Table(Vec<(u32, Sym)>),
 }
@@ -26,24 +30,47 @@ struct Entry {
     homes: Vec<(Sym, Name)>,
 }
 
-/// The knowledge at hand, with the package that each piece comes from.
+/// Tells whether two packages know the same of a symbol.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Identity {
+    /// The hash of what is known.
+    Common(blake3::Hash),
+    /// It is a function that only this package has.
+    Private,
+}
+
+impl Identity {
+    pub fn of(known: &impl Serialize) -> Self {
+        Self::Common(hash(known))
+    }
+}
+
+struct Known {
+    knowledge: Knowledge,
+    /// The package that it comes from.
+    home: Name,
+    identity: OnceLock<Identity>,
+}
+
+/// The knowledge at hand.
 pub struct Library<'a> {
     path: Name,
     imports: &'a dyn Imports,
-    known: FxHashMap<Sym, Option<(Knowledge, Name)>>,
+    known: FxHashMap<Sym, Option<Known>>,
+    anchors: Anchors,
+    variants: Vec<(Sym, u64)>,
 }
 
 impl Program for Library<'_> {
     fn facts(&self, func: Sym) -> Option<Arc<Facts>> {
-        match self.get(func)? {
-            (Knowledge::Func(facts), _) => Some(Arc::clone(facts)),
-            (Knowledge::Table(_), _) => None,
+        match &self.get(func)?.knowledge {
+            Knowledge::Func(facts, _) => Some(Arc::clone(facts)),
+            Knowledge::Table(_) => None,
         }
     }
 
     fn address_in(&self, table: Sym, offset: i64) -> Option<Sym> {
-        let (Knowledge::Table(words), _) = self.get(table)? else { return None };
-        words.iter().find(|word| i64::from(word.0) == offset).map(|word| word.1)
+        self.words(table).iter().find(|word| i64::from(word.0) == offset).map(|word| word.1)
     }
 }
 
@@ -53,20 +80,71 @@ fn code_key(package: Name, sym: Sym) -> ItemKey {
 
 impl<'a> Library<'a> {
     pub fn new(path: Name, imports: &'a dyn Imports) -> Self {
-        Self { path, imports, known: FxHashMap::default() }
+        let (known, variants) = Default::default();
+        Self { path, imports, known, anchors: Anchors::new(path), variants }
     }
 
-    fn get(&self, sym: Sym) -> Option<&(Knowledge, Name)> {
+    fn get(&self, sym: Sym) -> Option<&Known> {
         self.known.get(&sym)?.as_ref()
     }
 
-    pub fn add_func(&mut self, sym: Sym, facts: Arc<Facts>) {
-        self.known.insert(sym, Some((Knowledge::Func(facts), self.path)));
+    fn words(&self, table: Sym) -> &[(u32, Sym)] {
+        match self.get(table) {
+            Some(Known { knowledge: Knowledge::Table(words), .. }) => words,
+            _ => &[],
+        }
+    }
+
+    /// The symbols that `table` points to, if it is a known itab.
+    pub fn addresses_in(&self, table: Sym) -> impl Iterator<Item = Sym> {
+        self.words(table).iter().map(|word| word.1)
+    }
+
+    pub fn identity(&self, sym: Sym) -> Option<Identity> {
+        let known = self.get(sym)?;
+        Some(*known.identity.get_or_init(|| match &known.knowledge {
+            Knowledge::Func(facts, _) => Identity::of(facts),
+            Knowledge::Table(words) => Identity::of(words),
+        }))
+    }
+
+    /// Copies of an instance may be optimized differently, and then differ in what they let escape.
+    /// One that lets anything escape has a *variant*, the hash of its name and its summary. The linker
+    /// merges only equal variants, so a caller always gets a copy that keeps the promise it relied on.
+    pub fn variants(&self) -> &[(Sym, u64)] {
+        &self.variants
+    }
+
+    /// Makes this package's copy of `sym` the one that counts. Returns false if code may already
+    /// rely on an import's, which then serves.
+    pub fn claim(&mut self, sym: Sym) -> bool {
+        self.known.entry(sym).or_default().is_none()
+    }
+
+    /// Returns whether the function has a variant.
+    pub fn add_func(&mut self, member: &Member) -> bool {
+        let (sym, facts) = (member.outline.sym, &member.facts);
+        let summary = facts.escapes().filter(|_| is_generic(&member.outline));
+        let variant = summary.map(|summary| {
+            let hash = hash(&(sym, summary));
+            u64::from_le_bytes(*hash.as_bytes().first_chunk().expect("a hash has 32 bytes"))
+        });
+        self.anchors.add(&member.outline);
+        let identity = member.identity.unwrap_or(Identity::Private).into();
+        self.add(sym, Knowledge::Func(Arc::clone(facts), variant), self.path, identity);
+        variant.is_some()
     }
 
     pub fn add_itab(&mut self, itab: &Data) {
         let words = itab.relocs.iter().map(|reloc| (reloc.offset, reloc.target)).collect();
-        self.known.insert(itab.sym, Some((Knowledge::Table(words), self.path)));
+        self.add(itab.sym, Knowledge::Table(words), self.path, OnceLock::new());
+    }
+
+    fn add(&mut self, sym: Sym, knowledge: Knowledge, home: Name, identity: OnceLock<Identity>) {
+        if let Knowledge::Func(_, Some(variant)) = knowledge {
+            self.variants.push((sym, variant));
+        }
+        self.known.insert(sym, Some(Known { knowledge, home, identity }));
     }
 
     /// Reads what the package `home` knows of `sym`, and of all that inlining it may bring along.
@@ -74,17 +152,24 @@ impl<'a> Library<'a> {
         if self.known.contains_key(&sym) {
             return;
         }
-        let entry = self.imports.item(code_key(home, sym)).map(|bytes| {
-            postcard::from_bytes::<Entry>(bytes).expect("this compiler wrote the interface")
-        });
-        let (knowledge, homes) = entry.map(|entry| ((entry.knowledge, home), entry.homes)).unzip();
-        self.known.insert(sym, knowledge);
-        homes.into_iter().flatten().for_each(|(sym, home)| self.read(sym, home));
+        let Some(bytes) = self.imports.item(code_key(home, sym)) else {
+            self.known.insert(sym, None);
+            return;
+        };
+        let entry: Entry = postcard::from_bytes(bytes).expect("this compiler wrote the interface");
+        self.add(sym, entry.knowledge, home, OnceLock::new());
+        entry.homes.into_iter().for_each(|(sym, home)| self.read(sym, home));
     }
 
-    /// The second tier of the interface, for importers that may call `entry_points`. Every symbol
-    /// that an exported body refers to is given to `keep`, since an importer cannot define it.
-    pub fn export(&self, entry_points: &[(Name, Sym)], mut keep: impl FnMut(Sym)) -> Vec<u8> {
+    /// The second tier of the interface, for importers that may call `entry_points` or instantiate
+    /// the generic functions at `generics`. Every symbol that an exported body refers to is given to
+    /// `keep`, since an importer cannot define it.
+    pub fn export(
+        &mut self,
+        entry_points: &[(Name, Sym)],
+        generics: &[Anchor],
+        mut keep: impl FnMut(Sym),
+    ) -> Vec<u8> {
         let mut writer = InterfaceWriter::default();
         for group in entry_points.chunk_by(|first, second| first.0 == second.0) {
             let key =
@@ -96,24 +181,29 @@ impl<'a> Library<'a> {
         let mut next = 0;
         while let Some(&sym) = exported.get_index(next) {
             next += 1;
-            let Some((knowledge, _)) = self.get(sym) else { continue };
-            let mut named = IndexSet::default();
-            match knowledge {
+            let Some(known) = self.get(sym) else { continue };
+            let mut knowledge = known.knowledge.clone();
+            let (mut named, mut refs) = (IndexSet::default(), Vec::new());
+            match &mut knowledge {
                 Knowledge::Table(words) => named.extend(words.iter().map(|word| word.1)),
-                Knowledge::Func(facts) => facts.body.iter().for_each(|body| {
-                    for_each_symbol(body, |sym| _ = named.insert(sym));
-                }),
+                Knowledge::Func(facts, _) => {
+                    if let Some(body) = &mut Arc::make_mut(facts).body {
+                        for_each_symbol(body, |sym| _ = named.insert(sym));
+                        refs = self.anchors.anchor(body);
+                    }
+                }
             }
             named.iter().for_each(|&sym| keep(sym));
             let homes: Vec<_> =
-                named.iter().filter_map(|&sym| Some((sym, self.get(sym)?.1))).collect();
+                named.iter().filter_map(|&sym| Some((sym, self.get(sym)?.home))).collect();
             exported
                 .extend(homes.iter().filter(|(_, home)| *home == self.path).map(|&(sym, _)| sym));
-            let refs: Vec<_> = homes.iter().map(|&(sym, home)| code_key(home, sym)).collect();
-            let entry = Entry { knowledge: knowledge.clone(), homes };
-            let bytes = postcard::to_stdvec(&entry).expect("every part can be encoded");
-            writer.add(code_key(self.path, sym), &bytes, &refs);
+            refs.extend(homes.iter().map(|&(sym, home)| code_key(home, sym)));
+            let bytes = postcard::to_stdvec(&Entry { knowledge, homes });
+            writer.add(code_key(self.path, sym), &bytes.expect("every part can be encoded"), &refs);
         }
+        generics.iter().for_each(|anchor| anchor.write(&mut writer));
+        self.anchors.write(&mut writer);
         writer.finish()
     }
 }

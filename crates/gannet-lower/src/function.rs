@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use gannet_base::{Abi, Pos, Sym, name, while_doing};
+use gannet_base::{Abi, Diagnostic, Pos, Sym, name, while_doing};
 use gannet_ssa::{AllocKind, Attrs, Barriers, Inlining};
 use gannet_types::tree::{Body, ExprId, FuncId, LocalId};
 use gannet_types::{Directives, Entity, EntityKind, List, Type, TypeKind};
@@ -14,7 +14,26 @@ use crate::memory::{Place, Val};
 use crate::range_func::Departure;
 use crate::routine::{Code, Routine};
 
+/// A few generic functions can ask for exponentially many instances.
+const MAX_INSTANCES: u32 = 100_000;
+
 impl Lowerer<'_> {
+    /// Lowers an instance. If there are too many, gives up all that is pending.
+    pub(crate) fn lower_instance(&mut self, sym: Sym, func: Entity, args: List<Type>) {
+        self.instances += 1;
+        if self.instances <= MAX_INSTANCES {
+            return self.lower_function(sym, func, args);
+        }
+        let body = self.catalog.cx.body(func).expect("the function has a body");
+        let location = self.catalog.cx.location(body.funcs[Body::ROOT].pos);
+        let message = format!(
+            "package {} needs more than {MAX_INSTANCES} instances of this and other generic functions",
+            self.catalog.cx.package.path
+        );
+        self.output.errors.push(Diagnostic::at(location, message));
+        self.pending.clear();
+    }
+
     /// Lowers a declared function or method that has a body, with the type arguments `args`.
     pub(crate) fn lower_function(&mut self, sym: Sym, func: Entity, args: List<Type>) {
         let body = self.catalog.cx.body(func).expect("the function has a body");

@@ -90,6 +90,7 @@ pub struct Lowerer<'a> {
     /// The package's variables, until their initializers have been lowered.
     globals: IndexMap<Entity, Data>,
     anonymous_statics: u32,
+    instances: u32,
 }
 
 impl<'a> Lowerer<'a> {
@@ -109,6 +110,7 @@ impl<'a> Lowerer<'a> {
             specials: FxHashMap::default(),
             globals: IndexMap::default(),
             anonymous_statics: 0,
+            instances: 0,
         };
         lowerer.lower_declarations();
         lowerer
@@ -140,7 +142,7 @@ impl<'a> Lowerer<'a> {
                     let data = self.catalog.define_itab(ty, interface);
                     self.define(data);
                 }
-                Need::Instance(func, args) => self.lower_function(sym, func, args),
+                Need::Instance(func, args) => self.lower_instance(sym, func, args),
                 Need::Wrapper(ty, member) => self.lower_method_wrapper(sym, ty, member),
                 Need::MethodValue(ty, member) => self.lower_method_value(sym, ty, member),
                 Need::Equal(ty) => self.lower_equal_func(sym, ty),
@@ -148,6 +150,11 @@ impl<'a> Lowerer<'a> {
             }
         }
         std::mem::take(&mut self.output)
+    }
+
+    /// The anchors from which the lines of the package's generic bodies are counted.
+    pub fn generic_anchors(&self) -> Vec<gannet_base::Anchor> {
+        self.catalog.cx.package.generic_anchors()
     }
 
     /// For each function of another package that has been named, that package.

@@ -3,6 +3,9 @@
 const MAGIC: &[u8] = b"!<arch>\n";
 const HEADER_SIZE: usize = 60;
 const NAME_SIZE: usize = 16;
+const OBJECT_MEMBER: &str = "_go_.o";
+/// Parts the header of that member from the object.
+const END_OF_TEXT: &[u8] = b"\n!\n";
 
 /// The member that holds Gannet's interface. The linker skips it, as its name is short.
 pub const INTERFACE_MEMBER: &str = "__.GANNET";
@@ -41,7 +44,10 @@ impl Archive {
         let mut archive = Self { bytes: Vec::with_capacity(package.object.len() + 1024) };
         archive.bytes.extend_from_slice(MAGIC);
         archive.add("__.PKGDEF", header.as_bytes());
-        archive.add_parts("_go_.o", &[header.as_bytes(), cgo.as_bytes(), b"\n!\n", package.object]);
+        archive.add_parts(
+            OBJECT_MEMBER,
+            &[header.as_bytes(), cgo.as_bytes(), END_OF_TEXT, package.object],
+        );
         archive
     }
 
@@ -62,6 +68,17 @@ impl Archive {
     pub fn finish(self) -> Vec<u8> {
         self.bytes
     }
+}
+
+/// A copy of a package's archive with another Go object in it.
+pub fn replace_object(archive: &[u8], object: &[u8]) -> Option<Vec<u8>> {
+    let member = find_member(archive, OBJECT_MEMBER)?;
+    let old = &archive[member.clone()];
+    let text = old.windows(END_OF_TEXT.len()).position(|window| window == END_OF_TEXT)?;
+    let mut new = Archive { bytes: archive[..member.start - HEADER_SIZE].to_vec() };
+    new.add_parts(OBJECT_MEMBER, &[&old[..text], END_OF_TEXT, object]);
+    new.bytes.extend_from_slice(archive.get(member.end.next_multiple_of(2)..)?);
+    Some(new.bytes)
 }
 
 /// Where the contents of the member called `name` lie in an archive.
@@ -99,5 +116,8 @@ mod tests {
         assert_eq!(member("_go_.o"), Some(&b"go object\nbuild id \"a/b\"\nmain\n\n\n!\ncode"[..]));
         assert_eq!(member(INTERFACE_MEMBER), Some(&b"items"[..]));
         assert_eq!(find_member(&bytes[..bytes.len() - 3], INTERFACE_MEMBER), None);
+        let longer = replace_object(&bytes, b"new\n!\ncode").unwrap();
+        assert_eq!(find_member(&longer, "odd.o").map(|range| &longer[range]), Some(&b"123"[..]));
+        assert_eq!(replace_object(&longer, b"code"), Some(bytes));
     }
 }

@@ -1,11 +1,12 @@
 //! A compiled function: its code, and the tables that the linker and the runtime read.
 
 use gannet_base::{Name, RelocKind, Sym};
+use serde::{Deserialize, Serialize};
 
 use crate::PcTable;
 
 /// A compiled function with its tables.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Function {
     /// Its symbol.
     pub sym: Sym,
@@ -13,6 +14,8 @@ pub struct Function {
     pub flags: FunctionFlags,
     /// The number by which the runtime knows special functions and wrappers.
     pub func_id: u8,
+    /// The file of its declaration.
+    pub start_file: Name,
     /// The line of its declaration.
     pub start_line: u32,
     /// The bytes that its caller reserves.
@@ -56,7 +59,7 @@ impl Function {
 }
 
 /// What the linker is told about a function.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct FunctionFlags {
     /// Other packages may define it too.
     pub shared: bool,
@@ -73,7 +76,7 @@ pub struct FunctionFlags {
 }
 
 /// A reference in machine code.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct CodeReloc {
     /// The position in the code.
     pub offset: u32,
@@ -84,7 +87,7 @@ pub struct CodeReloc {
 }
 
 /// What a [`CodeReloc`] refers to.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Target {
     /// A symbol.
     Symbol(RelocKind, Sym),
@@ -99,7 +102,7 @@ pub enum Target {
 }
 
 /// The tables that give a number for each instruction.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct PcTables {
     /// How far the stack pointer is below its value on entry.
     pub stack_depth: PcTable,
@@ -116,7 +119,7 @@ pub struct PcTables {
 }
 
 /// A call that was replaced by its callee's body.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct InlinedCall {
     /// The index of the inlined call that it is inside.
     pub parent: Option<u32>,
@@ -131,7 +134,7 @@ pub struct InlinedCall {
 }
 
 /// Bitmaps of one length, with a bit for each word.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct StackMaps {
     /// The number of bitmaps.
     pub count: u32,
@@ -150,12 +153,12 @@ impl StackMaps {
 }
 
 /// An object on the stack that holds pointers and whose address is taken.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct StackObject {
     /// Its offset from the frame pointer if negative, and otherwise from the arguments.
     pub offset: i32,
     /// Its size in bytes.
     pub size: u32,
     /// A bit for each word, set where it holds a pointer. The last byte is not zero.
-    pub pointers: &'static [u8],
+    pub pointers: Vec<u8>,
 }

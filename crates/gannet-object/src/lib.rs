@@ -4,10 +4,12 @@ pub mod archive;
 mod dwarf;
 mod format;
 mod function;
+mod lines;
 mod pc_table;
 mod writer;
 
-use gannet_base::{Data, Name};
+use gannet_base::{Data, Name, Sym};
+use serde::{Deserialize, Serialize};
 
 pub use function::{
     CodeReloc, Function, FunctionFlags, InlinedCall, PcTables, StackMaps, StackObject, Target,
@@ -15,6 +17,7 @@ pub use function::{
 pub use pc_table::PcTable;
 
 /// One package's object.
+#[derive(Serialize, Deserialize)]
 pub struct Object {
     /// The package's import path.
     pub path: Name,
@@ -28,6 +31,9 @@ pub struct Object {
     pub functions: Vec<Function>,
     /// Its data.
     pub data: Vec<Data>,
+    /// The functions that the linker finds and merges by a hash, in place of their names. Another
+    /// object may be the one to define them.
+    pub variants: Vec<(Sym, u64)>,
 }
 
 impl Object {

@@ -2,8 +2,10 @@
 //!
 //! A table is a series of runs. Each is the change of the value, which starts at -1, and a length.
 
+use serde::{Deserialize, Serialize};
+
 /// An encoded table. It is empty if the value is -1 throughout.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct PcTable(Vec<u8>);
 
 impl PcTable {

@@ -24,6 +24,7 @@ pub fn encode(object: &Object) -> Vec<u8> {
     for function in &object.functions {
         writer.define_private_symbols(function);
     }
+    writer.define_stand_ins();
     writer.file.finish(u32::from(object.shared) | u32::from(object.is_std) << 4)
 }
 
@@ -72,6 +73,10 @@ struct Writer {
     symbols: FxHashMap<Sym, Ref>,
     /// For each purpose, the hashed symbols by their contents.
     hashed: [FxHashMap<Box<[u8]>, Ref>; 4],
+    /// The hash of each variant, and its index once it has one.
+    variants: FxHashMap<Sym, (u64, Option<u32>)>,
+    /// The variants that are referred to and not defined.
+    absent: Vec<Sym>,
     files: FxHashMap<Name, u32>,
     /// The next free index among own symbols, and among named ones.
     next_own: u32,
@@ -81,10 +86,15 @@ struct Writer {
 
 impl Writer {
     fn number_definitions(&mut self, object: &Object) {
-        let functions = object.functions.iter().map(|it| (it.sym, function_flags(it)));
+        self.variants = object.variants.iter().map(|&(sym, hash)| (sym, (hash, None))).collect();
+        let flags = object.functions.iter().map(|it| (it.sym, self.function_flags(it)));
+        let (variants, functions): (Vec<_>, Vec<_>) =
+            flags.partition(|it| it.1 & flag::VARIANT != 0);
+        variants.into_iter().for_each(|(sym, _)| _ = self.symbol(sym));
+        self.absent.clear();
         let data = object.data.iter().map(|it| (it.sym, data_flags(it)));
         self.symbols.reserve(2 * (object.functions.len() + object.data.len()));
-        for (sym, flags) in functions.chain(data) {
+        for (sym, flags) in functions.into_iter().chain(data) {
             let (space, next) = match may_have_twins(flags) {
                 true => (Ref::NAMED, &mut self.next_named),
                 false => (Ref::OWN, &mut self.next_own),
@@ -94,7 +104,32 @@ impl Writer {
         }
     }
 
+    /// A function without code only describes inlined calls, which name it.
+    fn function_flags(&self, function: &Function) -> u16 {
+        let is_variant = !function.code.is_empty() && self.variants.contains_key(&function.sym);
+        function_flags(function) | flags_of([(is_variant, flag::VARIANT)])
+    }
+
+    /// The linker has no references by hash, but lets the largest of equal definitions win.
+    fn define_stand_ins(&mut self) {
+        for sym in std::mem::take(&mut self.absent) {
+            let (name, abi) = (self.file.text(sym.name().as_str()), abi_number(sym));
+            let header = Header { name, abi, flags: flag::DUPLICATE_OK, ..unnamed(kind::TEXT, 0) };
+            self.file.variants.define(header, &[]);
+        }
+    }
+
     fn symbol(&mut self, sym: Sym) -> Ref {
+        let Some((hash, index)) = self.variants.get_mut(&sym) else { return self.by_name(sym) };
+        let index = index.get_or_insert_with(|| {
+            self.absent.push(sym);
+            self.file.variant_hashes.push(hash.to_le_bytes());
+            self.file.variant_hashes.len() as u32 - 1
+        });
+        Ref(Ref::VARIANT, *index)
+    }
+
+    fn by_name(&mut self, sym: Sym) -> Ref {
         *self.symbols.entry(sym).or_insert_with(|| {
             self.file.add_reference(sym.name().as_str(), abi_number(sym));
             self.next_named += 1;
@@ -111,6 +146,9 @@ impl Writer {
     }
 
     fn definitions(&mut self, flags: u16) -> &mut Definitions {
+        if flags & flag::VARIANT != 0 {
+            return &mut self.file.variants;
+        }
         if may_have_twins(flags) { &mut self.file.named } else { &mut self.file.own }
     }
 
@@ -181,7 +219,7 @@ impl Writer {
     }
 
     fn define_function(&mut self, function: &Function) {
-        let flags = function_flags(function);
+        let flags = self.function_flags(function);
         let header = Header {
             name: self.file.text(function.sym.name().as_str()),
             abi: abi_number(function.sym),
@@ -340,7 +378,7 @@ impl Writer {
         push_words(&mut bytes, &[function.inlined.len() as u32]);
         for call in &function.inlined {
             let (parent, file) = (call.parent.unwrap_or(u32::MAX), self.file_index(call.file));
-            let Ref(space, index) = self.symbol(call.callee);
+            let Ref(space, index) = self.by_name(call.callee);
             push_words(&mut bytes, &[parent, file, call.line, space, index, call.site]);
         }
         self.define_unnamed(kind::DATA, &bytes);

@@ -25,6 +25,13 @@ pub struct Facts {
     pub(crate) flows: Vec<Flow>,
 }
 
+impl Facts {
+    /// Where its inputs go, if any reaches the heap.
+    pub fn escapes(&self) -> Option<&impl Serialize> {
+        self.flows.iter().any(Flow::reaches_heap).then_some(&self.flows)
+    }
+}
+
 /// The facts of the batch so far, and of the rest of the program.
 #[derive(Clone, Copy)]
 pub struct Callees<'a> {

@@ -31,6 +31,7 @@ use gannet_ssa::Func;
 
 pub use batch::optimize;
 pub use facts::Facts;
+pub use schedule::components;
 
 /// The rest of the program.
 pub trait Program: Sync {

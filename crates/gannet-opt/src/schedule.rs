@@ -108,7 +108,7 @@ impl<'a> Search<'a> {
 }
 
 /// The strongly connected components, each after those that it leads to.
-fn components(edges: &[Vec<usize>]) -> Vec<Vec<usize>> {
+pub fn components(edges: &[Vec<usize>]) -> Vec<Vec<usize>> {
     let mut reversed = vec![Vec::new(); edges.len()];
     for (from, targets) in edges.iter().enumerate() {
         targets.iter().for_each(|&target| reversed[target].push(from));

@@ -430,6 +430,13 @@ impl Func {
         recovers.then(|| self.successor(Self::ENTRY, 1))
     }
 
+    /// Every position in the function.
+    pub fn positions_mut(&mut self) -> impl Iterator<Item = &mut Pos> {
+        let ends = self.blocks.as_mut_vec().iter_mut().map(|data| &mut data.pos);
+        let calls = self.frames.as_mut_vec().iter_mut().map(|frame| &mut frame.call);
+        self.positions.as_mut_vec().iter_mut().chain(ends).chain(calls).chain([&mut self.pos])
+    }
+
     /// Where `pos` is in the source.
     pub fn location(&self, pos: Pos) -> Location {
         let file = self.sources[usize::from(pos.source)].file;

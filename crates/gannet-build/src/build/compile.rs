@@ -3,14 +3,16 @@
 //! The cache holds two kinds of record. One is keyed by the package's inputs and by the whole
 //! interfaces of all that it imports, and so needs no further checking. The other is the history of
 //! the package's last compilation, which still serves if the items that it read are unchanged.
+//! Where only the lines of inlined code have moved, the history has the object to write out again.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Mutex, OnceLock};
 use std::time::Instant;
 
 use gannet_base::{Arena, Diagnostic, Name};
-use gannet_compile::{Checked, Embeds, Input, Options, SourceFile};
-use gannet_object::archive::{Archive, PackageObject};
+use gannet_compile::{Checked, Embeds, Input, Instances, Options, SourceFile};
+use gannet_object::Object;
+use gannet_object::archive::{Archive, PackageObject, replace_object};
 use serde::{Deserialize, Serialize};
 
 use super::Goal;
@@ -18,6 +20,7 @@ use super::assemble::Assembly;
 use super::cgo::{self, Cgo, Translation};
 use super::reads::{Reads, Table, View};
 use crate::cache::Reach;
+use crate::digest::encode;
 use crate::load::{Language, ScannedFile};
 use crate::process::lock;
 use crate::settings::CompilerFlags;
@@ -58,6 +61,9 @@ struct History {
     inputs: Inputs,
     check_reads: Vec<Reads>,
     generate_reads: Vec<Reads>,
+    place_reads: Vec<Reads>,
+    /// The blob of the object before its lines were placed, if any of them is likely to move.
+    unplaced: Option<Digest>,
     artifacts: Artifacts,
 }
 
@@ -97,13 +103,14 @@ pub struct Nodes<'a> {
     graph: &'a Graph,
     goal: Goal,
     trust: Trust,
+    instances: Instances,
     nodes: Arena<PackageId, Node>,
 }
 
 impl<'a> Nodes<'a> {
     pub fn new(session: &'a Session, graph: &'a Graph, goal: Goal, trust: Trust) -> Self {
         let nodes = graph.packages.ids().map(|_| Node::default()).collect();
-        Self { session, graph, goal, trust, nodes }
+        Self { session, graph, goal, trust, instances: Instances::default(), nodes }
     }
 
     /// Makes a package's declarations available. Gives whether that worked.
@@ -183,16 +190,53 @@ impl Job<'_> {
         let key = self.exact_key(&inputs).expect("the imports are finished");
         let (artifacts, code) = match pending {
             Pending::Checked(front) => self.generate(inputs, *front)?,
-            Pending::Unchanged(history) => {
-                match self.view(true).first_change(&history.generate_reads)? {
-                    Some(reason) => self.generate(inputs, self.check(reason)?)?,
-                    None => (history.artifacts, None),
-                }
-            }
+            Pending::Unchanged(history) => match self.reuse(*history)? {
+                Ok(artifacts) => (artifacts, None),
+                Err(reason) => self.generate(inputs, self.check(reason)?)?,
+            },
         };
         self.session.cache.put(key, Reach::Shared, &artifacts)?;
         self.publish(artifacts, code);
         Ok(())
+    }
+
+    /// The outcome of the last compilation, if its code still serves. If not, the reason.
+    fn reuse(&self, mut history: History) -> Result<Result<Artifacts, String>> {
+        let (view, cache) = (self.view(true), &self.session.cache);
+        if let Some(reason) = view.first_change(&history.generate_reads)? {
+            return Ok(Err(reason));
+        }
+        let Some(reason) = view.first_change(&history.place_reads)? else {
+            return Ok(Ok(history.artifacts));
+        };
+        let stored = history.unplaced.and_then(|blob| {
+            let object = postcard::from_bytes(&cache.blob(blob).ok()?).ok()?;
+            Some((object, cache.blob(history.artifacts.archive).ok()?))
+        });
+        let Some((mut object, archive)) = stored else { return Ok(Err(reason)) };
+        let encoded;
+        (encoded, history.place_reads) = self.encode(&mut object)?;
+        let archive = replace_object(&archive, &encoded).ok_or(Error::DamagedCache)?;
+        history.artifacts.archive = cache.put_blob(&archive)?;
+        cache.put(self.identity(), Reach::Shared, &history)?;
+        Ok(Ok(history.artifacts))
+    }
+
+    fn encode(&self, object: &mut Object) -> Result<(Vec<u8>, Vec<Reads>)> {
+        self.session.timed("object", &self.package.label(), || {
+            self.view(true).record(|view| guarded(|| Ok(gannet_compile::encode(object, view))))
+        })
+    }
+
+    /// Whether it imports anything but the standard library and downloaded modules.
+    fn has_editable_imports(&self) -> bool {
+        let packages = &self.all.graph.packages;
+        self.package.imports.iter().map(|import| &packages[import.package]).any(|package| {
+            match &package.module {
+                Some(module) => module.sum.is_empty() && module.id.path != "std",
+                None => !package.in_distribution || package.import_path.starts_with("cmd/"),
+            }
+        })
     }
 
     fn publish(&self, artifacts: Artifacts, code: Option<Table>) {
@@ -359,22 +403,30 @@ impl Job<'_> {
         session.report(Event::Compiling { package: &label, reason: &reason });
         let declarations = self.node.declarations.get().expect("it was declared").digest;
         let mut artifacts = Artifacts { declarations, ..Artifacts::default() };
-        let (mut code, mut generate_reads) = (None, Vec::new());
+        let (mut code, mut unplaced, mut generate_reads, mut place_reads) = Default::default();
         if self.all.goal == Goal::Compile {
             let start = Instant::now();
-            let (output, reads) =
-                self.view(true).record(|view| guarded(|| checked.generate(view)))?;
+            let (mut output, reads) = self
+                .view(true)
+                .record(|view| guarded(|| checked.generate(view, &self.all.instances)))?;
             let timing =
                 Timing { step: "generate", package: &label, start, phases: &output.phases };
             session.report(Event::Timed(timing));
+            if self.has_editable_imports() {
+                unplaced = Some(session.cache.put_blob(&encode(&output.object))?);
+            }
+            let object;
+            (object, place_reads) = self.encode(&mut output.object)?;
             artifacts.archive =
-                session.cache.put_blob(&self.archive(&output, translation.as_ref())?)?;
+                session.cache.put_blob(&self.archive(&output, &object, translation.as_ref())?)?;
             artifacts.listing =
                 translation.map(|it| it.warnings).unwrap_or_default() + &output.listing;
-            artifacts.code = code.insert(Table::store(&session.cache, output.code)?).digest;
+            artifacts.code =
+                Option::insert(&mut code, Table::store(&session.cache, output.code)?).digest;
             generate_reads = reads;
         }
-        let history = History { inputs, check_reads, generate_reads, artifacts };
+        let history =
+            History { inputs, check_reads, generate_reads, place_reads, unplaced, artifacts };
         session.cache.put(self.identity(), Reach::Shared, &history)?;
         Ok((history.artifacts, code))
     }
@@ -382,6 +434,7 @@ impl Job<'_> {
     fn archive(
         &self,
         output: &gannet_compile::Output,
+        object: &[u8],
         cgo: Option<&Translation>,
     ) -> Result<Vec<u8>> {
         let Self { session, package, .. } = *self;
@@ -390,7 +443,7 @@ impl Job<'_> {
             build_id: "",
             is_main: output.name.as_str() == "main",
             cgo_directives: output.cgo_directives.as_deref(),
-            object: &output.object,
+            object,
         });
         if let Some(assembly) = Assembly::of(session, package) {
             let objects = assembly.objects(output.asm_header.as_deref().unwrap_or_default())?;

@@ -40,7 +40,7 @@ impl Table {
 pub type Tiers<'a> = [Option<&'a Table>; 2];
 
 fn tier_of(kind: ItemKind) -> usize {
-    usize::from(matches!(kind, ItemKind::Code | ItemKind::CodeOfDeclaration))
+    usize::from(matches!(kind, ItemKind::Code | ItemKind::CodeOfDeclaration | ItemKind::Place))
 }
 
 /// What one step read from one table.
@@ -141,6 +141,7 @@ fn describe(package: &str, kind: ItemKind, name: &str) -> String {
         ItemKind::Names => format!("the names that {package} exports changed"),
         ItemKind::Declaration => format!("the declaration of {package}.{name} changed"),
         ItemKind::GenericBody => format!("the generic body of {name} in {package} changed"),
+        ItemKind::Place => format!("{name} moved in {package}"),
         _ if name.is_empty() => format!("the imports or initialization of {package} changed"),
         _ => format!("the inlined body or summary of {name} in {package} changed"),
     }

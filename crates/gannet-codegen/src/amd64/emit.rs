@@ -361,6 +361,7 @@ impl Emitter<'_> {
                 abi_wrapper: func.attrs.abi_wrapper,
             },
             func_id: func.attrs.func_id,
+            start_file: func.location(func.pos).file,
             start_line: func.pos.line,
             args_size: func.signature.frame_size,
             frame_size: shape.depth,

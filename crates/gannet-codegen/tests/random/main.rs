@@ -58,17 +58,16 @@ fn compare(originals: &[Func], funcs: &[Func], random: &mut Rng, is_listed: bool
     let options = Options {
         amd64_level: if has_bmi && random.bool() { 3 } else { 1 },
         debug: vec!["verify".into()],
-        list_assembly: is_listed,
         ..Options::default()
     };
     let mut functions = Vec::new();
     for (original, func) in originals.iter().zip(funcs) {
         let compiled = compile(func.clone(), &options).expect("the frame is small");
         if is_listed {
-            println!("{original:#}{func:#}{}", compiled.listing);
+            println!("{original:#}{func:#}{}", gannet_codegen::list(&compiled));
         }
-        assert_vectors_are_not_preempted(&compiled.function);
-        functions.push(compiled.function);
+        assert_vectors_are_not_preempted(&compiled);
+        functions.push(compiled);
     }
     let mut machine = machine::Machine::load(&functions);
     let memory: Vec<u8> = std::iter::repeat_with(|| random.u8(..)).take(MEMORY_SIZE).collect();

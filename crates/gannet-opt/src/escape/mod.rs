@@ -44,6 +44,12 @@ pub struct Flow {
     derefs: u8,
 }
 
+impl Flow {
+    pub fn reaches_heap(&self) -> bool {
+        self.sink == Sink::Heap
+    }
+}
+
 /// What the analysis of one function tells its callers.
 #[derive(Default)]
 pub struct Summary {

@@ -3,7 +3,7 @@
 
 use std::hash::Hash;
 
-use gannet_base::{IndexSet, Location, Pos};
+use gannet_base::{Anchor, IndexSet, Location, Pos};
 
 use super::read::Reader;
 use super::write::Writer;
@@ -11,7 +11,7 @@ use crate::tree::{Body, ExprKind};
 use crate::{Entity, List, Type};
 
 impl Writer<'_> {
-    pub fn body(&mut self, body: &Body) {
+    pub fn body(&mut self, body: &Body, anchor: Anchor) {
         fn index_in<T: Hash + Eq>(table: &mut IndexSet<T>, value: T) -> usize {
             table.insert_full(value).0
         }
@@ -29,6 +29,8 @@ impl Writer<'_> {
         self.table(entities, Self::entity);
         self.table(positions, |this, pos| {
             let Location { file, line, column } = this.package.location(pos);
+            let counted = anchor.count_to(file, line).map(|line| (anchor.name, line));
+            let (file, line) = counted.unwrap_or((file, line));
             this.name(file).number(line.into()).number(column.into())
         });
         self.table(body.constants.as_slice(), Self::constant);

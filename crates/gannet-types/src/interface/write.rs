@@ -1,7 +1,7 @@
 //! Writes items.
 
 use dashu_int::IBig;
-use gannet_base::{InterfaceWriter, ItemKey, ItemKind, Name, name};
+use gannet_base::{Anchor, InterfaceWriter, ItemKey, ItemKind, Name, name};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{tag, whole_package};
@@ -22,6 +22,18 @@ impl Package {
             writer.declaration(entity);
         }
         writer.table.finish()
+    }
+
+    /// The anchors from which the lines of its generic bodies are counted.
+    pub fn generic_anchors(&self) -> Vec<Anchor> {
+        let is_generic = |func: &&Entity| !self.entities[**func].params.is_empty();
+        self.declarations.iter().filter(is_generic).filter_map(|&func| self.anchor(func)).collect()
+    }
+
+    fn anchor(&self, func: Entity) -> Option<Anchor> {
+        let start = self.location(self.bodies.get(&func)?.funcs[tree::Body::ROOT].pos);
+        let name = self.item_key(func, ItemKind::GenericBody).name;
+        Some(Anchor::new(self.path, &format!("generic {name}"), start))
     }
 }
 
@@ -96,14 +108,16 @@ impl<'a> Writer<'a> {
         let generic = funcs.iter().filter(|&&func| !package.entities[func].params.is_empty());
         let bodies: Vec<_> = generic
             .filter_map(|func| {
-                Some((package.item_key(*func, ItemKind::GenericBody), package.bodies.get(func)?))
+                let key = package.item_key(*func, ItemKind::GenericBody);
+                Some((key, package.bodies.get(func)?, package.anchor(*func)?))
             })
             .collect();
-        self.refs.extend(bodies.iter().map(|&(key, _)| key));
+        self.refs.extend(bodies.iter().map(|&(key, ..)| key));
         self.finish_item(package.item_key(entity, ItemKind::Declaration));
-        for (key, body) in bodies {
+        for (key, body, anchor) in bodies {
             self.know_params(body.type_params);
-            self.body(body);
+            self.body(body, anchor);
+            self.refs.extend(Anchor::key_of(anchor.name));
             self.finish_item(key);
         }
     }

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use crate::support::{Project, Run};
+use crate::support::{Project, Run, assert_has};
 
 #[test]
 fn only_what_a_change_reaches_is_compiled() {
@@ -30,7 +30,95 @@ fn only_what_a_change_reaches_is_compiled() {
 
     project.write("main.go", &main.replace("Line", "Inlined"));
     assert_eq!(project.build_and_run(""), "1 10 8\n");
-    assert!(edit(&format!("\n{library}")).ends_with("\n1 10 9\n"), "an inlined line moves too");
+    assert_eq!(
+        edit(&format!("\n{library}")),
+        format!("{own}1 10 9\n"),
+        "an inlined line moves too"
+    );
+}
+
+#[test]
+fn moving_lines_compiles_no_importer_but_shows_in_its_tracebacks() {
+    let low = "package low\nimport \"runtime\"\n\
+        func Here() (string, int) { _, file, line, _ := runtime.Caller(0); return file, line }\n\
+        type List[T any] []T\n\
+        //go:noinline\nfunc (List[T]) Where() (string, int) {\n\
+        _, file, line, _ := runtime.Caller(0); return file, line }\n";
+    let middle = "package middle\nimport \"example.com/m/low\"\n\
+        func Here() (string, int) { return low.Here() }\n";
+    let main = "package main\nimport (\"example.com/m/low\"; \"example.com/m/middle\")\n\
+        func show(file string, line int) { println(file[len(file)-4:], line) }\n\
+        func main() { show(middle.Here()); show(low.List[int]{}.Where()) }\n";
+    let mut project =
+        Project::new(&[("low/a.go", low), ("middle/m.go", middle), ("main.go", main)]);
+    assert_eq!(project.build_and_run(""), "a.go 3\na.go 7\n");
+    let rebuild = |project: &Project| {
+        project.gannet("build -why -o program").ok() + &project.command("program", "").ok()
+    };
+    let moved =
+        low.replace("\ntype", "\n// A\n// comment\ntype").replace("\nfunc Here", "\n\nfunc Here");
+    project.write("low/a.go", &moved);
+    assert_eq!(rebuild(&project), "example.com/m/low: a.go changed\na.go 4\na.go 10\n");
+    fs::rename(project.root.join("low/a.go"), project.root.join("low/b.go")).unwrap();
+    assert_eq!(rebuild(&project), "example.com/m/low: b.go was added\nb.go 4\nb.go 10\n");
+
+    project.use_runtime_cache();
+    project.gannet("build -o clean").ok();
+    assert!(project.read("program") == project.read("clean"));
+}
+
+/// Without inlining, `Set` puts its argument in a heap object. A caller that relied on the other copy
+/// would have left it on a stack that moves.
+#[test]
+fn a_caller_gets_the_copy_of_an_instance_that_it_relied_on() {
+    let library = "package lib\ntype box[T any] struct{ p *T }\n\
+        func wrap[T any](p *T) *box[T] { return &box[T]{p} }\n\
+        //go:noinline\nfunc grow(n int) { if n > 0 { grow(n - 1) } }\n\
+        //go:noinline\nfunc Set[T any](p *T, to T) { b := wrap(p); grow(10000); *b.p = to }\n\
+        //go:noinline\nfunc Use() int { n := 1; Set(&n, 7); return n }\n";
+    let main = "package main\nimport \"example.com/m/lib\"\n\
+        func main() { n := lib.Use(); lib.Set(&n, n+1); println(n) }\n";
+    let project = Project::new(&[("lib/lib.go", library), ("main.go", main)]);
+    assert_eq!(project.build_and_run("-gcflags=-l"), "8\n");
+}
+
+#[test]
+fn an_instance_is_optimized_once_and_the_same_for_each_user() {
+    let generic = "package generic\n//go:noinline\nfunc Sum[T int | byte](all []T) (sum T) { for _, x := range all { sum += x }; return }\n";
+    let user = |name| {
+        format!(
+            "package {name}\nimport \"example.com/m/generic\"\nvar X = generic.Sum([]int{{1, 2}})\n"
+        )
+    };
+    let main = "package main\nimport (\"example.com/m/a\"; \"example.com/m/b\")\nfunc main() { println(a.X + b.X) }\n";
+    let files = [
+        ("generic/g.go", generic),
+        ("a/a.go", &user("a")),
+        ("b/b.go", &user("b")),
+        ("main.go", main),
+    ];
+    let mut project = Project::new(&files);
+    project.use_runtime_cache();
+    project.gannet("build -p 1 --timings trace -o together").ok();
+    let trace: serde_json::Value = serde_json::from_slice(&project.read("trace")).unwrap();
+    let events = trace.as_array().or(trace["traceEvents"].as_array()).unwrap();
+    assert_eq!(events.iter().filter(|event| event["args"].get("instances").is_some()).count(), 1);
+
+    project.use_runtime_cache();
+    for line in ["build ./b", "build ./a", "build -o apart"] {
+        project.gannet(line).ok();
+    }
+    assert!(project.read("together") == project.read("apart"));
+}
+
+#[test]
+fn too_many_instances_are_refused() {
+    let level = |n| format!("func f{n}[T any]() {{ f{0}[[1]T](); f{0}[*T]() }}\n", n + 1);
+    let levels: String = (0..40).map(level).collect();
+    let main =
+        format!("package main\n{levels}func f40[T any]() {{}}\nfunc main() {{ f0[int]() }}\n");
+    let printed = Project::new(&[("main.go", &main)]).gannet("build").exits_with(1);
+    assert_has(&printed, "main.go:18:1: package main needs more than 100000 instances");
 }
 
 const PACKAGES: usize = 4;
