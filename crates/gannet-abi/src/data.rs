@@ -98,9 +98,19 @@ impl Catalog<'_> {
             let header = [reloc.offset.into(), reloc.addend as u64, name.len() as u64];
             hasher.update(header.map(u64::to_le_bytes).as_flattened()).update(name.as_bytes());
         }
-        data.sym = Sym::data(&format!("go:const.{}", &hasher.finalize().to_hex()[..32]));
+        let is_checked = self.is_in_fips_module() && data.relocs.is_empty();
+        let prefix = if is_checked { "crypto/internal/fips140.." } else { "go:" };
+        data.sym = Sym::data(&format!("{prefix}const.{}", &hasher.finalize().to_hex()[..32]));
         (data.section, data.shared) = (Section::ReadOnly, true);
         self.need(data.sym, |_| Need::Data(Box::new(data)))
+    }
+
+    /// Whether the package belongs to the FIPS 140 module, whose data is covered by a checksum.
+    pub fn is_in_fips_module(&self) -> bool {
+        let rest = self.cx.package.path.as_str().strip_prefix("crypto/internal/fips140");
+        rest.is_some_and(|rest| {
+            rest.is_empty() || rest.starts_with('/') && !rest.ends_with("_test")
+        })
     }
 
     /// A symbol of at least `size` zero bytes that nothing writes.

@@ -55,20 +55,61 @@ impl Catalog<'_> {
     pub fn shape_descriptor(&mut self, size: u64, align: u32, mask: &[u8]) -> Sym {
         let sym = Sym::data(&format!("type:noalg.shape.{size}.{align}.{}", mask_label(mask)));
         self.need(sym, |catalog| {
-            let unused = mask.last().map_or(0, |last| last.leading_zeros());
-            let pointer_bytes = (mask.len() as u64 * 8 - u64::from(unused)) * 8;
             // The linker trusts the mask of any kind but a struct or an array.
-            let kind = kind_number(TypeKind::Basic(Basic::Uintptr));
-            let mut data = Data { is_type: true, ..Data::shared_constant(sym) };
-            data.push_word(size);
-            data.push_word(pointer_bytes);
-            data.push(&[0, 0, 0, 0, 0, align as u8, align as u8, kind]);
+            let kind = TypeKind::Basic(Basic::Uintptr);
+            Need::Data(Box::new(catalog.nameless_descriptor(sym, kind, (size, align), mask)))
+        })
+    }
+
+    /// The common part of a descriptor that has no name, no hash and no function to compare with.
+    fn nameless_descriptor(
+        &mut self,
+        sym: Sym,
+        kind: TypeKind,
+        (size, align): (u64, u32),
+        mask: &[u8],
+    ) -> Data {
+        let unused = mask.last().map_or(0, |last| last.leading_zeros());
+        let pointer_bytes = (mask.len() as u64 * 8 - u64::from(unused)) * 8;
+        let mut data = Data { is_type: true, ..Data::shared_constant(sym) };
+        data.push_word(size);
+        data.push_word(pointer_bytes);
+        data.push(&[0, 0, 0, 0, 0, align as u8, align as u8, kind_number(kind)]);
+        data.push_word(0);
+        data.push_ref(RelocKind::Addr, Some(self.mask(mask, pointer_bytes)));
+        // The linker puts the smallest record at offset 0, which the runtime reads as no name.
+        // Every program has this one, so no real name lands there.
+        data.push_ref(RelocKind::Offset, Some(self.text_record("", false)));
+        data.push(&[0; 4]);
+        data
+    }
+
+    /// The descriptor `type:noalg.{name}` of a struct or array `ty` that no program can name, but that
+    /// debuggers look into. `members` are the descriptors of its fields, or of its element.
+    pub(crate) fn internal_descriptor(
+        &mut self,
+        name: &str,
+        ty: Type,
+        members: &[(&str, Sym)],
+    ) -> Sym {
+        let sym = Sym::data(&format!("type:noalg.{name}"));
+        self.need(sym, |catalog| {
+            let (kind, shape, mut mask) = (catalog.kind(ty), catalog.shape(ty), Vec::new());
+            catalog.mark_pointers(ty, 0, &mut mask);
+            let mut data = catalog.nameless_descriptor(sym, kind, (shape.size, shape.align), &mask);
+            if let TypeKind::Array(_, len) = kind {
+                data.push_ref(RelocKind::Addr, Some(members[0].1));
+                data.push_word(0);
+                data.push_word(len);
+                return Need::Data(Box::new(data));
+            }
             data.push_word(0);
-            data.push_ref(RelocKind::Addr, Some(catalog.mask(mask, pointer_bytes)));
-            // The linker puts the smallest record at offset 0, which the runtime reads as no name.
-            // Every program has this one, so no real name lands there.
-            data.push_ref(RelocKind::Offset, Some(catalog.text_record("", false)));
-            data.push(&[0; 4]);
+            data.push_own_slice(COMMON_SIZE + 32, members.len());
+            for (index, &(name, member)) in members.iter().enumerate() {
+                data.push_ref(RelocKind::Addr, Some(catalog.text_record(name, false)));
+                data.push_ref(RelocKind::Addr, Some(member));
+                data.push_word(catalog.cx.field_offset(ty, index));
+            }
             Need::Data(Box::new(data))
         })
     }

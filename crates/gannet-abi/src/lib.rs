@@ -10,6 +10,7 @@ mod names;
 pub mod runtime;
 mod shape;
 mod spelling;
+mod traceback;
 
 use gannet_base::{Data, Name, Sym};
 use gannet_types::{Context, Entity, Field, List, Member, Signature, Type, TypeKind};
@@ -30,6 +31,8 @@ pub use shape::{MAX_MASK_BYTES, Piece, Pieces, Scalar, Shape, set_mask_bit};
 pub struct Catalog<'a> {
     /// The checked package and its imports.
     pub cx: Context<'a>,
+    /// The package's instances are not optimized, and so have names of their own.
+    pub marks_instances: bool,
     known: Vec<Known>,
     needs: FxHashMap<Sym, Option<Need>>,
     homes: FxHashMap<Sym, Name>,
@@ -75,6 +78,7 @@ impl<'a> Catalog<'a> {
     pub fn new(cx: Context<'a>) -> Self {
         Self {
             cx,
+            marks_instances: false,
             known: Vec::new(),
             needs: FxHashMap::default(),
             homes: FxHashMap::default(),

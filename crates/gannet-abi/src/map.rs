@@ -82,7 +82,7 @@ impl Catalog<'_> {
 
         self.push_type(data, key);
         self.push_type(data, element);
-        data.push_ref(RelocKind::Addr, Some(self.heap_descriptor(group)));
+        data.push_ref(RelocKind::Addr, Some(self.group_descriptor(ty, key, element)));
         data.push_ref(RelocKind::Addr, Some(hasher));
         data.push_word(self.shape(group).size);
         data.push_word(self.shape(slot).size);
@@ -93,6 +93,29 @@ impl Catalog<'_> {
         if unnamed != ty {
             data.push_ref(RelocKind::Keep, Some(self.descriptor(unnamed)));
         }
+    }
+
+    /// Debuggers find a map's entries by the names of the fields in this descriptor.
+    fn group_descriptor(&mut self, ty: Type, key: Type, element: Type) -> Sym {
+        let (slot, group) = (self.map_slot(ty), self.map_group(ty));
+        let (slots, _) = self.field(group, 1);
+        let name = format!("[{}]{}", self.link_name(key), self.link_name(element));
+        let [key, element] = [key, element].map(|ty| {
+            let is_inline = self.shape(ty).size <= MAX_INLINE_SIZE;
+            if is_inline { ty } else { self.intern(TypeKind::Pointer(ty)) }
+        });
+        // Under any other name the linker would put a typedef before the struct, and Delve give up.
+        let slot_name =
+            format!("struct {{ key {}; elem {} }}", self.link_name(key), self.link_name(element));
+        let [key, element] = [key, element].map(|ty| self.descriptor(ty));
+        let slot = self.internal_descriptor(&slot_name, slot, &[("key", key), ("elem", element)]);
+        let slots = self.internal_descriptor(&format!("map.slots{name}"), slots, &[("", slot)]);
+        let control = self.descriptor(Type::basic(Basic::Uint64));
+        self.internal_descriptor(
+            &format!("map.group{name}"),
+            group,
+            &[("ctrl", control), ("slots", slots)],
+        )
     }
 
     fn map_slot(&mut self, ty: Type) -> Type {

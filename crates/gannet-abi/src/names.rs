@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::fmt::Write;
 
-use gannet_base::{Abi, Name, Sym};
+use gannet_base::{Abi, Name, Sym, UNOPTIMIZED_MARK};
 use gannet_types::{Entity, EntityKind, List, Member, Method, MethodTarget, Type, TypeKind};
 
 use crate::{Catalog, Need};
@@ -62,6 +62,7 @@ impl Catalog<'_> {
             (_, None) => {
                 let mut text = self.qualified_name(func);
                 self.spell_arguments(args, 0, &mut text);
+                self.mark_instance(args, &mut text);
                 Sym::func(&text)
             }
         };
@@ -133,6 +134,12 @@ impl Catalog<'_> {
         sym
     }
 
+    fn mark_instance(&self, args: List<Type>, text: &mut String) {
+        if let Some(end) = text.rfind(']').filter(|_| self.marks_instances && !args.is_empty()) {
+            text.insert_str(end, UNOPTIMIZED_MARK);
+        }
+    }
+
     fn qualified_name(&mut self, entity: Entity) -> String {
         let entity = self.cx.entity(entity);
         let prefix = package_prefix(entity.package.expect("predeclared names have no symbols"));
@@ -148,6 +155,7 @@ impl Catalog<'_> {
             text.push_str(&package_prefix(path));
             text.push_str(if by_pointer { ".(*" } else { "." });
             self.spell_defined(entity, args, true, &mut text);
+            self.mark_instance(args, &mut text);
             text.push_str(if by_pointer { ")." } else { "." });
         } else {
             let _ = write!(text, "go:({}).", self.link_name(ty));

@@ -3,6 +3,7 @@
 
 mod anchor;
 mod arena;
+mod debug;
 mod diagnostic;
 mod fault;
 mod interface;
@@ -12,6 +13,7 @@ mod symbol;
 
 pub use anchor::{Anchor, Places};
 pub use arena::{Arena, Id};
+pub use debug::{NamedConstant, UNOPTIMIZED_MARK, Variable, VariableRole};
 pub use diagnostic::{Diagnostic, Excerpt, Note, Place, Problem};
 pub use fault::while_doing;
 pub use interface::{

@@ -163,6 +163,8 @@ pub struct Data {
     pub is_itab: bool,
     /// Its name comes from a `go:linkname` directive.
     pub is_linknamed: bool,
+    /// It is a variable of the source, and `go_type` is its own type's descriptor.
+    pub is_declared: bool,
 }
 
 impl Data {
@@ -181,6 +183,7 @@ impl Data {
             is_type_link: false,
             is_itab: false,
             is_linknamed: false,
+            is_declared: false,
         }
     }
 }

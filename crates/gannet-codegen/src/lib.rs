@@ -4,8 +4,10 @@
 //! through its registers and the needs of operands; selection and encoding are under `amd64`.
 
 mod amd64;
+mod arguments;
 mod check;
 mod code;
+mod debug;
 mod frame;
 mod framing;
 mod liveness;
@@ -44,7 +46,7 @@ pub struct FrameTooLarge(pub u64);
 ///
 /// # Panics
 ///
-/// With the debugging switch `verify`, if the register allocation or a stack map is wrong.
+/// With the debugging switch `verify`, if a register, a stack map or a write barrier is wrong.
 pub fn compile(mut func: Func, options: &Options) -> Result<Function, FrameTooLarge> {
     thread_local! {
         static PASSES: Cell<Option<Box<Passes>>> = const { Cell::new(None) };
@@ -81,12 +83,19 @@ impl Passes {
         let decisions = Decisions { func, code, liveness, allocation, frame };
         moves.compute(decisions);
         maps.compute(decisions);
-        if options.debug.iter().any(|switch| switch == "verify")
-            && let Err(fault) = check::check(decisions, moves, maps)
-        {
+        let verifies = options.debug.iter().any(|switch| switch == "verify");
+        if verifies && let Err(fault) = check::check(decisions, moves, maps) {
             panic!("the registers of {} are allocated wrongly: {fault}", func.sym);
         }
         placement.compute(decisions, order, moves);
-        Ok(self.emission.emit(decisions, moves, maps, placement))
+        self.emission.prepare(decisions, &self.selection);
+        let function = self.emission.emit(decisions, moves, maps, placement);
+        if verifies
+            && let Err(fault) =
+                amd64::check_barriers(func, code, &function, &self.emission.barrier_stores())
+        {
+            panic!("{} lacks a write barrier: {fault}", func.sym);
+        }
+        Ok(function)
     }
 }

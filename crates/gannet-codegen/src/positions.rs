@@ -76,6 +76,11 @@ impl Positions {
         (end - size) as usize + usize::from(count > 0)
     }
 
+    /// Where each run of instructions with one line starts.
+    pub fn runs(&self) -> &[(u32, Pos)] {
+        &self.runs
+    }
+
     /// The tables for `size` bytes of code, whose offsets are `translate`d.
     pub fn finish(
         &mut self,

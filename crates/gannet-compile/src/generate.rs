@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use gannet_base::{Abi, Data, Diagnostic, Imports, IndexMap, Name, Places, Sym, name, while_doing};
 use gannet_codegen::FrameTooLarge;
 use gannet_lower::{AssemblySymbols, Config, Lowered, Lowerer};
-use gannet_object::{Function, Object};
+use gannet_object::{Function, Object, PackageDebug};
 use gannet_ssa::Func;
 use gannet_types::{Context, Package};
 use rayon::prelude::*;
@@ -29,6 +29,7 @@ pub fn generate(
     let cgo_directives = package.cgo_directives.clone();
     let config = Config {
         is_std: input.is_std,
+        no_optimize: input.options.no_optimize,
         amd64_level: input.options.amd64_level,
         assembly: AssemblySymbols::parse(input.symabis.as_deref().unwrap_or_default()),
         embed_patterns: &input.embeds.patterns,
@@ -49,6 +50,7 @@ pub fn generate(
         listing: String::new(),
         errors: Vec::new(),
     };
+    let debug = job.describe_package(name);
     job.lower_and_optimize();
     let code = job.export(path);
     while !job.wanted.is_empty() | job.lower_and_optimize() {
@@ -81,7 +83,8 @@ pub fn generate(
     let cgo_directives = cgo_json(cgo_directives, &functions);
     let (is_std, shared) = (input.is_std, input.options.shared);
     let variants = library.variants().to_vec();
-    let object = Object { path, imports: imported, is_std, shared, functions, data, variants };
+    let object =
+        Object { path, imports: imported, is_std, shared, functions, data, variants, debug };
     let asm_header = input.symabis.is_some().then(|| lowerer.assembly_header());
     clock.charge("codegen");
     let phases = clock.phases.into_iter().collect();
@@ -121,6 +124,13 @@ struct Job<'a> {
 }
 
 impl Job<'_> {
+    fn describe_package(&mut self, name: Name) -> PackageDebug {
+        let (options, is_affected) = (&self.input.options, !self.lowerer.in_runtime());
+        let (no_optimize, no_inline) =
+            (options.no_optimize && is_affected, options.no_inline && is_affected);
+        PackageDebug { name, no_optimize, no_inline, constants: self.lowerer.constants() }
+    }
+
     /// Takes what has been required as far as optimized functions. Returns whether there was any.
     fn lower_and_optimize(&mut self) -> bool {
         let Lowered { mut funcs, data, errors } = self.lower();

@@ -54,8 +54,7 @@ impl Routine<'_, '_> {
                 }
                 let address =
                     self.new_composite(value, AllocKind::Variable, self.body.locals[local].name);
-                self.locals.insert(local, Place::Memory(address, 0));
-                return;
+                return self.bind(local, Place::Memory(address, 0));
             }
             if elements.is_empty() {
                 let place = self.target_place(target);

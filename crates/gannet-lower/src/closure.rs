@@ -106,7 +106,7 @@ impl<'a> Routine<'_, 'a> {
             let (own, rest) = values.split_at(count);
             let place =
                 if by_reference { Place::Memory(own[0], 0) } else { Place::Fixed(own.into()) };
-            self.locals.insert(local, place);
+            self.bind_captured(local, place, own);
             values = rest;
         }
         values

@@ -1,6 +1,8 @@
 //! Moves values between their lowered form and the parts that calls pass.
 
+use std::cell::OnceCell;
 use std::rc::Rc;
+use std::sync::Arc;
 
 use gannet_abi::{Helper, Passing, Retention};
 use gannet_base::{Abi, Sym, name};
@@ -27,6 +29,8 @@ pub struct Convention {
     pub results: Vec<Passing>,
     /// No such call can be made.
     pub too_large: bool,
+    /// How tracebacks print the parameters, once a function has needed that.
+    pub arguments: OnceCell<Arc<[u8]>>,
 }
 
 /// All that decides a [`Convention`].
@@ -75,8 +79,13 @@ impl Lowerer<'_> {
             frame_size: layout.frame_size.min(MAX_STACK_OBJECT) as u32,
         });
         let too_large = layout.frame_size > MAX_STACK_OBJECT;
-        let convention =
-            Convention { signature, params: layout.params, results: layout.results, too_large };
+        let convention = Convention {
+            signature,
+            params: layout.params,
+            results: layout.results,
+            too_large,
+            arguments: OnceCell::new(),
+        };
         Rc::clone(self.conventions.entry(key).or_insert(Rc::new(convention)))
     }
 

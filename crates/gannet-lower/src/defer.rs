@@ -79,11 +79,11 @@ impl Routine<'_, '_> {
                     self.allocate(Type::basic(Basic::UnsafePointer), AllocKind::Pinned, name);
                 let variable = self.allocate(ty, AllocKind::Variable, name);
                 self.store_scalar(cell, 0, variable);
-                self.locals.insert(result, Place::Memory(variable, 0));
+                self.bind(result, Place::Memory(variable, 0));
                 PinnedResult::Address(cell)
             } else {
                 let variable = self.allocate(ty, AllocKind::Pinned, name);
-                self.locals.insert(result, Place::Memory(variable, 0));
+                self.bind(result, Place::Memory(variable, 0));
                 PinnedResult::Itself(variable)
             };
             self.deferring.results.push(pinned);

@@ -107,13 +107,15 @@ impl Routine<'_, '_> {
     pub fn run(&mut self, id: FuncId, params: &[Val]) {
         let func = &self.body.funcs[id];
         (self.unit, self.owner) = (Unit::Func(id), (id, self.b.func.sym.name()));
+        self.describe_signature(id);
         for (&local, val) in func.params.iter().zip(params) {
             self.bind_parameter(local, val);
         }
         let defers = self.code.captures.units[&self.unit].defers > 0;
         for &result in &func.results {
             let is_used = self.body.locals[result].name != name!("_")
-                || self.code.captures.usage[result].captured;
+                || self.code.captures.usage[result].captured
+                || self.keeps_variables();
             if is_used && !defers && !self.locals.contains_key(&result) {
                 self.define(result, None);
             }
@@ -121,8 +123,10 @@ impl Routine<'_, '_> {
         if defers {
             self.prepare_defers(id);
         }
-        self.stmts(func.body);
+        self.mark_statement();
+        self.stmts_in_place(func.body);
         self.at(func.end);
+        self.mark_statement();
         if func.results.is_empty() {
             self.leave_function();
         }
@@ -133,7 +137,7 @@ impl Routine<'_, '_> {
         match *val {
             _ if self.locals.contains_key(&local) => {}
             Val::Owned(address) if !self.is_by_reference(local) => {
-                self.locals.insert(local, Place::Memory(address, 0));
+                self.bind(local, Place::Memory(address, 0));
             }
             _ => self.define(local, Some(val.clone())),
         }
@@ -189,7 +193,7 @@ impl Routine<'_, '_> {
             val.inspect(|val| self.store(&place, val, ty));
             place
         };
-        self.locals.insert(local, place);
+        self.bind(local, place);
     }
 
     /// New variables that hold the small value `val`.
@@ -213,7 +217,8 @@ impl Routine<'_, '_> {
         let mut vals = self.operands_as(values, &types);
         self.at(pos);
         let returns_here = self.loop_body.is_none() && !self.deferring.is_active();
-        if returns_here && !results.iter().any(|&result| self.is_by_reference(result)) {
+        let is_seen = self.keeps_variables() || results.iter().any(|&it| self.is_by_reference(it));
+        if returns_here && !is_seen {
             return self.emit_return(&vals);
         }
         if vals.len() > 1 {

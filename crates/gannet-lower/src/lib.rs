@@ -18,6 +18,7 @@ mod control;
 mod convention;
 mod convert;
 mod defer;
+mod describe;
 mod embed;
 mod expr;
 mod function;
@@ -54,6 +55,8 @@ use intrinsic::Special;
 pub struct Config<'a> {
     /// It belongs to the standard library.
     pub is_std: bool,
+    /// Its code will not be optimized, and a debugger must be able to read every variable.
+    pub no_optimize: bool,
     /// The `N` of `GOAMD64=vN`.
     pub amd64_level: u8,
     /// What its assembly defines and refers to.
@@ -112,8 +115,14 @@ impl<'a> Lowerer<'a> {
             anonymous_statics: 0,
             instances: 0,
         };
+        lowerer.catalog.marks_instances = lowerer.config.no_optimize && !lowerer.in_runtime;
         lowerer.lower_declarations();
         lowerer
+    }
+
+    /// Whether the package is the runtime or one that it needs. Those are always optimized.
+    pub fn in_runtime(&self) -> bool {
+        self.in_runtime
     }
 
     /// Asks for `sym` to be defined, if that is this package's job and has not been done.

@@ -120,7 +120,7 @@ impl Lowerer<'_> {
             size: shape.size.min(MAX_STACK_OBJECT + 8) as u32,
             align: shape.align,
             pointers,
-            descriptor: shape.has_pointers().then(|| self.catalog.heap_descriptor(ty)),
+            descriptor: Some(self.catalog.heap_descriptor(ty)),
             may_overlap: matches!(self.catalog.kind(ty), TypeKind::Array(..)),
         });
         *self.layouts.entry(ty).or_insert(layout)

@@ -113,6 +113,9 @@ impl Lowerer<'_> {
         let (ty, pos, is_linknamed) = (entity.ty, entity.pos, entity.linkname.is_some());
         let sym = self.catalog.global(var);
         let mut data = Data { is_linknamed, ..self.variable(sym, ty) };
+        if self.catalog.cx.entity(var).name != name!("_") {
+            (data.go_type, data.is_declared) = (Some(self.catalog.descriptor(ty)), true);
+        }
         // Assembly counts on a variable being aligned as far as its size allows.
         data.align = data.align.max(1 << data.size.clamp(1, 32).ilog2());
         if data.size >= MAX_VARIABLE_SIZE {

@@ -6,8 +6,8 @@
 
 use gannet_abi::Helper;
 use gannet_abi::runtime::RangeState;
-use gannet_base::{IndexSet, Sym};
-use gannet_ssa::{Cond, Inlining, Ty, Value};
+use gannet_base::{IndexSet, Name, Sym, name};
+use gannet_ssa::{Cond, Inlining, Intrinsic, Ty, Value};
 use gannet_types::tree::{ExprId, StmtId};
 use gannet_types::{Basic, Type};
 
@@ -58,6 +58,9 @@ impl Routine<'_, '_> {
             inner.run_loop_body(range, params, captures)
         });
         let body = self.make_closure(sym, &captured);
+        if self.keeps_variables() {
+            self.keep_func_value(Name::new(&format!("#yield{}", info.number)), yield_type, body);
+        }
         let convention = self.lowerer.convention(ConventionKey::new(ty, None));
         self.emit_call(Callee::Closure(iterator), &convention, &[body.into()]);
 
@@ -81,12 +84,18 @@ impl Routine<'_, '_> {
     ) -> IndexSet<Departure> {
         self.unit = Unit::Loop(range.id);
         self.b.func.attrs.inlining = Inlining::Eager;
+        if self.keeps_variables() {
+            let closure = self.intrinsic(Intrinsic::ClosurePtr, &[], Ty::I64);
+            let closure = self.cast_address(closure, Ty::Ptr);
+            self.keep_func_value(name!(".closureptr"), Type::basic(Basic::UnsafePointer), closure);
+        }
         let &[state, departure, ref token @ ..] = self.bind_captures(self.unit, captures) else {
             unreachable!("a loop's body captures its state")
         };
         self.deferring.token = token.try_into().ok();
         self.loop_body = Some(LoopBody { state, departure, departures: IndexSet::default() });
 
+        self.mark_statement();
         let current = self.load_scalar(state, 0, Ty::I64);
         let is_ready = self.compare_with(Cond::Eq, current, RangeState::Ready as i64);
         self.raise_unless(is_ready, Helper::PanicRangeState, &[current]);
@@ -105,6 +114,7 @@ impl Routine<'_, '_> {
         self.exits.insert(range.id, Exits { done, next: Some(next) });
         self.stmts(range.body);
         self.fall_into(next);
+        self.at(self.body.stmts[range.id].pos);
         self.yield_result(state, true);
         self.b.switch_to_sealed(done);
         self.yield_result(state, false);

@@ -15,6 +15,7 @@ use crate::Lowerer;
 use crate::captures::{Captures, Unit};
 use crate::convention::Convention;
 use crate::defer::Deferring;
+use crate::describe::Describing;
 use crate::memory::{Place, Val};
 use crate::range_func::LoopBody;
 use crate::slice::Reserve;
@@ -50,6 +51,7 @@ pub struct Routine<'r, 'a> {
     pub labels: FxHashMap<StmtId, Block>,
     pub fallthrough: Option<Block>,
     pub deferring: Deferring,
+    pub describing: Describing,
     pub loop_body: Option<LoopBody>,
     /// An object that must outlast every call in the function.
     pub kept_alive: Option<Value>,
@@ -68,6 +70,8 @@ impl<'r, 'a> Routine<'r, 'a> {
         func.attrs.in_runtime = lowerer.in_runtime;
         func.attrs.no_hidden_allocation = lowerer.in_runtime;
         func.attrs.shared = !code.args.is_empty();
+        let arguments = || lowerer.catalog.argument_layout(&convention.params).into();
+        func.description.arguments = Some(convention.arguments.get_or_init(arguments).clone());
         let pos = func.pos;
         let mut b = Builder::new(func);
         b.pos = pos;
@@ -89,6 +93,7 @@ impl<'r, 'a> Routine<'r, 'a> {
             labels: FxHashMap::default(),
             fallthrough: None,
             deferring: Deferring::default(),
+            describing: Describing::default(),
             loop_body: None,
             kept_alive: None,
         };
@@ -125,6 +130,7 @@ impl<'r, 'a> Routine<'r, 'a> {
         }
         let column = column.try_into().unwrap_or(0);
         self.b.pos = gannet_ssa::Pos { line, column, source: source.try_into().unwrap_or(0) };
+        self.note_line();
     }
 
     /// Gives what is emitted next the position of `expr`.

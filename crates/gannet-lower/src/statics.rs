@@ -55,11 +55,7 @@ impl Lowerer<'_> {
     pub(crate) fn variable(&mut self, sym: Sym, ty: Type) -> Data {
         let shape = self.catalog.shape(ty);
         let section = if shape.has_pointers() { Section::Pointers } else { Section::Scalars };
-        let go_type = shape.has_pointers().then(|| match ty == Type::basic(Basic::String) {
-            // The linker's `-X` flag looks for this very type.
-            true => self.catalog.descriptor(ty),
-            false => self.catalog.heap_descriptor(ty),
-        });
+        let go_type = shape.has_pointers().then(|| self.catalog.heap_descriptor(ty));
         Data { size: shape.size, align: shape.align, go_type, ..Data::new(sym, section) }
     }
 
@@ -160,6 +156,7 @@ impl Routine<'_, '_> {
         let (from, kind) = (self.type_of(expr), self.kind(ty));
         match self.body.exprs[expr].kind {
             ExprKind::Nil => {}
+            _ if image.is_unique && !self.may_hold_in_advance(kind, ty) => return None,
             _ if from != ty && matches!(kind, TypeKind::Interface(_)) => {
                 self.put_interface(image, offset, expr, ty)?;
             }
@@ -208,6 +205,13 @@ impl Routine<'_, '_> {
             _ => return None,
         }
         Some(())
+    }
+
+    /// The checksum of the FIPS module's variables leaves no room for addresses, so code stores those.
+    fn may_hold_in_advance(&mut self, kind: TypeKind, ty: Type) -> bool {
+        !self.catalog().is_in_fips_module()
+            || matches!(kind, TypeKind::Struct(_) | TypeKind::Array(..))
+            || !self.shape(ty).has_pointers()
     }
 
     /// Defines a writable `ty` for `image` to point to.

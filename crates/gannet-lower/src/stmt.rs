@@ -18,7 +18,13 @@ pub struct Exits {
 }
 
 impl Routine<'_, '_> {
+    /// The statements of a block.
     pub fn stmts(&mut self, stmts: List<StmtId>) {
+        self.in_scope(|this| this.stmts_in_place(stmts));
+    }
+
+    /// Statements whose variables belong to the current block.
+    pub fn stmts_in_place(&mut self, stmts: List<StmtId>) {
         stmts.of(&self.body.stmt_lists).iter().for_each(|&stmt| self.stmt(stmt));
     }
 
@@ -26,6 +32,9 @@ impl Routine<'_, '_> {
         let stmt = self.body.stmts[id];
         self.forget_evaluated();
         self.at(stmt.pos);
+        if !matches!(stmt.kind, StmtKind::Block(_) | StmtKind::Label) {
+            self.mark_statement();
+        }
         match stmt.kind {
             StmtKind::Expr(expr) => {
                 let val = self.evaluate(expr);
@@ -42,10 +51,10 @@ impl Routine<'_, '_> {
             StmtKind::Block(stmts) => self.stmts(stmts),
             StmtKind::If(..) => self.if_chain(id),
             StmtKind::For { init, condition, post, body } => {
-                self.for_stmt(id, init, condition, post, body)
+                self.in_scope(|this| this.for_stmt(id, init, condition, post, body))
             }
             StmtKind::Range { key, value, over, body } => {
-                self.range_stmt(id, [key, value], over, body)
+                self.in_scope(|this| this.range_stmt(id, [key, value], over, body))
             }
             StmtKind::Switch(tag, clauses) => {
                 self.switch_stmt(id, tag, clauses.of(&self.body.clauses))

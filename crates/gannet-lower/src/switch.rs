@@ -55,9 +55,11 @@ impl Routine<'_, '_> {
         for (index, clause) in clauses.iter().enumerate() {
             self.b.switch_to_sealed(arms.bodies[index]);
             self.at(clause.pos);
-            start(self, index);
-            self.fallthrough = arms.bodies.get(index + 1).copied();
-            self.stmts(clause.body);
+            self.in_scope(|this| {
+                start(this, index);
+                this.fallthrough = arms.bodies.get(index + 1).copied();
+                this.stmts_in_place(clause.body);
+            });
             self.jump(arms.done);
         }
         self.fallthrough = outer;

@@ -8,7 +8,15 @@ pub mod kind {
     pub const DATA: u8 = 7;
     pub const ZEROED: u8 = 9;
     pub const SCALAR_ZEROED: u8 = 10;
+    /// Added to one of the first four, gives its twin in the FIPS module.
+    pub const CHECKED: u8 = 1;
+    pub const DWARF_UNIT: u8 = 12;
+    pub const DWARF_CONSTANTS: u8 = 13;
     pub const DWARF_FUNCTION: u8 = 14;
+    pub const DWARF_ORIGIN: u8 = 15;
+    pub const DWARF_VARIABLE: u8 = 17;
+    pub const DWARF_RANGES: u8 = 18;
+    pub const DWARF_LOCATIONS: u8 = 19;
     pub const DWARF_LINES: u8 = 20;
 }
 
@@ -34,6 +42,8 @@ pub mod aux {
     pub const FUNC_INFO: u8 = 1;
     pub const FUNC_DATA: u8 = 2;
     pub const DWARF_INFO: u8 = 3;
+    pub const DWARF_LOCATIONS: u8 = 4;
+    pub const DWARF_RANGES: u8 = 5;
     pub const DWARF_LINES: u8 = 6;
     pub const PC_STACK_DEPTH: u8 = 7;
     pub const PC_FILE: u8 = 8;
@@ -50,11 +60,13 @@ pub mod reloc {
     pub const INDIRECT_CALL: u16 = 10;
     pub const PC_RELATIVE: u16 = 14;
     pub const THREAD_LOCAL: u16 = 15;
+    pub const USE_TYPE: u16 = 22;
     pub const USE_INTERFACE: u16 = 23;
     pub const USE_INTERFACE_METHOD: u16 = 24;
     pub const USE_NAMED_METHOD: u16 = 25;
     pub const METHOD_OFFSET: u16 = 26;
     pub const KEEP: u16 = 27;
+    pub const DWARF_OFFSET: u16 = 31;
     pub const INIT_ORDER: u16 = 99;
     pub const DWARF_ADDRESS_INDEX: u16 = 103;
     pub const WEAK: u16 = 0x8000;
@@ -133,6 +145,11 @@ impl Definitions {
         self.starts.push(self.ends());
         self.data.extend_from_slice(bytes);
         self.starts.len() as u32 - 1
+    }
+
+    /// The number of definitions.
+    pub fn count(&self) -> u32 {
+        self.starts.len() as u32
     }
 
     /// Adds `count` zeros to the contents.

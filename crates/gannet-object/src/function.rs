@@ -3,7 +3,7 @@
 use gannet_base::{Name, RelocKind, Sym};
 use serde::{Deserialize, Serialize};
 
-use crate::PcTable;
+use crate::{FunctionDebug, PcTable};
 
 /// A compiled function with its tables.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -46,15 +46,20 @@ pub struct Function {
     pub defer_table: Option<u32>,
     /// How a traceback prints its arguments, in the runtime's encoding.
     pub argument_info: Vec<u8>,
+    /// Which of those are in their spill slots, in the runtime's encoding. Empty if all always are.
+    pub stored_arguments: Vec<u8>,
+    /// What debuggers are told about it.
+    pub debug: FunctionDebug,
 }
 
 impl Function {
     /// Every symbol that it refers to, inlined callees aside, in a fixed order and with repeats.
     pub fn references(&self) -> impl Iterator<Item = Sym> {
-        self.relocs.iter().filter_map(|reloc| match reloc.target {
+        let targets = self.relocs.iter().filter_map(|reloc| match reloc.target {
             Target::Symbol(_, sym) => Some(sym),
             _ => None,
-        })
+        });
+        targets.chain(self.debug.variables.iter().map(|variable| variable.ty))
     }
 }
 
@@ -114,6 +119,8 @@ pub struct PcTables {
     pub preemption: PcTable,
     /// The index of the stack maps.
     pub stack_map: PcTable,
+    /// The index in [`Function::stored_arguments`], or -1 where all are stored.
+    pub stored_arguments: PcTable,
     /// Where a failed bounds check left its operands.
     pub bounds: PcTable,
 }

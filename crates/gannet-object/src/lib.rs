@@ -1,7 +1,9 @@
 //! Go object files and archives.
 
 pub mod archive;
+mod debug;
 mod dwarf;
+mod fips;
 mod format;
 mod function;
 mod lines;
@@ -11,6 +13,8 @@ mod writer;
 use gannet_base::{Data, Name, Sym};
 use serde::{Deserialize, Serialize};
 
+pub use debug::{FunctionDebug, PackageDebug};
+pub use dwarf::{LocationFragment, Locations, Storage};
 pub use function::{
     CodeReloc, Function, FunctionFlags, InlinedCall, PcTables, StackMaps, StackObject, Target,
 };
@@ -34,6 +38,8 @@ pub struct Object {
     /// The functions that the linker finds and merges by a hash, in place of their names. Another
     /// object may be the one to define them.
     pub variants: Vec<(Sym, u64)>,
+    /// What debuggers are told about it.
+    pub debug: PackageDebug,
 }
 
 impl Object {

@@ -3,11 +3,13 @@
 //! Named definitions are numbered first, so that a reference to one costs the linker no lookup.
 //! Tables that many functions have in common are merged by hash, here and again by the linker.
 
+mod debug;
+
 use gannet_base::{Abi, Data, Name, RelocKind, Section, Sym};
 use rustc_hash::FxHashMap;
 
 use crate::format::{Definitions, FILE_LOCAL, File, Header, Ref, aux, flag, kind, reloc};
-use crate::{Function, Object, PcTable, StackMaps, StackObject, Target, dwarf};
+use crate::{Function, Object, PcTable, StackMaps, StackObject, Target, fips};
 
 pub fn encode(object: &Object) -> Vec<u8> {
     let mut writer = Writer::default();
@@ -24,6 +26,7 @@ pub fn encode(object: &Object) -> Vec<u8> {
     for function in &object.functions {
         writer.define_private_symbols(function);
     }
+    writer.define_package_debug(object);
     writer.define_stand_ins();
     writer.file.finish(u32::from(object.shared) | u32::from(object.is_std) << 4)
 }
@@ -35,6 +38,8 @@ enum Purpose {
     FuncData,
     Constant,
     PointerMask,
+    /// The entry by which inlined calls name a function.
+    Origin,
 }
 
 /// The symbols that only one function has, in the order of their numbers. Its jump tables follow.
@@ -42,6 +47,8 @@ enum Purpose {
 enum Private {
     Info,
     DwarfEntry,
+    DwarfRanges,
+    DwarfLocations,
     DwarfLines,
     Lines,
     Inlined,
@@ -49,9 +56,11 @@ enum Private {
 }
 
 impl Private {
-    const ALL: [Self; 6] = [
+    const ALL: [Self; 8] = [
         Self::Info,
         Self::DwarfEntry,
+        Self::DwarfRanges,
+        Self::DwarfLocations,
         Self::DwarfLines,
         Self::Lines,
         Self::Inlined,
@@ -60,6 +69,8 @@ impl Private {
 
     fn of(function: &Function) -> impl Iterator<Item = Self> {
         Self::ALL.into_iter().filter(|private| match private {
+            Self::DwarfRanges => debug::has_ranges(function),
+            Self::DwarfLocations => function.debug.locations.has_lists(),
             Self::Inlined => !function.inlined.is_empty(),
             Self::StackObjects => !function.stack_objects.is_empty(),
             _ => true,
@@ -72,7 +83,7 @@ struct Writer {
     file: File,
     symbols: FxHashMap<Sym, Ref>,
     /// For each purpose, the hashed symbols by their contents.
-    hashed: [FxHashMap<Box<[u8]>, Ref>; 4],
+    hashed: [FxHashMap<Box<[u8]>, Ref>; 5],
     /// The hash of each variant, and its index once it has one.
     variants: FxHashMap<Sym, (u64, Option<u32>)>,
     /// The variants that are referred to and not defined.
@@ -82,6 +93,7 @@ struct Writer {
     next_own: u32,
     next_named: u32,
     bytes: Vec<u8>,
+    debug: debug::Memory,
 }
 
 impl Writer {
@@ -160,16 +172,17 @@ impl Writer {
         let short = *hash.as_bytes().first_chunk().expect("a hash has 32 bytes");
         let named = |prefix| format!("{prefix}{:032x}", u128::from_le_bytes(short));
         let (name, align) = match purpose {
-            Purpose::PcTable => (String::new(), 1),
+            Purpose::PcTable | Purpose::Origin => (String::new(), 1),
             Purpose::FuncData => (String::new(), 4),
             Purpose::Constant => (named("$constant."), 8),
             Purpose::PointerMask => (named("runtime.gcbits."), 8),
         };
+        let is_entry = matches!(purpose, Purpose::Origin);
         let header = Header {
             name: self.file.text(&name),
             flags: flag::DUPLICATE_OK | flag::LOCAL,
             align,
-            ..unnamed(kind::READ_ONLY, bytes.len())
+            ..unnamed(if is_entry { kind::DWARF_ORIGIN } else { kind::READ_ONLY }, bytes.len())
         };
         let defined = Ref(Ref::HASHED, self.file.hashed.define(header, bytes));
         self.file.hashes.push(short);
@@ -193,7 +206,7 @@ impl Writer {
                 (Section::Scalars, true) => kind::SCALAR_ZEROED,
                 (Section::Pointers, false) => kind::DATA,
                 (Section::Pointers, true) => kind::ZEROED,
-            },
+            } + if !is_zeroed && fips::is_checked(data) { kind::CHECKED } else { 0 },
             flags,
             size: data.size as u32,
             align: data.align,
@@ -216,6 +229,11 @@ impl Writer {
             let go_type = self.symbol(go_type);
             self.definitions(flags).attach(aux::GO_TYPE, go_type);
         }
+        if debug::declared_type(data).is_some() {
+            let entry = Ref(Ref::OWN, self.next_own);
+            self.next_own += 1;
+            self.definitions(flags).attach(aux::DWARF_INFO, entry);
+        }
     }
 
     fn define_function(&mut self, function: &Function) {
@@ -223,7 +241,7 @@ impl Writer {
         let header = Header {
             name: self.file.text(function.sym.name().as_str()),
             abi: abi_number(function.sym),
-            kind: kind::TEXT,
+            kind: kind::TEXT + if fips::is_in_module(function.sym) { kind::CHECKED } else { 0 },
             flags,
             size: function.code.len() as u32,
             align: function.align,
@@ -271,6 +289,7 @@ impl Writer {
             (aux::FUNC_DATA, Ref::NIL),
             (aux::FUNC_DATA, function.defer_table.map_or(Ref::NIL, |depth| self.defer_info(depth))),
             (aux::FUNC_DATA, self.hashed(Purpose::FuncData, &function.argument_info)),
+            (aux::FUNC_DATA, self.stored_arguments(function)),
             (aux::DWARF_INFO, privates[Private::DwarfEntry as usize]),
             (aux::DWARF_LINES, privates[Private::DwarfLines as usize]),
             (aux::PC_STACK_DEPTH, self.hashed(Purpose::PcTable, tables.stack_depth.bytes())),
@@ -280,16 +299,34 @@ impl Writer {
         for (role, target) in attachments {
             self.definitions(flags).attach(role, target);
         }
-        if !function.inlined.is_empty() {
-            self.definitions(flags).attach(aux::PC_INLINED, privates[Private::Inlined as usize]);
+        for (role, private) in [
+            (aux::DWARF_LOCATIONS, Private::DwarfLocations),
+            (aux::DWARF_RANGES, Private::DwarfRanges),
+            (aux::PC_INLINED, Private::Inlined),
+        ] {
+            if privates[private as usize] != Ref::NIL {
+                self.definitions(flags).attach(role, privates[private as usize]);
+            }
         }
-        // The linker fills in the third of these. The fourth is optional.
-        let numbered =
-            [tables.preemption.bytes(), tables.stack_map.bytes(), &[], &[], tables.bounds.bytes()];
+        // The linker fills in the third of these.
+        let numbered = [
+            tables.preemption.bytes(),
+            tables.stack_map.bytes(),
+            &[],
+            tables.stored_arguments.bytes(),
+            tables.bounds.bytes(),
+        ];
         let count = numbered.iter().rposition(|table| !table.is_empty()).map_or(0, |last| last + 1);
         for table in &numbered[..count] {
             let table = self.hashed(Purpose::PcTable, table);
             self.definitions(flags).attach(aux::PC_DATA, table);
+        }
+    }
+
+    fn stored_arguments(&mut self, function: &Function) -> Ref {
+        match &function.stored_arguments[..] {
+            [] => Ref::NIL,
+            masks => self.hashed(Purpose::FuncData, masks),
         }
     }
 
@@ -316,7 +353,8 @@ impl Writer {
         for private in Private::of(function) {
             match private {
                 Private::Info => self.define_info(function),
-                Private::DwarfEntry => self.define_dwarf_entry(function),
+                Private::DwarfEntry => self.define_dwarf_entries(function),
+                Private::DwarfRanges | Private::DwarfLocations => {}
                 Private::DwarfLines => self.define_dwarf_lines(function),
                 Private::Lines => {
                     self.define_unnamed(kind::READ_ONLY, function.tables.line.bytes())
@@ -346,24 +384,6 @@ impl Writer {
 
     fn define_unnamed(&mut self, kind: u8, bytes: &[u8]) {
         self.file.own.define(unnamed(kind, bytes.len()), bytes);
-    }
-
-    fn define_dwarf_entry(&mut self, function: &Function) {
-        let file = function.files.first().map_or(0, |first| self.file_index(first.1));
-        let code = self.symbol(function.sym);
-        self.bytes.clear();
-        let address = dwarf::write_entry(function, file, &mut self.bytes);
-        self.file.own.define(unnamed(kind::DWARF_FUNCTION, self.bytes.len()), &self.bytes);
-        self.file.own.relocate(address, (reloc::DWARF_ADDRESS_INDEX, 4), code, 0);
-    }
-
-    fn define_dwarf_lines(&mut self, function: &Function) {
-        let files: Vec<_> = function.files.iter().map(|it| (it.0, self.file_index(it.1))).collect();
-        let code = self.symbol(function.sym);
-        self.bytes.clear();
-        dwarf::write_lines(function, &files, &mut self.bytes);
-        self.file.own.define(unnamed(kind::DWARF_LINES, self.bytes.len()), &self.bytes);
-        self.file.own.relocate(dwarf::LINES_ADDRESS, (reloc::ADDRESS, 8), code, 0);
     }
 
     fn define_info(&mut self, function: &Function) {

@@ -99,6 +99,7 @@ impl Passes<'_> {
             self.inline_and_simplify(required || !options.no_inline, size);
         } else {
             self.clean();
+            self.unit.func.settle_variables();
         }
         let Scratch { graph, .. } = self.scratch;
         let func = &mut self.unit.func;
@@ -122,6 +123,9 @@ impl Passes<'_> {
             }
             let mut may_promote = self.promote() | inlined;
             let mut found_callee = self.simplify();
+            if round == 0 {
+                self.unit.func.settle_variables();
+            }
             for _ in 0..if optimizes { loops::UNROLLED_TURNS } else { 0 } {
                 if !self
                     .pass("unroll", |func, s| loops::unroll_once(func, &mut s.graph, &mut s.repair))

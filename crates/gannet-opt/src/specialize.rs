@@ -73,6 +73,7 @@ impl Request {
     pub fn copy(&self, units: &[Unit]) -> Func {
         let mut func = units[self.original].func.compacted();
         func.sym = self.sym;
+        func.description = units[self.original].func.description.of_signature();
         let known = func.intern(Op::SymAddr(self.func_value, 0), Ty::Ptr);
         let param =
             func.values(Func::ENTRY).find(|&value| func.ops[value] == Op::Param(self.param));

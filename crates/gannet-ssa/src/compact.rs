@@ -76,6 +76,7 @@ impl Func {
             sources: self.sources.clone(),
             frames: self.frames.clone(),
             marks: self.marks.clone(),
+            description: Default::default(),
             ..*self
         }
     }

@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
-use crate::{Layout, List, Op, Signature, Ty, Value};
+use crate::{Description, Layout, List, Op, Signature, Ty, Value};
 
 define_id! {
     /// A basic block. The entry is `b0`, and has no predecessors.
@@ -74,6 +74,9 @@ pub struct Func {
     pub frames: Arena<FrameId, Frame>,
     /// What the linker must be told about it. An inlined callee's marks join its caller's.
     pub marks: Vec<Mark>,
+    /// What debuggers are told. A [compacted](Self::compacted) or exported copy has none.
+    #[serde(skip)]
+    pub description: Description,
 }
 
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
@@ -306,6 +309,7 @@ impl Func {
             sources: vec![Source { file, frame: None }],
             frames: Arena::default(),
             marks: Vec::new(),
+            description: Description::default(),
         }
     }
 

@@ -6,6 +6,7 @@
 
 mod builder;
 mod compact;
+mod description;
 mod dominators;
 mod edges;
 mod edit;
@@ -21,6 +22,7 @@ mod variables;
 mod verify;
 
 pub use builder::Builder;
+pub use description::{Binding, Contents, Description, Home, Piece, Transfer};
 pub use dominators::Dominators;
 pub use edit::Cursor;
 pub use fold::{Folded, evaluate_binary, evaluate_compare, evaluate_unary};

@@ -395,6 +395,8 @@ pub enum Intrinsic {
     Prefetch,
     /// Makes a pointer escape, and emits nothing.
     Escape,
+    /// Starts a statement with an instruction that does nothing, for a debugger to stop at.
+    Statement,
     /// `x + y + carry` of three `I64`s, the last 0 or 1.
     AddCarry,
     /// The carry out of `AddCarry`, as an `I64`.

@@ -57,7 +57,7 @@ impl Type {
 
     /// The type that an untyped value takes when nothing else decides.
     #[inline]
-    pub(crate) fn or_default(self) -> Self {
+    pub fn or_default(self) -> Self {
         use Basic::*;
         let defaults = [Bool, Int, Int32, Float64, Complex128, String];
         let index = self.index().wrapping_sub(Self::UNTYPED_BOOL.index());

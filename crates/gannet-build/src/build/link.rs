@@ -17,13 +17,12 @@ use super::{Build, Goal};
 use crate::cache::Reach;
 use crate::files::Stamp;
 use crate::load::{Language, quote};
-use crate::settings::CompilerFlags;
 use crate::{Context, Digest, Error, Event, Package, PackageId, Result, Session, Variant, fail};
 
 /// What an executable is for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Purpose {
-    /// The user keeps it, so it has symbols and says what revision it was built from.
+    /// The user keeps it, so it has debug information and says what revision it was built from.
     Keep,
     /// It is run once.
     Run,
@@ -65,11 +64,11 @@ impl Build<'_> {
 
         let mut flags =
             vec![format!("-buildmode={}", if session.settings.pie { "pie" } else { "exe" })];
-        // Debug information is much of the linker's work, so only a build for debugging has it.
-        let compiler =
-            CompilerFlags::parse(package.flags(session, &session.settings.compiler_flags))?;
-        flags.extend((!compiler.options.no_optimize).then(|| "-w".to_owned()));
-        flags.extend((purpose == Purpose::Run).then(|| "-s".to_owned()));
+        flags.extend(match purpose {
+            // Compressing would take longer than all the rest of the work on debug information.
+            Purpose::Keep => vec!["-compressdwarf=false".to_owned()],
+            Purpose::Run => vec!["-s".to_owned(), "-w".to_owned()],
+        });
         flags.extend((!godebug.is_empty()).then(|| format!("-X=runtime.godebugDefault={godebug}")));
         flags.extend(
             (package.variant == Variant::TestMain).then(|| "-X=testing.testBinary=1".to_owned()),

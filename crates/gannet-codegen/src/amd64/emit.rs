@@ -6,16 +6,21 @@ use gannet_ssa::{Block, Func, Pos, TableId, Ty};
 
 use super::assembler::{Assembler, Label, Rm};
 use super::encoding::{Alu, Encoding, MERGES};
-use super::prologue::{Shape, argument_info};
+use super::prologue::Shape;
 use super::sequences::SlowPath;
-use super::{Address, Base, GOROUTINE, MachineOp, RSP, Role};
+use super::{Address, Base, GOROUTINE, MachineOp, R12, RSP, Role, Selection};
+use crate::arguments::Arguments;
 use crate::code::{Inst, Kind, Need, Virtual};
+use crate::debug::Recorder;
 use crate::frame::Place;
 use crate::moves::{Decisions, Moves};
 use crate::placement::Placement;
 use crate::positions::Positions;
 use crate::registers::{Class, Reg};
 use crate::stack_maps::{Maps, defer_table, stack_objects};
+
+/// The layout by which a traceback prints no arguments.
+const NO_ARGUMENTS: &[u8] = &[0xff];
 
 /// The changes of one table, by their offsets in the draft.
 pub type Changes = Vec<(u32, i32)>;
@@ -25,11 +30,16 @@ pub type Changes = Vec<(u32, i32)>;
 pub struct Emission {
     pub(super) assembler: Assembler,
     pub(super) positions: Positions,
+    pub(super) recorder: Recorder,
+    pub(super) arguments: Arguments,
+    pub(super) stored_arguments: Changes,
     pub(super) stack_depth: Changes,
     pub(super) preemption: Changes,
     pub(super) stack_map: Changes,
     pub(super) bounds: Changes,
     pub(super) slow_paths: Vec<SlowPath>,
+    /// The offset and the instruction of each store that has a barrier.
+    pub(super) barrier_stores: Vec<(u32, u32)>,
     pub(super) jump_tables: Vec<(Block, TableId)>,
 }
 
@@ -73,12 +83,29 @@ pub(super) struct Emitter<'a> {
     pub has_vectors: bool,
     /// The block whose own place is being filled.
     pub current: Block,
+    /// The block whose instructions were written last.
+    pub latest: Option<Block>,
     /// The comparison of registers that the flags still hold, with its immediate.
     pub compared: Option<(Encoding, Fields, i32)>,
     pub out: &'a mut Emission,
 }
 
 impl Emission {
+    /// Finds out what debuggers and tracebacks will want to know.
+    pub fn prepare(&mut self, decisions: Decisions, selection: &Selection) {
+        let virtual_of = |value| selection.virtual_of(decisions.func, value);
+        self.recorder.reset();
+        self.recorder.tracker.prepare(decisions, selection.parameters(), virtual_of);
+        self.arguments.prepare(decisions, selection.parameters());
+        self.stored_arguments.clear();
+    }
+
+    /// The offset and the instruction of each store with a barrier, in the function just emitted.
+    pub fn barrier_stores(&self) -> Vec<(u32, u32)> {
+        let mut translate = self.assembler.translator();
+        self.barrier_stores.iter().map(|&(offset, at)| (translate(offset), at)).collect()
+    }
+
     /// The function that the decisions describe.
     pub fn emit(
         &mut self,
@@ -95,6 +122,7 @@ impl Emission {
             changes.clear();
         }
         self.jump_tables.clear();
+        self.barrier_stores.clear();
         let mut emitter = Emitter {
             decisions,
             moves,
@@ -106,12 +134,15 @@ impl Emission {
             repeats: 0,
             has_vectors: false,
             current: Func::ENTRY,
+            latest: None,
             compared: None,
             out: self,
         };
         let growth = emitter.prologue();
         emitter.blocks();
+        emitter.leave_blocks();
         emitter.slow_paths();
+        emitter.out.recorder.landmarks.body_end = emitter.asm().here();
         if let Some(growth) = growth {
             emitter.grow_stack(growth);
         }
@@ -146,6 +177,12 @@ impl Emitter<'_> {
 
     pub fn set_stack_map(&mut self, index: i32) {
         self.out.stack_map.push((self.out.assembler.here(), index));
+    }
+
+    pub fn set_stored_arguments(&mut self, index: i32) {
+        if self.out.stored_arguments.last().map_or(-1, |last| last.1) != index {
+            self.out.stored_arguments.push((self.out.assembler.here(), index));
+        }
     }
 
     /// The memory at `offset` from a place on the stack.
@@ -230,11 +267,15 @@ impl Emitter<'_> {
             MachineOp::Add { is_wide } => self.add(fields, is_wide, inst.immediate),
             MachineOp::Call { target, restores } => {
                 self.set_stack_map(self.maps.at_call(at) as i32);
+                let stored = self.out.arguments.call(self.decisions, at);
+                self.set_stored_arguments(stored);
                 if let Some(target) = target {
                     self.asm().call(target);
                 } else {
+                    // Delve steps into a call through a register, but not through memory.
+                    self.copy(R12, fields.rm());
                     self.asm().relocate(Target::IndirectCall, 0);
-                    self.asm().with_immediate(Encoding::CALL, fields.rm(), 0);
+                    self.asm().with_immediate(Encoding::CALL, R12, 0);
                 }
                 if restores {
                     self.restore_fixed_registers();
@@ -249,6 +290,11 @@ impl Emitter<'_> {
                 self.resume_preemption();
             }
             MachineOp::Trap => self.trap(),
+            MachineOp::Statement => {
+                let here = self.asm().here();
+                self.out.recorder.landmarks.first_statement.get_or_insert(here);
+                self.asm().bytes(&[0x90]);
+            }
             MachineOp::LeaveVectors => self.asm().bytes(&[0xc5, 0xf8, 0x77]),
             _ => self.sequence(at, inst, fields),
         }
@@ -325,6 +371,7 @@ impl Emitter<'_> {
     fn finish(self) -> Function {
         let Self { decisions, out, shape, .. } = self;
         let func = decisions.func;
+        out.recorder.landmarks.code_end = out.assembler.here();
         let missing = out.positions.locate_inlined_calls(func, out.assembler.here());
         out.assembler.bytes(&vec![0xcc; missing]);
         let align = if self.placement.sequence.iter().any(|it| it.1 > 0) { 64 } else { 16 };
@@ -335,6 +382,8 @@ impl Emitter<'_> {
             PcTable::new(changes.iter().map(|&(at, value)| (translate(at), value)), size)
         };
         let located = out.positions.finish(func, assembler.translator(), size);
+        let debug =
+            out.recorder.finish(decisions, out.positions.runs(), || assembler.translator(), size);
         let marks = func.marks.iter().map(|mark| CodeReloc {
             offset: 0,
             target: Target::Symbol(mark.kind, mark.target),
@@ -374,6 +423,7 @@ impl Emitter<'_> {
                 inlined: located.inlined_table,
                 preemption: table(&out.preemption),
                 stack_map: table(&out.stack_map),
+                stored_arguments: table(&out.stored_arguments),
                 bounds: table(&out.bounds),
             },
             code,
@@ -383,7 +433,9 @@ impl Emitter<'_> {
             local_maps,
             stack_objects: stack_objects(decisions),
             defer_table: defer_table(decisions),
-            argument_info: argument_info(func.signature),
+            argument_info: func.description.arguments.as_deref().unwrap_or(NO_ARGUMENTS).to_vec(),
+            stored_arguments: out.arguments.table.clone(),
+            debug,
         }
     }
 }

@@ -29,14 +29,43 @@ impl Emitter<'_> {
             let label = self.label(block);
             self.asm().bind(label);
             self.current = block;
+            self.describe_block(block);
             self.enter_block(block);
             let next = sequence.get(index + 1).map(|&(next, _)| self.label(next));
             self.block(block, next);
+            if index == 0 {
+                self.out.recorder.landmarks.entry_end = self.asm().here();
+            }
             if let Some((_, end)) = loop_end.take_if(|&mut (last, _)| last == index) {
                 self.asm().bind(end);
             }
         }
         self.has_vectors = false;
+    }
+
+    /// Ends what the tables say of the last block.
+    pub fn leave_blocks(&mut self) {
+        let (here, stored) = (self.asm().here(), self.out.arguments.enter(None));
+        self.set_stored_arguments(stored);
+        self.out.recorder.tracker.end(here);
+    }
+
+    /// Tells debuggers and tracebacks what holds at the start of `block`.
+    fn describe_block(&mut self, block: Block) {
+        let (func, latest) = (self.decisions.func, self.latest.replace(block));
+        let continues = match func.blocks[block].preds[..] {
+            [] => true,
+            [edge] => {
+                latest == Some(edge.block)
+                    && !self.placement.is_repeated[edge.block]
+                    && func.recovery_block() != Some(block)
+            }
+            _ => false,
+        };
+        let (here, stored) = (self.asm().here(), self.out.arguments.enter(Some(block)));
+        self.set_stored_arguments(stored);
+        self.out.recorder.begin_block();
+        self.out.recorder.tracker.enter(self.decisions, block, continues, here);
     }
 
     fn enter_block(&mut self, block: Block) {
@@ -71,10 +100,17 @@ impl Emitter<'_> {
             if !matches!(inst.op, MachineOp::Nothing) {
                 self.locate(inst.pos);
             }
-            while let Some(step) = moves.next_if(|step| step.at == at) {
-                self.step(step, inst.is(traits::READS_FLAGS));
+            if !matches!(inst.op, MachineOp::Nothing | MachineOp::Jump | MachineOp::Trap) {
+                self.out.recorder.begin_line(self.out.assembler.here(), inst.pos);
             }
+            while let Some(step) = moves.next_if(|step| step.at == at) {
+                let start = self.asm().here();
+                self.step(step, inst.is(traits::READS_FLAGS));
+                self.out.recorder.tracker.step(step, start, self.out.assembler.here());
+            }
+            self.out.recorder.tracker.before(self.decisions, at, inst, self.out.assembler.here());
             self.instruction(at, inst, block, next);
+            self.out.recorder.tracker.after(self.decisions, at, self.out.assembler.here());
         }
     }
 
@@ -111,6 +147,7 @@ impl Emitter<'_> {
             return self.asm().jump(to);
         }
         self.repeats += 1;
+        self.describe_block(block);
         self.block(block, next);
         self.repeats -= 1;
     }

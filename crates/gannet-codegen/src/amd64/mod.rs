@@ -1,6 +1,7 @@
 //! Everything particular to x86-64: registers, instruction selection and encoding.
 
 mod assembler;
+mod barrier_check;
 mod emit;
 mod encoding;
 mod flow;
@@ -13,11 +14,12 @@ mod steps;
 use gannet_base::Sym;
 use gannet_ssa::{Bounds, Part, TableId};
 
+pub use self::barrier_check::check_barriers;
 pub use self::emit::Emission;
 use self::encoding::{Condition, Encoding};
 pub use self::listing::list;
 pub use self::select::Selection;
-use crate::code::{Inst, Virtual};
+use crate::code::{Inst, Virtual, traits};
 use crate::registers::{Class, Reg, RegSet};
 
 const RAX: Reg = Reg::new(0);
@@ -32,6 +34,8 @@ const RDI: Reg = Reg::new(7);
 const R11: Reg = Reg::new(11);
 /// Free on entry and at calls.
 const R12: Reg = Reg::new(12);
+/// A move of an address to the stack uses it for a moment.
+pub const BORROWED: Reg = R12;
 /// Holds the current goroutine.
 const GOROUTINE: Reg = Reg::new(14);
 /// Holds nothing from one instruction to the next, unless it carries an argument or a result.
@@ -51,8 +55,18 @@ pub const fn allocatable(class: Class) -> RegSet {
     }
 }
 
+/// The number by which debuggers know `reg`.
+pub fn dwarf_number(reg: Reg) -> u8 {
+    const FIRST_VECTOR: u8 = 17;
+    match (reg.class(), reg.number()) {
+        (Class::Integer, number @ 0..8) => [0, 2, 1, 3, 7, 6, 4, 5][usize::from(number)],
+        (Class::Integer, number) => number,
+        (Class::Float, number) => FIRST_VECTOR + number,
+    }
+}
+
 /// Each of `parts`, with its register if it has one.
-fn with_registers(parts: &[Part]) -> impl Iterator<Item = (Part, Option<Reg>)> + Clone {
+pub fn with_registers(parts: &[Part]) -> impl Iterator<Item = (Part, Option<Reg>)> + Clone {
     let (mut integers, mut floats) = (INTEGER_ARGUMENTS.into_iter(), (16..31).map(Reg::new));
     parts.iter().map(move |&part| match part {
         Part::Register(ty, _) if ty.is_float() => (part, floats.next()),
@@ -162,11 +176,29 @@ pub enum MachineOp {
     Switch(TableId),
     Return,
     Trap,
+    /// Does nothing, at the start of a statement.
+    Statement,
     /// Clears the upper halves of the vector registers, which would slow down scalar code.
     LeaveVectors,
 }
 
 impl Inst {
+    /// Whether it may take no bytes.
+    pub fn may_be_empty(&self) -> bool {
+        matches!(self.op, MachineOp::Nothing | MachineOp::Copy | MachineOp::Jump)
+    }
+
+    /// The registers that it may overwrite, other than with a result.
+    pub fn spoiled(&self) -> RegSet {
+        match self.op {
+            _ if self.is(traits::LEAVES) => RegSet(!0),
+            MachineOp::BarrierStore { .. } => {
+                self.clobbers | (allocatable(Class::Float) - self.survivors)
+            }
+            _ => self.clobbers,
+        }
+    }
+
     /// Whether it needs a frame, other than for a call or for its operands.
     pub fn needs_frame(&self) -> bool {
         matches!(self.op, MachineOp::BarrierStore { .. })

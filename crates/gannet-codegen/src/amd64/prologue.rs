@@ -2,7 +2,7 @@
 
 use gannet_base::{Abi, Sym, name};
 use gannet_object::Target;
-use gannet_ssa::{Func, Part, Signature, Ty};
+use gannet_ssa::{Func, Part, Ty};
 
 use super::assembler::{Label, Rm};
 use super::emit::Emitter;
@@ -55,6 +55,11 @@ impl Emitter<'_> {
         let growth =
             self.shape.checks_stack.then(|| Growth { entry, slow_path: self.check_stack() });
         self.set_preemptible(true);
+        self.out.recorder.landmarks.checked = self.asm().here();
+        if func.description.keeps_variables {
+            // Tracebacks print them from there.
+            self.transfer_parameters(Encoding::store);
+        }
         if self.placement.framing.opens(func, Func::ENTRY) {
             self.open_frame();
             self.clear_objects();
@@ -159,6 +164,7 @@ impl Emitter<'_> {
         self.locate(func.pos);
         self.set_depth(0);
         self.set_stack_map(-1);
+        self.set_stored_arguments(-1);
         self.set_preemptible(false);
         self.transfer_parameters(Encoding::store);
         let helper = match (func.attrs.system_stack, code.uses_context) {
@@ -195,30 +201,4 @@ impl Emitter<'_> {
             }
         }
     }
-}
-
-/// Tells tracebacks to print each scalar parameter and the first words of the others.
-pub fn argument_info(signature: Signature) -> Vec<u8> {
-    const MOST: usize = 10;
-    const LARGEST_OFFSET: u32 = 0xef;
-    const TOO_FAR: u8 = 0xfb;
-    const MORE: u8 = 0xfc;
-    const END: u8 = 0xff;
-    let mut pieces = signature.params.iter().flat_map(|&part| {
-        let (offset, size) = match part {
-            Part::Register(ty, offset) | Part::Stack(ty, offset) => (offset, ty.size()),
-            Part::Memory(layout, offset) => (offset, layout.size),
-        };
-        (0..size).step_by(8).map(move |start| (offset + start, (size - start).min(8)))
-    });
-    let mut info = Vec::with_capacity(2 * MOST + 2);
-    for (offset, size) in pieces.by_ref().take(MOST) {
-        match offset {
-            0..=LARGEST_OFFSET => info.extend([offset as u8, size as u8]),
-            _ => info.push(TOO_FAR),
-        }
-    }
-    info.extend(pieces.next().map(|_| MORE));
-    info.push(END);
-    info
 }

@@ -257,6 +257,7 @@ impl Emitter<'_> {
             self.leave_if(Condition::NOT_EQUAL, at, Some(resume));
             self.asm().bind(resume);
         }
+        self.out.barrier_stores.push((self.out.assembler.here(), at));
         match fields.reg {
             Some(value) => self.asm().with_register(Encoding::store(Ty::I64), value, fields.rm()),
             None => self.asm().with_register(Encoding::store(Ty::F64), ZERO, fields.rm()),

@@ -141,7 +141,7 @@ impl Emitter<'_> {
             }
             _ => {
                 // No integer register is free, so one waits in the scratch register.
-                let borrowed = super::R12;
+                let borrowed = super::BORROWED;
                 self.around_scratch(SCRATCH, Some(SCRATCH), |emitter| {
                     emitter.copy(SCRATCH, borrowed.into());
                     emitter.recompute(borrowed, value, true);

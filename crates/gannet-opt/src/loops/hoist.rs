@@ -38,6 +38,7 @@ pub fn hoist_invariants(func: &mut Func, graph: &mut Graph) -> bool {
                         _ => func.split_edge(entry.block, entry.index as usize),
                     };
                     func.move_to(value, outside, None);
+                    func.description.hoisted.push(value);
                     (hoisted, changed) = (hoisted + 1, true);
                 }
             }

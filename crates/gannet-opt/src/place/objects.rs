@@ -87,13 +87,14 @@ fn is_hidden(alloc: Alloc) -> bool {
 fn on_heap(func: &mut Func, at: Cursor, alloc: Alloc) -> Value {
     let layout = alloc.layout;
     let descriptor = match layout.descriptor {
+        Some(descriptor) if alloc.count == 1 => {
+            let descriptor = func.intern(Op::SymAddr(descriptor, 0), Ty::I64);
+            return call(func, at, runtime!("newobject"), *NEW_OBJECT, &[descriptor]);
+        }
         _ if !layout.has_pointers() => func.constant(Ty::I64, 0),
         Some(descriptor) => func.intern(Op::SymAddr(descriptor, 0), Ty::I64),
         None => panic!("{} escapes, but has no descriptor", alloc.name),
     };
-    if layout.has_pointers() && alloc.count == 1 {
-        return call(func, at, runtime!("newobject"), *NEW_OBJECT, &[descriptor]);
-    }
     let size = func.constant(Ty::I64, i64::from(layout.size) * i64::from(alloc.count));
     let zeroed = func.constant(Ty::I8, 1);
     call(func, at, runtime!("mallocgc"), *MALLOC, &[size, descriptor, zeroed])

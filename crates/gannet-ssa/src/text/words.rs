@@ -37,7 +37,7 @@ words! {
     Bounds: Index SliceHighLen SliceHighCap SliceLow Slice3MaxLen Slice3MaxCap Slice3High Slice3Low
         Convert;
     Intrinsic: CurrentG CallerPc CallerSp ClosurePtr Prefetch Escape AddCarry AddCarryOut SubBorrow
-        SubBorrowOut DivWide RemWide FusedMulAdd HasVectors MustYield;
+        SubBorrowOut DivWide RemWide FusedMulAdd HasVectors MustYield Statement;
     Leak: None Contents Result ContentsAndResult Heap;
     Inlining: Allowed Eager Never;
     Barriers: Allowed Forbidden ForbiddenInCallees AllowedAgain;

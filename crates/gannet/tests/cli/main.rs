@@ -2,6 +2,7 @@
 
 mod building;
 mod cache;
+mod debugging;
 mod incremental;
 mod loading;
 mod programs;

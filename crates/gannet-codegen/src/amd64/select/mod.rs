@@ -102,6 +102,19 @@ impl Selection {
         code.starts.push(count);
     }
 
+    /// The value or the object of each part of the parameters that is used.
+    pub fn parameters(&self) -> &[Option<Virtual>] {
+        &self.parameters
+    }
+
+    /// The register of `value`, or the object that it is the address of, if it has got one.
+    pub fn virtual_of(&self, func: &Func, value: Value) -> Option<Virtual> {
+        match func.ops[value] {
+            Op::SlotAddr(slot, 0) => self.slots[slot],
+            _ => self.infos[value].register,
+        }
+    }
+
     fn survey(&mut self, func: &Func) {
         self.infos.reset(func.ops.len(), Info::default());
         self.block_ends.as_mut_vec().clear();
@@ -241,6 +254,7 @@ impl Selector<'_> {
     fn intrinsic(&mut self, value: Value, intrinsic: Intrinsic, operands: &[Value]) {
         match intrinsic {
             Intrinsic::Escape => {}
+            Intrinsic::Statement => self.begin(MachineOp::Statement, 0),
             Intrinsic::Prefetch => self.prefetch(operands[0]),
             Intrinsic::CurrentG
             | Intrinsic::CallerPc

@@ -1,0 +1,106 @@
+//! DWARF 5, as the fragments that the Go linker puts together.
+//!
+//! The linker supplies the units, the abbreviations, the headers and the unwinding tables, and makes
+//! the entry of each type from its descriptor. A fragment is therefore never a whole DWARF structure,
+//! and has holes for what only the linker knows.
+
+mod entries;
+mod lines;
+mod locations;
+mod regions;
+
+use gannet_base::Sym;
+
+pub use self::entries::{Entries, write_constant, write_origin, write_variable};
+pub use self::lines::write_lines;
+pub use self::locations::{LocationFragment, Locations, Storage};
+use crate::pc_table::push_varint;
+
+/// Bytes with holes.
+#[derive(Default)]
+pub struct Fragment {
+    pub bytes: Vec<u8>,
+    pub holes: Vec<(u32, Hole)>,
+}
+
+/// What the linker fills in.
+#[derive(Clone, Copy)]
+pub enum Hole {
+    /// The address of the function or variable that the fragment is about.
+    Address,
+    /// The index of that address in the unit's table.
+    AddressIndex,
+    /// The entry of the type with this descriptor.
+    Type(Sym),
+    /// No bytes: the type with this descriptor needs an entry, as an interface may hold it.
+    DynamicType(Sym),
+    /// The entry that names this inlined function.
+    Origin(Sym),
+    /// This offset in the function's lists of ranges.
+    Ranges(u32),
+    /// This offset in the function's lists of locations.
+    Locations(u32),
+}
+
+impl Hole {
+    pub fn size(self) -> u8 {
+        match self {
+            Self::Address => 8,
+            Self::DynamicType(_) => 0,
+            _ => 4,
+        }
+    }
+}
+
+impl Fragment {
+    pub fn clear(&mut self) {
+        self.bytes.clear();
+        self.holes.clear();
+    }
+
+    pub fn hole(&mut self, hole: Hole) {
+        self.holes.push((self.len(), hole));
+        self.bytes.resize(self.bytes.len() + usize::from(hole.size()), 0);
+    }
+
+    fn len(&self) -> u32 {
+        self.bytes.len() as u32
+    }
+
+    fn put(&mut self, bytes: &[u8]) {
+        self.bytes.extend_from_slice(bytes);
+    }
+
+    fn text(&mut self, text: &str) {
+        self.put(text.as_bytes());
+        self.bytes.push(0);
+    }
+
+    fn unsigned(&mut self, number: u32) {
+        push_varint(&mut self.bytes, number);
+    }
+
+    fn signed(&mut self, number: i64) {
+        push_signed(&mut self.bytes, number);
+    }
+
+    /// Starts a list of ranges or locations, whose offsets count from the function's address.
+    fn begin_list(&mut self) {
+        const BASE_ADDRESS: u8 = 1;
+        self.bytes.push(BASE_ADDRESS);
+        self.hole(Hole::AddressIndex);
+    }
+}
+
+/// Starts a member of a list of ranges or locations.
+const OFFSET_PAIR: u8 = 4;
+/// Ends a list, or the children of an entry.
+const END: u8 = 0;
+
+fn push_signed(out: &mut Vec<u8>, mut number: i64) {
+    while !(-64..64).contains(&number) {
+        out.push(number as u8 | 0x80);
+        number >>= 7;
+    }
+    out.push(number as u8 & 0x7f);
+}
