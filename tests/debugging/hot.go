@@ -5,7 +5,6 @@ import (
 	"os"
 	"runtime"
 	"runtime/pprof"
-	"time"
 )
 
 var state uint64 = 1
@@ -39,7 +38,7 @@ func main() {
 
 	processor, _ := os.Create("cpu.out")
 	pprof.StartCPUProfile(processor)
-	for start := time.Now(); time.Since(start) < time.Second; {
+	for range 300 {
 		spin(3)
 	}
 	pprof.StopCPUProfile()

@@ -9,6 +9,9 @@ const TOUR: &str = include_str!("../../../../tests/debugging/tour.go");
 const PRESSURE: &str = include_str!("../../../../tests/debugging/pressure.go");
 const HOT: &str = include_str!("../../../../tests/debugging/hot.go");
 
+/// On a busy machine, preempting signals repeat breakpoints and take the blame in profiles.
+const NO_SIGNALS: &str = "asyncpreemptoff=1";
+
 /// A built program whose lines are known by their markers.
 struct Program {
     project: Project,
@@ -38,6 +41,7 @@ impl Program {
         let mut command = Command::new("timeout");
         command.args(["120", name]).current_dir(&self.project.root);
         command.env("TERM", "dumb").env("XDG_CONFIG_HOME", self.project.beside("config"));
+        command.env("GODEBUG", NO_SIGNALS);
         command
     }
 
@@ -258,7 +262,7 @@ fn only_executables_that_are_kept_have_debug_information() {
 #[test]
 fn profiles_name_the_lines_of_inlined_functions() {
     let program = Program::build(HOT, &[]);
-    program.project.command("program", "").ok();
+    program.project.command("program", "").env("GODEBUG", NO_SIGNALS).ok();
     let first_row = |profile: &str| {
         let top = program.project.go(&format!("tool pprof -top -lines program {profile}")).ok();
         top.lines().skip_while(|line| !line.contains("flat%")).nth(1).expect(&top).to_owned()
