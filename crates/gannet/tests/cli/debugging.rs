@@ -34,7 +34,8 @@ impl Program {
         let markers = self.source.lines().zip(1..).filter_map(|(line, number)| {
             Some((line.split_once("// @")?.1, format!("main.go:{number}")))
         });
-        markers.fold(text.to_owned(), |text, (word, place)| text.replace(&format!("@{word}@"), &place))
+        markers
+            .fold(text.to_owned(), |text, (word, place)| text.replace(&format!("@{word}@"), &place))
     }
 
     fn tool(&self, name: &str) -> Command {
@@ -219,7 +220,8 @@ fn gdb_steps_through_unoptimized_code() {
 #[test]
 fn debuggers_read_parameters_and_inlined_calls_in_optimized_code() {
     let program = Program::build(TOUR, &[]);
-    let delve = "break @leaf@\ncontinue\nstack\n=> in main.leaf\n=> in main.describe\n=> in main.main";
+    let delve =
+        "break @leaf@\ncontinue\nstack\n=> in main.leaf\n=> in main.describe\n=> in main.main";
     program.delve(&format!("{DELVE_AT_ENTRY}{delve}"));
     let gdb = "break @leaf@\ncontinue\nbacktrace\n=> #0  main.leaf\n=> #1  main.describe";
     program.gdb(&format!("{GDB_AT_ENTRY}{gdb}"));
@@ -286,7 +288,10 @@ fn tracebacks_group_arguments_and_doubt_those_that_were_never_stored() {
         func main() { show(pair{1, 2}, [2]int{3, 4}, 5) }";
     let output = Project::new(&[("main.go", source)]).gannet("run .").exits_with(1);
     let line = output.lines().find(|line| line.starts_with("main.show(")).expect(&output);
-    assert!(line.starts_with("main.show({0x1, 0x2}, {0x3, 0x4}, 0x") && line.ends_with("?)"), "{line}");
+    assert!(
+        line.starts_with("main.show({0x1, 0x2}, {0x3, 0x4}, 0x") && line.ends_with("?)"),
+        "{line}"
+    );
 }
 
 #[test]
@@ -298,6 +303,7 @@ fn the_checksum_of_the_fips_module_covers_its_go_code() {
     project.gannet("build -buildmode=pie -o program").ok();
     assert_eq!(project.command("program", "").env("GODEBUG", "fips140=on").ok(), "227\n");
     let symbols = project.go("tool nm -n program").ok();
-    let module = symbols.split_once("go:textfipsstart").and_then(|it| it.1.split_once("go:textfipsend"));
+    let module =
+        symbols.split_once("go:textfipsstart").and_then(|it| it.1.split_once("go:textfipsend"));
     assert_has(module.expect(&symbols).0, "crypto/internal/fips140/sha256.(*Digest).Write");
 }
