@@ -39,6 +39,16 @@ pub(crate) fn valid_prefix(source: &Source) -> (&str, Option<Problem>) {
     }
 }
 
+/// The cause of a file's syntax errors, if its lines end as on the classic Mac OS.
+pub(crate) fn lone_carriage_returns(source: &Source) -> Option<Problem> {
+    let text = source.text.trim_ascii_end();
+    let first = memchr::memchr(b'\r', text).filter(|_| !text.contains(&b'\n'))?;
+    let message = "the lines of this file end in a lone carriage return, so Go reads them as one";
+    let mut problem = Problem::new(source.base.span(first).end, message);
+    problem.hint("save the file with LF or CRLF line ends");
+    Some(problem)
+}
+
 const SAVE_AS_UTF8: &str = "save the file as UTF-8";
 
 fn is_utf16(bytes: &[u8]) -> bool {

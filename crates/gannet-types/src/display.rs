@@ -7,10 +7,36 @@ pub(crate) const INVALID_TYPE: &str = "<invalid type>";
 /// A spelling is cut short once it is this long. A few aliases can make a type of any length.
 const MAX_LEN: usize = 200;
 
+/// Which name a file uses for each of the two types that have two. A type does not remember how
+/// it was written, so a message follows the file that it is about.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Habits {
+    says_rune: bool,
+    says_uint8: bool,
+}
+
+impl Habits {
+    pub fn of(source: &[u8]) -> Self {
+        let says = |word: &str| {
+            let mut words = source.split(|byte| !byte.is_ascii_alphanumeric());
+            words.any(|it| it == word.as_bytes())
+        };
+        Self {
+            says_rune: says("rune") && !says("int32"),
+            says_uint8: says("uint8") && !says("byte"),
+        }
+    }
+}
+
 impl Package {
     /// `ty` as this package's source would spell it.
     pub fn spell(&self, ty: Type) -> String {
-        let mut speller = Speller { package: self, text: String::new() };
+        self.spell_with(ty, Habits::default())
+    }
+
+    /// `ty` as a file with these habits would spell it.
+    pub(crate) fn spell_with(&self, ty: Type, habits: Habits) -> String {
+        let mut speller = Speller { package: self, habits, text: String::new() };
         speller.ty(ty);
         if speller.text.len() >= MAX_LEN {
             speller.text += "...";
@@ -21,6 +47,7 @@ impl Package {
 
 struct Speller<'a> {
     package: &'a Package,
+    habits: Habits,
     text: String,
 }
 
@@ -39,7 +66,8 @@ impl Speller<'_> {
             _ if ty == Type::ANY => self.put("any"),
             _ if types.known_underlying(ty) == Some(Type::INVALID) => self.put(INVALID_TYPE),
             TypeKind::Invalid => self.put(INVALID_TYPE),
-            TypeKind::Basic(Basic::Uint8) => self.put("byte"),
+            TypeKind::Basic(Basic::Uint8) if !self.habits.says_uint8 => self.put("byte"),
+            TypeKind::Basic(Basic::Int32) if self.habits.says_rune => self.put("rune"),
             TypeKind::Basic(basic) => self.put(Basic::ALL[basic as usize].1),
             TypeKind::Untyped(kind) => {
                 self.put("untyped ").put(&format!("{kind:?}").to_lowercase())

@@ -46,7 +46,8 @@ pub(crate) fn parse(source: &Source, options: Options) -> (File, Vec<LineDirecti
         let saw_it_all = !options.header_only || scanner.end >= text.len();
         let mistakes = match encoding_problem {
             Some(problem) if saw_it_all => vec![problem],
-            _ => scanner.problems,
+            _ if scanner.problems.is_empty() => Vec::new(),
+            _ => encoding::lone_carriage_returns(source).map_or(scanner.problems, |it| vec![it]),
         };
         file.is_broken = !mistakes.is_empty();
         file.problems.extend(mistakes);

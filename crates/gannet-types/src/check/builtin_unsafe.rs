@@ -4,6 +4,7 @@ use gannet_syntax::ExprKind as Syntax;
 
 use super::builtin::Outcome;
 use super::call::{Call, Operands};
+use super::resolve::Form;
 use super::scope::Target;
 use super::*;
 use crate::query::Found;
@@ -55,15 +56,33 @@ impl Checker<'_> {
         Some(Outcome::Value(ty))
     }
 
-    /// Whether the one argument is a function whose signature is being worked out. Its size is
-    /// known all the same, since a function value is a pointer.
+    /// Whether the one argument is a function whose signature is being worked out, or a variable
+    /// that takes its type from one. Its size is known all the same: a function value is a pointer.
     pub(super) fn is_function_in_progress(&mut self, call: Call) -> bool {
-        let &[mut arg] = &self.file[call.args] else { return false };
-        if let Syntax::Index { base, .. } = self.file[arg].kind {
-            arg = base;
+        let &[arg] = &self.file[call.args] else { return false };
+        let Some(mut entity) = self.named_entity(arg) else { return false };
+        if let Some(declaration) = self.pending_declaration(entity)
+            && let Form::Var(decl @ syntax::VarDecl { ty: None, .. }, index) = declaration.form
+            && decl.names.len() == decl.values.len()
+            && self.file.ident(arg).is_some()
+        {
+            self.at_declaration(entity, declaration, |this| {
+                entity = this.named_entity(this.file[decl.values][index]).unwrap_or(entity);
+            });
         }
-        let target = self.file.ident(arg).and_then(|ident| self.lookup(ident.name));
-        matches!(target, Some(Target::Entity(entity)) if matches!(self.data(entity), EntityData { kind: EntityKind::Func { .. }, state: State::Resolving, .. }))
+        let EntityData { kind, state, .. } = self.data(entity);
+        matches!((kind, state), (EntityKind::Func { .. }, State::Resolving))
+    }
+
+    /// The entity that `id` names, with or without an index.
+    fn named_entity(&mut self, mut id: syntax::ExprId) -> Option<Entity> {
+        if let Syntax::Index { base, .. } = self.file[id].kind {
+            id = base;
+        }
+        match self.lookup(self.file.ident(id)?.name)? {
+            Target::Entity(entity) => Some(entity),
+            _ => None,
+        }
     }
 
     fn expect_length(&mut self, arg: &mut Operand) -> Option<()> {

@@ -15,6 +15,14 @@ impl Checker<'_> {
         }
     }
 
+    /// Reports that the declaration of the type `declared` mentions a variable of that type.
+    #[cold]
+    pub(super) fn report_variable_in_its_type(&mut self, variable: Entity, declared: Entity) {
+        self.resolving.push(variable);
+        self.report_cycle(declared);
+        self.resolving.pop();
+    }
+
     /// Reports a cycle at its first member in the source. Each member needs the next.
     pub(super) fn report_cycle_of(&mut self, mut cycle: Vec<Entity>) {
         self.cyclic.extend(&cycle);

@@ -171,6 +171,12 @@ impl Checker<'_> {
                 None => self.fail(span, "`iota` has a value only in a constant declaration"),
             },
             EntityKind::Var => {
+                if let TypeKind::Named(declared, _) = self.kind(ty)
+                    && self.data(declared).state == State::Resolving
+                {
+                    self.report_variable_in_its_type(entity, declared);
+                    return None;
+                }
                 self.depend_on(entity);
                 self.operand(Mode::Variable, ExprKind::Global(entity), ty, span.start, span)
             }

@@ -41,6 +41,7 @@ mod switch;
 mod type_expr;
 mod unify;
 
+use std::cell::OnceCell;
 use std::sync::Arc;
 
 use gannet_base::{
@@ -50,7 +51,7 @@ use gannet_syntax as syntax;
 use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::display::INVALID_TYPE;
+use crate::display::{Habits, INVALID_TYPE};
 use crate::package::State;
 use crate::query::{Layout, Members, Query};
 use crate::table::TypeVec;
@@ -137,6 +138,8 @@ struct Checker<'a> {
     package: Package,
     sources: &'a [Source],
     files: &'a [syntax::File],
+    /// For each file, found when a message first needs them.
+    habits: Vec<OnceCell<Habits>>,
     imports: &'a dyn Imports,
     problems: Vec<Problem>,
     /// Mistakes that are reported only when there are no others, since they may be an echo of those.
@@ -228,6 +231,7 @@ impl<'a> Checker<'a> {
             package,
             sources,
             files,
+            habits: vec![OnceCell::new(); files.len()],
             imports,
             problems: Vec::new(),
             late_problems: Vec::new(),
@@ -372,7 +376,8 @@ impl<'a> Checker<'a> {
     }
 
     fn show(&self, ty: Type) -> String {
-        self.package.spell(ty)
+        let find = || Habits::of(&self.sources[self.file_index].text);
+        self.package.spell_with(ty, *self.habits[self.file_index].get_or_init(find))
     }
 
     /// The name of a field or method, as this package means it.

@@ -143,8 +143,16 @@ impl Checker<'_> {
         true
     }
 
+    /// The source of `entity`, if nothing has needed it yet.
+    pub(super) fn pending_declaration(&self, entity: Entity) -> Option<Declaration> {
+        match self.data(entity).state {
+            State::Declared(index) => Some(self.declarations[index as usize]),
+            _ => None,
+        }
+    }
+
     /// Runs `check` with the names that `declaration` sees.
-    fn at_declaration(
+    pub(super) fn at_declaration(
         &mut self,
         entity: Entity,
         declaration: Declaration,
@@ -170,7 +178,11 @@ impl Checker<'_> {
             }
             Form::Var(decl, index) => self.initialize_global(entity, decl, index),
             Form::Type(decl) => self.resolve_type(entity, decl),
-            Form::Func(decl) => self.resolve_func(entity, decl),
+            Form::Func(decl) => {
+                // Nothing in a signature is evaluated, so it makes no variable wait for another.
+                self.site.owner = None;
+                self.resolve_func(entity, decl);
+            }
             Form::TypeParam(constraint, siblings) => {
                 self.bind_type_params(siblings);
                 self.package.entities[entity].inner = self.type_constraint(constraint);

@@ -31,10 +31,22 @@ fn the_cause_is_named_when_a_file_is_badly_saved() {
         "package p\n\u{feff}var x int\n",
         "2:1: a byte-order mark is allowed only at the start",
     );
+    assert_refused("package p\rvar x int\r", "1:10: the lines of this file end in a lone carriage");
+    assert_refused("// A comment.\rpackage p\r\n", "1:14: the lines of this file end in a lone");
     assert_refused("package p\nvar s = “hi”\n", "2:9: curly quote");
     assert_refused("package p\nvar\u{a0}x int\n", "2:4: non-breaking space");
     let conflict = "package p\n<<<<<<< HEAD\nvar x = 1\n=======\nvar x = 2\n>>>>>>> other\n";
     assert_refused(conflict, "2:1: the file has a merge-conflict marker");
+}
+
+#[test]
+fn messages_name_bytes_and_runes_as_the_file_does() {
+    for name in ["rune", "int32", "byte", "uint8"] {
+        assert_refused(
+            format!("package p\nvar x []{name}\nvar y bool = x\n"),
+            &format!("([]{name})"),
+        );
+    }
 }
 
 #[test]
