@@ -10,6 +10,7 @@ pub enum Verb {
     Check,
     Clean,
     Install,
+    Layers,
     List,
     Run,
     Test,
@@ -23,6 +24,7 @@ impl Verb {
             "check" => Self::Check,
             "clean" => Self::Clean,
             "install" => Self::Install,
+            "layers" => Self::Layers,
             "list" => Self::List,
             "run" => Self::Run,
             "test" => Self::Test,
@@ -71,6 +73,12 @@ pub struct Arguments {
     pub with_dependencies: bool,
     /// `list -m`.
     pub lists_modules: bool,
+    /// `layers --rules`.
+    pub rules: Option<String>,
+    /// `layers --init`.
+    pub writes_rules: bool,
+    /// `layers --svg`.
+    pub picture: Option<String>,
     /// `test -c`.
     pub compile_only: bool,
     /// The analyses that `test -vet` asks for.
@@ -201,6 +209,10 @@ impl Arguments {
             ("tests", Verb::Check) => self.with_tests = flag.switch()?,
             ("deps", Verb::List) => self.with_dependencies = flag.switch()?,
             ("m", Verb::List) => self.lists_modules = flag.switch()?,
+            ("rules", Verb::Layers) => self.rules = Some(flag.value()?),
+            ("init", Verb::Layers) => self.writes_rules = flag.switch()?,
+            ("svg", Verb::Layers) => self.picture = Some(flag.value()?),
+            ("json", Verb::Layers) => self.json = flag.switch()?,
             ("c", Verb::Test) => self.compile_only = flag.switch()?,
             ("vet", Verb::Test) => {
                 self.vet = Some(flag.value()?).filter(|it| it != "off" && !it.is_empty())

@@ -31,7 +31,7 @@ pub fn pass_through(words: &[String]) -> Result<u8> {
 
 /// Hands a whole command that Gannet does not target to the go command, and says so.
 pub fn fall_back(arguments: &Arguments, reason: &str) -> Result<u8> {
-    if matches!(arguments.verb, Verb::Check | Verb::Why) {
+    if matches!(arguments.verb, Verb::Check | Verb::Layers | Verb::Why) {
         fail!("{reason}");
     }
     if std::env::var_os("GANNET_FALLBACK").is_some_and(|value| value == "off") {

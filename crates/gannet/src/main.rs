@@ -3,7 +3,9 @@
 mod arguments;
 mod commands;
 mod delegate;
+mod duration;
 mod failure;
+mod picture;
 mod render;
 mod signals;
 mod terminal;
@@ -36,6 +38,10 @@ fn main() -> ExitCode {
             terminal::print(include_str!("help.txt")).map(|()| 0)
         }
         Some("version" | "--version" | "-V") if words.len() == 1 => commands::version(),
+        Some("mmu") => match commands::mmu::Request::parse(&words[1..]) {
+            Ok(request) => request.execute(),
+            Err(error) => return exit_with(&error, USAGE),
+        },
         Some(name) => match Verb::named(name) {
             Some(verb) => return run_verb(verb, &words),
             None if delegate::is_go_command(name) => delegate::pass_through(&words),

@@ -5,6 +5,7 @@
 
 mod edges;
 mod embed;
+mod layers;
 mod package;
 mod pattern;
 mod scan;

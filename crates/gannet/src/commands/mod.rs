@@ -1,7 +1,9 @@
 //! One function for each command. Each gives the exit status.
 
 mod build;
+mod layers;
 mod list;
+pub mod mmu;
 mod test;
 mod test_run;
 mod watch;
@@ -19,6 +21,9 @@ use crate::{delegate, failure, signals};
 
 /// Carries out a command line.
 pub fn execute(arguments: &Arguments) -> Result<u8> {
+    if arguments.help && arguments.verb == Verb::Layers {
+        return print(include_str!("layers.txt")).map(|()| 0);
+    }
     if arguments.help {
         return print(include_str!("../help.txt")).map(|()| 0);
     }
@@ -44,6 +49,7 @@ pub fn execute(arguments: &Arguments) -> Result<u8> {
             Verb::Run => build::run(&mut session, arguments),
             Verb::Install => build::install(&mut session, arguments),
             Verb::Test => test::test(&session, arguments),
+            Verb::Layers => layers::layers(&session, arguments),
             Verb::List => list::list(&session, arguments),
             Verb::Why => list::why(&session, arguments),
             Verb::Build | Verb::Clean => build::build(&session, arguments),

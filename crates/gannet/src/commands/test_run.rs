@@ -130,7 +130,7 @@ impl TestRun<'_> {
                 _ = sender.send(buffer[..count].to_vec());
             }
         });
-        let limit = parse_duration(self.timeout()).filter(|limit| !limit.is_zero());
+        let limit = crate::duration::parse(self.timeout()).map(Duration::from_nanos);
         let (start, mut signals) = (Instant::now(), vec![libc::SIGKILL, libc::SIGQUIT]);
         let (mut output, mut has_ended) = (Vec::new(), false);
         loop {
@@ -171,27 +171,6 @@ pub fn path_with_go(session: &Session) -> std::ffi::OsString {
         path.extend([":".as_ref(), rest.as_os_str()]);
     }
     path
-}
-
-/// Reads a duration such as `1h30m` or `1.5s`.
-fn parse_duration(mut text: &str) -> Option<Duration> {
-    let units = [
-        ("ns", 1e-9),
-        ("us", 1e-6),
-        ("µs", 1e-6),
-        ("ms", 1e-3),
-        ("s", 1.0),
-        ("m", 60.0),
-        ("h", 3600.0),
-    ];
-    let mut seconds = 0.0;
-    while !text.is_empty() {
-        let (number, rest) = text.split_at(text.find(char::is_alphabetic)?);
-        let (unit, scale) = units.into_iter().find(|(unit, _)| rest.starts_with(unit))?;
-        seconds += number.parse::<f64>().ok()? * scale;
-        text = &rest[unit.len()..];
-    }
-    Duration::try_from_secs_f64(seconds).ok()
 }
 
 /// Where one package's output goes.
@@ -240,17 +219,5 @@ impl<'a> Sink<'a> {
         let Self::Json(converter, printer) = self else { return Ok(()) };
         converter.wait()?;
         printer.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn durations_add_their_parts() {
-        let parsed = ["1h2m", "1.5s", "20ms", "0", "soon"]
-            .map(|text| parse_duration(text).map(|it| it.as_millis()));
-        assert_eq!(parsed, [Some(3_720_000), Some(1500), Some(20), None, None]);
     }
 }
