@@ -139,6 +139,8 @@ helpers! {
     TrySend = "selectnbsend" ("pc") "b",
     TryReceive = "selectnbrecv" ("pp") "bb",
     Select = "selectgo" ("ppwwwb") "wb",
+    SelectWithPlaces = "selectgo" ("pppwwb") "wb",
+    SelectPlace = "selectsetpc" ("p") "",
     Block = "block" ("") "",
 
     PrintLock = "printlock" ("") "",

@@ -5,6 +5,7 @@ mod call;
 mod data;
 mod descriptor;
 mod helper;
+pub mod instrument;
 mod map;
 mod names;
 pub mod runtime;

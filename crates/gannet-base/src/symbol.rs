@@ -134,6 +134,10 @@ pub enum Section {
     Scalars,
     /// Writable, and scanned according to [`Data::go_type`].
     Pointers,
+    /// Zeroed counters that the runtime finds and writes out as coverage.
+    CoverageCounters,
+    /// Zeroed bytes that the fuzzing engine finds and compares between inputs.
+    FuzzCounters,
 }
 
 /// The definition of a data symbol.

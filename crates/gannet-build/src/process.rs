@@ -90,7 +90,7 @@ impl Drop for Tracked {
 }
 
 /// Runs a tool. Gives what it printed on either stream, as an error if it failed.
-pub(crate) fn run_tool(mut command: Command) -> Result<String> {
+pub fn run_tool(mut command: Command) -> Result<String> {
     let program = command.get_program().display().to_string();
     let (mut reader, writer) = io::pipe().cannot("run", &program)?;
     command.stdin(Stdio::null()).stdout(writer.try_clone().cannot("run", &program)?).stderr(writer);

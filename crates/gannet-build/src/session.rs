@@ -7,7 +7,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
 use camino::{Utf8Path, Utf8PathBuf};
-use gannet_compile::STACK_SIZE;
+use gannet_compile::{CounterMode, STACK_SIZE};
 
 use crate::cache::{Cache, Reach};
 use crate::environment::variable;
@@ -75,11 +75,31 @@ impl Session {
             files,
             reporter,
         };
+        session.check_instruments()?;
         session.object_header = session.ask_for_object_header()?;
         if session.settings.keep_work {
             session.scratch_directory()?;
         }
         Ok(session)
+    }
+
+    /// A session without build flags, for building the distribution's own tools.
+    pub fn for_tools(&self) -> Result<Self> {
+        let settings = Settings { jobs: self.settings.jobs, ..Settings::default() };
+        Self::new(settings, self.environment.clone(), self.reporter.clone())
+    }
+
+    fn check_instruments(&self) -> Result<()> {
+        match (self.settings.race, self.settings.coverage_mode()) {
+            (true, _) if !self.cgo_enabled => {
+                fail!("-race needs cgo: a C compiler, and CGO_ENABLED=1")
+            }
+            (true, _) if self.settings.pie => fail!("-race does not work with -buildmode=pie"),
+            (true, Some(mode)) if mode != CounterMode::Atomic => {
+                fail!("with -race, -covermode must be atomic and not {}", mode.name())
+            }
+            _ => Ok(()),
+        }
     }
 
     /// How many tasks run at once.

@@ -1,6 +1,6 @@
 //! What the command line asks of a build.
 
-use gannet_compile::Options;
+use gannet_compile::{CounterMode, Options};
 
 use crate::{Error, Result, fail, split_words};
 
@@ -19,6 +19,16 @@ pub struct Settings {
     pub trim_path: bool,
     /// `-buildmode=pie`.
     pub pie: bool,
+    /// `-race`.
+    pub race: bool,
+    /// `-cover`, or a flag that implies it.
+    pub cover: bool,
+    /// `-covermode`.
+    pub counter_mode: Option<CounterMode>,
+    /// The patterns of `-coverpkg`.
+    pub covered_packages: Vec<String>,
+    /// `test -fuzz`.
+    pub fuzz: bool,
     /// `-buildvcs`, unless it is `auto`.
     pub stamp_vcs: Option<bool>,
     /// `-mod`.
@@ -33,6 +43,14 @@ pub struct Settings {
     pub assembler_flags: PackageFlags,
     /// `-ldflags`.
     pub linker_flags: PackageFlags,
+}
+
+impl Settings {
+    /// How coverage counters count, if there are to be any.
+    pub fn coverage_mode(&self) -> Option<CounterMode> {
+        let default = if self.race { CounterMode::Atomic } else { CounterMode::Set };
+        self.cover.then(|| self.counter_mode.unwrap_or(default))
+    }
 }
 
 /// The values of `-mod`.
@@ -114,9 +132,13 @@ impl CompilerFlags {
             "l" => self.options.no_inline = matches!(attached, None | Some("1" | "true")),
             "S" => self.options.list_assembly = is_on,
             "shared" => self.options.shared = is_on,
+            "race" => self.options.race = is_on,
             "std" => self.is_std = is_on,
             "complete" => self.is_complete = is_on,
-            "d" => self.options.debug.extend(value()?.split(',').map(str::to_owned)),
+            "d" => {
+                self.options.debug.extend(value()?.split(',').map(str::to_owned));
+                self.options.fuzz = self.options.debug.iter().any(|switch| switch == "libfuzzer");
+            }
             "lang" => self.language = Some(parse_language(&value()?)?),
             "trimpath" => self.trim_path.extend(value()?.split(';').filter_map(parse_rewrite)),
             // These ask for what Gannet does anyway, or permit what it need not do.

@@ -14,7 +14,7 @@ use gannet_compile::{Embeds, Input, Instances, Options, SourceFile};
 use gannet_object::archive::{Archive, INTERFACE_MEMBER, PackageObject, find_member};
 use serde::Deserialize;
 
-use crate::build::guarded;
+use crate::build::{guarded, parse_coverage};
 use crate::cache::Cache;
 use crate::files::{Files, absolute};
 use crate::process::query;
@@ -52,7 +52,7 @@ impl Arguments {
             match split_flag(&word) {
                 Some((
                     name @ ("o" | "p" | "D" | "buildid" | "importcfg" | "embedcfg" | "symabis"
-                    | "asmhdr" | "pgoprofile"),
+                    | "asmhdr" | "coveragecfg" | "pgoprofile"),
                     attached,
                 )) => {
                     _ = arguments
@@ -172,6 +172,7 @@ fn read_input(arguments: &Arguments, import_map: Vec<(Name, Name)>) -> Result<In
             .text_of("embedcfg")?
             .map_or(Ok(Embeds::default()), |text| read_embeds(&text))?,
         trim_path: flags.trim_path,
+        coverage: arguments.text_of("coveragecfg")?.as_deref().map(parse_coverage).transpose()?,
         options: Options { amd64_level: amd64_level(&Environment::default())?, ..flags.options },
     })
 }

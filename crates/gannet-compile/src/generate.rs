@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use gannet_base::{Abi, Data, Diagnostic, Imports, IndexMap, Name, Places, Sym, name, while_doing};
 use gannet_codegen::FrameTooLarge;
-use gannet_lower::{AssemblySymbols, Config, Lowered, Lowerer};
+use gannet_lower::{AssemblySymbols, Config, Instruments, Lowered, Lowerer};
 use gannet_object::{Function, Object, PackageDebug};
 use gannet_ssa::Func;
 use gannet_types::{Context, Package};
@@ -31,6 +31,8 @@ pub fn generate(
         is_std: input.is_std,
         no_optimize: input.options.no_optimize,
         amd64_level: input.options.amd64_level,
+        instruments: Instruments { races: input.options.race, edges: input.options.fuzz },
+        coverage: input.coverage.as_ref(),
         assembly: AssemblySymbols::parse(input.symabis.as_deref().unwrap_or_default()),
         embed_patterns: &input.embeds.patterns,
         embed_files: &input.embeds.files,

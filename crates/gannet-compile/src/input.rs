@@ -1,6 +1,7 @@
 //! What a caller tells the compiler about one package.
 
 use gannet_base::Name;
+use gannet_lower::Coverage;
 
 /// One package to compile.
 #[derive(Clone, Debug)]
@@ -24,6 +25,8 @@ pub struct Input {
     /// Prefix rewrites for the file names that the executable records. An empty replacement
     /// removes the prefix and the slash after it.
     pub trim_path: Vec<(String, String)>,
+    /// The coverage counters that the `cover` tool has put in its files.
+    pub coverage: Option<Coverage>,
     /// How to generate code.
     pub options: Options,
 }
@@ -57,6 +60,10 @@ pub struct Options {
     pub list_assembly: bool,
     /// `-shared`: the code goes into a position-independent executable.
     pub shared: bool,
+    /// `-race`: tell the race detector of each access.
+    pub race: bool,
+    /// `-d=libfuzzer`: count the edges of control flow, for the fuzzer.
+    pub fuzz: bool,
     /// The `N` of `GOAMD64=vN`.
     pub amd64_level: u8,
     /// The comma-separated parts of each `-d` flag: switches for debugging the compiler.
@@ -65,7 +72,7 @@ pub struct Options {
 
 impl Options {
     pub(crate) fn for_optimizer(&self) -> gannet_opt::Options {
-        let &Self { no_optimize, no_inline, amd64_level, .. } = self;
-        gannet_opt::Options { no_optimize, no_inline, amd64_level, debug: self.debug.clone() }
+        let &Self { no_optimize, no_inline, race, amd64_level, .. } = self;
+        gannet_opt::Options { no_optimize, no_inline, race, amd64_level, debug: self.debug.clone() }
     }
 }

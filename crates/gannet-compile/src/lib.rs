@@ -17,6 +17,9 @@ use gannet_base::{Diagnostic, Imports, Name, Places};
 use gannet_object::Object;
 
 pub use check::{Checked, check};
+pub use gannet_abi::instrument::CounterMode;
+pub use gannet_abi::runtime::is_runtime_package;
+pub use gannet_lower::Coverage;
 pub use input::{Embeds, Input, Options, SourceFile};
 pub use instances::Instances;
 

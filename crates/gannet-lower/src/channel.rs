@@ -18,6 +18,7 @@ struct Case<'r> {
     /// What a receive assigns to. A send has no such list.
     targets: Option<&'r [ExprId]>,
     body: Block,
+    pos: Pos,
 }
 
 impl<'r> Routine<'r, '_> {
@@ -105,14 +106,15 @@ impl<'r> Routine<'r, '_> {
     }
 
     fn case(&mut self, comm: StmtId, body: Block) -> Case<'r> {
-        self.at(self.body.stmts[comm].pos);
+        let pos = self.body.stmts[comm].pos;
+        self.at(pos);
         let (receive, targets) = match self.body.stmts[comm].kind {
             StmtKind::Send(channel, value) => {
                 let (channel, val, element) = self.send_operands(channel, value);
                 self.escape(&val, element);
                 let buffer = self.scratch(element);
                 self.store(&Place::Memory(buffer, 0), &val, element);
-                return Case { channel, element, buffer, targets: None, body };
+                return Case { channel, element, buffer, targets: None, body, pos };
             }
             StmtKind::Expr(receive) => (receive, &[][..]),
             StmtKind::Assign(targets, values) => (self.exprs(values)[0], self.exprs(targets)),
@@ -121,7 +123,7 @@ impl<'r> Routine<'r, '_> {
         let (channel, element) = (self.receive_channel(receive), self.type_of(receive));
         let buffer =
             if targets.is_empty() { self.b.constant(Ty::Ptr, 0) } else { self.scratch(element) };
-        Case { channel, element, buffer, targets: Some(targets), body }
+        Case { channel, element, buffer, targets: Some(targets), body, pos }
     }
 
     /// Makes the only communication, or if it is not ready goes to `default`. Gives a receive's `ok`.
@@ -145,6 +147,20 @@ impl<'r> Routine<'r, '_> {
         results.last().copied()
     }
 
+    /// An array with an address in the code of each case, for the race detector's reports.
+    fn places_of(&mut self, cases: &[&Case]) -> Value {
+        let array = TypeKind::Array(Type::basic(Basic::Uintptr), cases.len() as u64);
+        let (array, statement) = (self.catalog().intern(array), self.b.pos);
+        let places = self.scratch(array);
+        for (case, offset) in cases.iter().zip((0..).step_by(8)) {
+            self.at(case.pos);
+            let place = self.address(&Place::Memory(places, offset));
+            self.call_helper(Helper::SelectPlace, &[place]);
+        }
+        self.b.pos = statement;
+        places
+    }
+
     fn select_many(&mut self, mut cases: Vec<&Case>, default: Option<Block>) -> Value {
         // The runtime wants the sends first, as pairs of a channel and an address.
         cases.sort_by_key(|case| case.targets.is_some());
@@ -159,11 +175,13 @@ impl<'r> Routine<'r, '_> {
             self.store_scalar(table, offset, case.channel);
             self.store_scalar(table, offset + 8, case.buffer);
         }
-        let [no_pcs, sends, receives] =
-            [0, sends, cases.len() - sends].map(|count| self.word(count as i64));
+        let (helper, places) = match self.b.func.attrs.watched {
+            true => (Helper::SelectWithPlaces, self.places_of(&cases)),
+            false => (Helper::Select, self.word(0)),
+        };
+        let [sends, receives] = [sends, cases.len() - sends].map(|count| self.word(count as i64));
         let may_block = self.boolean(default.is_none());
-        let results =
-            self.call_helper(Helper::Select, &[table, order, no_pcs, sends, receives, may_block]);
+        let results = self.call_helper(helper, &[table, order, places, sends, receives, may_block]);
         let mut bodies: Vec<(i64, Block)> = (0..).zip(cases.iter().map(|case| case.body)).collect();
         let otherwise = default.unwrap_or_else(|| bodies.pop().expect("there are several").1);
         self.dispatch(results[0], true, bodies, otherwise);

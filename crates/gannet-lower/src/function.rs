@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use gannet_base::{Abi, Diagnostic, Pos, Sym, name, while_doing};
 use gannet_ssa::{AllocKind, Attrs, Barriers, Inlining};
-use gannet_types::tree::{Body, ExprId, FuncId, LocalId};
+use gannet_types::tree::{Body, ExprId, ExprKind, FuncId, LocalId};
 use gannet_types::{Directives, Entity, EntityKind, List, Type, TypeKind};
 
 use crate::Lowerer;
@@ -39,10 +39,13 @@ impl Lowerer<'_> {
         let body = self.catalog.cx.body(func).expect("the function has a body");
         let entity = self.catalog.cx.entity(func);
         let (directives, linknamed) = (entity.directives, entity.linkname.is_some());
+        let package = entity.package;
+        let mut instruments = self.instruments_for(package);
+        instruments.races &= !directives.has(Directives::NORACE);
         let key = self.convention_of(func, args);
         let convention = self.convention(key);
         let captures = captures::analyze(&body, args, &mut self.catalog);
-        let code = Code { body: &body, args, captures };
+        let code = Code { body: &body, args, captures, instruments };
         let location = self.catalog.cx.location(body.funcs[Body::ROOT].pos);
 
         let mut routine = Routine::new(self, &code, sym, convention, location);
@@ -80,6 +83,7 @@ impl Lowerer<'_> {
 
 fn apply_directives(directives: Directives, attrs: &mut Attrs) {
     attrs.no_split = directives.has(Directives::NOSPLIT);
+    attrs.never_watched = directives.has(Directives::NORACE);
     attrs.system_stack = directives.has(Directives::SYSTEMSTACK);
     attrs.barriers = if directives.has(Directives::NOWRITEBARRIERREC) {
         Barriers::ForbiddenInCallees
@@ -224,8 +228,15 @@ impl Routine<'_, '_> {
         if vals.len() > 1 {
             vals = vals.into_iter().zip(&types).map(|(val, &ty)| self.own(val, ty)).collect();
         }
-        for ((result, val), ty) in results.iter().zip(&vals).zip(types) {
-            self.locals.get(result).cloned().inspect(|place| self.store(place, val, ty));
+        for (index, (result, ty)) in results.iter().zip(types).enumerate() {
+            // Returning a result as itself is no write, and another goroutine may be reading it.
+            let value = values.get(index).map(|&value| self.body.exprs[value].kind);
+            if !matches!(value, Some(ExprKind::Local(local)) if local == *result) {
+                self.locals
+                    .get(result)
+                    .cloned()
+                    .inspect(|place| self.store(place, &vals[index], ty));
+            }
         }
         if returns_here { self.emit_return(&vals) } else { self.leave_function() }
     }

@@ -41,7 +41,10 @@ impl Lowerer<'_> {
         *self.specials.entry(func).or_insert_with(|| {
             let entity = self.catalog.cx.entity(func);
             let EntityKind::Func { receiver: None, .. } = entity.kind else { return None };
-            classify(entity.package?.as_str(), entity.name.as_str())
+            let package = entity.package?.as_str();
+            // The race detector makes these operations itself, and so learns their order.
+            let is_replaced = self.config.instruments.races && package == "sync/atomic";
+            classify(package, entity.name.as_str()).filter(|_| !is_replaced)
         })
     }
 }

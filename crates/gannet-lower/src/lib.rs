@@ -23,6 +23,7 @@ mod embed;
 mod expr;
 mod function;
 mod generated;
+mod instrument;
 mod interface;
 mod intrinsic;
 mod map;
@@ -49,6 +50,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 pub use assembly::AssemblySymbols;
 use convention::{Convention, ConventionKey};
+pub use instrument::{Coverage, Instruments};
 use intrinsic::Special;
 
 /// What lowering is told about the package beyond its source.
@@ -59,6 +61,10 @@ pub struct Config<'a> {
     pub no_optimize: bool,
     /// The `N` of `GOAMD64=vN`.
     pub amd64_level: u8,
+    /// What is added to its functions.
+    pub instruments: Instruments,
+    /// The coverage counters in its source.
+    pub coverage: Option<&'a Coverage>,
     /// What its assembly defines and refers to.
     pub assembly: AssemblySymbols,
     /// Each `go:embed` pattern, with the names of the files that it matches.

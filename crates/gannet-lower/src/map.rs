@@ -7,7 +7,7 @@ use gannet_abi::{Helper, MapKey};
 use gannet_base::name;
 use gannet_ssa::{AllocKind, Cond, Ty, Value};
 use gannet_types::tree::{ExprId, ExprKind};
-use gannet_types::{Type, TypeKind};
+use gannet_types::{Basic, Type, TypeKind};
 use smallvec::smallvec;
 
 use crate::memory::{Parts, Place, Val};
@@ -54,7 +54,9 @@ impl Routine<'_, '_> {
 
     pub fn map_len(&mut self, map: Value) -> Value {
         let exists = self.compare_with(Cond::Ne, map, 0);
-        let count = |this: &mut Self| smallvec![this.load_scalar(map, 0, Ty::I64)];
+        let count = |this: &mut Self| {
+            smallvec![this.load(&Place::Memory(map, 0), Type::basic(Basic::Int)).scalar()]
+        };
         self.choose_likely(exists, count, |this| smallvec![this.word(0)])[0]
     }
 

@@ -6,7 +6,9 @@
 use gannet_abi::runtime::Record;
 use gannet_abi::{Helper, MAX_MASK_BYTES, Scalar};
 use gannet_base::{Name, name};
-use gannet_ssa::{Access, Alloc, AllocKind, BinOp, Cond, Layout, LayoutData, Op, Ty, Value, Var};
+use gannet_ssa::{
+    Access, Alloc, AllocKind, BinOp, Cond, Intrinsic, Layout, LayoutData, Op, Ty, Value, Var,
+};
 use gannet_types::{Type, TypeKind};
 use smallvec::{SmallVec, smallvec};
 
@@ -289,6 +291,7 @@ impl Routine<'_, '_> {
 
     /// The value in `place`.
     pub fn load(&mut self, place: &Place, ty: Type) -> Val {
+        self.watch(Intrinsic::WatchRead, place, ty);
         match *place {
             Place::Fixed(ref parts) => Val::Parts(parts.clone()),
             Place::Vars(ref vars) => Val::Parts(vars.iter().map(|&var| self.b.get(var)).collect()),
@@ -301,6 +304,7 @@ impl Routine<'_, '_> {
 
     /// Puts `val` in `place`.
     pub fn store(&mut self, place: &Place, val: &Val, ty: Type) {
+        self.watch(Intrinsic::WatchWrite, place, ty);
         match (place, val) {
             (Place::Vars(vars), Val::Parts(parts)) => {
                 vars.iter().zip(parts).for_each(|(&var, &value)| self.b.set(var, value));
@@ -336,6 +340,7 @@ impl Routine<'_, '_> {
             let zero = self.zero(ty);
             return self.store(place, &zero, ty);
         }
+        self.watch(Intrinsic::WatchWrite, place, ty);
         let dst = self.address(place);
         if self.shape(ty).size <= MAX_INLINE_OBJECT {
             let layout = self.lowerer.layout(ty);
@@ -349,6 +354,7 @@ impl Routine<'_, '_> {
     pub fn clear_elements(&mut self, start: Value, count: Value, element: Type) {
         let shape = self.shape(element);
         let size = self.binary_with(BinOp::Mul, count, shape.size as i64);
+        self.watch_bytes(Intrinsic::WatchWrite, start, size);
         if !shape.has_pointers() {
             self.call_helper(Helper::MemClear, &[start, size]);
             return;

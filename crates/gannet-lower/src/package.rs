@@ -56,7 +56,8 @@ impl Lowerer<'_> {
         }
         let variables = self.lower_initializers();
         std::mem::take(&mut self.globals).into_values().for_each(|data| self.define(data));
-        self.define_task(variables.into_iter().chain(init_funcs).collect());
+        let coverage = self.lower_coverage_setup();
+        self.define_task(coverage.into_iter().chain(variables).chain(init_funcs).collect());
     }
 
     /// The functions that importers may name, each with the declaration through which they find it.
@@ -118,6 +119,11 @@ impl Lowerer<'_> {
         }
         // Assembly counts on a variable being aligned as far as its size allows.
         data.align = data.align.max(1 << data.size.clamp(1, 32).ilog2());
+        let name = self.catalog.cx.entity(var).name;
+        if self.config.coverage.is_some_and(|coverage| coverage.is_counter(name)) {
+            // The runtime reads all counters as one array.
+            (data.section, data.align) = (Section::CoverageCounters, 4);
+        }
         if data.size >= MAX_VARIABLE_SIZE {
             let message =
                 format!("{sym} takes {} bytes, and a variable must take under 2 GB", data.size);
@@ -140,7 +146,8 @@ impl Lowerer<'_> {
         let ty = self.catalog.intern(PLAIN_FUNC);
         let convention = self.convention(ConventionKey::new(ty, None));
         let captures = captures::analyze(&body, List::EMPTY, &mut self.catalog);
-        let code = Code { body: &body, args: List::EMPTY, captures };
+        let instruments = self.instruments_for(None);
+        let code = Code { body: &body, args: List::EMPTY, captures, instruments };
 
         let mut routine = Routine::new(self, &code, sym, convention, location);
         routine.runs_once = true;

@@ -13,7 +13,7 @@ use gannet_types::{Basic, Type};
 
 use crate::captures::Unit;
 use crate::convention::{Callee, ConventionKey};
-use crate::memory::Val;
+use crate::memory::{Place, Val};
 use crate::range::Range;
 use crate::routine::Routine;
 use crate::stmt::Exits;
@@ -139,6 +139,6 @@ impl Routine<'_, '_> {
 
     fn set_state(&mut self, address: Value, state: RangeState) {
         let state = self.word(state as i64);
-        self.store_scalar(address, 0, state);
+        self.store(&Place::Memory(address, 0), &state.into(), Type::basic(Basic::Int));
     }
 }

@@ -16,6 +16,7 @@ use crate::captures::{Captures, Unit};
 use crate::convention::Convention;
 use crate::defer::Deferring;
 use crate::describe::Describing;
+use crate::instrument::Instruments;
 use crate::memory::{Place, Val};
 use crate::range_func::LoopBody;
 use crate::slice::Reserve;
@@ -26,6 +27,7 @@ pub struct Code<'c> {
     pub body: &'c Body,
     pub args: List<Type>,
     pub captures: Captures,
+    pub instruments: Instruments,
 }
 
 /// One function being lowered.
@@ -69,6 +71,7 @@ impl<'r, 'a> Routine<'r, 'a> {
         let mut func = Func::new(sym, convention.signature, location.file, location.line);
         func.attrs.in_runtime = lowerer.in_runtime;
         func.attrs.no_hidden_allocation = lowerer.in_runtime;
+        func.attrs.watched = code.instruments.races;
         func.attrs.shared = !code.args.is_empty();
         let arguments = || lowerer.catalog.argument_layout(&convention.params).into();
         func.description.arguments = Some(convention.arguments.get_or_init(arguments).clone());
@@ -105,7 +108,11 @@ impl<'r, 'a> Routine<'r, 'a> {
 
     /// Hands the finished function to the package.
     pub fn finish(self) {
-        self.lowerer.output.funcs.push(self.b.finish());
+        let mut func = self.b.finish();
+        if self.code.instruments.edges {
+            self.lowerer.count_edges(&mut func);
+        }
+        self.lowerer.output.funcs.push(func);
     }
 
     /// Reports that the code at the current position cannot be compiled.

@@ -2,7 +2,7 @@
 
 use gannet_abi::Helper;
 use gannet_base::name;
-use gannet_ssa::{AllocKind, BinOp, Bounds, Cond, Op, Terminator, Ty, UnOp, Value, Var};
+use gannet_ssa::{AllocKind, BinOp, Bounds, Cond, Intrinsic, Op, Terminator, Ty, UnOp, Value, Var};
 use gannet_types::tree::{ExprId, LocalId};
 use gannet_types::{Basic, Type, TypeKind};
 
@@ -262,6 +262,12 @@ impl Routine<'_, '_> {
 
     fn copy_elements(&mut self, dst: Value, src: Value, count: Value, element: Type) {
         let shape = self.shape(element);
+        // The helper for elements with pointers tells the race detector itself.
+        if self.b.func.attrs.watched && !shape.has_pointers() {
+            let size = self.binary_with(BinOp::Mul, count, shape.size as i64);
+            self.watch_bytes(Intrinsic::WatchRead, src, size);
+            self.watch_bytes(Intrinsic::WatchWrite, dst, size);
+        }
         if shape.has_pointers() {
             let descriptor = self.heap_descriptor(element);
             self.call_helper(Helper::TypedSliceCopy, &[descriptor, dst, count, src, count]);

@@ -3,7 +3,7 @@
 use gannet_abi::Helper;
 use gannet_abi::runtime::{RUNE_BUFFER_LEN, STRING_BUFFER_SIZE};
 use gannet_base::name;
-use gannet_ssa::{AllocKind, Ty, Value};
+use gannet_ssa::{AllocKind, Intrinsic, Ty, Value};
 use gannet_types::tree::{BinaryOp, ExprId, ExprKind};
 use gannet_types::{Basic, Type, TypeKind};
 
@@ -35,7 +35,11 @@ impl Routine<'_, '_> {
     /// The value of `expr`, for a use that ends before any Go code runs: `string(bytes)` is no copy.
     pub fn transient(&mut self, expr: ExprId) -> Val {
         match self.slice_behind(expr, 1) {
-            Some(bytes) => Val::of(&self.expr(bytes).all()[..2]),
+            Some(bytes) => {
+                let [start, len, _] = self.expr(bytes).parts();
+                self.watch_bytes(Intrinsic::WatchRead, start, len);
+                Val::of(&[start, len])
+            }
             None => self.expr(expr),
         }
     }

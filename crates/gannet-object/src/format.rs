@@ -18,6 +18,8 @@ pub mod kind {
     pub const DWARF_RANGES: u8 = 18;
     pub const DWARF_LOCATIONS: u8 = 19;
     pub const DWARF_LINES: u8 = 20;
+    pub const FUZZ_COUNTERS: u8 = 22;
+    pub const COVERAGE_COUNTERS: u8 = 23;
 }
 
 /// The bits of a symbol's two flag bytes, the first byte lowest.

@@ -206,6 +206,8 @@ impl Writer {
                 (Section::Scalars, true) => kind::SCALAR_ZEROED,
                 (Section::Pointers, false) => kind::DATA,
                 (Section::Pointers, true) => kind::ZEROED,
+                (Section::CoverageCounters, _) => kind::COVERAGE_COUNTERS,
+                (Section::FuzzCounters, _) => kind::FUZZ_COUNTERS,
             } + if !is_zeroed && fips::is_checked(data) { kind::CHECKED } else { 0 },
             flags,
             size: data.size as u32,

@@ -49,6 +49,8 @@ pub struct Options {
     pub no_optimize: bool,
     /// No inlining.
     pub no_inline: bool,
+    /// Functions may have watches for the race detector.
+    pub race: bool,
     /// The `N` of `GOAMD64=vN`.
     pub amd64_level: u8,
     /// Debugging switches. Those that mean nothing here are ignored.

@@ -198,6 +198,10 @@ impl Passes<'_> {
         if self.switches.optimizes(self.unit.func.sym) {
             self.refine();
         }
+        if self.switches.options.race {
+            let order = self.scratch.graph.order(&self.unit.func).order();
+            place::call_detector(self.unit, order);
+        }
         place::run(self.unit, &mut self.scratch.graph);
         self.observe("place", true);
         let level = self.switches.options.amd64_level;

@@ -271,6 +271,10 @@ pub struct Attrs {
     pub in_runtime: bool,
     /// It is an error for one of its variables or closures to go to the heap.
     pub no_hidden_allocation: bool,
+    /// The race detector is told of its accesses and its calls.
+    pub watched: bool,
+    /// It must not call the race detector, even for code that is inlined in it.
+    pub never_watched: bool,
     /// Other packages may define it too.
     pub shared: bool,
     /// It converts between calling conventions.

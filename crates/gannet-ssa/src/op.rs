@@ -397,6 +397,11 @@ pub enum Intrinsic {
     Escape,
     /// Starts a statement with an instruction that does nothing, for a debugger to stop at.
     Statement,
+    /// Tells the race detector of a read at an address: of one byte, or of as many as a second
+    /// value says. It touches no memory, and is gone before code generation.
+    WatchRead,
+    /// Like `WatchRead`, for a write.
+    WatchWrite,
     /// `x + y + carry` of three `I64`s, the last 0 or 1.
     AddCarry,
     /// The carry out of `AddCarry`, as an `I64`.

@@ -1,6 +1,8 @@
 //! Reads a command line in the go command's syntax, where one dash and two mean the same.
 
-use gannet_build::{Environment, ModuleMode, Result, Settings, fail, flag_value, split_flag};
+use gannet_build::{
+    CounterMode, Environment, ModuleMode, Result, Settings, fail, flag_value, split_flag,
+};
 
 /// The commands that Gannet carries out itself.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -48,7 +50,7 @@ pub struct Verbosity {
 /// The test executable's flags that take no value, and those that take one.
 const TEST_SWITCHES: &str = "artifacts benchmem failfast fullpath short v";
 const TEST_OPTIONS: &str = "bench benchtime blockprofile blockprofilerate count cpu cpuprofile \
-    fuzzminimizetime fuzztime list memprofile memprofilerate mutexprofile mutexprofilefraction \
+    fuzz fuzzminimizetime fuzztime list memprofile memprofilerate mutexprofile mutexprofilefraction \
     outputdir parallel run shuffle skip timeout trace";
 
 /// A whole command line.
@@ -81,6 +83,8 @@ pub struct Arguments {
     pub picture: Option<String>,
     /// `test -c`.
     pub compile_only: bool,
+    /// `test -coverprofile`.
+    pub coverage_profile: Option<String>,
     /// The analyses that `test -vet` asks for.
     pub vet: Option<String>,
     /// The flags of package `testing`, by name.
@@ -125,6 +129,7 @@ impl Arguments {
             let taken = arguments.take_next(&mut rest, &mut operands_are_over)?;
             arguments.keep(&words[start..words.len() - rest.len()], taken);
         }
+        arguments.settings.fuzz = arguments.test_flag("fuzz").is_some();
         Ok(arguments)
     }
 
@@ -217,8 +222,9 @@ impl Arguments {
             ("vet", Verb::Test) => {
                 self.vet = Some(flag.value()?).filter(|it| it != "off" && !it.is_empty())
             }
-            ("fuzz" | "coverprofile", Verb::Test) => {
-                self.refuse(flag.name, flag.value().map(|_| true)?)
+            ("coverprofile" | "test.coverprofile", Verb::Test) => {
+                self.coverage_profile = Some(flag.value()?).filter(|it| !it.is_empty());
+                self.settings.cover = true;
             }
             _ => return Ok(false),
         }
@@ -273,12 +279,18 @@ impl Arguments {
                 );
             }
             "compiler" => self.refuse("compiler", flag.value()? != "gc"),
-            "race" | "msan" | "asan" | "cover" | "linkshared" | "n" => {
-                self.refuse(flag.name, flag.switch()?)
+            "race" => settings.race = flag.switch()?,
+            "cover" => settings.cover = flag.switch()?,
+            "covermode" => {
+                (settings.counter_mode, settings.cover) = (counter_mode(&flag.value()?)?, true)
             }
-            "covermode" | "coverpkg" | "toolexec" => {
-                self.refuse(flag.name, !flag.value()?.is_empty())
+            "coverpkg" => {
+                let list = flag.value()?;
+                let patterns = list.split(',').filter(|it| !it.is_empty()).map(String::from);
+                (settings.covered_packages, settings.cover) = (patterns.collect(), true);
             }
+            "msan" | "asan" | "linkshared" | "n" => self.refuse(flag.name, flag.switch()?),
+            "toolexec" => self.refuse(flag.name, !flag.value()?.is_empty()),
             // These do not change what a program does.
             "modcacherw" => _ = flag.switch()?,
             "installsuffix" | "gccgoflags" | "pgo" => _ = flag.value()?,
@@ -324,6 +336,13 @@ impl Flag<'_, '_> {
     }
 }
 
+fn counter_mode(text: &str) -> Result<Option<CounterMode>> {
+    match text {
+        "" | "set" | "count" | "atomic" => Ok(CounterMode::named(text)),
+        _ => fail!("-covermode is set, count or atomic, not `{text}`"),
+    }
+}
+
 fn module_mode(text: &str) -> Result<Option<ModuleMode>> {
     Ok(match text {
         "" => None,
@@ -360,7 +379,7 @@ mod tests {
 
     #[test]
     fn the_words_after_a_program_are_its_own() {
-        let arguments = parse("run -race -race=false . -x --watch");
+        let arguments = parse("run -msan -msan=false . -x --watch");
         assert_eq!(arguments.operands, [".", "-x", "--watch"]);
         assert!(arguments.unsupported.is_none() && !arguments.verbosity.commands);
     }

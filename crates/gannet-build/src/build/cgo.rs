@@ -15,11 +15,12 @@ use super::Goal;
 use super::assemble::is_go_assembly;
 use super::cgo_flags::CgoFlags;
 use super::compile::read_scanned;
+use super::cover::Covered;
 use crate::cache::Reach;
 use crate::files::{Stamp, find_program};
 use crate::load::{Language, ScannedFile, quote};
 use crate::process::query;
-use crate::{Context, Digest, Package, Result, Session, fail};
+use crate::{Context, Digest, Graph, Package, PackageId, Result, Session, fail};
 
 /// The directory that cgo's files are said to be in. Executables record their bare names.
 pub const GENERATED_DIRECTORY: &str = "/_cgo";
@@ -55,10 +56,13 @@ pub struct Cgo<'a> {
     /// The commands for C, C++ and Fortran.
     compilers: [Vec<String>; 3],
     c_version: String,
+    /// The `.syso` files of the package and of all that it imports, with their hashes.
+    native_objects: Vec<(Utf8PathBuf, Digest)>,
 }
 
 impl<'a> Cgo<'a> {
-    pub fn of(session: &'a Session, package: &'a Package) -> Result<Option<Self>> {
+    pub fn of(session: &'a Session, graph: &'a Graph, id: PackageId) -> Result<Option<Self>> {
+        let package = &graph.packages[id];
         if !package.uses_cgo() {
             return Ok(None);
         }
@@ -68,21 +72,28 @@ impl<'a> Cgo<'a> {
             fail!("CC, CXX and FC must each name a program, or be unset");
         }
         let c_version = compiler_version(session, &compilers[0])?;
+        let packages = graph.dependencies(&[id]).into_iter().map(|id| &graph.packages[id]);
+        let native_objects = packages.flat_map(|package| {
+            let files = package.files_in(&[Language::Object]);
+            files.map(|file| (package.directory.join(&file.name), file.digest))
+        });
         Ok(Some(Self {
             session,
             package,
             flags: CgoFlags::of(session, package)?,
             compilers,
             c_version,
+            native_objects: native_objects.collect(),
         }))
     }
 
     /// The hash of all that shapes the result, other than the package's files.
     pub fn settings_digest(&self) -> Digest {
-        Digest::of(&(&self.flags, &self.compilers, &self.c_version))
+        let objects: Vec<_> = self.native_objects.iter().map(|&(_, digest)| digest).collect();
+        Digest::of(&(&self.flags, &self.compilers, &self.c_version, objects))
     }
 
-    pub fn translate(mut self, goal: Goal) -> Result<Translation> {
+    pub fn translate(mut self, goal: Goal, covered: Option<&Covered>) -> Result<Translation> {
         let Self { session, package, .. } = self;
         self.flags.ask_pkg_config(session, package)?;
         let others = package.other_files.iter().map(|file| &**file);
@@ -90,14 +101,14 @@ impl<'a> Cgo<'a> {
         let digests: Vec<_> = sources.iter().map(|file| (&file.name, file.digest)).collect();
         let tool = (env!("CARGO_PKG_VERSION"), &session.object_header, self.settings_digest());
         let place = (&package.import_path, &package.directory, package.recorded_directory(session));
-        let key = Digest::of(&("cgo", tool, goal, place, digests));
+        let key = Digest::of(&("cgo", tool, goal, place, digests, covered));
         let known = session.cache.get(key, Reach::Shared).filter(|_| !session.settings.rebuild_all);
         if let Some(translation) = known {
             return Ok(translation);
         }
         let work = session.scratch_directory()?;
         let translation = session.timed("cgo", &package.label(), || {
-            let mut translation = self.generate(&work)?;
+            let mut translation = self.generate(&work, covered)?;
             if goal == Goal::Compile {
                 self.compile_all(&work, &mut translation)?;
             }
@@ -124,7 +135,7 @@ impl<'a> Cgo<'a> {
         self.package.in_distribution && self.package.import_path == "runtime/cgo"
     }
 
-    fn generate(&self, work: &Utf8Path) -> Result<Translation> {
+    fn generate(&self, work: &Utf8Path, covered: Option<&Covered>) -> Result<Translation> {
         let Self { session, package, flags, .. } = self;
         let mut command = self.cgo();
         command.args(["-objdir", &format!("{work}/"), "-importpath", &package.import_path]);
@@ -137,8 +148,17 @@ impl<'a> Cgo<'a> {
             self.cgo_files().map(|file| package.directory.join(&file.name)).collect();
         let overlaid = overlay_rewrites(session, &paths, package.directory.as_str());
         command.args((!overlaid.is_empty()).then(|| format!("-trimpath={overlaid}")));
-        command.args(["--", "-I", work.as_str()]).args(&flags.preprocessor).args(&flags.c);
-        command.args(paths.iter().map(|path| session.files.actual(path)));
+        command.args(["--", "-I", work.as_str(), "-I", package.directory.as_str()]);
+        command.args(&flags.preprocessor).args(&flags.c);
+        for (file, path) in self.cgo_files().zip(&paths) {
+            let Some(text) = covered.and_then(|covered| covered.text(&file.name)) else {
+                command.arg(session.files.actual(path));
+                continue;
+            };
+            let copy = work.join(&file.name);
+            fs::write(&copy, text).cannot("write", &copy)?;
+            command.arg(copy);
+        }
 
         let mut translation =
             Translation { warnings: session.run(command)?, ..Translation::default() };
@@ -240,9 +260,7 @@ impl<'a> Cgo<'a> {
         let trial = work.join("_cgo_.o");
         let mut command = self.compiler(&self.compilers[usize::from(has_cxx)]);
         command.arg("-o").arg(&trial).args(objects.iter().map(|name| work.join(name)));
-        command.args(
-            package.files_in(&[Language::Object]).map(|file| package.directory.join(&file.name)),
-        );
+        command.args(self.native_objects.iter().map(|(path, _)| path));
         command.args(self.linker_flags());
         if session.run(command).is_err() {
             return Ok(false);

@@ -18,6 +18,7 @@ use serde::{Deserialize, Serialize};
 use super::Goal;
 use super::assemble::Assembly;
 use super::cgo::{self, Cgo, Translation};
+use super::cover::Covered;
 use super::reads::{Reads, Table, View};
 use crate::cache::Reach;
 use crate::digest::encode;
@@ -275,7 +276,9 @@ impl Job<'_> {
         let Self { session, package, .. } = *self;
         let compiler = (session.cache.compiler, &session.object_header, self.all.goal);
         let place = (&package.import_path, package.variant, package.recorded_directory(session));
-        Digest::of(&("history", compiler, place))
+        let instruments =
+            (session.settings.race, package.coverage.map(|it| it.name()), package.is_fuzzed);
+        Digest::of(&("history", compiler, place, instruments))
     }
 
     /// The last compilation, if type checking would go as it did then. If not, the reason.
@@ -304,7 +307,7 @@ impl Job<'_> {
             package.flags(session, &settings.compiler_flags),
             package.flags(session, &settings.assembler_flags),
             settings.pie,
-            Cgo::of(session, package)?.map(|cgo| cgo.settings_digest()),
+            Cgo::of(session, self.all.graph, self.id)?.map(|cgo| cgo.settings_digest()),
         );
         let language = (package.language(), self.is_std(), self.import_map());
         let mut inputs = vec![
@@ -344,17 +347,31 @@ impl Job<'_> {
     }
 
     fn check(&self, reason: String) -> Result<Front> {
+        if self.package.coverage.is_none() {
+            return self.check_source(None, reason);
+        }
+        // Counters shift the text, so a mistake is better described without them.
+        let covered = Covered::of(self.session, self.package);
+        let front = covered.and_then(|covered| self.check_source(covered.as_ref(), reason));
+        front.or_else(|error| self.check_source(None, String::new()).and(Err(error)))
+    }
+
+    fn check_source(&self, covered: Option<&Covered>, reason: String) -> Result<Front> {
         let Self { session, package, .. } = *self;
-        let cgo = Cgo::of(session, package)?;
-        let mut translation = cgo.map(|cgo| cgo.translate(self.all.goal)).transpose()?;
-        let input = self.input(translation.as_mut())?;
+        let cgo = Cgo::of(session, self.all.graph, self.id)?;
+        let mut translation = cgo.map(|cgo| cgo.translate(self.all.goal, covered)).transpose()?;
+        let input = self.input(translation.as_mut(), covered)?;
         let (checked, reads) = session.timed("check", &package.label(), || {
             self.view(false).record(|view| guarded(|| gannet_compile::check(input, view)))
         })?;
         Ok(Front { checked, reads, translation, reason })
     }
 
-    fn input(&self, translation: Option<&mut Translation>) -> Result<Input> {
+    fn input(
+        &self,
+        translation: Option<&mut Translation>,
+        covered: Option<&Covered>,
+    ) -> Result<Input> {
         let Self { session, package, .. } = *self;
         let mut flags =
             CompilerFlags::parse(package.flags(session, &session.settings.compiler_flags))?;
@@ -362,10 +379,14 @@ impl Job<'_> {
         if recorded != package.directory.as_str() {
             flags.trim_path.push((package.directory.to_string(), recorded));
         }
-        let mut files = Vec::new();
+        let mut files = Vec::from_iter(covered.map(|covered| covered.counters(package)));
         for file in package.go_files.iter().filter(|file| !file.imports("C")) {
             let path = Name::new(package.directory.join(&file.name).as_str());
-            files.push(SourceFile { path, text: read_scanned(session, package, file)? });
+            let text = match covered.and_then(|covered| covered.text(&file.name)) {
+                Some(text) => text.to_vec(),
+                None => read_scanned(session, package, file)?,
+            };
+            files.push(SourceFile { path, text });
         }
         if let Some(translation) = translation {
             flags.trim_path.push((cgo::GENERATED_DIRECTORY.to_owned(), String::new()));
@@ -378,6 +399,8 @@ impl Job<'_> {
         let is_pure_go = !package.uses_cgo()
             && package.files_in(&[Language::Assembly, Language::Object]).next().is_none();
         let shared = flags.options.shared || session.settings.pie;
+        flags.options.race |= session.settings.race;
+        flags.options.fuzz |= package.is_fuzzed;
         Ok(Input {
             path: Name::new(package.symbol_path()),
             files,
@@ -392,6 +415,7 @@ impl Job<'_> {
                 files: embedded.collect::<Result<_>>()?,
             },
             trim_path: flags.trim_path,
+            coverage: covered.map(Covered::coverage).transpose()?,
             options: Options { shared, amd64_level: session.amd64_level, ..flags.options },
         })
     }

@@ -125,8 +125,10 @@ fn build_settings(session: &Session, godebug: &str) -> Vec<(&'static str, String
         ("-buildmode", if settings.pie { "pie" } else { "exe" }),
         // Tools take any other name for gccgo, whose executables they cannot read.
         ("-compiler", "gc"),
+        ("-cover", if settings.cover { "true" } else { "" }),
         ("-gcflags", &settings.compiler_flags.written),
         ("-ldflags", if shows_paths { &settings.linker_flags.written } else { "" }),
+        ("-race", if settings.race { "true" } else { "" }),
         ("-tags", &settings.tags.join(",")),
         ("-trimpath", if shows_paths { "" } else { "true" }),
         ("DefaultGODEBUG", godebug),

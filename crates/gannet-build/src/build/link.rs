@@ -73,6 +73,7 @@ impl Build<'_> {
         flags.extend(
             (package.variant == Variant::TestMain).then(|| "-X=testing.testBinary=1".to_owned()),
         );
+        flags.extend(session.settings.race.then(|| "-race".to_owned()));
         let has_cxx = packages
             .iter()
             .any(|&id| graph.packages[id].files_in(&[Language::Cxx]).next().is_some());

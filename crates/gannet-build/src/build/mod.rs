@@ -8,6 +8,7 @@ mod assemble;
 mod cgo;
 mod cgo_flags;
 mod compile;
+mod cover;
 mod info;
 mod link;
 mod reads;
@@ -20,6 +21,8 @@ use gannet_base::Arena;
 
 pub(crate) use self::compile::guarded;
 use self::compile::{Artifacts, Nodes, Trust};
+use self::cover::Covered;
+pub(crate) use self::cover::parse_coverage;
 pub use self::link::{Destination, Program, Purpose};
 use crate::process::lock;
 use crate::{Error, Event, Graph, PackageId, Session};
@@ -69,6 +72,12 @@ impl<'a> Build<'a> {
         session.pool.scope(|scope| schedule.spawn(scope, &nodes, ready));
         session.report(Event::Done);
         Self { session, graph, order, outcomes: nodes.into_outcomes() }
+    }
+
+    /// A file that describes the coverage counters of a package. It is empty if there are none.
+    pub fn coverage_description(&self, id: PackageId) -> Result<Vec<u8>, Error> {
+        let covered = Covered::of(self.session, &self.graph.packages[id])?;
+        Ok(covered.map(|covered| covered.description).unwrap_or_default())
     }
 
     /// Each error with its package, in an order that does not depend on timing.

@@ -39,6 +39,7 @@ impl Loader<'_> {
         }
         if package.is_program() {
             implied.push("runtime");
+            implied.extend(self.session.settings.race.then_some("runtime/race"));
             implied.extend(self.links_externally().then_some("runtime/cgo"));
         }
         for path in implied {

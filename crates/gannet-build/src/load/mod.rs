@@ -5,6 +5,7 @@
 
 mod edges;
 mod embed;
+mod instrument;
 mod layers;
 mod package;
 mod pattern;
@@ -167,12 +168,16 @@ impl<'a> Loader<'a> {
             self.graph.packages[root].is_named = true;
         }
         edges::break_cycles(&mut self.graph);
+        self.choose_instruments(&self.graph.roots.clone(), with_tests)?;
         if with_tests {
             for root in self.graph.roots.clone() {
                 self.add_test(root)?;
             }
             edges::break_cycles(&mut self.graph);
+            let variants = self.graph.tests.iter().flat_map(|test| test.variants.clone());
+            self.choose_instruments(&Vec::from_iter(variants), true)?;
         }
+        self.warn_of_idle_patterns();
         let mut errors = self.graph.packages.as_slice().iter().flat_map(|package| &package.errors);
         match errors.find(|error| matches!(error, Error::NeedsGo(_) | Error::Unsupported(_))) {
             Some(error) => Err(error.clone()),

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use camino::Utf8PathBuf;
 use gannet_base::{Diagnostic, Location, Name, Note, Place, define_id};
+use gannet_compile::CounterMode;
 use gannet_syntax::constraint::{evaluate, file_name_tags};
 
 use super::embed::Embedded;
@@ -106,6 +107,10 @@ pub struct Package {
     /// Some Go files were left out by their constraints.
     pub(crate) has_excluded_files: bool,
     pub(crate) embedded: Embedded,
+    /// How its coverage counters count, if it has any.
+    pub(crate) coverage: Option<CounterMode>,
+    /// It gets the counters that guide the fuzzer.
+    pub(crate) is_fuzzed: bool,
     /// The text of its only file, if Gannet wrote that.
     pub(crate) generated: Option<String>,
     /// The `go:debug` settings of its program.
@@ -239,6 +244,11 @@ impl Package {
         files.filter(|file| Language::of(&file.name).is_some_and(|it| languages.contains(&it)))
     }
 
+    /// The files in which coverage is counted.
+    pub(crate) fn covered_files(&self) -> impl Iterator<Item = &ScannedFile> {
+        self.go_files.iter().map(|file| &**file).filter(|file| !file.name.ends_with("_test.go"))
+    }
+
     pub(crate) fn uses_cgo(&self) -> bool {
         self.go_files.iter().any(|file| file.imports("C"))
     }
@@ -345,6 +355,7 @@ pub(crate) fn has_tag(session: &Session, tag: &str) -> bool {
     let experiments = || session.object_header.rsplit("X:").next().unwrap_or("").split(',');
     matches!(tag, "linux" | "amd64" | "unix" | "gc")
         || tag == "cgo" && session.cgo_enabled
+        || tag == "race" && session.settings.race
         || number("go1.").is_some_and(|minor| (1..=GO_RELEASE).contains(&minor))
         || number("amd64.v").is_some_and(|level| (1..=session.amd64_level.into()).contains(&level))
         || tag.strip_prefix("goexperiment.").is_some_and(|name| experiments().any(|it| it == name))

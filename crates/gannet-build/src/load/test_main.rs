@@ -8,7 +8,7 @@ use gannet_base::{Name, Source, Span};
 use gannet_syntax::{Decl, ExprKind, File, FuncDecl, Options, StmtKind, UnaryOp};
 
 use super::{NAMED_FILES, Package, Variant};
-use crate::{Error, Result};
+use crate::{Error, Result, Settings};
 
 /// Each kind of function: its prefix, the type that it takes, and the record that lists it.
 const KINDS: [(&str, &str, &str); 4] = [
@@ -91,11 +91,13 @@ impl TestMain {
     /// The program's only file.
     pub fn source<'a>(
         &self,
+        settings: &Settings,
         tested: &Package,
         variants: impl Iterator<Item = &'a Package>,
     ) -> String {
         let mut text = String::from("package main\n\nimport (\n\t\"os\"\n");
         text += if self.entry.is_some() { "\t\"reflect\"\n" } else { "" };
+        text += if settings.cover { "\t\"internal/coverage/cfile\"\n" } else { "" };
         text += "\t\"testing\"\n\t\"testing/internal/testdeps\"\n\n";
         for package in variants {
             let is_external = package.variant == Variant::ExternalTests;
@@ -111,6 +113,7 @@ impl TestMain {
             quote(module.as_bytes())
         );
         _ = writeln!(text, "\ttestdeps.ImportPath = {}", quote(path.as_bytes()));
+        text += &coverage_setup(settings, tested).unwrap_or_default();
         text += "\tm := testing.MainStart(testdeps.TestDeps{},\n";
         for ((.., record), list) in KINDS.iter().zip(&self.lists) {
             _ = writeln!(text, "\t\t[]testing.{record}{{\n{list}\t\t}},");
@@ -128,6 +131,25 @@ impl TestMain {
         };
         text + &format!("\tos.Exit({status})\n}}\n")
     }
+}
+
+/// The statements that make package `testing` report coverage.
+fn coverage_setup(settings: &Settings, tested: &Package) -> Option<String> {
+    let mode = settings.coverage_mode()?.name();
+    // An empty list stands for every package that has counters.
+    let (scope, list) = match &settings.covered_packages[..] {
+        [] => (String::new(), quote(tested.import_path.as_bytes())),
+        patterns => (format!(" in {}", patterns.join(", ")), String::new()),
+    };
+    let scope = quote(scope.as_bytes());
+    Some(format!(
+        "\tcfile.InitHook(true)\n\
+         \ttestdeps.CoverMode, testdeps.Covered = \"{mode}\", {scope}\n\
+         \ttestdeps.CoverSelectedPackages = []string{{{list}}}\n\
+         \ttestdeps.CoverSnapshotFunc = cfile.Snapshot\n\
+         \ttestdeps.CoverProcessTestDirFunc = cfile.ProcessCoverTestDir\n\
+         \ttestdeps.CoverMarkProfileEmittedFunc = cfile.MarkProfileEmitted\n"
+    ))
 }
 
 fn alias(is_external: bool) -> &'static str {

@@ -49,7 +49,8 @@ impl Loader<'_> {
     fn variant_of(&self, id: PackageId, variant: Variant) -> Package {
         let base = &self.graph.packages[id];
         let tested = Some(base.import_path.clone());
-        Package { variant, tested, imports: Vec::new(), errors: Vec::new(), ..base.clone() }
+        let (imports, errors, coverage) = Default::default();
+        Package { variant, tested, imports, errors, coverage, ..base.clone() }
     }
 
     /// The package as its tests see it, unless the directory holds external tests alone.
@@ -110,7 +111,8 @@ impl Loader<'_> {
     fn add_main(&mut self, id: PackageId, variants: &[PackageId], program: &TestMain) -> PackageId {
         let base = &self.graph.packages[id];
         let variants: Vec<_> = variants.iter().map(|&id| (id, &self.graph.packages[id])).collect();
-        let text = program.source(base, variants.iter().map(|&(_, package)| package));
+        let packages = variants.iter().map(|&(_, package)| package);
+        let text = program.source(&self.session.settings, base, packages);
         let mut file = ScannedFile::of_source("_testmain.go", text.clone().into_bytes());
         let own: Vec<_> = (variants.iter())
             .map(|&(id, package)| Import { written: package.import_path.clone(), package: id })

@@ -89,6 +89,7 @@ impl Region {
             func_id: WRAPPER_ID,
             shared: true,
             reflects_methods,
+            watched: original.attrs.watched,
             ..Attrs::default()
         };
         wrap_in_frame(&mut func, original.sym);

@@ -8,7 +8,8 @@ use std::ops::Range;
 
 use gannet_base::Arena;
 use gannet_ssa::{
-    Access, AllocId, AllocKind, Block, Cursor, Func, Layout, Op, Ty, UnOp, Value, Var, Variables,
+    Access, AllocId, AllocKind, Block, Cursor, Func, Intrinsic, Layout, Op, Ty, UnOp, Value, Var,
+    Variables,
 };
 use smallvec::SmallVec;
 
@@ -164,6 +165,7 @@ impl Promoter {
             Op::Move { dst, src, layout } => self.bulk(func, dst, Some(src), layout),
             Op::Zero { dst, layout } => self.bulk(func, dst, None, layout),
             Op::NilCheck(_) | Op::Phi(_) => {}
+            Op::Intrinsic(Intrinsic::WatchRead | Intrinsic::WatchWrite, _) => {}
             _ => func.for_each_operand(value, |operand| self.reject(func, operand)),
         }
     }
@@ -359,6 +361,8 @@ impl Promoter {
                 self.copy(func, at, dst, src, layout.size as usize);
             }
             Op::NilCheck(addr) | Op::PtrAdd(addr, _) if index(addr, 0).is_some() => {}
+            Op::Intrinsic(Intrinsic::WatchRead | Intrinsic::WatchWrite, list)
+                if index(func.list(list)[0], 0).is_some() => {}
             _ => return,
         }
         func.remove(value);

@@ -3,12 +3,14 @@
 mod barriers;
 mod directives;
 mod objects;
+mod races;
 
 use gannet_base::{Abi, Sym};
 use gannet_ssa::{Cursor, Folded, Func, Leak, Op, Part, Signature, SignatureData, Ty, Value};
 
 pub use directives::check_barrier_directives;
 pub use objects::settle_buffers;
+pub use races::call_detector;
 
 use crate::graph::Graph;
 use crate::pipeline::Unit;

@@ -37,19 +37,21 @@ words! {
     Bounds: Index SliceHighLen SliceHighCap SliceLow Slice3MaxLen Slice3MaxCap Slice3High Slice3Low
         Convert;
     Intrinsic: CurrentG CallerPc CallerSp ClosurePtr Prefetch Escape AddCarry AddCarryOut SubBorrow
-        SubBorrowOut DivWide RemWide FusedMulAdd HasVectors MustYield Statement;
+        SubBorrowOut DivWide RemWide FusedMulAdd HasVectors MustYield Statement WatchRead WatchWrite;
     Leak: None Contents Result ContentsAndResult Heap;
     Inlining: Allowed Eager Never;
     Barriers: Allowed Forbidden ForbiddenInCallees AllowedAgain;
 }
 
 /// Each flag of `attrs`, with its name.
-pub(super) fn flags(attrs: &mut Attrs) -> [(&'static str, &mut bool); 9] {
+pub(super) fn flags(attrs: &mut Attrs) -> [(&'static str, &mut bool); 11] {
     [
         ("no_split", &mut attrs.no_split),
         ("system_stack", &mut attrs.system_stack),
         ("in_runtime", &mut attrs.in_runtime),
         ("no_hidden_allocation", &mut attrs.no_hidden_allocation),
+        ("watched", &mut attrs.watched),
+        ("never_watched", &mut attrs.never_watched),
         ("shared", &mut attrs.shared),
         ("abi_wrapper", &mut attrs.abi_wrapper),
         ("package_init", &mut attrs.package_init),

@@ -5,6 +5,7 @@ mod layers;
 mod list;
 pub mod mmu;
 mod test;
+mod test_coverage;
 mod test_run;
 mod watch;
 

@@ -10,6 +10,7 @@ use gannet_build::{Build, Destination, Goal, Graph, Purpose, Result, Session, Te
 
 use super::build::{Output, layout};
 use super::in_parallel;
+use super::test_coverage::Coverage;
 use super::test_run::{Sink, TestRun};
 use crate::arguments::Arguments;
 use crate::failure::{describe, print_for_package, print_outcome};
@@ -25,6 +26,12 @@ pub fn test(session: &Session, arguments: &Arguments) -> Result<u8> {
     match (&output, profile, graph.tests.len()) {
         (.., 0) => fail!("there are no packages to test"),
         (_, Some(name), 2..) => fail!("-{name} works with one package at a time"),
+        (.., 2..) if session.settings.fuzz => fail!("-fuzz works with one package at a time"),
+        _ if session.settings.fuzz
+            && (profile.is_some() || arguments.coverage_profile.is_some()) =>
+        {
+            fail!("-fuzz does not work with -{}", profile.unwrap_or("coverprofile"))
+        }
         (Output::File(path), _, 2..) if path != "/dev/null" => {
             fail!("with several packages, -o must name a directory")
         }
@@ -37,7 +44,7 @@ pub fn test(session: &Session, arguments: &Arguments) -> Result<u8> {
         return Ok(1);
     }
     let converter = (arguments.json && !arguments.compile_only)
-        .then(|| build_converter(session))
+        .then(|| build_tool(session, "cmd/test2json"))
         .transpose()?;
     let keeps_executable = arguments.compile_only || profile.is_some();
     let tests = Tests {
@@ -48,8 +55,10 @@ pub fn test(session: &Session, arguments: &Arguments) -> Result<u8> {
         output,
         keeps_executable,
         converter,
+        coverage: Coverage::new(session, arguments, &graph, &build)?,
     };
     let passed = tests.run_all()?;
+    tests.coverage.as_ref().map_or(Ok(()), Coverage::finish)?;
     if !passed && !arguments.operands.is_empty() && !arguments.json && !arguments.compile_only {
         print("FAIL\n")?;
     }
@@ -65,9 +74,10 @@ fn vet(session: &Session, arguments: &Arguments) -> Result<bool> {
     Ok(Tracked::spawn(command.args(&arguments.operands))?.wait()?.success())
 }
 
-/// The distribution has the source of `test2json`, but no executable.
-fn build_converter(session: &Session) -> Result<Utf8PathBuf> {
-    let graph = Graph::load(session, &["cmd/test2json".to_owned()], false)?;
+/// The distribution has the source of some of its tools, but no executable.
+pub fn build_tool(session: &Session, path: &str) -> Result<Utf8PathBuf> {
+    let session = &session.for_tools()?;
+    let graph = Graph::load(session, &[path.to_owned()], false)?;
     let build = Build::run(session, &graph, &graph.roots, Goal::Compile);
     if let Some((_, error)) = build.failures().next() {
         return Err(error.clone());
@@ -84,6 +94,7 @@ struct Tests<'a> {
     keeps_executable: bool,
     /// The `test2json` program, under `-json`.
     converter: Option<Utf8PathBuf>,
+    coverage: Option<Coverage<'a>>,
 }
 
 impl Tests<'_> {
@@ -121,6 +132,10 @@ impl Tests<'_> {
         let root = test.main.unwrap_or(test.package);
         let outcome = match test.main {
             _ if !self.build.is_built(root) => None,
+            None if self.coverage.as_ref().is_some_and(|it| it.has_statements(test.package)) => {
+                sink.write(format!("\t{path}\t\tcoverage: 0.0% of statements\n"))
+                    .map(|()| Some(true))?
+            }
             None => sink.write(format!("?   \t{path}\t[no test files]\n")).map(|()| Some(true))?,
             Some(main) => match self.link_and_run(test, &mut sink) {
                 Ok(passed) => Some(passed),
@@ -169,7 +184,8 @@ impl Tests<'_> {
         if arguments.compile_only {
             return program.link(&destination).map(|_| true);
         }
-        TestRun { session, arguments, package, program: &program, destination: &destination }
-            .run(sink)
+        let coverage = self.coverage.as_ref().map(|coverage| (coverage, test.package));
+        let (program, destination) = (&program, &destination);
+        TestRun { session, arguments, package, program, destination, coverage }.run(sink)
     }
 }

@@ -8,8 +8,12 @@ use std::time::{Duration, Instant};
 
 use camino::Utf8Path;
 use gannet_build::process::Tracked;
-use gannet_build::{Context, Destination, Package, Program, Result, Session, TestCache, absolute};
+use gannet_build::{
+    Context, Destination, Package, PackageId, Program, Result, Session, TestCache, absolute,
+    cache_directory,
+};
 
+use super::test_coverage::Coverage;
 use super::{describe_exit, launch};
 use crate::arguments::Arguments;
 use crate::terminal::print;
@@ -30,13 +34,15 @@ pub struct TestRun<'a> {
     pub package: &'a Package,
     pub program: &'a Program<'a>,
     pub destination: &'a Destination,
+    /// The coverage that is being gathered, and the id by which it knows the package.
+    pub coverage: Option<(&'a Coverage<'a>, PackageId)>,
 }
 
 impl TestRun<'_> {
     /// Gives whether the tests passed.
     pub fn run(&self, sink: &mut Sink<'_>) -> Result<bool> {
         let (arguments, path) = (self.arguments, &self.package.import_path);
-        let is_direct = arguments.operands.is_empty() || arguments.test_flag("bench").is_some();
+        let is_direct = arguments.operands.is_empty() || self.has_no_time_limit();
         let shows_all = is_direct
             || arguments.json
             || ["v", "list"].iter().any(|it| arguments.test_flag(it).is_some());
@@ -47,13 +53,21 @@ impl TestRun<'_> {
         });
         if let Some(output) = cache.as_ref().and_then(TestCache::get) {
             sink.write(if shows_all { &output[..] } else { &[] })?;
-            return sink.write(pass_line(path, "(cached)", &output, shows_all)).map(|()| true);
+            return sink.write(self.pass_line("(cached)", &output, shows_all)).map(|()| true);
         }
 
         let executable = self.program.link(self.destination)?;
         let log = self.session.scratch_directory()?.join("testlog.txt");
         let mut command = launch(arguments, &executable);
-        command.args(cache.is_some().then(|| format!("-test.testlogfile={log}"))).args(&flags);
+        command.args(cache.is_some().then(|| format!("-test.testlogfile={log}")));
+        self.coverage.map_or(Ok(()), |(coverage, id)| coverage.direct(id, &mut command))?;
+        if self.session.settings.fuzz {
+            let corpus = cache_directory()?.join("fuzz").join(path);
+            command.arg(format!("-test.fuzzcachedir={corpus}"));
+            // An interrupt is how fuzzing is meant to end.
+            crate::signals::leave_to_program();
+        }
+        command.args(&flags);
         let start = Instant::now();
         let (status, output) = self.execute(command, shows_all.then_some(&mut *sink))?;
         let time = format!("{:.3}s", start.elapsed().as_secs_f64());
@@ -61,7 +75,7 @@ impl TestRun<'_> {
             _ = std::fs::remove_file(executable);
         }
         if status.success() {
-            sink.write(pass_line(path, &time, &output, shows_all))?;
+            sink.write(self.pass_line(&time, &output, shows_all))?;
             return cache.map_or(Ok(()), |cache| cache.put(&log, output)).map(|()| true);
         }
         sink.write(if shows_all { &[] } else { &output[..] })?;
@@ -77,13 +91,29 @@ impl TestRun<'_> {
         !arguments.operands.is_empty()
             && arguments.test_arguments.is_empty()
             && arguments.launcher.is_empty()
+            && self.coverage.is_none_or(|(coverage, _)| coverage.is_cacheable())
             && matches!(self.destination, Destination::Scratch)
             && arguments.test_flags.iter().all(|(name, _)| is_plain(name))
     }
 
+    /// Benchmarks and fuzzing may take as long as they like, and so are shown as they go.
+    fn has_no_time_limit(&self) -> bool {
+        self.arguments.test_flag("bench").is_some() || self.session.settings.fuzz
+    }
+
+    fn pass_line(&self, time: &str, output: &[u8], was_shown: bool) -> String {
+        let text = String::from_utf8_lossy(output);
+        let start = if was_shown && !text.is_empty() && !text.ends_with('\n') { "\n" } else { "" };
+        let coverage =
+            text.lines().rfind(|line| self.coverage.is_some() && line.starts_with("coverage: "));
+        let coverage = coverage.map(|line| format!("\t{line}")).unwrap_or_default();
+        let has_none = text.lines().any(|line| line == "testing: warning: no tests to run");
+        let note = if has_none { " [no tests to run]" } else { "" };
+        format!("{start}ok  \t{}\t{time}{coverage}{note}\n", self.package.import_path)
+    }
+
     fn timeout(&self) -> &str {
-        // Benchmarks may take as long as they like.
-        let default = if self.arguments.test_flag("bench").is_some() { "0" } else { "10m0s" };
+        let default = if self.has_no_time_limit() { "0" } else { "10m0s" };
         self.arguments.test_flag("timeout").unwrap_or(default)
     }
 
@@ -131,6 +161,8 @@ impl TestRun<'_> {
             }
         });
         let limit = crate::duration::parse(self.timeout()).map(Duration::from_nanos);
+        // The time limit is for the tests that run before fuzzing starts.
+        let limit = limit.filter(|_| !self.session.settings.fuzz);
         let (start, mut signals) = (Instant::now(), vec![libc::SIGKILL, libc::SIGQUIT]);
         let (mut output, mut has_ended) = (Vec::new(), false);
         loop {
@@ -152,16 +184,6 @@ impl TestRun<'_> {
             }
         }
     }
-}
-
-fn pass_line(path: &str, time: &str, output: &[u8], was_shown: bool) -> String {
-    let has_none = output
-        .split(|&byte| byte == b'\n')
-        .any(|line| line == b"testing: warning: no tests to run");
-    let is_mid_line = was_shown && output.last().is_some_and(|&byte| byte != b'\n');
-    let (start, note) =
-        (if is_mid_line { "\n" } else { "" }, if has_none { " [no tests to run]" } else { "" });
-    format!("{start}ok  \t{path}\t{time}{note}\n")
 }
 
 /// `PATH` with the distribution first, so that a program that runs `go` gets the same release.

@@ -13,7 +13,7 @@ const PADDING: f64 = 10.0;
 const GAP: f64 = 16.0;
 const LEGEND: &str =
     "Grey: may import what is below. Red: a forbidden import. Dashed box: in no rule.";
-const STYLE: &str = ".node{fill:#eef3fb;stroke:#6b86ad}.unnamed{fill:#fff;stroke-dasharray:4 3}\
+const STYLE: &str = ".node{fill:#dfe9f8;fill-opacity:.6;stroke:#6b86ad}.unnamed{fill:#fff;stroke-dasharray:4 3}\
     .guilty{stroke:#cf222e;stroke-width:2}.allowed{stroke:#aab2bb}\
     .forbidden{stroke:#cf222e;stroke-width:2;marker-end:url(#head)}";
 const ARROWHEAD: &str = r##"<marker id="head" viewBox="0 0 10 10" refX="9" refY="5" markerWidth="5" markerHeight="5" orient="auto"><polygon points="0,0 10,5 0,10" fill="#cf222e"/></marker>"##;

@@ -1,0 +1,121 @@
+//! The coverage of `test`: where each test writes its counters, and the one profile of them all.
+
+use std::fs;
+use std::io::Write;
+use std::process::Command;
+
+use camino::{Utf8Path, Utf8PathBuf};
+use gannet_build::{Build, Context, Graph, PackageId, Result, Session, absolute, process};
+use serde_json::json;
+
+use super::test::build_tool;
+use crate::arguments::Arguments;
+
+/// The coverage of all the packages under test.
+pub struct Coverage<'a> {
+    session: &'a Session,
+    graph: &'a Graph,
+    /// For each package under test that has statements, a file that describes its counters.
+    descriptions: Vec<(PackageId, Utf8PathBuf)>,
+    /// Each package's profile is in this directory until all are joined.
+    parts: Utf8PathBuf,
+    /// What `-coverprofile` names.
+    profile: Option<Utf8PathBuf>,
+}
+
+impl<'a> Coverage<'a> {
+    /// Nothing, unless tests are to be run with coverage.
+    pub fn new(
+        session: &'a Session,
+        arguments: &Arguments,
+        graph: &'a Graph,
+        build: &Build<'_>,
+    ) -> Result<Option<Self>> {
+        let Some(mode) = session.settings.coverage_mode().filter(|_| !arguments.compile_only)
+        else {
+            return Ok(None);
+        };
+        let directory =
+            absolute(&session.directory, arguments.test_flag("outputdir").unwrap_or("."));
+        let profile = arguments.coverage_profile.as_ref().map(|name| absolute(&directory, name));
+        if let Some(path) = &profile {
+            fs::write(path, format!("mode: {}\n", mode.name())).cannot("write", path)?;
+        }
+        let mut descriptions = Vec::new();
+        for test in graph.tests.iter().filter(|it| build.is_built(it.main.unwrap_or(it.package))) {
+            let description = build.coverage_description(test.package)?;
+            if !description.is_empty() {
+                let path = session.scratch_directory()?.join("covmeta.0");
+                fs::write(&path, description).cannot("write", &path)?;
+                descriptions.push((test.package, path));
+            }
+        }
+        Ok(Some(Self {
+            session,
+            graph,
+            descriptions,
+            parts: session.scratch_directory()?,
+            profile,
+        }))
+    }
+
+    /// Whether a test's own executable decides all that it prints and writes.
+    pub fn is_cacheable(&self) -> bool {
+        self.profile.is_none() && self.session.settings.covered_packages.is_empty()
+    }
+
+    /// Tells the test of `package` where to write.
+    pub fn direct(&self, package: PackageId, test: &mut Command) -> Result<()> {
+        let directory = self.session.scratch_directory()?;
+        test.env("GOCOVERDIR", &directory).arg(format!("-test.gocoverdir={directory}"));
+        test.args(
+            self.profile.as_ref().map(|_| format!("-test.coverprofile={}", self.part(package))),
+        );
+        if !self.session.settings.covered_packages.is_empty() {
+            // Packages that the test does not link count against it too.
+            let (packages, files): (Vec<_>, Vec<_>) = (self.descriptions.iter())
+                .map(|(id, path)| (&self.graph.packages[*id].import_path, path.as_str()))
+                .unzip();
+            let (list, path) = (
+                json!({"ImportPaths": packages, "MetaFileFragments": files}),
+                directory.join("metafiles.txt"),
+            );
+            fs::write(&path, list.to_string()).cannot("write", &path)?;
+        }
+        Ok(())
+    }
+
+    /// Whether `package` has any statement that is counted.
+    pub fn has_statements(&self, package: PackageId) -> bool {
+        self.descriptions.iter().any(|(id, _)| *id == package)
+    }
+
+    /// Writes the profile. The statements of packages without tests are in it, as never run.
+    pub fn finish(&self) -> Result<()> {
+        let Some(path) = &self.profile else { return Ok(()) };
+        let is_untested =
+            |id| self.graph.tests.iter().any(|it| it.package == id && it.main.is_none());
+        let mut converter = None;
+        for (id, description) in self.descriptions.iter().filter(|(id, _)| is_untested(*id)) {
+            let converter = match &mut converter {
+                Some(path) => path,
+                none => none.insert(build_tool(self.session, "cmd/covdata")?),
+            };
+            let mut command = Command::new(converter);
+            command.current_dir(description.parent().unwrap_or(Utf8Path::new("/")));
+            command.args(["textfmt", "-i=.", "-o", self.part(*id).as_str()]);
+            process::run_tool(command)?;
+        }
+        let mut profile = fs::File::options().append(true).open(path).cannot("write", path)?;
+        for test in &self.graph.tests {
+            let part = fs::read_to_string(self.part(test.package)).unwrap_or_default();
+            let (_mode, blocks) = part.split_once('\n').unwrap_or_default();
+            profile.write_all(blocks.as_bytes()).cannot("write", path)?;
+        }
+        Ok(())
+    }
+
+    fn part(&self, package: PackageId) -> Utf8PathBuf {
+        self.parts.join(package.to_string())
+    }
+}
