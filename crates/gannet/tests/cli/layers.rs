@@ -59,7 +59,7 @@ fn the_standard_library_follows_its_own_rules() {
     let overlay = json!({"Replace": {GOROOT.join("src/sort/added.go").to_str().unwrap(): "added"}});
     let project = Project::new(&[
         ("gannet.layers", rules),
-        ("added", "package sort\n\nimport _ \"unicode/utf8\"\nimport _ \"reflect\"\n"),
+        ("added", "package sort\n\nimport _ \"slices\"\nimport _ \"reflect\"\n"),
         ("overlay.json", &overlay.to_string()),
     ]);
     assert_eq!(project.gannet("layers std").ok(), "");

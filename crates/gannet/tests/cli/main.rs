@@ -4,6 +4,7 @@ mod building;
 mod cache;
 mod debugging;
 mod incremental;
+mod instruments;
 mod layers;
 mod loading;
 mod mmu;
