@@ -159,11 +159,11 @@ impl Replay {
             Event::Processors(count) => self.load.processors = count.clamp(1, 1 << 31) as u32,
             Event::Start(goroutine) => self.run(thread, Some(goroutine)),
             Event::Stop => self.run(thread, None),
-            Event::Running { goroutine, thread: id } => {
-                if id == stream.id && thread.goroutine != Some(goroutine) {
-                    self.run(thread, Some(goroutine));
-                    thread.runs_since_start = self.is_first_generation;
-                }
+            Event::Running { goroutine, thread: id }
+                if id == stream.id && thread.goroutine != Some(goroutine) =>
+            {
+                self.run(thread, Some(goroutine));
+                thread.runs_since_start = self.is_first_generation;
             }
             Event::Label(mode) => {
                 let is_marking = text(mode).starts_with(b"GC ") && text(mode) != b"GC (idle)";
@@ -182,7 +182,8 @@ impl Replay {
                 self.set_collecting(thread, false);
             }
             Event::Assisting(goroutine) if self.causes.assists && self.is_first_generation => {
-                if self.assisting.insert(goroutine) && thread.goroutine == Some(goroutine) {
+                let is_news = self.assisting.insert(goroutine);
+                if is_news && thread.goroutine == Some(goroutine) {
                     self.late_assists.extend(thread.runs_since_start.then_some(self.changes.len()));
                     self.set_collecting(thread, true);
                 }

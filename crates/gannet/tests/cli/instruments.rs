@@ -1,5 +1,6 @@
 //! `-race`, `-cover` and `-fuzz`.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::process::Command;
 
@@ -135,15 +136,17 @@ fn a_program_writes_its_counters_where_it_is_told() {
     assert_eq!(output.matches("coverage: 100.0% of statements").count(), 2, "{output}");
 }
 
-/// Equal to the stock toolchain's, byte for byte.
+/// The go command writes the packages in the order in which their tests end.
 #[test]
 fn profiles_of_standard_packages_are_those_of_the_go_command() {
     let project = Project::new(&[]);
     let packages = "container/list container/ring encoding/ascii85 encoding/csv html";
     gannet(&project, &format!("test -covermode=count -coverprofile=own {packages}")).ok();
     project.go(&format!("test -vet=off -covermode=count -coverprofile=stock {packages}")).ok();
-    assert!(text(&project, "own").lines().count() > 300);
-    assert_eq!(text(&project, "own"), text(&project, "stock"));
+    let [own, stock] = ["own", "stock"].map(|name| text(&project, name));
+    let [own, stock] = [&own, &stock].map(|profile| BTreeSet::from_iter(profile.lines()));
+    assert!(own.len() > 300);
+    assert_eq!(own.symmetric_difference(&stock).next(), None);
 }
 
 /// Three given bytes are one in 16 million inputs, unless each is found on its own.
@@ -172,6 +175,8 @@ fn the_go_command_can_ask_for_races_and_coverage() {
     let project = signs();
     project.write("main.go", &SIGN_USER.replace("func main", "func init"));
     project.write("racy.go", RACY);
+    // The go command's own coverage cannot cope with a byte-order mark.
+    project.write("sign/sign.go", SIGN.trim_start_matches('\u{feff}'));
     let mut build = project.go("build -race -coverpkg=./sign -o program");
     build.arg(format!("-toolexec='{GANNET}'")).env("GOCACHE", project.beside("go-cache")).ok();
     assert_has(&project.command("program", "").env("GOCOVERDIR", ".").exits_with(66), "racy.go:7 ");
