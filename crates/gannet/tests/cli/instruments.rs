@@ -173,11 +173,16 @@ func FuzzMagic(f *testing.F) {
 #[test]
 fn the_go_command_can_ask_for_races_and_coverage() {
     let project = signs();
-    project.write("main.go", &SIGN_USER.replace("func main", "func init"));
-    project.write("racy.go", RACY);
+    project
+        .write("main.go", &SIGN_USER.replace("import", "import _ \"example.com/m/racy\"\nimport"));
+    // Atomic counters would order the goroutines, so this package gets none.
+    project.write(
+        "racy/racy.go",
+        &RACY.replace("package main", "package racy").replace("main()", "init()"),
+    );
     // The go command's own coverage cannot cope with a byte-order mark.
     project.write("sign/sign.go", SIGN.trim_start_matches('\u{feff}'));
-    let mut build = project.go("build -race -coverpkg=./sign -o program");
+    let mut build = project.go("build -race -coverpkg=.,./sign -o program");
     build.arg(format!("-toolexec='{GANNET}'")).env("GOCACHE", project.beside("go-cache")).ok();
     assert_has(&project.command("program", "").env("GOCOVERDIR", ".").exits_with(66), "racy.go:7 ");
     assert_has(&gannet(&project, "run cmd/covdata percent -i .").ok(), "coverage: 100.0%");
