@@ -200,13 +200,26 @@ impl Passes<'_> {
         }
         place::run(self.unit, &mut self.scratch.graph);
         self.observe("place", true);
-        let level = self.switches.options.amd64_level;
-        if self.switches.optimizes(self.unit.func.sym)
-            && self.pass("vectorize", |func, s| vector::run(func, &mut s.graph, level))
-        {
-            self.clean();
+        if self.switches.optimizes(self.unit.func.sym) {
+            self.vectorize();
         }
         self.scratch.graph.renumber(&mut self.unit.func);
+    }
+
+    fn vectorize(&mut self) {
+        let (level, mut notes) = (self.switches.options.amd64_level, String::new());
+        let dumps = self.switches.dumps(self.unit.func.sym);
+        let report = |_: &Func, header, fate: Result<vector::Plan, vector::Refusal>| match fate {
+            _ if !dumps => {}
+            Ok(plan) => {
+                _ = writeln!(notes, "; {header} gets {} lanes of {:?}", plan.width, plan.lane)
+            }
+            Err(it) => _ = writeln!(notes, "; {header} is left: {} ({:?})", it.why, it.culprit),
+        };
+        if self.pass("vectorize", |func, s| vector::run(func, &mut s.graph, level, report)) {
+            self.clean();
+        }
+        self.unit.listing += &notes;
     }
 
     /// The passes that do not make a function better to inline, and so run only once on its code.

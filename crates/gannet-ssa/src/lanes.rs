@@ -20,10 +20,6 @@ pub enum LaneOp {
     /// Writes each lane of the second value, narrowed to this type, to an address. Unless the lanes
     /// are `I64`s and the type is `I32`, they fit it as unsigned numbers, and are no `I64`s.
     Store(Ty),
-    /// Extends the integers of half the lanes' size in the lower half of a vector with zeros.
-    Widen,
-    /// Like `Widen`, extending the sign.
-    WidenSigned,
     /// Moves the bytes that start at a constant power of two to the front. The rest are undefined.
     Slide,
     /// Adds up each eight unsigned bytes as an `I64`.
@@ -34,7 +30,7 @@ pub enum LaneOp {
     Sub,
     /// Multiplication of floats, `I16`s or `I32`s.
     Mul,
-    /// The high halves of signed products of `I32`s.
+    /// The high halves of signed products of `I32`s, in long vectors.
     MulHigh,
     /// The high halves of unsigned products of `I32`s.
     MulHighU,
@@ -72,6 +68,6 @@ pub enum LaneOp {
     Le,
     /// The second value where the first, a mask, is set, and elsewhere the third.
     Blend,
-    /// Says that no vector is live any more. It must come before a call or a return.
+    /// Says that no long vector is live any more. It must come before a call or a return.
     Finish,
 }

@@ -31,8 +31,10 @@ pub enum Ty {
     F32,
     /// A double-precision float.
     F64,
-    /// Lanes of numbers side by side. Only the last pass makes them, and none is live at a call.
+    /// 16 bytes of numbers side by side. Only the last pass makes them, and none is live at a call.
     Vector,
+    /// Like `Vector`, with 32 bytes. It needs `GOAMD64=v3`.
+    LongVector,
 }
 
 impl Ty {
@@ -44,7 +46,8 @@ impl Ty {
             Self::I16 => 2,
             Self::I32 | Self::F32 => 4,
             Self::I64 | Self::Ptr | Self::F64 => 8,
-            Self::Vector => 32,
+            Self::Vector => 16,
+            Self::LongVector => 32,
         }
     }
 
@@ -88,6 +91,11 @@ impl Ty {
     /// Whether this is `I8`, `I16`, `I32` or `I64`.
     pub const fn is_integer(self) -> bool {
         matches!(self, Self::I8 | Self::I16 | Self::I32 | Self::I64)
+    }
+
+    /// Whether this is `Vector` or `LongVector`.
+    pub const fn is_vector(self) -> bool {
+        matches!(self, Self::Vector | Self::LongVector)
     }
 
     /// Whether this is `F32` or `F64`.
@@ -411,8 +419,6 @@ pub enum Intrinsic {
     RemWide,
     /// `x*y + z` of three `F64`s, rounded once. The processor is known to have the instruction.
     FusedMulAdd,
-    /// Whether the processor has vectors, as a boolean. They are used only where it does.
-    HasVectors,
     /// Whether the scheduler has asked the goroutine to stop, as a boolean.
     MustYield,
     /// An operation on vectors with lanes of this type.

@@ -1,9 +1,10 @@
-//! Writes a random Go program by expanding the rules of `grammar.txt`.
+//! Writes random Go programs by expanding the rules of `grammar.txt`.
 
 use std::collections::HashMap;
 use std::fmt::Write;
+use std::ops::Range;
 
-const TYPES: [&str; 7] = ["int", "int8", "int16", "int32", "uint8", "uint32", "uint64"];
+const TYPES: [&str; 8] = ["int", "int8", "int16", "int32", "uint8", "uint16", "uint32", "uint64"];
 /// How deep statements nest, and then expressions.
 const STATEMENT_DEPTH: u32 = 3;
 const EXPRESSION_DEPTH: u32 = 3;
@@ -29,24 +30,34 @@ struct Context {
 struct Generator {
     /// Each rule's expansions, with whether they are allowed at any depth.
     rules: HashMap<&'static str, Vec<(bool, &'static str)>>,
+    seed: u64,
     state: u64,
     function: usize,
     labels: usize,
     text: String,
 }
 
-/// A program of `functions` test functions. It prints one line for each.
-pub fn program(seed: u64, functions: usize) -> String {
+/// One program of so many `functions` for each seed. Together they print a line for each.
+pub fn programs(seeds: Range<u64>, functions: usize) -> String {
     let mut rules = HashMap::<_, Vec<_>>::new();
     let lines = include_str!("grammar.txt").lines().filter(|line| !line.starts_with('#'));
     for (name, expansion) in lines.filter_map(|line| line.split_once(' ')) {
         rules.entry(name.trim_end_matches('!')).or_default().push((name.ends_with('!'), expansion));
     }
     let text = include_str!("prelude.go").to_owned();
-    let mut generator = Generator { rules, state: seed, function: 0, labels: 0, text };
-    (0..functions).for_each(|_| generator.function());
-    let names: Vec<_> = (1..=functions).map(|number| format!("test{number}")).collect();
-    generator.text + &format!("\nvar functions = []function{{{}}}\n", names.join(", "))
+    let mut generator = Generator { rules, seed: 0, state: 0, function: 0, labels: 0, text };
+    let mut table = String::new();
+    for seed in seeds {
+        // Neighbouring seeds must not start with the same choices.
+        let state = (seed ^ seed << 32).wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(29);
+        generator = Generator { seed, state, function: 0, labels: 0, ..generator };
+        let context = Context { ty: "int", statements: 1, expressions: 2, in_loop: false };
+        generator.expand("\n<reader>\n", context);
+        (0..functions).for_each(|_| generator.function());
+        let names: Vec<_> = (1..=functions).map(|number| format!("test{seed}_{number}")).collect();
+        _ = writeln!(table, "{{{seed}, []function{{{}}}}},", names.join(", "));
+    }
+    generator.text + &format!("\nvar programs = []program{{\n{table}}}\n")
 }
 
 impl Generator {
@@ -58,8 +69,8 @@ impl Generator {
     fn function(&mut self) {
         self.function += 1;
         let header = format!(
-            "\nfunc test{}(a, b int, s, t []int32, p, q *record) (r int) {{\n",
-            self.function
+            "\nfunc test{}_{}(a, b int, s, t []int32, p, q *record) (r int) {{\n",
+            self.seed, self.function
         );
         self.text += &(header + LOCALS);
         for ty in TYPES {
@@ -82,10 +93,11 @@ impl Generator {
                 "T" => self.text += context.ty,
                 "in" | "out" => context.in_loop = name == "in",
                 "label" => self.text += &label.to_string(),
-                "earlier" => {
-                    let earlier = self.below(self.function);
-                    self.text += &earlier.to_string();
-                }
+                "seed" => self.text += &self.seed.to_string(),
+                "earlier" => match self.below(self.function) {
+                    0 => self.text += "0",
+                    earlier => _ = write!(self.text, "{}_{earlier}", self.seed),
+                },
                 "jump" => {
                     let choices = if context.in_loop { 5 } else { 1 };
                     let jump =
@@ -106,7 +118,7 @@ impl Generator {
                 context.expressions = 1 + self.below(EXPRESSION_DEPTH as usize) as u32;
                 Some(&mut context.statements)
             }
-            "loop" => None,
+            "loop" | "reader" => None,
             _ => Some(&mut context.expressions)
                 .filter(|_| self.rules[name].iter().any(|rule| !rule.0)),
         };

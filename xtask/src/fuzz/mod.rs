@@ -1,17 +1,23 @@
 //! Compares random programs as built by Gannet, by Gannet without optimization, and by the stock
 //! compiler.
+//!
+//! A program depends on its seed alone, and shares nothing with the others but the prelude. Many go
+//! into one executable, which prints a line for each, so that linking costs little.
 
 mod generate;
 
+use std::ops::Range;
 use std::path::Path;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use clap::Args;
 
 use crate::tools::{Tools, root, run_limited};
 
 const LIMIT: Duration = Duration::from_secs(600);
+/// How many programs go into one executable.
+const BATCH: u64 = 200;
 
 #[derive(Args)]
 pub struct Options {
@@ -19,21 +25,24 @@ pub struct Options {
     #[arg(long, default_value_t = 1)]
     seed: u64,
     /// How many programs to try
-    #[arg(long, default_value_t = 100)]
+    #[arg(long, default_value_t = 1000)]
     programs: u64,
     /// How many random functions each program has
-    #[arg(long, default_value_t = 100)]
+    #[arg(long, default_value_t = 3)]
     functions: usize,
 }
 
-/// Gives whether all agreed. The source of a program on which they did not stays in `target/fuzz`.
+/// Gives whether all agreed. The source of a batch on which they did not stays in `target/fuzz`.
 pub fn run(tools: &Tools, options: &Options) -> Result<bool> {
-    let mut failures = 0;
-    for seed in (options.seed..).take(options.programs as usize) {
-        let directory = root().join(format!("target/fuzz/{seed}"));
+    let (end, mut failures) = (options.seed.saturating_add(options.programs), 0);
+    let mut spent = [Duration::ZERO; 3];
+    for first in (options.seed..end).step_by(BATCH as usize) {
+        let seeds = first..end.min(first.saturating_add(BATCH));
+        let directory = root().join(format!("target/fuzz/{first}"));
         std::fs::create_dir_all(&directory)?;
-        std::fs::write(directory.join("main.go"), generate::program(seed, options.functions))?;
-        match compare(tools, &directory) {
+        let source = generate::programs(seeds.clone(), options.functions);
+        std::fs::write(directory.join("main.go"), source)?;
+        match compare(tools, &directory, seeds, &mut spent) {
             Ok(()) => std::fs::remove_dir_all(&directory)?,
             Err(why) => {
                 println!("FAIL {}: {why}", directory.display());
@@ -41,32 +50,42 @@ pub fn run(tools: &Tools, options: &Options) -> Result<bool> {
             }
         }
     }
-    println!(
-        "{failures} of {} programs of {} functions differ",
-        options.programs, options.functions
-    );
+    let [stock, optimized, plain] = spent.map(|time| time.as_secs_f32());
+    println!("CPU seconds: {stock:.1} stock, {optimized:.1} optimized, {plain:.1} with -N");
+    println!("{} programs were tried, and {failures} batches of them differ", options.programs);
     Ok(failures == 0)
 }
 
-fn compare(tools: &Tools, directory: &Path) -> Result<()> {
-    let output = |name: &str, tool: &Path, flags: &str| -> Result<String> {
+fn compare(
+    tools: &Tools,
+    directory: &Path,
+    seeds: Range<u64>,
+    spent: &mut [Duration; 3],
+) -> Result<()> {
+    let builds = [
+        ("stock", &tools.go, "-N -l -dwarf=false"),
+        ("optimized", &tools.gannet, "-d=verify"),
+        ("plain", &tools.gannet, "-N -l"),
+    ];
+    let mut expected = None;
+    for ((name, tool, flags), spent) in builds.into_iter().zip(spent) {
         let mut build = tools.command(tool, directory);
-        build.args(["build", "-o", name, &format!("-gcflags={flags}"), "main.go"]);
-        run_limited(&mut build, LIMIT)?.success(&format!("building {name}"))?;
+        build.args(["build", "-o", name, "-ldflags=-w", &format!("-gcflags={flags}"), "main.go"]);
+        *spent += run_limited(&mut build, LIMIT)?.success(&format!("building {name}"))?.cpu;
         let mut program = tools.command(&directory.join(name), directory);
         program.env("GOGC", "10").env("GODEBUG", "clobberfree=1");
-        Ok(run_limited(&mut program, LIMIT)?.success(&format!("running {name}"))?.text())
-    };
-    let expected = output("stock", &tools.go, "-N -l")?;
-    for (name, flags) in [("optimized", "-d=verify"), ("plain", "-N -l")] {
-        let actual = output(name, &tools.gannet, flags)?;
-        let wrong =
-            actual.lines().zip(expected.lines()).find(|(actual, expected)| actual != expected);
-        anyhow::ensure!(
-            actual == expected,
-            "{name} differs from stock: {:?}",
-            wrong.unwrap_or_default()
-        );
+        let outcome = run_limited(&mut program, LIMIT)?;
+        *spent += outcome.cpu;
+        let actual = outcome.text();
+        let (mut lines, mut wanted) =
+            (actual.lines(), expected.get_or_insert_with(|| actual.clone()).lines());
+        for seed in seeds.clone() {
+            let line = lines.next().unwrap_or_default();
+            if wanted.next() != Some(line) || !line.starts_with(&format!("program {seed} ")) {
+                bail!("{name} goes wrong at --seed {seed}: {line:.200}");
+            }
+        }
+        outcome.success(&format!("running {name}"))?;
     }
     Ok(())
 }

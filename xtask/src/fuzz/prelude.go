@@ -1,4 +1,4 @@
-// The part that every random program shares. The generator adds the functions and their table.
+// The part that every random program shares. The generator adds the functions and the table of programs.
 package main
 
 type record struct {
@@ -14,12 +14,14 @@ type large struct {
 	inner record
 }
 
+type huge struct{ cells [100]int }
+
 type shape interface{ size() int }
 
 type square int
 
 type integer interface {
-	~int | ~int8 | ~int16 | ~int32 | ~uint8 | ~uint32 | ~uint64
+	~int | ~int8 | ~int16 | ~int32 | ~uint8 | ~uint16 | ~uint32 | ~uint64
 }
 
 var (
@@ -28,6 +30,8 @@ var (
 	shared                 record
 	kept                   []*record
 	bytes                  []byte
+	larges                 = make([]large, 3)
+	huges                  = make([]huge, 3)
 	bag                    = new(struct{ items []int })
 )
 
@@ -62,6 +66,54 @@ func sum[T integer](s []T) (total T) {
 		total += v
 	}
 	return total
+}
+
+func btoi(b bool) int { return choose(b, 1, 0) }
+
+func digest[T integer](s []T) (total int) {
+	for _, v := range s {
+		total = total*31 + int(v)
+	}
+	return total
+}
+
+// views gives three slices of one array, of which the second and third start so far in.
+//
+//go:noinline
+func views[T integer | float32 | float64](seed, second, third int) (x, y, z []T) {
+	all := make([]T, 300)
+	for i := range all {
+		all[i] = T(int64(i*i+seed) * 0x61c8864680b583eb >> (i & 7 * 8))
+	}
+	return all[2 : 50+seed&31], all[second:][:81], all[third:][:70+seed&15]
+}
+
+// arrange is a generic sort that takes its order from a func value.
+func arrange[T any](s []T, less func(x, y T) bool) {
+	if len(s) < 2 || len(s) > 40 {
+		return
+	}
+	middle := 0
+	for i := 1; i < len(s); i++ {
+		if less(s[i], s[0]) {
+			middle++
+			s[i], s[middle] = s[middle], s[i]
+		}
+	}
+	s[0], s[middle] = s[middle], s[0]
+	for _, part := range [][]T{s[:middle], s[middle+1:]} {
+		arrange(part, less)
+	}
+}
+
+func gather(s []int32, least int32) []int32 {
+	var found []int32
+	for _, v := range s {
+		if v >= least {
+			found = append(found, v)
+		}
+	}
+	return found
 }
 
 func lookup(s []int32, i int) (int, bool) {
@@ -124,6 +176,11 @@ func deepen(n int) int {
 
 type function = func(a, b int, s, t []int32, p, q *record) int
 
+type program struct {
+	seed      uint64
+	functions []function
+}
+
 func try(f function, a, b, size int) {
 	numbers := make([]int32, size+3)
 	bytes = make([]byte, size)
@@ -135,6 +192,10 @@ func try(f function, a, b, size int) {
 		q = p
 	}
 	fuel, global0, global1, shared, kept, bag.items = 12, b, 0, record{}, nil, nil
+	for i := range larges {
+		larges[i] = large{cells: [8]int{a, b, i, 3, 4, 5, 6, size}, inner: *p}
+		huges[i] = huge{[100]int{a, b, i, 99: size}}
+	}
 	done := make(chan bool)
 	go func() {
 		defer func() { done <- recover() != nil }()
@@ -154,11 +215,13 @@ func try(f function, a, b, size int) {
 
 func main() {
 	edges := []int{0, 1, 2, -1, 5, 127, -128, 1<<63 - 1, -1 << 63, 1 << 31, 3}
-	for number, f := range functions {
+	for _, program := range programs {
 		hash = 0
-		for i := range 24 {
-			try(f, edges[i%len(edges)], edges[i*i/3%len(edges)], []int{12, 9, 70, 16, 0, 33}[i%6])
+		for _, f := range program.functions {
+			for i := range 24 {
+				try(f, edges[i%len(edges)], edges[i*i/3%len(edges)], []int{12, 9, 90, 16, 0, 33, 85}[i%7])
+			}
 		}
-		println("test", number+1, hash)
+		println("program", program.seed, hash)
 	}
 }

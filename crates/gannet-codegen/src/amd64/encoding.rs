@@ -185,7 +185,8 @@ impl Encoding {
             Ty::I8 => Self::new(0, 1, 0xb6).with(BYTE_RM),
             Ty::I16 => Self::new(0, 1, 0xb7),
             Ty::F32 | Ty::F64 => Self::scalar(0x10, ty),
-            Ty::Vector => Self::LOAD_LONG,
+            Ty::Vector => Self::LOAD_VECTOR,
+            Ty::LongVector => Self::LOAD_LONG,
             _ => Self::sized(0, 0x8b, ty),
         }
     }
@@ -203,7 +204,8 @@ impl Encoding {
     pub const fn store(ty: Ty) -> Self {
         match ty {
             Ty::F32 | Ty::F64 => Self::scalar(0x11, ty),
-            Ty::Vector => Self::STORE_LONG,
+            Ty::Vector => Self::STORE_VECTOR,
+            Ty::LongVector => Self::STORE_LONG,
             _ => Self::sized(0, 0x89, ty),
         }
     }

@@ -82,7 +82,7 @@ impl Emitter<'_> {
         let code = self.decisions.code;
         let operands = code.range(block).flat_map(|at| code.operands_of(at)).map(|it| &it.value);
         let mut values = operands.chain(self.decisions.liveness.live_in(block));
-        values.any(|&value| u32::from(code.virtuals[value].size) == Ty::Vector.size())
+        values.any(|&value| u32::from(code.virtuals[value].size) == Ty::LongVector.size())
     }
 
     /// Emits the instructions of `block`, which the block labelled `next` follows.

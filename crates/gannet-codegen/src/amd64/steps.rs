@@ -26,7 +26,7 @@ impl Emitter<'_> {
             (Class::Float, _) => scalar(Ty::F64),
         };
         match (step.to, step.from) {
-            _ if u32::from(step.size) == Ty::Vector.size() => self.vector_step(step),
+            _ if u32::from(step.size) == Ty::LongVector.size() => self.vector_step(step),
             (Location::Register(to), Location::Register(from)) if step.is_swap => {
                 self.swap(to, from)
             }
@@ -51,8 +51,10 @@ impl Emitter<'_> {
                         });
                     }
                     Location::Stack(from) => {
-                        self.copy(SCRATCH, self.stack(from, 0));
-                        self.asm().with_register(Encoding::store(Ty::F64), SCRATCH, to);
+                        let ty = if step.size == 16 { Ty::Vector } else { Ty::F64 };
+                        let from = self.stack(from, 0);
+                        self.asm().with_register(Encoding::load(ty), SCRATCH, from);
+                        self.asm().with_register(Encoding::store(ty), SCRATCH, to);
                     }
                     Location::Recomputed(value) => self.recompute_on_stack(to, value),
                 }

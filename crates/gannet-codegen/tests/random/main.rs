@@ -52,11 +52,25 @@ fn assert_vectors_are_not_preempted(function: &gannet_object::Function) {
     }
 }
 
+/// A `GOAMD64` level that this processor can run.
+fn pick_level(random: &mut Rng) -> u8 {
+    let is_modern = is_x86_feature_detected!("avx2") && is_x86_feature_detected!("bmi2");
+    if is_modern { [1, 1, 2, 3][random.usize(..4)] } else { 1 }
+}
+
+/// At the first level, nothing newer than SSE2 may appear.
+fn assert_is_baseline(function: &gannet_object::Function) {
+    let newer = ["VEX", "Pmulld", "Pmovzx", "Pmovsx", "Pcmpgtq", "Pcmpeqq", "Pminsd", "Pmaxud"];
+    for instruction in iced_x86::Decoder::new(64, &function.code, 0) {
+        let name = format!("{:?}", instruction.code());
+        assert!(!newer.iter().any(|it| name.starts_with(it)), "{name}");
+    }
+}
+
 /// Checks that the code for `funcs` does what `originals` do.
-fn compare(originals: &[Func], funcs: &[Func], random: &mut Rng, is_listed: bool) {
-    let has_bmi = is_x86_feature_detected!("bmi2") && is_x86_feature_detected!("lzcnt");
+fn compare(originals: &[Func], funcs: &[Func], level: u8, random: &mut Rng, is_listed: bool) {
     let options = Options {
-        amd64_level: if has_bmi && random.bool() { 3 } else { 1 },
+        amd64_level: level,
         debug: vec!["verify".into()],
         ..Options::default()
     };
@@ -67,6 +81,9 @@ fn compare(originals: &[Func], funcs: &[Func], random: &mut Rng, is_listed: bool
             println!("{original:#}{func:#}{}", gannet_codegen::list(&compiled));
         }
         assert_vectors_are_not_preempted(&compiled);
+        if level == 1 && func.types.as_slice().contains(&Ty::Vector) {
+            assert_is_baseline(&compiled);
+        }
         functions.push(compiled);
     }
     let mut machine = machine::Machine::load(&functions);
@@ -92,20 +109,21 @@ fn for_each_seed(mut check: impl FnMut(&mut Rng, bool)) {
 fn random_programs_do_what_the_interpreter_does() {
     for_each_seed(|random, is_listed| {
         let funcs = generate::program(random);
-        compare(&funcs, &funcs, random, is_listed);
+        compare(&funcs, &funcs, pick_level(random), random, is_listed);
     });
 }
 
 #[test]
 fn vectorized_loops_do_what_the_originals_do() {
-    let options = gannet_opt::Options { debug: vec!["verify".into()], ..Default::default() };
     let (mut all, mut vectorized) = (0, 0);
     for_each_seed(|random, is_listed| {
+        let (amd64_level, debug) = (pick_level(random), vec!["verify".into()]);
+        let options = gannet_opt::Options { amd64_level, debug, ..Default::default() };
         let originals = [generate::loop_program(random)];
         let func = gannet_opt::optimize(originals.to_vec(), &Alone, &options).remove(0).func;
         all += 1;
-        vectorized += usize::from(func.types.as_slice().contains(&Ty::Vector));
-        compare(&originals, &[func], random, is_listed);
+        vectorized += usize::from(func.types.as_slice().iter().any(|ty| ty.is_vector()));
+        compare(&originals, &[func], amd64_level, random, is_listed);
     });
     println!("{vectorized} of {all} loops were vectorized");
     assert!(vectorized >= all / 6);

@@ -88,7 +88,11 @@ impl Walk<'_> {
         self.here = self.writes.start_of(block);
         self.remembers = self.func.blocks[block].terminator != Terminator::Recover;
         self.learn_from_edge(block);
-        remove_trivial_phis(self.func, block);
+        // A cycle that has lost both its ways in would otherwise get a value that uses itself.
+        let rank = |block| self.dominators.rank(block);
+        if self.func.blocks[block].preds.iter().any(|edge| rank(edge.block) < rank(block)) {
+            remove_trivial_phis(self.func, block);
+        }
         let mut next = self.func.first(block);
         while let Some(value) = next {
             next = self.func.next(value);

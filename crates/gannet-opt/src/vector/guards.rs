@@ -4,7 +4,7 @@
 //! check or exit becomes a branch that declines, and lowers the count to the trips that pass it. An
 //! invariant load is thus made only after its own checks, and is tested against every store.
 
-use gannet_ssa::{BinOp, Block, Cond, Intrinsic, Op, Terminator, Ty, Value};
+use gannet_ssa::{BinOp, Block, Cond, Op, Terminator, Ty, Value};
 use rustc_hash::FxHashMap;
 
 use super::Writer;
@@ -16,19 +16,13 @@ pub struct Guards {
     firsts: FxHashMap<Value, Value>,
     trips: Option<Value>,
     declined: Block,
-    /// The trips that one vector covers.
+    /// The trips that one turn of the vector loop covers.
     width: i64,
 }
 
 impl Guards {
     /// Writes the guards. The writer is left where all of them have passed.
-    pub fn write(
-        writer: &mut Writer,
-        survey: &Survey,
-        declined: Block,
-        width: i64,
-        has_vectors: bool,
-    ) -> Self {
+    pub fn write(writer: &mut Writer, survey: &Survey, declined: Block, width: i64) -> Self {
         let mut guards = Self { firsts: FxHashMap::default(), trips: None, declined, width };
         for &block in &survey.blocks {
             for value in writer.func.values(block).collect::<Vec<_>>() {
@@ -46,10 +40,6 @@ impl Guards {
         }
         for (earlier, later) in survey.pairs() {
             guards.keep_apart(writer, earlier, later);
-        }
-        if !has_vectors {
-            let has_vectors = writer.intrinsic(Intrinsic::HasVectors, &[], Ty::I8);
-            guards.insist(writer, has_vectors, true);
         }
         guards
     }

@@ -11,10 +11,10 @@
 use gannet_ssa::{Block, Func, LaneOp, Op, Terminator, Ty, UnOp, Value};
 use rustc_hash::FxHashMap;
 
-use super::Writer;
 use super::guards::Guards;
 use super::reductions::Total;
 use super::survey::{Class, INVARIANT, Survey};
+use super::{Refusal, Writer};
 
 /// The least and the greatest value of an integer.
 #[derive(Clone, Copy, Debug)]
@@ -71,6 +71,8 @@ pub struct Body<'a> {
     setup: Block,
     /// The number of trips done.
     pub trip: Value,
+    /// The trips beyond those that earlier copies of the body do.
+    pub skipped: i64,
     pub translations: FxHashMap<Value, Translation>,
     splats: FxHashMap<Value, Value>,
     /// The trips that pass each block that not all do.
@@ -78,11 +80,13 @@ pub struct Body<'a> {
 }
 
 impl<'a> Body<'a> {
-    /// Whether the loop can be translated with these lanes.
-    pub fn is_possible(func: &mut Func, survey: &Survey, lane: Ty) -> bool {
+    /// The cost of one vector of trips, if the loop can be translated with these lanes.
+    pub fn rehearse(func: &mut Func, survey: &Survey, lane: Ty, level: u8) -> Result<u32, Refusal> {
         let (block, anything) = (survey.blocks[0], survey.accesses[0].address);
-        let writer = Writer { pos: func.pos, func, block, rehearsal: Some(anything) };
-        Body::new(writer, survey, None, lane, block, anything).write().is_some()
+        let writer =
+            Writer { pos: func.pos, func, block, level, rehearsal: Some(anything), cost: 0 };
+        let mut body = Body::new(writer, survey, None, lane, block, anything);
+        body.write(&[]).map(|_| body.writer.cost)
     }
 
     pub fn new(
@@ -94,32 +98,43 @@ impl<'a> Body<'a> {
         trip: Value,
     ) -> Self {
         let (translations, splats, masks) = Default::default();
-        Self { writer, survey, guards, lane, setup, trip, translations, splats, masks }
+        Self { writer, survey, guards, lane, setup, trip, skipped: 0, translations, splats, masks }
     }
 
     pub fn into_writer(self) -> Writer<'a> {
         self.writer
     }
 
-    /// Writes the body, and gives what it accumulates for each phi that does not step.
-    pub fn write(&mut self) -> Option<Vec<Total>> {
+    /// Writes the body, and gives what it accumulates for each phi that does not step. If the
+    /// loop has a copy of the body already, `earlier` is what that gave.
+    pub fn write(&mut self, earlier: &[Total]) -> Result<Vec<Total>, Refusal> {
         let survey = self.survey;
+        self.translations.clear();
         for &block in &survey.blocks {
             if !survey.is_certain(block) {
-                let mask = self.block_mask(block)?;
-                self.masks.insert(block, mask);
+                let mask = self.block_mask(block);
+                self.masks.insert(block, mask.ok_or(Refusal::of_loop("a branch has no mask"))?);
             }
             for value in self.writer.func.values(block).collect::<Vec<_>>() {
                 if survey.class(value) == Class::Element {
                     self.writer.pos = self.writer.func.positions[value];
-                    let translation = self.translate(block, value)?;
+                    let refusal = Refusal::at(value, "an operation has no vector form");
+                    let translation = self.translate(block, value).ok_or(refusal)?;
                     self.translations.insert(value, translation);
                 }
             }
         }
         let phis = self.writer.func.phis(survey.blocks[0]).map(|(phi, _)| phi);
         let carried: Vec<_> = phis.filter(|&phi| survey.class(phi) == Class::Carried).collect();
-        carried.into_iter().map(|phi| self.accumulate(phi)).collect()
+        let accumulate = |(index, phi)| {
+            let why = match self.ty(phi).is_float() {
+                true => "floats would be combined in another order",
+                false => "a variable depends on earlier trips, and is not a sum or an extreme",
+            };
+            let refusal = Refusal::at(survey.next_value(self.writer.func, phi), why);
+            self.accumulate(phi, earlier.get(index)).ok_or(refusal)
+        };
+        carried.into_iter().enumerate().map(accumulate).collect()
     }
 
     pub fn op(&self, value: Value) -> Op {
@@ -137,12 +152,12 @@ impl<'a> Body<'a> {
     /// Runs `write` before the loop.
     pub fn in_setup<T>(&mut self, write: impl FnOnce(&mut Writer) -> T) -> T {
         let body = std::mem::replace(&mut self.writer.block, self.setup);
-        let result = write(&mut self.writer);
-        self.writer.block = body;
+        let (cost, result) = (self.writer.cost, write(&mut self.writer));
+        (self.writer.block, self.writer.cost) = (body, cost);
         result
     }
 
-    fn splat(&mut self, scalar: Value) -> Value {
+    pub fn splat(&mut self, scalar: Value) -> Value {
         self.splats.get(&scalar).copied().unwrap_or_else(|| {
             let lane = self.ty(scalar);
             let vector = self.in_setup(|writer| writer.lanes(LaneOp::Splat, lane, &[scalar]));

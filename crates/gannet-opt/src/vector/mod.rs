@@ -3,8 +3,9 @@
 //! The loop itself stays as it is. In front of it go guards and a vector loop, which takes as many
 //! whole vectors of trips as are certain to pass every check and take no exit. The original then
 //! carries on from there, so it still does the last trips, and any panic happens at the same
-//! element with the same memory written. If a guard fails, because memory overlaps or the
-//! processor has no vectors, it does them all.
+//! element with the same memory written. If a guard fails, as when memory overlaps, it does them all.
+//!
+//! Vectors have 16 bytes, or 32 from `GOAMD64=v3` on.
 //!
 //! `survey` decides whether a loop has the right form, `guards` works out how many trips are safe,
 //! `lanes` and `operations` translate the body, and `reductions` handles what accumulates. Floats are
@@ -22,14 +23,53 @@ use gannet_ssa::{BinOp, Block, Cond, Func, Intrinsic, LaneOp, Op, Pos, Terminato
 
 use self::guards::Guards;
 use self::lanes::Body;
+use self::reductions::Total;
 use self::survey::{Class, Survey};
 use crate::graph::Graph;
 
-/// The most trips between two chances to stop. A signal cannot preempt a vector loop.
+/// The most trips between two chances to stop. A signal cannot preempt a loop over long vectors.
 const MOST_TRIPS: i64 = 1 << 16;
+/// A body of short vectors that costs at most this is written twice.
+const MOST_REPEATED: u32 = 16;
 
-/// Vectorizes what it can. Gives whether it changed anything.
-pub fn run(func: &mut Func, graph: &mut Graph, amd64_level: u8) -> bool {
+/// Why a loop is left as it is.
+#[derive(Clone, Copy, Debug)]
+pub struct Refusal {
+    /// A clause in which "it" is the loop.
+    pub why: &'static str,
+    /// The instruction concerned, if one is.
+    pub culprit: Option<Value>,
+}
+
+impl Refusal {
+    fn at(culprit: Value, why: &'static str) -> Self {
+        Self { why, culprit: Some(culprit) }
+    }
+
+    fn of_loop(why: &'static str) -> Self {
+        Self { why, culprit: None }
+    }
+}
+
+/// How a loop is vectorized.
+#[derive(Clone, Copy)]
+pub struct Plan {
+    /// The integer type of the lanes.
+    pub lane: Ty,
+    /// The trips that one vector covers.
+    pub width: i64,
+    /// How often the body is written.
+    copies: i64,
+}
+
+/// Vectorizes what it can, and gives whether it changed anything. `report` is told the header and
+/// the fate of each innermost loop.
+pub fn run(
+    func: &mut Func,
+    graph: &mut Graph,
+    amd64_level: u8,
+    mut report: impl FnMut(&Func, Block, Result<Plan, Refusal>),
+) -> bool {
     if func.attrs.in_runtime || func.attrs.no_split || !graph.has_cycle(func) {
         return false;
     }
@@ -40,14 +80,14 @@ pub fn run(func: &mut Func, graph: &mut Graph, amd64_level: u8) -> bool {
             members[id.index()].push(block);
         }
     }
-    let surveys = members.into_iter().filter_map(|blocks| Survey::of(func, dominators, blocks));
+    members.retain(|blocks| !blocks.is_empty());
+    let surveys = members.into_iter().map(|it| (it[0], Survey::of(func, dominators, it)));
     let mut changed = false;
-    for survey in surveys.collect::<Vec<_>>() {
-        let mut lanes = [Ty::I8, Ty::I16, Ty::I32, Ty::I64].into_iter();
-        let works =
-            |&lane: &Ty| lane.size() >= survey.widest && Body::is_possible(func, &survey, lane);
-        if let Some(lane) = lanes.find(works) {
-            transform(func, &survey, lane, amd64_level >= 3);
+    for (header, survey) in surveys.collect::<Vec<_>>() {
+        let planned = survey.and_then(|survey| Ok((plan(func, &survey, amd64_level)?, survey)));
+        report(func, header, planned.as_ref().map(|it| it.0).map_err(|&refusal| refusal));
+        if let Ok((plan, survey)) = planned {
+            transform(func, &survey, plan, amd64_level);
             changed = true;
         }
     }
@@ -58,16 +98,62 @@ pub fn run(func: &mut Func, graph: &mut Graph, amd64_level: u8) -> bool {
     changed
 }
 
+fn vector_at(level: u8) -> Ty {
+    if level >= 3 { Ty::LongVector } else { Ty::Vector }
+}
+
+/// Picks the narrowest lanes that work. If none do, the refusal is that of the narrowest.
+fn plan(func: &mut Func, survey: &Survey, level: u8) -> Result<Plan, Refusal> {
+    let mut first_refusal = None;
+    for lane in [Ty::I8, Ty::I16, Ty::I32, Ty::I64].into_iter().skip(survey.widest.ilog2() as usize)
+    {
+        let width = vector_at(level).size() / lane.size();
+        match Body::rehearse(func, survey, lane, level) {
+            Ok(cost) if cost + 1 >= width * survey.scalar_cost(func) => {
+                return Err(Refusal::of_loop("vectors would be no faster"));
+            }
+            Ok(cost) => {
+                let copies = if level < 3 && cost <= MOST_REPEATED { 2 } else { 1 };
+                return Ok(Plan { lane, width: width.into(), copies });
+            }
+            Err(refusal) => _ = first_refusal.get_or_insert(refusal),
+        }
+    }
+    Err(first_refusal.expect("the widest lanes were tried"))
+}
+
+/// About how many instructions an operation takes at `GOAMD64` of this `level`.
+fn cost(op: LaneOp, lane: Ty, level: u8) -> u32 {
+    use LaneOp::*;
+    match (op, lane) {
+        (Blend, _) => 3,
+        (MulHigh | MulHighU, _) => 6,
+        _ if level >= 2 => 1,
+        (Load(from) | LoadSigned(from), _) => (lane.size() / from.size()).ilog2() + 1,
+        (Mul | MinU | MaxU, Ty::I32) | (Lt, Ty::I64) => 7,
+        (Min | Max, Ty::I8 | Ty::I32) | (Eq, Ty::I64) => 4,
+        _ => 1,
+    }
+}
+
 /// Adds instructions to the end of a block, or in a rehearsal only pretends to.
 struct Writer<'a> {
     func: &'a mut Func,
     block: Block,
     pos: Pos,
+    /// The `N` of `GOAMD64=vN`.
+    level: u8,
     /// In a rehearsal, the value that stands for every result.
     rehearsal: Option<Value>,
+    /// About how many instructions the body has so far.
+    cost: u32,
 }
 
 impl Writer<'_> {
+    fn vector(&self) -> Ty {
+        vector_at(self.level)
+    }
+
     fn add(&mut self, op: Op, ty: Ty) -> Value {
         let at = gannet_ssa::Cursor { block: self.block, before: None, pos: self.pos };
         self.rehearsal.unwrap_or_else(|| self.func.emit(at, op, ty))
@@ -94,7 +180,8 @@ impl Writer<'_> {
     }
 
     fn lanes(&mut self, op: LaneOp, lane: Ty, operands: &[Value]) -> Value {
-        self.intrinsic(Intrinsic::Lanes(op, lane), operands, Ty::Vector)
+        self.cost += cost(op, lane, self.level);
+        self.intrinsic(Intrinsic::Lanes(op, lane), operands, self.vector())
     }
 
     /// `start` moved on by `step` for each of `trips`.
@@ -119,44 +206,33 @@ impl Writer<'_> {
     }
 }
 
-fn transform(func: &mut Func, survey: &Survey, lane: Ty, has_vectors: bool) {
-    let (header, width) = (survey.blocks[0], i64::from(Ty::Vector.size() / lane.size()));
+fn transform(func: &mut Func, survey: &Survey, plan: Plan, level: u8) {
+    let (header, stride) = (survey.blocks[0], plan.width * plan.copies);
     let (entry, pos) = (func.blocks[header].preds[survey.entry], func.blocks[header].pos);
     let start = func.split_edge(entry.block, entry.index as usize);
     let resume = func.split_edge(start, 0);
     func.remove_successors(start);
-    let [declined, vector_loop, done] = [(); 3].map(|()| func.new_block(pos));
+    let declined = func.new_block(pos);
     func.terminate(declined, Terminator::Jump, &[resume]);
 
-    let mut writer = Writer { func, block: start, pos, rehearsal: None };
+    let mut writer = Writer { func, block: start, pos, level, rehearsal: None, cost: 0 };
+    let pauses = writer.vector() == Ty::LongVector;
     let phis: Vec<_> = writer.func.phis(header).collect();
-    for &(phi, values) in &phis {
+    for &(phi, values) in phis.iter().filter(|_| pauses) {
         let first = writer.phi(&[survey.first_value(writer.func, phi)], writer.func.types[phi]);
         writer.func.list_mut(values)[survey.entry] = first;
     }
-    let guards = Guards::write(&mut writer, survey, declined, width, has_vectors);
-    let (safe, most) = (guards.trips(), writer.constant(Ty::I64, MOST_TRIPS));
-    let has_more = writer.add(Op::Compare(Cond::LtU, most, safe), Ty::I8);
-    let trips = writer.add(Op::Select(has_more, most, safe), Ty::I64);
-    let trips = writer.with_constant(BinOp::And, trips, -width);
-    let (setup, zero) = (writer.block, writer.constant(Ty::I64, 0));
-    writer.jump(vector_loop);
+    let guards = Guards::write(&mut writer, survey, declined, stride);
+    let mut trips = guards.trips();
+    let has_more = pauses.then(|| {
+        let most = writer.constant(Ty::I64, MOST_TRIPS);
+        let has_more = writer.add(Op::Compare(Cond::LtU, most, trips), Ty::I8);
+        trips = writer.add(Op::Select(has_more, most, trips), Ty::I64);
+        has_more
+    });
+    let trips = writer.with_constant(BinOp::And, trips, -stride);
+    let (mut writer, totals) = write_loop(writer, survey, &guards, plan, trips);
 
-    writer.block = vector_loop;
-    let trip = writer.phi(&[zero], Ty::I64);
-    let mut body = Body::new(writer, survey, Some(&guards), lane, setup, trip);
-    let totals = body.write().expect("the rehearsal succeeded");
-    let mut writer = body.into_writer();
-    writer.pos = pos;
-    let next = writer.with_constant(BinOp::Add, trip, width);
-    let goes_on = writer.add(Op::Compare(Cond::LtU, next, trips), Ty::I8);
-    writer.func.terminate(vector_loop, Terminator::Branch(goes_on), &[vector_loop, done]);
-    writer.func.push_phi_operand(trip, next);
-    for total in &totals {
-        writer.func.push_phi_operand(total.before, total.after);
-    }
-
-    writer.block = done;
     let mut totals = totals.iter();
     let mut reached = Vec::new();
     for &(phi, _) in &phis {
@@ -166,16 +242,55 @@ fn transform(func: &mut Func, survey: &Survey, lane: Ty, has_vectors: bool) {
             _ => totals.next().expect("each other phi accumulates").finish(&mut writer, first),
         });
     }
-    writer.intrinsic(Intrinsic::Lanes(LaneOp::Finish, lane), &[], Ty::Void);
-    repeat_or_resume(&mut writer, has_more, start, resume);
+    match has_more {
+        Some(has_more) => {
+            writer.intrinsic(Intrinsic::Lanes(LaneOp::Finish, plan.lane), &[], Ty::Void);
+            repeat_or_resume(&mut writer, has_more, start, resume);
+        }
+        None => writer.jump(resume),
+    }
 
     writer.block = resume;
     for ((phi, values), reached) in phis.into_iter().zip(reached) {
         let first = survey.first_value(writer.func, phi);
-        writer.func.push_phi_operand(first, reached);
-        let resumed = writer.phi(&[first, reached, reached], writer.func.types[phi]);
-        writer.func.list_mut(values)[survey.entry] = resumed;
+        if pauses {
+            writer.func.push_phi_operand(first, reached);
+        }
+        let arrivals = &[first, reached, reached][..2 + usize::from(pauses)];
+        writer.func.list_mut(values)[survey.entry] = writer.phi(arrivals, writer.func.types[phi]);
     }
+}
+
+/// Writes the vector loop for this many `trips`. The writer is left after it.
+fn write_loop<'a>(
+    mut writer: Writer<'a>,
+    survey: &'a Survey,
+    guards: &'a Guards,
+    plan: Plan,
+    trips: Value,
+) -> (Writer<'a>, Vec<Total>) {
+    let (setup, pos, zero) = (writer.block, writer.pos, writer.constant(Ty::I64, 0));
+    let [vector_loop, done] = [(); 2].map(|()| writer.func.new_block(pos));
+    writer.jump(vector_loop);
+    writer.block = vector_loop;
+    let trip = writer.phi(&[zero], Ty::I64);
+    let mut body = Body::new(writer, survey, Some(guards), plan.lane, setup, trip);
+    let mut totals = Vec::new();
+    for copy in 0..plan.copies {
+        body.skipped = copy * plan.width;
+        totals = body.write(&totals).expect("the rehearsal succeeded");
+    }
+    let mut writer = body.into_writer();
+    writer.pos = pos;
+    let next = writer.with_constant(BinOp::Add, trip, plan.width * plan.copies);
+    let goes_on = writer.add(Op::Compare(Cond::LtU, next, trips), Ty::I8);
+    writer.func.terminate(vector_loop, Terminator::Branch(goes_on), &[vector_loop, done]);
+    writer.func.push_phi_operand(trip, next);
+    for total in &totals {
+        writer.func.push_phi_operand(total.before, total.after);
+    }
+    writer.block = done;
+    (writer, totals)
 }
 
 /// Goes back to the guards at `start` if the vector loop `has_more` trips to take. If the goroutine

@@ -73,10 +73,11 @@ impl Body<'_> {
 
     /// The address of the elements of this vector of trips.
     fn address(&mut self, address: Value, offset: i32, ty: Ty) -> Value {
+        self.writer.cost += 1;
         let first = self.guards.map_or(address, |guards| guards.first(address));
         let (moved, offset) = (
             self.writer.advance(first, self.trip, ty.size().into()),
-            self.writer.constant(Ty::I64, offset.into()),
+            self.writer.constant(Ty::I64, i64::from(offset) + self.skipped * i64::from(ty.size())),
         );
         self.writer.advance(moved, offset, 1)
     }
@@ -85,8 +86,8 @@ impl Body<'_> {
         let ty = self.ty(load);
         let addr = self.address(address, offset, ty);
         if ty.size() == self.lane.size() {
-            let vector =
-                self.writer.add(Op::Load { addr, offset: 0, access: Access::Plain }, Ty::Vector);
+            let load = Op::Load { addr, offset: 0, access: Access::Plain };
+            let vector = self.writer.add(load, self.writer.vector());
             return Numbers { vector, range: None };
         }
         let func = &*self.writer.func;
@@ -205,6 +206,14 @@ impl Body<'_> {
             (self.interpreted(left, is_signed)?, self.interpreted(right, is_signed)?);
         if first.union(second).fits(Ty::I32, false) {
             return Some(self.apply(LaneOp::MulHighU, &[left, right]));
+        }
+        if self.writer.vector() == Ty::Vector {
+            // The lanes of a negative factor read as 2^32 more.
+            (first.fits(Ty::I32, true) && second.fits(Ty::I32, false)).then_some(())?;
+            let (high, signs) =
+                (self.apply(LaneOp::MulHighU, &[left, right]), self.shift(LaneOp::Shr, left, 31)?);
+            let excess = self.apply(LaneOp::And, &[signs, right]);
+            return Some(self.apply(LaneOp::Sub, &[high, excess]));
         }
         let high =
             first.fits(Ty::I32, true).then(|| self.apply(LaneOp::MulHigh, &[left, right]))?;

@@ -4,7 +4,7 @@
 use gannet_ssa::{BinOp, Intrinsic, LaneOp, Op, Ty, UnOp, Value};
 
 use super::Writer;
-use super::lanes::{Body, Numbers};
+use super::lanes::{Body, Numbers, Range};
 use super::operations::extreme_op;
 use super::survey::Class;
 
@@ -38,8 +38,8 @@ struct Terms {
 }
 
 impl Body<'_> {
-    /// Writes the update of the total for `phi`.
-    pub fn accumulate(&mut self, phi: Value) -> Option<Total> {
+    /// Writes the update of the total for `phi`, which goes on from an `earlier` update if any.
+    pub fn accumulate(&mut self, phi: Value, earlier: Option<&Total>) -> Option<Total> {
         let (ty, func) = (self.ty(phi), &*self.writer.func);
         let (first, next) = (self.survey.first_value(func, phi), self.survey.next_value(func, phi));
         let mut terms = Terms { phi, found: Vec::new(), patience: 4 * MOST_TERMS };
@@ -52,13 +52,15 @@ impl Body<'_> {
             return None;
         }
         let is_signed = matches!(op, LaneOp::Min | LaneOp::Max);
-        let start = match op {
-            LaneOp::Add | LaneOp::Xor => self.constant(0),
-            _ => self.invariant(first, is_signed).vector,
-        };
-        let before = self.writer.phi(&[start], Ty::Vector);
+        let (before, mut after) = earlier.map(|it| (it.before, it.after)).unwrap_or_else(|| {
+            let start = match op {
+                LaneOp::Add | LaneOp::Xor => self.constant(0),
+                _ => self.invariant(first, is_signed).vector,
+            };
+            let before = self.writer.phi(&[start], self.writer.vector());
+            (before, before)
+        });
         let lane = if is_widened { Ty::I64 } else { self.lane };
-        let mut after = before;
         for term in terms.found {
             let numbers = match op {
                 LaneOp::Add | LaneOp::Xor | LaneOp::And | LaneOp::Or => self.numbers(term.value)?,
@@ -66,10 +68,7 @@ impl Body<'_> {
             };
             let mut vector = self.intersect(Some(numbers.vector), term.mask)?;
             if is_widened {
-                let has_sign = [false, true]
-                    .into_iter()
-                    .find(|&it| numbers.range.is_some_and(|range| range.fits(self.lane, it)))?;
-                vector = self.add_up_in_words(vector, has_sign);
+                vector = self.add_up_in_words(vector, numbers.range?)?;
             }
             after = self.writer.lanes(term.op, lane, &[after, vector]);
         }
@@ -112,21 +111,32 @@ impl Body<'_> {
         self.gather(so_far, mask, terms).filter(|()| terms.found.len() <= MOST_TERMS)
     }
 
-    /// Four `I64`s with the same sum as the lanes of `vector`.
-    fn add_up_in_words(&mut self, mut vector: Value, has_sign: bool) -> Value {
-        if self.lane == Ty::I8 && !has_sign {
-            return self.apply(LaneOp::SumBytes, &[vector]);
+    /// `I64`s with the same sum as the lanes of `vector`, which are in `range` or zero.
+    fn add_up_in_words(&mut self, mut vector: Value, range: Range) -> Option<Value> {
+        if range.fits(Ty::I8, false) {
+            return Some(self.apply(LaneOp::SumBytes, &[vector]));
         }
-        let widen = if has_sign { LaneOp::WidenSigned } else { LaneOp::Widen };
-        let half = self.writer.constant(Ty::I64, (Ty::Vector.size() / 2).into());
-        for wider in
-            [Ty::I16, Ty::I32, Ty::I64].into_iter().filter(|it| it.size() > self.lane.size())
-        {
-            let upper = self.writer.lanes(LaneOp::Slide, wider, &[vector, half]);
-            let halves = [vector, upper].map(|it| self.writer.lanes(widen, wider, &[it]));
-            vector = self.writer.lanes(LaneOp::Add, wider, &halves);
+        if !range.fits(self.lane, false) {
+            // Numbers with a sign are raised by half their span first, and the sums lowered.
+            range.fits(self.lane, true).then_some(())?;
+            let (half, count) = (1 << (self.lane.bits() - 1), i64::from(8 / self.lane.size()));
+            let signs = self.constant(half);
+            let raised = self.apply(LaneOp::Xor, &[vector, signs]);
+            let sums = self.add_up_in_words(raised, Range::of(self.lane, false))?;
+            let excess = self.writer.constant(Ty::I64, half * count);
+            let excess = self.splat(excess);
+            return Some(self.writer.lanes(LaneOp::Sub, Ty::I64, &[sums, excess]));
         }
-        vector
+        for wider in [Ty::I32, Ty::I64].into_iter().skip(usize::from(self.lane == Ty::I32)) {
+            let half = i64::from(wider.bits() / 2);
+            let (count, kept) =
+                (self.writer.constant(Ty::I64, half), self.writer.constant(wider, (1 << half) - 1));
+            let kept = self.splat(kept);
+            let upper = self.writer.lanes(LaneOp::ShrU, wider, &[vector, count]);
+            let lower = self.writer.lanes(LaneOp::And, wider, &[vector, kept]);
+            vector = self.writer.lanes(LaneOp::Add, wider, &[lower, upper]);
+        }
+        Some(vector)
     }
 }
 
@@ -144,7 +154,7 @@ fn lane_op(op: BinOp) -> Option<LaneOp> {
 impl Total {
     /// The scalar total, which was `first` before the loop.
     pub fn finish(&self, writer: &mut Writer, first: Value) -> Value {
-        let (mut vector, mut size) = (self.after, Ty::Vector.size());
+        let (mut vector, mut size) = (self.after, writer.vector().size());
         while size > self.lane.size() {
             size /= 2;
             let distance = writer.constant(Ty::I64, size.into());

@@ -4,6 +4,8 @@
 use gannet_ssa::{BinOp, Block, Bounds, Cond, Dominators, Func, Op, Terminator, Ty, UnOp, Value};
 use rustc_hash::FxHashMap;
 
+use super::Refusal;
+
 const MOST_BLOCKS: usize = 16;
 const MOST_VALUES: usize = 250;
 /// The most pairs of accesses that are tested for overlap.
@@ -59,17 +61,17 @@ pub struct Survey {
 
 impl Survey {
     /// The survey of the loop of `blocks`, if its form is right.
-    pub fn of(func: &Func, dominators: &Dominators, blocks: Vec<Block>) -> Option<Self> {
-        let header = &func.blocks[*blocks.first()?];
-        let [first, second] = header.preds[..] else { return None };
-        let values = blocks.iter().flat_map(|&block| func.values(block));
-        let mut values = values.map(|value| func.ops[value]).enumerate();
-        if header.cold
-            || blocks.len() > MOST_BLOCKS
-            || values.any(|(count, op)| count > MOST_VALUES || op.is_call())
-        {
-            return None;
+    pub fn of(func: &Func, dominators: &Dominators, blocks: Vec<Block>) -> Result<Self, Refusal> {
+        let header = &func.blocks[blocks[0]];
+        let mut values = blocks.iter().flat_map(|&block| func.values(block));
+        if let Some(call) = values.by_ref().take(MOST_VALUES).find(|&it| func.ops[it].is_call()) {
+            return Err(Refusal::at(call, "it makes a call"));
         }
+        insist(blocks.len() <= MOST_BLOCKS && values.next().is_none(), "it is too large")?;
+        insist(!header.cold, "it rarely runs")?;
+        let [first, second] = header.preds[..] else {
+            return Err(Refusal::of_loop("it has several ways in, or several ways around"));
+        };
         let (entry, latch) = if blocks.contains(&first.block) { (1, first) } else { (0, second) };
         let is_certain = blocks.iter().map(|&it| dominators.dominates(it, latch.block)).collect();
         let (classes, accesses) = Default::default();
@@ -77,13 +79,31 @@ impl Survey {
         let mut has_limit = false;
         for block in survey.blocks.clone() {
             for value in func.values(block) {
-                let class = survey.classify(func, block, value)?;
-                survey.classes.insert(value, class);
+                let class = survey.classify(func, block, value);
+                survey.classes.insert(value, class.map_err(|why| Refusal::at(value, why))?);
             }
-            has_limit |= survey.check_end(func, block)?;
+            has_limit |= survey.check_end(func, block).ok_or(Refusal {
+                why: "a branch or an exit is not of a form that can be counted ahead",
+                culprit: func.terminator_operands(block).first().copied(),
+            })?;
         }
-        let is_sound = survey.pairs().count() <= MOST_PAIRS && !survey.feeds_next_trip(func);
-        (has_limit && is_sound && survey.widest > 0).then_some(survey)
+        insist(has_limit, "it does not count by one to a limit")?;
+        insist(survey.widest > 0, "it walks no array")?;
+        insist(survey.pairs().count() <= MOST_PAIRS, "too many accesses may overlap")?;
+        insist(!survey.feeds_next_trip(func), "a trip touches the elements of the next")?;
+        Ok(survey)
+    }
+
+    /// About how many instructions one trip of the original loop takes.
+    pub fn scalar_cost(&self, func: &Func) -> u32 {
+        let works = |&value: &Value| match func.ops[value] {
+            Op::Phi(_) | Op::Unary(UnOp::ZeroExtend | UnOp::SignExtend | UnOp::Truncate, _) => {
+                false
+            }
+            _ => !matches!(self.class(value), Class::Steps(_)),
+        };
+        let values = self.blocks.iter().flat_map(|&block| func.values(block));
+        (values.filter(works).count() + self.blocks.len() - 1) as u32
     }
 
     pub fn class(&self, value: Value) -> Class {
@@ -168,29 +188,33 @@ impl Survey {
         }
     }
 
-    fn classify(&mut self, func: &Func, block: Block, value: Value) -> Option<Class> {
+    fn classify(&mut self, func: &Func, block: Block, value: Value) -> Result<Class, &'static str> {
         let op = func.ops[value];
         let is_invariant = |operand| self.class(operand) == INVARIANT;
         match op {
-            Op::Phi(_) if block == self.blocks[0] => Some(self.classify_phi(func, value)),
-            Op::Load { addr, offset, .. } => {
-                let is_safe = self.is_certain(block) || self.is_safe_anyway(func, value, addr);
-                self.access(addr, offset, func.types[value], false).filter(|_| is_safe)
+            Op::Phi(_) if block == self.blocks[0] => Ok(self.classify_phi(func, value)),
+            Op::Load { addr, .. }
+                if !self.is_certain(block) && !self.is_safe_anyway(func, value, addr) =>
+            {
+                Err("only some trips make a load")
             }
-            Op::Store { addr, offset, value, barrier: false } => {
-                let is_plain = self.is_certain(block)
-                    && matches!(self.class(value), INVARIANT | Class::Element);
-                self.access(addr, offset, func.types[value], true)
-                    .filter(|&it| is_plain && it != INVARIANT)
-            }
+            Op::Load { addr, offset, .. } => self.access(addr, offset, func.types[value], false),
+            Op::Store { barrier: true, .. } => Err("it stores a pointer"),
+            Op::Store { .. } if !self.is_certain(block) => Err("only some trips make a store"),
+            Op::Store { addr, .. } if is_invariant(addr) => Err("every trip stores to one place"),
+            Op::Store { addr, offset, value, .. } => match self.class(value) {
+                INVARIANT | Class::Element => self.access(addr, offset, func.types[value], true),
+                _ => Err("it stores the counter, or what depends on earlier trips"),
+            },
             Op::NilCheck(operand) | Op::PanicIf(operand, _) => {
-                is_invariant(operand).then_some(INVARIANT)
+                is_invariant(operand).then_some(INVARIANT).ok_or("a check depends on an element")
             }
             Op::BoundsCheck(_, _, index, limit) if is_invariant(index) && is_invariant(limit) => {
-                Some(INVARIANT)
+                Ok(INVARIANT)
             }
             Op::BoundsCheck(bounds, _, index, limit) => {
-                self.approach_of(condition_of(bounds), index, limit).map(|_| Class::Limit)
+                let approach = self.approach_of(condition_of(bounds), index, limit);
+                approach.map(|_| Class::Limit).ok_or("an index does not step by one")
             }
             // A division may rely on a condition that the guards do not repeat.
             Op::Binary(op, ..)
@@ -198,10 +222,12 @@ impl Survey {
                     && func.types[value].is_integer()
                     && !self.is_certain(block) =>
             {
-                None
+                Err("only some trips divide")
             }
-            _ if op.is_pure() || matches!(op, Op::Phi(_)) => self.classify_pure(func, value),
-            _ => None,
+            _ if op.is_pure() || matches!(op, Op::Phi(_)) => {
+                self.classify_pure(func, value).ok_or("it uses the counter as data")
+            }
+            _ => Err("an operation has no vector form"),
         }
     }
 
@@ -239,15 +265,24 @@ impl Survey {
         Some(Class::Steps(step))
     }
 
-    fn access(&mut self, address: Value, offset: i32, ty: Ty, writes: bool) -> Option<Class> {
+    fn access(
+        &mut self,
+        address: Value,
+        offset: i32,
+        ty: Ty,
+        writes: bool,
+    ) -> Result<Class, &'static str> {
         let (size, moves) = (ty.size(), self.class(address) != INVARIANT);
         self.accesses.push(Access { address, offset, size, moves, writes });
         if !moves {
-            return Some(INVARIANT);
+            return Ok(INVARIANT);
         }
         self.widest = self.widest.max(size);
-        (self.class(address) == Class::Steps(size.into()) && ty != Ty::Ptr)
-            .then_some(Class::Element)
+        match self.class(address) == Class::Steps(size.into()) {
+            true if ty == Ty::Ptr => Err("its elements are pointers"),
+            true => Ok(Class::Element),
+            false => Err("an access does not step to the next element"),
+        }
     }
 
     /// Whether a load that only some trips make is safe on all, given the checks just before it.
@@ -278,6 +313,10 @@ impl Survey {
                 && (1..8 * i64::from(later.size)).contains(&second.1.wrapping_sub(first.1))
         })
     }
+}
+
+fn insist(holds: bool, why: &'static str) -> Result<(), Refusal> {
+    holds.then_some(()).ok_or(Refusal::of_loop(why))
 }
 
 /// What holds of the operands of a bounds check that passes.

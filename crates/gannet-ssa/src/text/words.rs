@@ -27,7 +27,7 @@ macro_rules! words {
 }
 
 words! {
-    Ty: Void I8 I16 I32 I64 Ptr F32 F64 Vector;
+    Ty: Void I8 I16 I32 I64 Ptr F32 F64 Vector LongVector;
     UnOp: Neg Complement Not ZeroExtend SignExtend Truncate IntToFloat FloatToInt FloatToFloat
         Bitcast Sqrt Abs TrailingZeros BitLen PopCount ByteSwap Floor Ceil Trunc RoundEven;
     BinOp: Add Sub Mul Div DivU Rem RemU MulHigh MulHighU And Or Xor Shl Shr ShrU RotateLeft;
@@ -37,7 +37,7 @@ words! {
     Bounds: Index SliceHighLen SliceHighCap SliceLow Slice3MaxLen Slice3MaxCap Slice3High Slice3Low
         Convert;
     Intrinsic: CurrentG CallerPc CallerSp ClosurePtr Prefetch Escape AddCarry AddCarryOut SubBorrow
-        SubBorrowOut DivWide RemWide FusedMulAdd HasVectors MustYield Statement;
+        SubBorrowOut DivWide RemWide FusedMulAdd MustYield Statement;
     Leak: None Contents Result ContentsAndResult Heap;
     Inlining: Allowed Eager Never;
     Barriers: Allowed Forbidden ForbiddenInCallees AllowedAgain;

@@ -14,6 +14,7 @@ mod calls;
 mod compare;
 mod memory;
 mod merge;
+mod short_vectors;
 mod unary;
 mod vectors;
 
@@ -64,6 +65,8 @@ struct Selector<'a> {
     context: Option<Virtual>,
     /// The carry that the nearest later sum takes in, and how many of its uses that accounts for.
     latest_carry: Option<(Value, u32)>,
+    /// A vector of zeros, once something has asked for it.
+    zeros: Option<Virtual>,
     pos: Pos,
     now: Era,
     /// The number of instructions in the blocks after the current one.
@@ -86,6 +89,7 @@ impl Selection {
             level,
             context: None,
             latest_carry: None,
+            zeros: None,
             pos,
             now,
             block_floor: 0,
@@ -263,7 +267,6 @@ impl Selector<'_> {
                 self.read_machine(value, intrinsic);
             }
             Intrinsic::MustYield => self.must_yield(value),
-            Intrinsic::HasVectors => self.has_vectors(value),
             Intrinsic::Lanes(op, lane) => self.lanes(value, op, lane, operands),
             Intrinsic::FusedMulAdd => self.fused_multiply_add(value, operands),
             Intrinsic::DivWide | Intrinsic::RemWide => self.divide_wide(value, intrinsic, operands),
@@ -334,7 +337,7 @@ impl Selector<'_> {
     }
 
     fn new_virtual(&mut self, kind: Kind, ty: Ty) -> Virtual {
-        let class = if ty.is_float() || ty == Ty::Vector { Class::Float } else { Class::Integer };
+        let class = if ty.is_float() || ty.is_vector() { Class::Float } else { Class::Integer };
         let (is_pointer, size) = (ty == Ty::Ptr, ty.size().max(8) as u8);
         let register = self.code.virtuals.push(VirtualData {
             is_pointer,

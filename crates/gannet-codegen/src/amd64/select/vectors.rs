@@ -1,6 +1,5 @@
-//! Selects AVX2 instructions for operations on vectors.
+//! Selects AVX2 instructions for operations on long vectors.
 
-use gannet_base::{Abi, Sym, name};
 use gannet_ssa::{LaneOp, Ty, Value};
 
 use super::Selector;
@@ -9,9 +8,6 @@ use crate::amd64::encoding::{Alu, Condition, Encoding, LONG, VEX};
 use crate::amd64::prologue::STACK_GUARD;
 use crate::amd64::{Base, MachineOp, RSP, Role};
 use crate::code::{Kind, Need, Virtual, traits};
-
-/// Where the runtime's table of processor features says whether there is AVX2.
-const HAS_AVX2: i32 = 68;
 
 /// An instruction on 32 bytes of integers.
 const fn long(map: u8, opcode: u8) -> Encoding {
@@ -24,7 +20,7 @@ const fn short(map: u8, opcode: u8) -> Encoding {
 }
 
 /// 0 for lanes of one byte, up to 3 for those of eight.
-fn rank(lane: Ty) -> usize {
+pub(super) fn rank(lane: Ty) -> usize {
     lane.size().ilog2() as usize
 }
 
@@ -33,7 +29,7 @@ fn float(opcode: u8, lane: Ty) -> Encoding {
 }
 
 /// The instruction for an operation on two vectors.
-fn binary(op: LaneOp, lane: Ty) -> Encoding {
+pub(super) fn binary(op: LaneOp, lane: Ty) -> Encoding {
     let by_size = |opcodes: &[(u8, u8)]| long(opcodes[rank(lane)].0, opcodes[rank(lane)].1);
     match op {
         LaneOp::And => long(1, 0xdb),
@@ -60,18 +56,23 @@ fn binary(op: LaneOp, lane: Ty) -> Encoding {
     }
 }
 
-fn widening(from: Ty, to: Ty, is_signed: bool) -> Encoding {
+pub(super) fn widening(from: Ty, to: Ty, is_signed: bool) -> Encoding {
     let start = [0, 3, 5][rank(from)] + if is_signed { 0x20 } else { 0x30 };
     long(2, start + (rank(to) - rank(from) - 1) as u8)
 }
 
-impl Selector<'_> {
-    pub(super) fn has_vectors(&mut self, value: Value) {
-        let features = Base::Symbol(Sym::new(name!("internal/cpu.X86"), Abi::Zero));
-        let result = self.register(value);
-        self.load(result, Mode::fixed(features, HAS_AVX2), Ty::I8);
-    }
+/// The instruction that shifts each lane by an immediate, or slides the bytes of `I64` lanes.
+pub(super) fn shift(op: LaneOp, lane: Ty) -> Encoding {
+    let extension = match op {
+        LaneOp::Shl => 6,
+        LaneOp::Shr => 4,
+        LaneOp::ShrU => 2,
+        _ => 3,
+    };
+    long(1, 0x70 + rank(lane) as u8).extended(extension).with_immediate(1)
+}
 
+impl Selector<'_> {
     /// The scheduler asks by raising the stack guard above any stack.
     pub(super) fn must_yield(&mut self, value: Value) {
         let (result, guard) = (self.register(value), Mode::fixed(Base::Goroutine, STACK_GUARD));
@@ -81,7 +82,7 @@ impl Selector<'_> {
     }
 
     fn new_vector(&mut self) -> Virtual {
-        self.new_virtual(Kind::Value, Ty::Vector)
+        self.new_virtual(Kind::Value, Ty::LongVector)
     }
 
     /// `result` = `left` op `right`.
@@ -97,7 +98,12 @@ impl Selector<'_> {
     }
 
     /// An instruction with an immediate, whose result and operand have these roles.
-    fn rearrange(&mut self, encoding: Encoding, [to, from]: [(Virtual, Role); 2], immediate: i32) {
+    pub(super) fn rearrange(
+        &mut self,
+        encoding: Encoding,
+        [to, from]: [(Virtual, Role); 2],
+        immediate: i32,
+    ) {
         self.begin(MachineOp::Plain(encoding), 0);
         self.current().immediate = immediate;
         self.operand(to.0, Need::Define, to.1);
@@ -105,14 +111,7 @@ impl Selector<'_> {
     }
 
     fn shift_lanes(&mut self, op: LaneOp, lane: Ty, result: Virtual, operand: Virtual, count: i32) {
-        let extension = match op {
-            LaneOp::Shl => 6,
-            LaneOp::Shr => 4,
-            LaneOp::ShrU => 2,
-            _ => 3,
-        };
-        let encoding = long(1, 0x70 + rank(lane) as u8).extended(extension).with_immediate(1);
-        self.rearrange(encoding, [(result, Role::Extra), (operand, Role::Rm)], count);
+        self.rearrange(shift(op, lane), [(result, Role::Extra), (operand, Role::Rm)], count);
     }
 
     fn upper_half(&mut self, result: Virtual, operand: Virtual) {
@@ -124,6 +123,9 @@ impl Selector<'_> {
     }
 
     pub(super) fn lanes(&mut self, value: Value, op: LaneOp, lane: Ty, operands: &[Value]) {
+        if operands.iter().chain([&value]).any(|&it| self.ty(it) == Ty::Vector) {
+            return self.short_lanes(value, op, lane, operands);
+        }
         match op {
             LaneOp::Finish => {
                 self.code.has_vectors = true;
@@ -147,7 +149,7 @@ impl Selector<'_> {
                 self.three_operands(binary(LaneOp::Or, lane), result, kept, chosen);
             }
             LaneOp::MulHigh | LaneOp::MulHighU => self.high_products(result, op, operands),
-            _ if operands.len() == 2 && self.ty(operands[1]) == Ty::Vector => {
+            _ if operands.len() == 2 && self.ty(operands[1]) == Ty::LongVector => {
                 let is_swapped = op == LaneOp::Lt && !lane.is_float();
                 let left = self.register(operands[usize::from(is_swapped)]);
                 let right = self.source(operands[usize::from(!is_swapped)]);
@@ -168,10 +170,6 @@ impl Selector<'_> {
             LaneOp::First => {
                 let encoding = Encoding::float_to_bits(lane).with(VEX);
                 self.rearrange(encoding, [(result, Role::Rm), (operand, Role::Reg)], 0);
-            }
-            LaneOp::Widen | LaneOp::WidenSigned => {
-                let from = Ty::integer(lane.size() / 2).expect("wide lanes have halves");
-                self.compute(widening(from, lane, op == LaneOp::WidenSigned), result, operand);
             }
             LaneOp::Slide if count == 16 => self.upper_half(result, operand),
             LaneOp::Slide => self.shift_lanes(op, Ty::I64, result, operand, count),
