@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 )
@@ -37,6 +38,14 @@ func apply(f func()) { f() }
 //go:noinline
 func same(p *point) *point { return p }
 
+func upTo(n int) []int {
+	var s []int
+	for i := range n {
+		s = append(s, i)
+	}
+	return s
+}
+
 func expect(name string, want float64, f func()) {
 	if got := testing.AllocsPerRun(10, f); got != want {
 		panic(fmt.Sprintf("%s: %v allocations, want %v", name, got, want))
@@ -58,6 +67,22 @@ func main() {
 	expect("short append", 0, func() { var s []int; s = append(s, number); number = add(s...) })
 	expect("func value of another package", 0, func() { os.Stdin.Read(make([]byte, 8)[:0]) })
 	expect("captured constant", 0, func() { n := 5000; apply(func() { kept = n }) })
+	long, order, size := strings.Repeat("x", 100), make([]int, 50), len(text)
+	expect("long string as bytes", 0, func() {
+		for _, b := range []byte(long) {
+			number += int(b)
+		}
+	})
+	expect("long string compared as bytes", 0, func() { _ = bytes.HasPrefix([]byte(long), raw) })
+	expect("long string changed as bytes", 1, func() { b := []byte(long); b[size]++; number = int(b[3]) })
+	expect("map of unknown size", 0, func() { m := make(map[int]int, len(text)); m[number]++; number = len(m) })
+	expect("appended and returned", 1, func() { order = upTo(len(text) + 1) })
+	expect("appended, returned and dropped", 0, func() { number = add(upTo(len(text))...) })
+	expect("sort with captures", 0, func() {
+		calls, keys := 0, [4]int{number}
+		slices.SortFunc(order, func(a, b int) int { calls++; return keys[a&3] - keys[b&3] })
+		number = calls
+	})
 	expect("iterator", 0, func() {
 		for i, v := range slices.All(raw) {
 			number += i + int(v)

@@ -43,6 +43,10 @@ pub struct Usage {
     pub appended: bool,
     /// A closure uses it.
     pub captured: bool,
+    /// Its capacity is asked for.
+    pub shows_capacity: bool,
+    /// How many of its uses may leave another reference to the elements of a slice.
+    sharings: i32,
     addressed: bool,
     /// It may be assigned after a closure has captured it.
     assigned_late: bool,
@@ -54,6 +58,11 @@ impl Usage {
     /// Whether something refers to the variable itself, not to its value.
     pub fn is_shared(self) -> bool {
         self.addressed || (self.captured && self.assigned_late)
+    }
+
+    /// Whether it is a slice that nothing else points into until it is returned.
+    pub fn owns_elements(self) -> bool {
+        self.sharings == 0 && !self.captured && !self.addressed
     }
 }
 
@@ -242,6 +251,7 @@ impl Walk<'_, '_> {
     }
 
     fn expr(&mut self, expr: ExprId) {
+        self.note_sharing(expr);
         let addressed = match self.body.exprs[expr].kind {
             ExprKind::Local(local) => return self.mention(local),
             ExprKind::Closure(func) => return self.func(func),
@@ -254,6 +264,59 @@ impl Walk<'_, '_> {
         }
         appended_local(self.body, expr).inspect(|&local| self.result.usage[local].appended = true);
         for_each_operand(self.body, expr, |operand| self.expr(operand));
+    }
+
+    /// Counts each mention of a variable, and takes back those that only measure or index it.
+    fn note_sharing(&mut self, expr: ExprId) {
+        match self.body.exprs[expr].kind {
+            ExprKind::Local(_) => self.count_sharing(expr, 1),
+            ExprKind::Index(x, _) => self.count_sharing(x, -1),
+            ExprKind::Builtin(builtin @ (Builtin::Len | Builtin::Cap), args, _) => {
+                let x = args.of(&self.body.expr_lists)[0];
+                self.count_sharing(x, -1);
+                if let (Builtin::Cap, ExprKind::Local(local)) = (builtin, self.body.exprs[x].kind) {
+                    self.result.usage[local].shows_capacity = true;
+                }
+            }
+            ExprKind::AddressOf(mut x) | ExprKind::Slice(mut x, _) => {
+                while let ExprKind::Field(inner, _) | ExprKind::Index(inner, _) =
+                    self.body.exprs[x].kind
+                {
+                    x = inner;
+                }
+                self.count_sharing(x, 1);
+            }
+            _ => {}
+        }
+    }
+
+    fn count_sharing(&mut self, expr: ExprId, change: i32) {
+        if let ExprKind::Local(local) = self.body.exprs[expr].kind {
+            self.result.usage[local].sharings += change;
+        }
+    }
+
+    /// Takes back the two mentions in `s = append(s, ...)`.
+    fn note_growth(&mut self, targets: &[ExprId], values: &[ExprId]) {
+        if let (&[target], &[value]) = (targets, values)
+            && let ExprKind::Builtin(Builtin::Append, args, _) = self.body.exprs[value].kind
+            && let ExprKind::Local(grown) = self.body.exprs[args.of(&self.body.expr_lists)[0]].kind
+            && matches!(self.body.exprs[target].kind, ExprKind::Local(local) if local == grown)
+        {
+            self.count_sharing(target, -2);
+        }
+    }
+
+    /// Takes back one mention of each variable that is returned.
+    fn note_returned(&mut self, values: &[ExprId]) {
+        let mut returned = IndexSet::default();
+        for &value in values {
+            if let ExprKind::Local(local) = self.body.exprs[value].kind
+                && returned.insert(local)
+            {
+                self.count_sharing(value, -1);
+            }
+        }
     }
 
     fn exprs(&mut self, exprs: List<ExprId>) {
@@ -273,6 +336,7 @@ impl Walk<'_, '_> {
             StmtKind::Assign(targets, values) => {
                 self.exprs(values);
                 let targets = targets.of(&body.expr_lists);
+                self.note_growth(targets, values.of(&body.expr_lists));
                 // A closure in a later target may capture what an earlier one assigns.
                 if targets.len() > 1 && targets.iter().any(|&x| self.is_compound(x)) {
                     self.loop_depth += 1;
@@ -290,6 +354,7 @@ impl Walk<'_, '_> {
             StmtKind::Defer(call) => self.defer(id, call),
             StmtKind::Return(values) => {
                 self.exprs(values);
+                self.note_returned(values.of(&body.expr_lists));
                 let index = self.enclosing_func().expect("statements are in functions");
                 if let Unit::Func(func) = self.open[index].unit {
                     body.funcs[func].results.iter().for_each(|&result| self.mention(result));
@@ -359,6 +424,7 @@ impl Walk<'_, '_> {
         body: List<StmtId>,
     ) {
         self.expr(over);
+        self.count_sharing(over, -1);
         let shared_variable = |walk: &Self, target: ExprId| match walk.body.exprs[target].kind {
             ExprKind::Define(local) if !walk.body.locals[local].per_iteration => Some(local),
             _ => None,

@@ -216,6 +216,9 @@ impl Routine<'_, '_> {
         let types: Vec<Type> = results.iter().map(|&result| self.local_type(result)).collect();
         let mut vals = self.operands_as(values, &types);
         self.at(pos);
+        for ((val, &value), &ty) in vals.iter_mut().zip(values).zip(&types) {
+            *val = self.leave_reserve(value, val.clone(), ty);
+        }
         let returns_here = self.loop_body.is_none() && !self.deferring.is_active();
         let is_seen = self.keeps_variables() || results.iter().any(|&it| self.is_by_reference(it));
         if returns_here && !is_seen {

@@ -37,15 +37,18 @@ impl Routine<'_, '_> {
 
     pub fn make_map(&mut self, ty: Type, hint: Value) -> Value {
         let header = self.allocate_record(MAP_HEADER, AllocKind::Buffer, name!("map"));
-        if self.known(hint).is_some_and(|hint| hint as u64 <= MAP_GROUP_ENTRIES) {
+        if self.known(hint).is_none_or(|hint| hint as u64 <= MAP_GROUP_ENTRIES) {
             // The group escapes whenever the header does.
             let group = self.catalog().map_group(ty);
             let group = self.allocate(group, AllocKind::Buffer, name!("map"));
             let is_in_frame = self.compare_with(Cond::Ne, group, 0);
             self.when(is_in_frame, |this| {
-                let empty = this.word(MAP_EMPTY_GROUP as i64);
-                this.store_scalar(group, 0, empty);
-                this.store_scalar(header, MAP_GROUP_OFFSET, group);
+                let is_small = this.compare_with(Cond::LeU, hint, MAP_GROUP_ENTRIES as i64);
+                this.when(is_small, |this| {
+                    let empty = this.word(MAP_EMPTY_GROUP as i64);
+                    this.store_scalar(group, 0, empty);
+                    this.store_scalar(header, MAP_GROUP_OFFSET, group);
+                });
             });
         }
         let descriptor = self.descriptor(ty);

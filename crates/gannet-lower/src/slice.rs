@@ -3,7 +3,7 @@
 use gannet_abi::Helper;
 use gannet_base::name;
 use gannet_ssa::{AllocKind, BinOp, Bounds, Cond, Op, Terminator, Ty, UnOp, Value, Var};
-use gannet_types::tree::{ExprId, LocalId};
+use gannet_types::tree::{ExprId, ExprKind, LocalId};
 use gannet_types::{Basic, Type, TypeKind};
 
 use crate::memory::{MAX_INLINE_OBJECT, Place, Val};
@@ -160,6 +160,49 @@ impl Routine<'_, '_> {
             self.b.set(is_free, exists);
             self.reserves.insert(local, Reserve { buffer, capacity, is_free });
         }
+    }
+
+    /// `slice`, the value of `expr` in a return statement, moved out of its reserve if it is still
+    /// there. The reserve then does not escape, so the first few appends share one allocation.
+    pub fn leave_reserve(&mut self, expr: ExprId, slice: Val, result: Type) -> Val {
+        let ExprKind::Local(local) = self.body.exprs[expr].kind else { return slice };
+        let (usage, reserve) =
+            (self.code.captures.usage[local], self.reserves.get(&local).copied());
+        let (Some(Reserve { buffer, capacity, .. }), TypeKind::Slice(element), true) =
+            (reserve, self.kind(result), usage.owns_elements())
+        else {
+            return slice;
+        };
+        let [start, len, cap] = slice.parts();
+        if self.ty(start) != Ty::Ptr {
+            return slice;
+        }
+        let (mut join, elsewhere, escapes) =
+            (self.new_join(), self.b.new_block(), self.b.new_block());
+        let conditions =
+            [self.compare_with(Cond::Ne, buffer, 0), self.compare(Cond::Eq, start, buffer)];
+        conditions.into_iter().for_each(|condition| self.guard(condition, elsewhere));
+        // Once this function is inlined, the result may be able to stay in the caller's frame.
+        let (outer, _) = self.short_array(element).expect("the reserve is one");
+        let stays = self.compare_with(Cond::Ne, outer, 0);
+        self.guard(stays, escapes);
+        let array = self.catalog().intern(TypeKind::Array(element, capacity as u64));
+        self.copy(outer, buffer, array);
+        self.leave_to(&mut join, &[outer, cap]);
+
+        self.b.switch_to_sealed(escapes);
+        let (kept, zero) = (if usage.shows_capacity { cap } else { len }, self.word(0));
+        let descriptor = self.heap_descriptor(element);
+        let grown = self.call_helper(Helper::GrowSlice, &[buffer, kept, zero, zero, descriptor]);
+        self.leave_to(&mut join, &[grown[0], grown[2]]);
+
+        // Here the array is on the heap or nil, so escape analysis need not follow it.
+        self.b.switch_to_sealed(elsewhere);
+        let address = self.b.add(Op::PtrToInt(start), Ty::I64);
+        let start = self.b.add(Op::IntToPtr(address, None), Ty::Ptr);
+        self.leave_to(&mut join, &[start, cap]);
+        let joined = self.arrive_at(join);
+        Val::of(&[joined[0], len, joined[1]])
     }
 
     /// A new slice of exactly `values`.

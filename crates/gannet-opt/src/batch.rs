@@ -1,7 +1,7 @@
 //! Takes a batch of functions through the three stages.
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use gannet_base::Sym;
 use gannet_ssa::{AllocKind, Func};
@@ -11,7 +11,7 @@ use rustc_hash::FxHashMap;
 use crate::facts::Callees;
 use crate::pipeline::{Unit, with_passes};
 use crate::switches::Switches;
-use crate::{Facts, Optimized, Options, Program, place, schedule, specialize};
+use crate::{Facts, Optimized, Options, Program, by_value, place, schedule, specialize};
 
 /// How many calls deep a func value is followed.
 const SPECIALIZATION_DEPTH: usize = 5;
@@ -36,6 +36,10 @@ pub fn optimize(batch: Vec<Func>, program: &dyn Program, options: &Options) -> V
     batch.add_extracted(&mut units, &mut waves);
     if !options.no_inline && !batch.switches.is_off("specialize") {
         batch.specialize(&mut units, &mut waves);
+        units.iter_mut().for_each(specialize::restore_closure);
+    }
+    if !options.no_inline && !batch.switches.is_off("by-value") {
+        batch.pass_by_value(&mut units, &mut waves);
     }
     batch.find_escapes(&mut units, &waves);
     units.par_iter_mut().for_each(|unit| {
@@ -107,10 +111,11 @@ impl Batch<'_> {
                 if !self.index.contains_key(&request.sym)
                     && self.program.facts(request.sym).is_none()
                 {
-                    let copy = request.copy(units);
+                    let (copy, stand_in) = request.copy(units);
                     let Some(left) = budget.checked_sub(copy.ops.len()) else { continue };
                     budget = left;
-                    self.add(units, copy);
+                    let position = self.add(units, copy);
+                    units[position].stand_in = stand_in;
                 }
                 request.redirect(&mut units[caller].func);
             }
@@ -121,6 +126,42 @@ impl Batch<'_> {
             waves.push(callers.clone().collect());
             self.simplify(units, &waves[waves.len() - 1..]);
         }
+    }
+
+    /// Adds a wave of the variants that take fields in place of pointers.
+    fn pass_by_value(&mut self, units: &mut Vec<Unit>, waves: &mut Vec<Vec<usize>>) {
+        let optimizes = |func: &Func| self.switches.optimizes(func.sym);
+        let passable: Vec<_> = units.iter().map(|_| OnceLock::new()).collect();
+        let callee = |index: usize| {
+            let func = &units[index].func;
+            (func, &passable[index].get_or_init(|| by_value::passable(func))[..])
+        };
+        let ask = |unit: &Unit| match optimizes(&unit.func) && !unit.func.attrs.no_split {
+            true => by_value::requests(
+                &unit.func,
+                &by_value::candidates(&unit.func, &self.index),
+                callee,
+            ),
+            false => Vec::new(),
+        };
+        let (asked, first): (Vec<_>, _) = (units.par_iter().map(ask).collect(), units.len());
+        // A variant is made from the original as it was when it was examined.
+        for request in asked.iter().flatten() {
+            if !self.index.contains_key(&request.sym) {
+                let variant = request.variant(&units[request.original].func);
+                self.add(units, variant);
+            }
+        }
+        if first == units.len() {
+            return;
+        }
+        waves.push((first..units.len()).collect());
+        self.simplify(units, &waves[waves.len() - 1..]);
+        let callers = units.par_iter_mut().zip(asked).filter(|(_, asked)| !asked.is_empty());
+        callers.for_each(|(unit, requests)| {
+            requests.iter().for_each(|request| request.redirect(&mut unit.func));
+            with_passes(unit, self.callees(), &self.switches, |passes| passes.promote_again());
+        });
     }
 
     /// Every summary starts out empty and only grows, so sweeping over the waves, and redoing those

@@ -21,6 +21,8 @@ pub struct Facts {
     pub(crate) signature: Signature,
     pub(crate) appeal: Appeal,
     pub(crate) effects: Effects,
+    /// A bit for each parameter part that it only reads through, and does not keep.
+    pub(crate) only_read: u32,
     /// Where its parameters and captured values go.
     pub(crate) flows: Vec<Flow>,
 }

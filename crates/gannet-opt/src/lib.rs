@@ -8,12 +8,14 @@
 //! 3. Each function gets the remaining passes, places for its objects, and write barriers.
 
 mod batch;
+mod by_value;
 mod escape;
 mod facts;
 mod graph;
 mod inline;
 mod loops;
 mod memory;
+mod paths;
 mod pipeline;
 mod place;
 mod ranges;

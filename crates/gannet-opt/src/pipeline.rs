@@ -10,8 +10,9 @@ use gannet_ssa::{AllocId, Func, Pos};
 use crate::facts::Callees;
 use crate::graph::Graph;
 use crate::repair::Repair;
+use crate::specialize::StandIn;
 use crate::switches::Switches;
-use crate::{Facts, escape, inline, loops, memory, place, ranges, scalar, vector};
+use crate::{Facts, escape, inline, loops, memory, paths, place, ranges, scalar, vector};
 
 /// How often inlining is tried again, after simplifying has made more calls direct.
 const ROUNDS: usize = 6;
@@ -23,6 +24,8 @@ pub struct Unit {
     pub errors: Vec<(Location, String)>,
     /// The function that was split off it, until that joins the batch.
     pub extracted: Option<Func>,
+    /// If it is specialized for a closure, what stands in for that.
+    pub stand_in: Option<StandIn>,
     /// Which of its objects cannot live in its frame.
     pub escapes: Arena<AllocId, bool>,
     /// Where it has write barriers.
@@ -34,7 +37,16 @@ pub struct Unit {
 impl Unit {
     pub fn new(func: Func) -> Self {
         let (listing, errors, escapes, barriers, on_system_stack) = Default::default();
-        Self { func, extracted: None, listing, errors, escapes, barriers, on_system_stack }
+        Self {
+            func,
+            extracted: None,
+            stand_in: None,
+            listing,
+            errors,
+            escapes,
+            barriers,
+            on_system_stack,
+        }
     }
 }
 
@@ -48,6 +60,7 @@ struct Scratch {
     simplifier: scalar::Simplifier,
     cleaner: scalar::Cleaner,
     repair: Repair,
+    predicates: paths::Predicates,
     prover: ranges::Prover,
     escapes: escape::Analysis,
 }
@@ -101,13 +114,14 @@ impl Passes<'_> {
             self.clean();
             self.unit.func.settle_variables();
         }
+        let only_read = if optimizes { self.spare_copies() } else { 0 };
         let Scratch { graph, .. } = self.scratch;
         let func = &mut self.unit.func;
         graph.renumber(func);
         scalar::mark_cold_blocks(func);
         let effects = memory::Effects::of(func, self.callees);
         let (appeal, body) = inline::offer(func, size, &mut self.unit.extracted);
-        Facts { body, signature: func.signature, appeal, effects, flows: Vec::new() }
+        Facts { body, signature: func.signature, appeal, effects, only_read, flows: Vec::new() }
     }
 
     fn inline_and_simplify(&mut self, inlines: bool, size: usize) {
@@ -144,6 +158,31 @@ impl Passes<'_> {
                 break;
             }
         }
+    }
+
+    /// Gives a bit for each parameter part that is only read through.
+    fn spare_copies(&mut self) -> u32 {
+        let (callees, mut only_read) = (self.callees, 0);
+        for _ in 0..2 {
+            if !self.pass("copies", |func, s| {
+                memory::read_originals(func, &mut s.graph, &mut s.writes, callees)
+            }) {
+                break;
+            }
+            self.simplify();
+        }
+        self.scratch.graph.renumber(&mut self.unit.func);
+        if self.pass("readers", |func, _| memory::find_readers(func, callees, &mut only_read)) {
+            self.simplify();
+        }
+        only_read
+    }
+
+    /// Follows a change that has left some objects with nothing but accesses.
+    pub fn promote_again(&mut self) {
+        self.promote();
+        self.simplify();
+        self.scratch.graph.renumber(&mut self.unit.func);
     }
 
     /// Gives whether the target of some indirect call has become known.
@@ -228,6 +267,9 @@ impl Passes<'_> {
         if place::settle_buffers(self.unit) {
             self.simplify();
         }
+        if self.pass("paths", |func, s| s.predicates.run(func, &mut s.graph, &mut s.repair)) {
+            self.simplify();
+        }
         let has_loops = self.scratch.graph.has_cycle(&self.unit.func);
         if has_loops
             && self.pass("peel", |func, s| {
@@ -237,6 +279,17 @@ impl Passes<'_> {
             self.simplify();
         }
         let mut changed = self.pass("ranges", |func, s| s.prover.run(func, &mut s.graph));
+        if has_loops && std::mem::take(&mut changed) {
+            self.clean();
+        }
+        if has_loops
+            && self.pass("carry", |func, s| {
+                loops::carry_locations(func, &mut s.graph, &mut s.writes, callees)
+            })
+        {
+            self.simplify();
+            changed = self.pass("ranges", |func, s| s.prover.run(func, &mut s.graph));
+        }
         changed |= self.pass("dead-writes", |func, s| {
             memory::remove_dead_writes(func, s.graph.order(func).order())
         });

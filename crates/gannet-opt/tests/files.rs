@@ -1,7 +1,7 @@
 //! Runs the optimizer on each file in `files/` and compares the outcome with the file's second half.
 //!
-//! The first half has functions in the text form, and may have comments `; debug SWITCH` and
-//! `; holds TABLE OFFSET FUNCTION`. Functions whose names start with `_` are not printed. Set
+//! The first half has functions in the text form, and may have comments `; debug SWITCH`, `; level N`
+//! and `; holds TABLE OFFSET FUNCTION`. Functions whose names start with `_` are not printed. Set
 //! `GANNET_BLESS=1` to rewrite the second halves.
 
 use std::fmt::Write;
@@ -29,7 +29,8 @@ fn outcome(input: &str) -> String {
     let comments = |prefix| input.lines().filter_map(move |line| line.strip_prefix(prefix));
     let debug = comments("; debug ").chain(["verify"]).map(str::to_owned).collect();
     let batch = gannet_ssa::parse(input).unwrap_or_else(|why| panic!("{why}"));
-    let options = Options { debug, ..Options::default() };
+    let amd64_level = comments("; level ").map(|it| it.parse().unwrap()).next().unwrap_or(1);
+    let options = Options { debug, amd64_level, ..Options::default() };
     let mut text = String::new();
     for optimized in optimize(batch, &Tables(comments("; holds ").collect()), &options) {
         if !optimized.func.sym.name().as_str().starts_with('_') {

@@ -69,11 +69,8 @@ fn assert_is_baseline(function: &gannet_object::Function) {
 
 /// Checks that the code for `funcs` does what `originals` do.
 fn compare(originals: &[Func], funcs: &[Func], level: u8, random: &mut Rng, is_listed: bool) {
-    let options = Options {
-        amd64_level: level,
-        debug: vec!["verify".into()],
-        ..Options::default()
-    };
+    let options =
+        Options { amd64_level: level, debug: vec!["verify".into()], ..Options::default() };
     let mut functions = Vec::new();
     for (original, func) in originals.iter().zip(funcs) {
         let compiled = compile(func.clone(), &options).expect("the frame is small");

@@ -129,7 +129,7 @@ fn reachable_part(mut func: Func) -> Func {
 }
 
 /// Makes all the code of `func` count as an inlined call of `callee`.
-fn wrap_in_frame(func: &mut Func, callee: Sym) {
+pub fn wrap_in_frame(func: &mut Func, callee: Sym) {
     let own = Source { frame: None, ..func.sources[usize::from(func.pos.source)] };
     let ends = func.blocks.as_mut_vec().iter_mut().map(|data| &mut data.pos);
     let calls = func.frames.as_mut_vec().iter_mut().map(|frame| &mut frame.call);

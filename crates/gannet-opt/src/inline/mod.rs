@@ -11,8 +11,9 @@ mod splice;
 use gannet_base::{IndexSet, Sym};
 use gannet_ssa::{AllocKind, Func, List, Op, Signature, Value};
 
+pub use extract::wrap_in_frame;
 use policy::Site;
-pub use policy::{Appeal, offer};
+pub use policy::{Appeal, WRAPPER_ID, offer};
 
 use crate::facts::Callees;
 use crate::graph::Graph;

@@ -25,7 +25,7 @@ const HUGE: u32 = 2500;
 /// The cost of making a buffer and testing whether it is there.
 const BUFFER_CODE: u32 = 7;
 /// The function number of wrappers. The runtime looks for frames of the other numbered functions.
-pub(super) const WRAPPER_ID: u8 = 23;
+pub const WRAPPER_ID: u8 = 23;
 /// The most bytes of objects that one callee may add to a frame that has no stack check.
 const NO_SPLIT_BYTES: u64 = 128;
 

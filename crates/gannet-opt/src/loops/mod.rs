@@ -1,11 +1,13 @@
 //! Passes over loops.
 
+mod carry;
 mod hoist;
 mod peel;
 
 use gannet_base::Arena;
 use gannet_ssa::{BinOp, Block, Dominators, Func, LoopId, Loops, Op, Terminator, Value};
 
+pub use carry::carry_locations;
 pub use hoist::hoist_invariants;
 pub use peel::{UNROLLED_TURNS, peel_loops, unroll_once};
 

@@ -1,5 +1,5 @@
-//! Duplicates the first turn of a small loop that repeats the same loads or checks on every turn, or
-//! that has only a few turns in all.
+//! Duplicates the first turn of a small loop that repeats the same loads or checks on every turn,
+//! that reads back what it stored the turn before, or that has only a few turns in all.
 //!
 //! The duplicate dominates the loop, so the simplifier then finds those loads and checks redundant.
 //! Nothing runs that did not run before, and a check that fails does so at the same moment.
@@ -9,6 +9,7 @@ use gannet_ssa::{
     Access, BinOp, Block, Cond, Dominators, Edge, Func, Loops, Op, Terminator, Value,
 };
 
+use super::carry::location_of;
 use super::{Body, makes_progress, tight_loops};
 use crate::facts::Callees;
 use crate::graph::Graph;
@@ -31,7 +32,7 @@ pub fn peel_loops(
 ) -> bool {
     let (tree, loops) = graph.loops(func);
     let mut bodies = tight_loops(func, tree, loops);
-    bodies.retain(|body| makes_progress(func, body.blocks[0]));
+    bodies.retain(|body| makes_progress(func, body.blocks[0]) || tests_own_store(func, body));
     if bodies.is_empty() || func.attrs.in_runtime {
         return false;
     }
@@ -39,6 +40,18 @@ pub fn peel_loops(
     let mut invariant = Arena::filled(func.ops.len(), false);
     bodies.retain(|body| pays(func, tree, loops, writes, body, &mut invariant));
     peel_all(func, graph, repair, &bodies)
+}
+
+/// Whether the test at the top of the loop reads a location that the loop stores to.
+fn tests_own_store(func: &Func, body: &Body) -> bool {
+    let header = body.blocks[0];
+    let tested = |load: Value| location_of(func, load).filter(|_| !func.ops[load].has_effect());
+    let loaded: Vec<_> = func.values(header).filter_map(tested).take(4).collect();
+    let is_stored = |value: Value| {
+        matches!(func.ops[value], Op::Store { .. })
+            && location_of(func, value).is_some_and(|it| loaded.contains(&it))
+    };
+    !loaded.is_empty() && body.blocks.iter().flat_map(|&block| func.values(block)).any(is_stored)
 }
 
 /// Peels each loop with few turns left. Alternating with the simplifier, this unrolls them.
@@ -103,13 +116,9 @@ fn pays(
     let latches = || {
         func.blocks[body.blocks[0]].preds.iter().map(|edge| edge.block).filter(|&b| is_inside(b))
     };
-    let is_written = |place: Place| {
-        place.is_pinned(func)
-            || body
-                .blocks
-                .iter()
-                .flat_map(|&block| writes.in_block(block))
-                .any(|&write| writes.changes(func, write, &place))
+    let last_change = |place: &Place| {
+        let mut all = body.blocks.iter().flat_map(|&block| writes.in_block(block));
+        all.rfind(|&&write| writes.changes(func, write, place)).map(|write| write.0)
     };
     let mut savings = 0;
     for &block in
@@ -124,7 +133,13 @@ fn pays(
             let saves = is_same
                 && match op {
                     Op::Load { access: Access::Constant, .. } => true,
-                    Op::Load { .. } => !Place::of(func, value).is_none_or(is_written),
+                    Op::Load { .. } => {
+                        let place = Place::of(func, value).filter(|it| !it.is_pinned(func));
+                        let change = place.as_ref().and_then(last_change);
+                        let is_own = |it| location_of(func, it) == location_of(func, value);
+                        savings += usize::from(change.is_some_and(is_own));
+                        place.is_some() && change.is_none()
+                    }
                     _ => op.is_check() && !matches!(op, Op::NilCheck(_)),
                 };
             invariant[value] = saves || is_same && op.is_pure();

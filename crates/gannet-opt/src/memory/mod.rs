@@ -1,17 +1,21 @@
 //! Passes over loads, stores and objects.
 
 mod alias;
+mod copies;
 mod dead;
 mod effects;
 mod forward;
 mod helpers;
 mod promote;
+mod readers;
 mod writes;
 
 pub use alias::{Place, root_of};
+pub use copies::read_originals;
 pub use dead::remove_dead_writes;
 pub use effects::Effects;
 pub use forward::{Available, Question};
 pub use helpers::expand_helper;
 pub use promote::{Promoter, pieces};
+pub use readers::find_readers;
 pub use writes::{Point, Writes};

@@ -12,4 +12,4 @@ pub use divide::expand_divisions;
 pub use propagate::propagate_constants;
 pub use select::{can_speculate, convert_branches};
 pub use simplify::Simplifier;
-pub use thread::thread_branches;
+pub use thread::{is_threadable, thread, thread_branches};

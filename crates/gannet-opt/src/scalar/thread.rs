@@ -36,7 +36,8 @@ pub fn thread_branches(func: &mut Func, graph: &mut Graph, repair: &mut Repair) 
     changed
 }
 
-fn is_threadable(func: &Func, order: &Dominators, block: Block, known_blocks: usize) -> bool {
+/// Whether `block` is small and no header. The blocks from `known_blocks` on are shortcuts.
+pub fn is_threadable(func: &Func, order: &Dominators, block: Block, known_blocks: usize) -> bool {
     let origin = |mut pred: Block| {
         while pred.index() >= known_blocks {
             pred = func.blocks[pred].preds[0].block;
@@ -123,7 +124,8 @@ pub(super) fn branches_before(
     })
 }
 
-fn thread(func: &mut Func, repair: &mut Repair, block: Block, index: usize, taken: usize) {
+/// Sends the predecessor with this index past `block`, to the successor that is `taken`.
+pub fn thread(func: &mut Func, repair: &mut Repair, block: Block, index: usize, taken: usize) {
     let (edge, since) = (func.blocks[block].preds[index], func.ops.len());
     let shortcut = func.split_edge(edge.block, edge.index as usize);
     let at = func.end_of(shortcut);

@@ -242,6 +242,12 @@ fn transform(func: &mut Func, survey: &Survey, plan: Plan, level: u8) {
             _ => totals.next().expect("each other phi accumulates").finish(&mut writer, first),
         });
     }
+    for &(store, phi) in &survey.mirrors {
+        let Op::Store { addr, offset, .. } = writer.func.ops[store] else { continue };
+        let index = phis.iter().position(|it| it.0 == phi).expect("the phi is the header's");
+        let (addr, value) = (guards.first(addr), reached[index]);
+        writer.add(Op::Store { addr, offset, value, barrier: false }, Ty::Void);
+    }
     match has_more {
         Some(has_more) => {
             writer.intrinsic(Intrinsic::Lanes(LaneOp::Finish, plan.lane), &[], Ty::Void);

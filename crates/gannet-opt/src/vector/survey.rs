@@ -55,6 +55,8 @@ pub struct Survey {
     classes: FxHashMap<Value, Class>,
     /// Its accesses, in order.
     pub accesses: Vec<Access>,
+    /// Each store that keeps one place equal to a phi, with that phi.
+    pub mirrors: Vec<(Value, Value)>,
     /// The size of its largest element.
     pub widest: u32,
 }
@@ -74,8 +76,8 @@ impl Survey {
         };
         let (entry, latch) = if blocks.contains(&first.block) { (1, first) } else { (0, second) };
         let is_certain = blocks.iter().map(|&it| dominators.dominates(it, latch.block)).collect();
-        let (classes, accesses) = Default::default();
-        let mut survey = Self { blocks, is_certain, entry, classes, accesses, widest: 0 };
+        let (classes, accesses, mirrors) = Default::default();
+        let mut survey = Self { blocks, is_certain, entry, classes, accesses, mirrors, widest: 0 };
         let mut has_limit = false;
         for block in survey.blocks.clone() {
             for value in func.values(block) {
@@ -135,7 +137,7 @@ impl Survey {
         };
         self.accesses.iter().enumerate().flat_map(with_later).filter(|(earlier, later)| {
             let place = |it: &Access| (it.address, it.offset, it.size);
-            (earlier.writes || later.writes) && place(earlier) != place(later)
+            (earlier.writes || later.writes) && !(earlier.moves && place(earlier) == place(later))
         })
     }
 
@@ -201,7 +203,12 @@ impl Survey {
             Op::Load { addr, offset, .. } => self.access(addr, offset, func.types[value], false),
             Op::Store { barrier: true, .. } => Err("it stores a pointer"),
             Op::Store { .. } if !self.is_certain(block) => Err("only some trips make a store"),
-            Op::Store { addr, .. } if is_invariant(addr) => Err("every trip stores to one place"),
+            Op::Store { addr, offset, value: stored, .. } if is_invariant(addr) => {
+                let mut phis = func.phis(self.blocks[0]).map(|(phi, _)| phi);
+                let phi = phis.find(|&phi| self.next_value(func, phi) == stored);
+                self.mirrors.push((value, phi.ok_or("every trip stores to one place")?));
+                self.access(addr, offset, func.types[stored], true).map(|_| Class::Carried)
+            }
             Op::Store { addr, offset, value, .. } => match self.class(value) {
                 INVARIANT | Class::Element => self.access(addr, offset, func.types[value], true),
                 _ => Err("it stores the counter, or what depends on earlier trips"),
@@ -309,8 +316,12 @@ impl Survey {
     fn feeds_next_trip(&self, func: &Func) -> bool {
         self.pairs().any(|(earlier, later)| {
             let (first, second) = (split_address(func, earlier), split_address(func, later));
-            first.0 == second.0
-                && (1..8 * i64::from(later.size)).contains(&second.1.wrapping_sub(first.1))
+            let distance = second.1.wrapping_sub(first.1);
+            let too_near = match earlier.moves || later.moves {
+                true => 1..8 * i64::from(later.size),
+                false => 0..1,
+            };
+            first.0 == second.0 && too_near.contains(&distance)
         })
     }
 }
