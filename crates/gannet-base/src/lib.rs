@@ -8,6 +8,7 @@ mod diagnostic;
 mod fault;
 mod interface;
 mod intern;
+mod remark;
 mod source;
 mod symbol;
 
@@ -21,6 +22,7 @@ pub use interface::{
     bundle_interface,
 };
 pub use intern::{Interner, Name};
+pub use remark::{Remark, Topic};
 pub use source::{LineDirective, Location, Pos, Source, SourceMap, Span};
 pub use symbol::{Abi, Data, Reloc, RelocKind, Section, Sym};
 

@@ -25,7 +25,7 @@ pub(crate) use digest::Digest;
 pub use environment::{Environment, current_directory, split_words};
 pub use error::{Context, Error, Result};
 pub use files::{Stamp, absolute, find_program};
-pub use gannet_compile::CounterMode;
+pub use gannet_compile::{CounterMode, Explanation, Question, Row, Stage};
 pub use load::{Graph, Import, Package, PackageId, Test, Variant, is_source_name, with_modules};
 pub use modules::{Module, ModuleVersion, Modules, Selection};
 pub use report::{Event, Reporter, Timing};

@@ -37,6 +37,8 @@ pub struct Settings {
     pub module_file: Option<String>,
     /// `-overlay`.
     pub overlay: Option<String>,
+    /// What to explain in the packages that are named.
+    pub question: Option<gannet_compile::Question>,
     /// `-gcflags`.
     pub compiler_flags: PackageFlags,
     /// `-asmflags`.
@@ -130,6 +132,7 @@ impl CompilerFlags {
             "N" => self.options.no_optimize = is_on,
             // A level above 1 asks for more inlining, not for none.
             "l" => self.options.no_inline = matches!(attached, None | Some("1" | "true")),
+            "m" => self.options.list_remarks = is_on,
             "S" => self.options.list_assembly = is_on,
             "shared" => self.options.shared = is_on,
             "race" => self.options.race = is_on,

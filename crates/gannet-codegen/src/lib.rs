@@ -24,7 +24,7 @@ use std::cell::Cell;
 use gannet_object::Function;
 use gannet_ssa::Func;
 
-pub use crate::amd64::list;
+pub use crate::amd64::{instructions, list};
 use crate::moves::Decisions;
 
 /// How to generate code.

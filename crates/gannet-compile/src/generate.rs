@@ -6,7 +6,9 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use gannet_base::{Abi, Data, Diagnostic, Imports, IndexMap, Name, Places, Sym, name, while_doing};
+use gannet_base::{
+    Abi, Data, Diagnostic, Imports, IndexMap, IndexSet, Name, Places, Sym, name, while_doing,
+};
 use gannet_codegen::FrameTooLarge;
 use gannet_lower::{AssemblySymbols, Config, Instruments, Lowered, Lowerer};
 use gannet_object::{Function, Object, PackageDebug};
@@ -16,7 +18,7 @@ use rayon::prelude::*;
 
 use crate::instances::{self, Code, Member, lock};
 use crate::library::{Library, for_each_symbol};
-use crate::{Input, Instances, Output};
+use crate::{Explanation, Input, Instances, Output, Question};
 
 /// Generates the code of `package`, which was checked from `input`.
 pub fn generate(
@@ -27,7 +29,10 @@ pub fn generate(
 ) -> Result<Output, Vec<Diagnostic>> {
     let (path, name, imported) = (package.path, package.name, package.imports.clone());
     let cgo_directives = package.cgo_directives.clone();
+    let question =
+        input.options.question.clone().or(input.options.list_remarks.then(Question::default));
     let config = Config {
+        explains: question.is_some(),
         is_std: input.is_std,
         no_optimize: input.options.no_optimize,
         amd64_level: input.options.amd64_level,
@@ -50,11 +55,15 @@ pub fn generate(
         functions: Vec::new(),
         data: Vec::new(),
         listing: String::new(),
+        question,
+        explanations: IndexMap::default(),
         errors: Vec::new(),
     };
     let debug = job.describe_package(name);
     job.lower_and_optimize();
     let code = job.export(path);
+    let shown = job.explanations.values().filter(|it| !it.stages.is_empty());
+    shown.map(|it| it.function).collect::<Vec<_>>().into_iter().for_each(|sym| job.want(sym));
     while !job.wanted.is_empty() | job.lower_and_optimize() {
         job.compile_wanted();
     }
@@ -68,6 +77,7 @@ pub fn generate(
         return Err(job.errors);
     }
 
+    let explanations = job.take_explanations();
     let Job {
         mut clock,
         mut functions,
@@ -90,7 +100,7 @@ pub fn generate(
     let asm_header = input.symabis.is_some().then(|| lowerer.assembly_header());
     clock.charge("codegen");
     let phases = clock.phases.into_iter().collect();
-    Ok(Output { object, code, name, cgo_directives, asm_header, listing, phases })
+    Ok(Output { object, code, name, cgo_directives, asm_header, listing, explanations, phases })
 }
 
 /// Adds up the time of each phase.
@@ -122,6 +132,8 @@ struct Job<'a> {
     functions: Vec<Function>,
     data: Vec<Data>,
     listing: String,
+    question: Option<Question>,
+    explanations: IndexMap<Sym, Explanation>,
     errors: Vec<Diagnostic>,
 }
 
@@ -145,6 +157,9 @@ impl Job<'_> {
         let is_progress = !funcs.is_empty() || !data.is_empty();
         funcs.retain(|func| !instances::is_generic(func) || self.library.claim(func.sym));
         self.read_callees(&funcs, &data);
+        if let Some(question) = &self.question {
+            funcs.iter_mut().for_each(|func| question.select(func));
+        }
         self.clock.charge("interface");
 
         let (instances, options) = (self.instances, &self.input.options);
@@ -193,6 +208,9 @@ impl Job<'_> {
         self.errors.extend(member.errors.drain(..).map(|(at, text)| Diagnostic::at(at, text)));
         let has_variant = self.library.add_func(&member);
         let func = &member.outline;
+        if let Some(report) = member.report.take() {
+            self.explanations.insert(func.sym, Explanation::new(func, report, &mut self.places));
+        }
         if (func.attrs.shared && !func.attrs.abi_wrapper) || !func.captures.is_empty() {
             if has_variant {
                 self.named_only.push(func.clone());
@@ -201,6 +219,18 @@ impl Job<'_> {
         } else {
             self.wanted.push(member);
         }
+    }
+
+    /// The explanations, unless only `-m` asked for them.
+    fn take_explanations(&mut self) -> Vec<Explanation> {
+        let mut all: Vec<_> = self.explanations.drain(..).map(|it| it.1).collect();
+        all.sort_by_key(|it| (it.location.file.as_str(), it.location.line));
+        if self.input.options.list_remarks {
+            let lines: IndexSet<String> = all.iter().flat_map(Explanation::brief).collect();
+            self.listing.extend(lines);
+        }
+        all.retain(|_| self.input.options.question.is_some());
+        all
     }
 
     fn read_callees(&mut self, funcs: &[Func], data: &[Data]) {
@@ -229,6 +259,19 @@ impl Job<'_> {
         code
     }
 
+    /// Gives the machine code to whoever asked to see it.
+    fn show(&mut self, function: &Function) {
+        let explanation =
+            self.explanations.get_mut(&function.sym).filter(|it| !it.stages.is_empty());
+        if explanation.is_some() || self.input.options.list_assembly {
+            let mut placed = function.clone();
+            placed.place_lines(&mut self.places);
+            explanation.into_iter().for_each(|it| it.add_code(&placed));
+            self.listing
+                .extend(self.input.options.list_assembly.then(|| gannet_codegen::list(&placed)));
+        }
+    }
+
     fn compile_wanted(&mut self) {
         let options = &self.input.options;
         let options = gannet_codegen::Options {
@@ -241,11 +284,7 @@ impl Job<'_> {
             match outcome {
                 Ok(function) => {
                     function.references().for_each(|sym| self.want(sym));
-                    if self.input.options.list_assembly {
-                        let mut placed = function.clone();
-                        placed.place_lines(&mut self.places);
-                        self.listing += &gannet_codegen::list(&placed);
-                    }
+                    self.show(&function);
                     self.functions.push(function);
                 }
                 Err(error) => self.errors.push(*error),

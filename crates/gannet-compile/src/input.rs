@@ -58,6 +58,10 @@ pub struct Options {
     pub no_inline: bool,
     /// `-S`: list the assembly.
     pub list_assembly: bool,
+    /// `-m`: list the remarks on inlining and escapes.
+    pub list_remarks: bool,
+    /// What to explain.
+    pub question: Option<crate::Question>,
     /// `-shared`: the code goes into a position-independent executable.
     pub shared: bool,
     /// `-race`: tell the race detector of each access.

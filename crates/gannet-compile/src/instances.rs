@@ -12,7 +12,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use gannet_base::{Location, Sym};
 use gannet_object::Function;
-use gannet_opt::{Facts, Optimized, Program};
+use gannet_opt::{Facts, Optimized, Program, Report};
 use gannet_ssa::{AllocKind, Func, Op};
 use rustc_hash::FxHashMap;
 
@@ -40,6 +40,7 @@ pub(crate) struct Member {
     pub facts: Arc<Facts>,
     pub errors: Vec<(Location, String)>,
     pub listing: String,
+    pub report: Option<Report>,
     pub code: Arc<Mutex<Code>>,
     /// What tells its facts from all others, if other packages can have the same.
     pub identity: Option<Identity>,
@@ -54,12 +55,12 @@ pub(crate) enum Code {
 }
 
 impl From<Optimized> for Member {
-    fn from(Optimized { func, facts, errors, listing }: Optimized) -> Self {
+    fn from(Optimized { func, facts, errors, listing, report }: Optimized) -> Self {
         let start = func.location(func.pos);
         let mut outline = Func::new(func.sym, func.signature, start.file, start.line);
         (outline.attrs, outline.captures) = (func.attrs, func.captures.clone());
         let code = Arc::new(Mutex::new(Code::Optimized(Box::new(func))));
-        Self { outline, facts, errors, listing, code, identity: None }
+        Self { outline, facts, errors, listing, report, code, identity: None }
     }
 }
 

@@ -6,6 +6,7 @@
 
 mod anchors;
 mod check;
+mod explanation;
 mod generate;
 mod input;
 mod instances;
@@ -17,9 +18,11 @@ use gannet_base::{Diagnostic, Imports, Name, Places};
 use gannet_object::Object;
 
 pub use check::{Checked, check};
+pub use explanation::{Explanation, Question};
 pub use gannet_abi::instrument::CounterMode;
 pub use gannet_abi::runtime::is_runtime_package;
 pub use gannet_lower::Coverage;
+pub use gannet_ssa::{Row, Stage};
 pub use input::{Embeds, Input, Options, SourceFile};
 pub use instances::Instances;
 
@@ -58,6 +61,8 @@ pub struct Output {
     pub asm_header: Option<String>,
     /// What `-S` and the debugging switches print.
     pub listing: String,
+    /// The answers to its [`Question`].
+    pub explanations: Vec<Explanation>,
     /// The processor time of each phase.
     pub phases: Vec<(&'static str, Duration)>,
 }

@@ -233,12 +233,20 @@ impl Routine<'_, '_> {
         }
     }
 
+    /// The number of parts in which a parameter or a result travels.
+    pub fn part_count(&mut self, passing: &Passing) -> usize {
+        if self.lowerer.travels_in_pieces(passing) {
+            self.catalog().pieces(passing.ty).len()
+        } else {
+            1
+        }
+    }
+
     fn assemble(&mut self, passings: &[Passing], mut values: &[Value]) -> SmallVec<[Val; 4]> {
         let mut vals = SmallVec::new();
         for passing in passings {
             let in_pieces = self.lowerer.travels_in_pieces(passing);
-            let count = if in_pieces { self.catalog().pieces(passing.ty).len() } else { 1 };
-            let (own, rest) = values.split_at(count);
+            let (own, rest) = values.split_at(self.part_count(passing));
             values = rest;
             vals.push(if self.is_small(passing.ty) {
                 Val::of(own)

@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use gannet_base::{Abi, Diagnostic, Pos, Sym, name, while_doing};
-use gannet_ssa::{AllocKind, Attrs, Barriers, Inlining};
+use gannet_ssa::{AllocKind, Attrs, Barriers, Inlining, Inquiry};
 use gannet_types::tree::{Body, ExprId, ExprKind, FuncId, LocalId};
 use gannet_types::{Directives, Entity, EntityKind, List, Type, TypeKind};
 
@@ -84,6 +84,7 @@ impl Lowerer<'_> {
 fn apply_directives(directives: Directives, attrs: &mut Attrs) {
     attrs.no_split = directives.has(Directives::NOSPLIT);
     attrs.never_watched = directives.has(Directives::NORACE);
+    attrs.says_no_inline = directives.has(Directives::NOINLINE);
     attrs.system_stack = directives.has(Directives::SYSTEMSTACK);
     attrs.barriers = if directives.has(Directives::NOWRITEBARRIERREC) {
         Barriers::ForbiddenInCallees
@@ -112,6 +113,9 @@ impl Routine<'_, '_> {
         let func = &self.body.funcs[id];
         (self.unit, self.owner) = (Unit::Func(id), (id, self.b.func.sym.name()));
         self.describe_signature(id);
+        if self.lowerer.config.explains {
+            self.start_inquiry(&func.params);
+        }
         for (&local, val) in func.params.iter().zip(params) {
             self.bind_parameter(local, val);
         }
@@ -135,6 +139,15 @@ impl Routine<'_, '_> {
             self.leave_function();
         }
         self.finish_defers();
+    }
+
+    fn start_inquiry(&mut self, params: &[LocalId]) {
+        let convention = Rc::clone(&self.convention);
+        let params = params.iter().zip(&convention.params);
+        let params =
+            params.map(|(&local, it)| (self.body.locals[local].name, self.part_count(it) as u32));
+        let inquiry = Inquiry { params: params.collect(), ..Inquiry::default() };
+        self.b.func.inquiry = Some(Box::new(inquiry));
     }
 
     fn bind_parameter(&mut self, local: LocalId, val: &Val) {

@@ -65,6 +65,8 @@ pub struct Config<'a> {
     pub instruments: Instruments,
     /// The coverage counters in its source.
     pub coverage: Option<&'a Coverage>,
+    /// Each function gets an inquiry, so that it can be explained.
+    pub explains: bool,
     /// What its assembly defines and refers to.
     pub assembly: AssemblySymbols,
     /// Each `go:embed` pattern, with the names of the files that it matches.

@@ -1,6 +1,7 @@
 //! Statements: the dispatch on their kinds, `if`, `for` and jumps.
 
 use gannet_base::name;
+use gannet_base::{Remark, Topic};
 use gannet_ssa::{Block, Op, Ty};
 use gannet_types::List;
 use gannet_types::tree::{ExprId, ExprKind, LocalId, StmtId, StmtKind};
@@ -105,7 +106,14 @@ impl Routine<'_, '_> {
                 break;
             };
             rest = otherwise;
-            match constant_condition(self.body, condition) {
+            let constant = constant_condition(self.body, condition);
+            if let (Some(truth), Some(inquiry)) = (constant, &mut self.b.func.inquiry) {
+                let location = self.lowerer.catalog.cx.location(self.body.exprs[condition].pos);
+                let message =
+                    format!("this condition is always {truth}, so the other way can never run");
+                inquiry.remarks.push(Remark::gain(location, Topic::Branch, message));
+            }
+            match constant {
                 Some(false) => {}
                 Some(true) => {
                     self.stmts(then);

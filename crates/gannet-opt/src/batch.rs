@@ -50,7 +50,13 @@ pub fn optimize(batch: Vec<Func>, program: &dyn Program, options: &Options) -> V
 
     let optimized = units.into_iter().zip(batch.facts).map(|(unit, facts)| {
         let facts = Arc::new(facts.expect("every function is in a wave"));
-        Optimized { func: unit.func, facts, errors: unit.errors, listing: unit.listing }
+        Optimized {
+            func: unit.func,
+            facts,
+            errors: unit.errors,
+            listing: unit.listing,
+            report: unit.watcher.map(|watcher| watcher.finish()),
+        }
     });
     optimized.collect()
 }

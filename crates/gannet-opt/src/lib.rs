@@ -19,6 +19,7 @@ mod paths;
 mod pipeline;
 mod place;
 mod ranges;
+mod remarks;
 mod repair;
 mod scalar;
 mod schedule;
@@ -33,6 +34,7 @@ use gannet_ssa::Func;
 
 pub use batch::optimize;
 pub use facts::Facts;
+pub use remarks::Report;
 pub use schedule::components;
 
 /// The rest of the program.
@@ -69,4 +71,6 @@ pub struct Optimized {
     pub errors: Vec<(Location, String)>,
     /// What the debugging switches print.
     pub listing: String,
+    /// The answer to its inquiry, if it had one.
+    pub report: Option<Report>,
 }

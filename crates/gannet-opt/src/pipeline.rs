@@ -9,6 +9,7 @@ use gannet_ssa::{AllocId, Func, Pos};
 
 use crate::facts::Callees;
 use crate::graph::Graph;
+use crate::remarks::Watcher;
 use crate::repair::Repair;
 use crate::specialize::StandIn;
 use crate::switches::Switches;
@@ -32,10 +33,13 @@ pub struct Unit {
     pub barriers: Vec<Pos>,
     /// The functions that it runs on the system stack.
     pub on_system_stack: Vec<Sym>,
+    /// Present if the function is to be explained.
+    pub watcher: Option<Box<Watcher>>,
 }
 
 impl Unit {
-    pub fn new(func: Func) -> Self {
+    pub fn new(mut func: Func) -> Self {
+        let watcher = func.inquiry.take().map(|inquiry| Box::new(Watcher::new(*inquiry)));
         let (listing, errors, escapes, barriers, on_system_stack) = Default::default();
         Self {
             func,
@@ -46,6 +50,7 @@ impl Unit {
             escapes,
             barriers,
             on_system_stack,
+            watcher,
         }
     }
 }
@@ -128,7 +133,9 @@ impl Passes<'_> {
         let (callees, optimizes) = (self.callees, self.switches.optimizes(self.unit.func.sym));
         for round in 0..ROUNDS {
             let inlined = inlines
-                && self.pass("inline", |func, s| s.inliner.run(func, &mut s.graph, callees, size));
+                && self.watched_pass("inline", |func, s, watcher| {
+                    s.inliner.run(func, &mut s.graph, callees, size, watcher)
+                });
             if round > 0 && !inlined {
                 break;
             }
@@ -234,8 +241,12 @@ impl Passes<'_> {
 
     /// The last stage.
     pub fn finish(&mut self) {
+        self.explain_summaries();
         if self.switches.optimizes(self.unit.func.sym) {
             self.refine();
+        }
+        if let Unit { func, watcher: Some(watcher), .. } = self.unit {
+            watcher.checks_left(func, &mut self.scratch.graph);
         }
         if self.switches.options.race {
             let order = self.scratch.graph.order(&self.unit.func).order();
@@ -250,19 +261,28 @@ impl Passes<'_> {
     }
 
     fn vectorize(&mut self) {
-        let (level, mut notes) = (self.switches.options.amd64_level, String::new());
-        let dumps = self.switches.dumps(self.unit.func.sym);
-        let report = |_: &Func, header, fate: Result<vector::Plan, vector::Refusal>| match fate {
-            _ if !dumps => {}
-            Ok(plan) => {
-                _ = writeln!(notes, "; {header} gets {} lanes of {:?}", plan.width, plan.lane)
-            }
-            Err(it) => _ = writeln!(notes, "; {header} is left: {} ({:?})", it.why, it.culprit),
-        };
-        if self.pass("vectorize", |func, s| vector::run(func, &mut s.graph, level, report)) {
+        let level = self.switches.options.amd64_level;
+        if self.watched_pass("vectorize", |func, s, mut watcher| {
+            vector::run(func, &mut s.graph, level, |func, header, fate| {
+                watcher.iter_mut().for_each(|watcher| watcher.vectorized(func, header, fate));
+            })
+        }) {
             self.clean();
         }
-        self.unit.listing += &notes;
+    }
+
+    /// Tells a watcher what the first two stages have settled.
+    fn explain_summaries(&mut self) {
+        let Unit { func, escapes, watcher: Some(watcher), .. } = self.unit else { return };
+        let facts = self.callees.get(func.sym).expect("the function is in the batch");
+        let Scratch { escapes: analysis, graph, .. } = self.scratch;
+        analysis.run(func, graph, self.callees, &mut Arena::default());
+        let paths = analysis.paths(func, escapes);
+        watcher.after("ordering", func);
+        watcher.offered(func, &facts);
+        watcher.summarized(func, &facts, self.callees, &paths);
+        watcher.calls_left(func, self.callees);
+        watcher.placed(func, escapes, &paths);
     }
 
     /// The passes that do not make a function better to inline, and so run only once on its code.
@@ -282,7 +302,7 @@ impl Passes<'_> {
         {
             self.simplify();
         }
-        let mut changed = self.pass("ranges", |func, s| s.prover.run(func, &mut s.graph));
+        let mut changed = self.prove_ranges();
         if has_loops && std::mem::take(&mut changed) {
             self.clean();
         }
@@ -292,7 +312,7 @@ impl Passes<'_> {
             })
         {
             self.simplify();
-            changed = self.pass("ranges", |func, s| s.prover.run(func, &mut s.graph));
+            changed = self.prove_ranges();
         }
         changed |= self.pass("dead-writes", |func, s| {
             memory::remove_dead_writes(func, s.graph.order(func).order())
@@ -309,9 +329,31 @@ impl Passes<'_> {
         }
     }
 
+    fn prove_ranges(&mut self) -> bool {
+        self.watched_pass("ranges", |func, s, watcher| {
+            s.prover.unproved = watcher.is_some().then(Vec::new);
+            let changed = s.prover.run(func, &mut s.graph);
+            if let Some((watcher, unproved)) = watcher.zip(s.prover.unproved.take()) {
+                watcher.unproved.extend(unproved);
+            }
+            changed
+        })
+    }
+
     /// Runs a pass unless it is switched off, and gives whether it changed anything.
     fn pass(&mut self, name: &str, run: impl FnOnce(&mut Func, &mut Scratch) -> bool) -> bool {
-        let changed = !self.switches.is_off(name) && run(&mut self.unit.func, self.scratch);
+        self.watched_pass(name, |func, scratch, _| run(func, scratch))
+    }
+
+    /// Runs a pass that gives its reasons.
+    fn watched_pass(
+        &mut self,
+        name: &str,
+        run: impl FnOnce(&mut Func, &mut Scratch, Option<&mut Watcher>) -> bool,
+    ) -> bool {
+        let Unit { func, watcher, .. } = self.unit;
+        let changed =
+            !self.switches.is_off(name) && run(func, self.scratch, watcher.as_deref_mut());
         self.observe(name, changed);
         changed
     }
@@ -319,6 +361,9 @@ impl Passes<'_> {
     /// Does what the debugging switches ask for after a pass.
     fn observe(&mut self, pass: &str, changed: bool) {
         let func = &self.unit.func;
+        if let Some(watcher) = self.unit.watcher.as_mut().filter(|_| changed) {
+            watcher.after(pass, func);
+        }
         if changed && self.switches.dumps(func.sym) {
             _ = writeln!(self.unit.listing, "; after {pass}\n{func:#}");
         }

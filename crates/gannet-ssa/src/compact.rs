@@ -77,6 +77,7 @@ impl Func {
             frames: self.frames.clone(),
             marks: self.marks.clone(),
             description: Default::default(),
+            inquiry: None,
             ..*self
         }
     }

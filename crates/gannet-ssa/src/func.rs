@@ -77,6 +77,8 @@ pub struct Func {
     /// What debuggers are told. A [compacted](Self::compacted) or exported copy has none.
     #[serde(skip)]
     pub description: Description,
+    /// Present until optimization starts, if the function is to be explained.
+    pub inquiry: Option<Box<crate::Inquiry>>,
 }
 
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
@@ -259,6 +261,8 @@ pub enum Barriers {
 pub struct Attrs {
     /// Whether it may be inlined.
     pub inlining: Inlining,
+    /// It is marked `go:noinline`.
+    pub says_no_inline: bool,
     /// Whether it may have write barriers.
     pub barriers: Barriers,
     /// The number by which the runtime knows special functions and wrappers.
@@ -314,6 +318,7 @@ impl Func {
             frames: Arena::default(),
             marks: Vec::new(),
             description: Description::default(),
+            inquiry: None,
         }
     }
 

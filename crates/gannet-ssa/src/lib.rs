@@ -12,6 +12,7 @@ mod edges;
 mod edit;
 mod fold;
 mod func;
+mod inquiry;
 mod lanes;
 mod loops;
 mod op;
@@ -30,6 +31,7 @@ pub use func::{
     Alloc, AllocId, AllocKind, Attrs, Barriers, Block, BlockData, Edge, Frame, FrameId, Func,
     Inlining, Mark, Pos, Slot, SlotId, Source, TableId, Terminator,
 };
+pub use inquiry::{Inquiry, Row, Stage, StageBlock};
 pub use lanes::LaneOp;
 pub use loops::{Loop, LoopId, Loops};
 pub use op::{Access, AtomicOp, BinOp, Bounds, Cond, Intrinsic, List, Op, Ty, UnOp, Value};

@@ -11,6 +11,7 @@ pub enum Verb {
     Build,
     Check,
     Clean,
+    Explain,
     Install,
     Layers,
     List,
@@ -25,6 +26,7 @@ impl Verb {
             "build" => Self::Build,
             "check" => Self::Check,
             "clean" => Self::Clean,
+            "explain" => Self::Explain,
             "install" => Self::Install,
             "layers" => Self::Layers,
             "list" => Self::List,
@@ -75,6 +77,10 @@ pub struct Arguments {
     pub with_dependencies: bool,
     /// `list -m`.
     pub lists_modules: bool,
+    /// `explain --func`.
+    pub function: Option<String>,
+    /// `explain --html`.
+    pub page: Option<String>,
     /// `layers --rules`.
     pub rules: Option<String>,
     /// `layers --init`.
@@ -130,6 +136,9 @@ impl Arguments {
             arguments.keep(&words[start..words.len() - rest.len()], taken);
         }
         arguments.settings.fuzz = arguments.test_flag("fuzz").is_some();
+        if arguments.page.is_some() && arguments.function.is_none() {
+            fail!("--html shows one function; name it with --func");
+        }
         Ok(arguments)
     }
 
@@ -214,10 +223,12 @@ impl Arguments {
             ("tests", Verb::Check) => self.with_tests = flag.switch()?,
             ("deps", Verb::List) => self.with_dependencies = flag.switch()?,
             ("m", Verb::List) => self.lists_modules = flag.switch()?,
+            ("func", Verb::Explain) => self.function = Some(flag.value()?),
+            ("html", Verb::Explain) => self.page = Some(flag.value()?),
             ("rules", Verb::Layers) => self.rules = Some(flag.value()?),
             ("init", Verb::Layers) => self.writes_rules = flag.switch()?,
             ("svg", Verb::Layers) => self.picture = Some(flag.value()?),
-            ("json", Verb::Layers) => self.json = flag.switch()?,
+            ("json", Verb::Explain | Verb::Layers) => self.json = flag.switch()?,
             ("c", Verb::Test) => self.compile_only = flag.switch()?,
             ("vet", Verb::Test) => {
                 self.vet = Some(flag.value()?).filter(|it| it != "off" && !it.is_empty())

@@ -80,7 +80,11 @@ pub enum Layout {
 /// Prints what the compiler and the tools had to say. Gives whether all went well.
 pub fn print_outcome(build: &Build<'_>, graph: &Graph, layout: Layout) -> Result<bool> {
     for (id, listing) in build.listings() {
-        print_for_package(graph, id, listing, layout, false)?;
+        let here = format!("{}/", current_directory()?);
+        let relative =
+            |line: &str| line.strip_prefix(&here).map_or(line.into(), |it| format!("./{it}"));
+        let listing: String = listing.split_inclusive('\n').map(relative).collect();
+        print_for_package(graph, id, &listing, layout, false)?;
     }
     // A package and its copy for tests share most of their files, and so of their errors.
     let mut seen = gannet_base::IndexSet::default();

@@ -5,6 +5,7 @@ mod commands;
 mod delegate;
 mod duration;
 mod failure;
+mod page;
 mod picture;
 mod render;
 mod signals;

@@ -124,14 +124,14 @@ impl Page<'_> {
 }
 
 /// `text` without the characters that a terminal would obey instead of showing.
-fn printable(text: &str) -> String {
+pub fn printable(text: &str) -> String {
     let is_command = |it: char| {
         it.is_control() || matches!(it, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
     };
     text.replace('\t', "    ").replace(is_command, "\u{fffd}")
 }
 
-fn position(Location { file, line, column }: Location, directory: &Utf8Path) -> String {
+pub fn position(Location { file, line, column }: Location, directory: &Utf8Path) -> String {
     let path = match Utf8Path::new(file.as_str()).strip_prefix(directory) {
         Ok(name) if name.components().count() == 1 => format!("./{name}"),
         Ok(relative) => relative.to_string(),

@@ -10,7 +10,9 @@ use std::sync::{Mutex, OnceLock};
 use std::time::Instant;
 
 use gannet_base::{Arena, Diagnostic, Name};
-use gannet_compile::{Checked, Embeds, Input, Instances, Options, SourceFile};
+use gannet_compile::{
+    Checked, Embeds, Explanation, Input, Instances, Options, Question, SourceFile,
+};
 use gannet_object::Object;
 use gannet_object::archive::{Archive, PackageObject, replace_object};
 use serde::{Deserialize, Serialize};
@@ -46,6 +48,7 @@ pub struct Artifacts {
     code: Digest,
     pub archive: Digest,
     pub listing: String,
+    pub explanations: Vec<Explanation>,
 }
 
 impl Artifacts {
@@ -278,7 +281,11 @@ impl Job<'_> {
         let place = (&package.import_path, package.variant, package.recorded_directory(session));
         let instruments =
             (session.settings.race, package.coverage.map(|it| it.name()), package.is_fuzzed);
-        Digest::of(&("history", compiler, place, instruments))
+        Digest::of(&("history", compiler, place, instruments, self.question()))
+    }
+
+    fn question(&self) -> Option<Question> {
+        self.session.settings.question.clone().filter(|_| self.package.is_named)
     }
 
     /// The last compilation, if type checking would go as it did then. If not, the reason.
@@ -416,7 +423,12 @@ impl Job<'_> {
             },
             trim_path: flags.trim_path,
             coverage: covered.map(Covered::coverage).transpose()?,
-            options: Options { shared, amd64_level: session.amd64_level, ..flags.options },
+            options: Options {
+                question: self.question(),
+                shared,
+                amd64_level: session.amd64_level,
+                ..flags.options
+            },
         })
     }
 
@@ -447,6 +459,7 @@ impl Job<'_> {
                 translation.map(|it| it.warnings).unwrap_or_default() + &output.listing;
             artifacts.code =
                 Option::insert(&mut code, Table::store(&session.cache, output.code)?).digest;
+            artifacts.explanations = output.explanations;
             generate_reads = reads;
         }
         let history =

@@ -95,6 +95,11 @@ impl<'a> Build<'a> {
         all.filter(|(_, listing)| !listing.is_empty())
     }
 
+    /// The answers of a package to the [question](crate::Settings::question).
+    pub fn explanations(&self, id: PackageId) -> &[crate::Explanation] {
+        self.artifacts(id).map_or(&[], |artifacts| &artifacts.explanations)
+    }
+
     /// Whether a package, and so all that it imports, was built.
     pub fn is_built(&self, id: PackageId) -> bool {
         self.artifacts(id).is_some()

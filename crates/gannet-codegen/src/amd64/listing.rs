@@ -9,6 +9,22 @@ use iced_x86::{Decoder, DecoderOptions, Formatter, IntelFormatter};
 pub fn list(function: &Function) -> String {
     let Function { sym, code, args_size, frame_size, .. } = function;
     let mut out = format!("{sym} size={} args={args_size} frame={frame_size}\n", code.len());
+    let (mut lines, mut line) = (function.tables.line.runs().peekable(), 0);
+    let (mut files, mut file) = (function.files.iter().peekable(), "");
+    for (start, text) in instructions(function) {
+        while let Some((_, next)) = lines.next_if(|run| run.0 <= start) {
+            line = next;
+        }
+        while let Some((_, next)) = files.next_if(|run| run.0 <= start) {
+            file = next.as_str().rsplit('/').next().unwrap_or_default();
+        }
+        let _ = writeln!(out, "\t{start:#06x} {:<24}{text}", format!("{file}:{line}"));
+    }
+    out
+}
+
+/// The offset and text of each instruction of `function`.
+pub fn instructions(function: &Function) -> impl Iterator<Item = (u32, String)> {
     let mut formatter = IntelFormatter::new();
     let options = formatter.options_mut();
     options.set_hex_prefix("0x");
@@ -17,25 +33,16 @@ pub fn list(function: &Function) -> String {
     options.set_branch_leading_zeros(false);
     options.set_show_branch_size(false);
     options.set_space_after_operand_separator(true);
-    let (mut lines, mut line) = (function.tables.line.runs().peekable(), 0);
-    let (mut files, mut file) = (function.files.iter().peekable(), "");
     let mut relocs = function.relocs.iter().peekable();
-    for instruction in Decoder::new(64, code, DecoderOptions::NONE) {
-        let (start, end) = (instruction.ip() as u32, instruction.next_ip() as u32);
-        while let Some((_, next)) = lines.next_if(|run| run.0 <= start) {
-            line = next;
+    Decoder::new(64, &function.code, DecoderOptions::NONE).into_iter().map(move |instruction| {
+        let mut text = String::new();
+        formatter.format(&instruction, &mut text);
+        while let Some(reloc) = relocs.next_if(|reloc| reloc.offset < instruction.next_ip() as u32)
+        {
+            text += &describe(reloc);
         }
-        while let Some((_, next)) = files.next_if(|run| run.0 <= start) {
-            file = next.as_str().rsplit('/').next().unwrap_or_default();
-        }
-        let _ = write!(out, "\t{start:#06x} {:<24}", format!("{file}:{line}"));
-        formatter.format(&instruction, &mut out);
-        while let Some(reloc) = relocs.next_if(|reloc| reloc.offset < end) {
-            out += &describe(reloc);
-        }
-        out.push('\n');
-    }
-    out
+        (instruction.ip() as u32, text)
+    })
 }
 
 fn describe(reloc: &CodeReloc) -> String {

@@ -17,7 +17,7 @@ use gannet_ssa::{Bounds, Part, TableId};
 pub use self::barrier_check::check_barriers;
 pub use self::emit::Emission;
 use self::encoding::{Condition, Encoding};
-pub use self::listing::list;
+pub use self::listing::{instructions, list};
 pub use self::select::Selection;
 use crate::code::{Inst, Virtual, traits};
 use crate::registers::{Class, Reg, RegSet};

@@ -3,7 +3,7 @@
 use gannet_ssa::{AllocKind, Func, Intrinsic, Leak, List, Op, Part, Signature, Ty, Value};
 use smallvec::SmallVec;
 
-use super::{Analysis, Flow, Sink, Source, input_number, is_object};
+use super::{Analysis, Flow, Sink, Site, Source, input_number, is_object};
 use crate::facts::{Callees, Known};
 use crate::inline::target;
 use crate::memory::root_of;
@@ -16,6 +16,8 @@ struct Collector<'a> {
     func: &'a Func,
     callees: Callees<'a>,
     read: &'a mut Vec<usize>,
+    /// What is being collected from.
+    site: Site,
     /// Each closure that may return something captured, with what that is.
     returned: Vec<(Value, Source)>,
 }
@@ -25,10 +27,18 @@ pub fn collect(analysis: &mut Analysis, func: &Func, callees: Callees, read: &mu
     analysis.sources.clear();
     analysis.seeds.clear();
     analysis.objects.clear();
-    let mut collector = Collector { analysis, func, callees, read, returned: Vec::new() };
+    let mut collector = Collector {
+        analysis,
+        func,
+        callees,
+        read,
+        site: Site::Return(Func::ENTRY),
+        returned: Vec::new(),
+    };
     for (block, data) in func.blocks.iter() {
         func.values(block).for_each(|value| collector.instruction(value));
         if let gannet_ssa::Terminator::Return(list) = data.terminator {
+            collector.site = Site::Return(block);
             for (index, (part, &value)) in
                 (0..).zip(func.signature.results.iter().zip(func.list(list)))
             {
@@ -52,7 +62,7 @@ impl<'a> Collector<'a> {
         let Some(source) = source.into().filter(|source| self.matters(source.0)) else { return };
         let is_tracked =
             matches!(sink, Sink::Result(index) | Sink::Input(index) if index < MAX_SINKS);
-        self.analysis.seeds.push((if is_tracked { sink } else { Sink::Heap }, source));
+        self.analysis.seeds.push((if is_tracked { sink } else { Sink::Heap }, source, self.site));
     }
 
     fn matters(&self, value: Value) -> bool {
@@ -62,7 +72,7 @@ impl<'a> Collector<'a> {
     fn add_source(&mut self, to: Value, source: Source) {
         if self.matters(source.0) {
             let earlier = self.analysis.heads[to].replace(self.analysis.sources.len() as u32);
-            self.analysis.sources.push((source, earlier));
+            self.analysis.sources.push((source, self.site, earlier));
         }
     }
 
@@ -83,6 +93,7 @@ impl<'a> Collector<'a> {
 
     fn instruction(&mut self, value: Value) {
         let func = self.func;
+        self.site = Site::Instruction(value);
         match func.ops[value] {
             Op::Store { addr, value, .. } if self.matters(value) => self.store(addr, (value, 0)),
             Op::Move { dst, src, layout } if layout.has_pointers() => self.store(dst, (src, 1)),
@@ -148,6 +159,7 @@ impl<'a> Collector<'a> {
             func.terminator_operands(block).iter().for_each(|&operand| passed_on[operand] = true);
         }
         for (closure, source) in std::mem::take(&mut self.returned) {
+            self.site = Site::Instruction(closure);
             self.send(passed_on[closure].then_some(source), Sink::Heap);
         }
     }

@@ -11,11 +11,13 @@
 //! A value's count only falls, and is capped, so each sink costs time linear in what reaches it.
 
 mod collect;
+mod paths;
 
 use gannet_base::Arena;
 use gannet_ssa::{Access, AllocId, AllocKind, Block, Dominators, Func, Loops, Op, Ty, Value};
 use serde::{Deserialize, Serialize};
 
+pub use self::paths::{Paths, describe};
 use crate::facts::Callees;
 use crate::graph::Graph;
 
@@ -61,13 +63,20 @@ pub struct Summary {
 /// The pointers found by dereferencing a value this many times.
 type Source = (Value, u8);
 
+/// What sends a pointer to a sink.
+#[derive(Clone, Copy)]
+enum Site {
+    Instruction(Value),
+    Return(Block),
+}
+
 #[derive(Default)]
 pub struct Analysis {
     /// For an object, what is stored in it; for a call's result, what it may be. Linked lists.
     heads: Arena<Value, Option<u32>>,
-    sources: Vec<(Source, Option<u32>)>,
+    sources: Vec<(Source, Site, Option<u32>)>,
     /// What goes straight to a sink.
-    seeds: Vec<(Sink, Source)>,
+    seeds: Vec<(Sink, Source, Site)>,
     /// The instructions that make objects.
     objects: Vec<Value>,
     derefs: Arena<Value, u8>,
@@ -94,6 +103,8 @@ impl Analysis {
             .map(|part| part.ty())
             .chain(func.captures.iter().map(|c| c.0));
         if func.allocs.is_empty() && !inputs.into_iter().any(|ty| ty == Ty::Ptr) {
+            self.seeds.clear();
+            self.objects.clear();
             return summary;
         }
         collect::collect(self, func, callees, &mut summary.read);
@@ -143,8 +154,9 @@ impl Analysis {
         seeds: impl IntoIterator<Item = Source>,
         mut found: impl FnMut(Value),
     ) {
-        self.pending.extend(seeds);
-        while let Some((value, derefs)) = self.pending.pop() {
+        let mut pending = std::mem::take(&mut self.pending);
+        pending.extend(seeds);
+        while let Some((value, derefs)) = pending.pop() {
             let derefs = derefs.min(MAX_DEREFS);
             if derefs >= self.derefs[value] || func.types[value] != Ty::Ptr {
                 continue;
@@ -152,33 +164,41 @@ impl Analysis {
             if std::mem::replace(&mut self.derefs[value], derefs) == UNREACHED {
                 self.reached.push(value);
             }
-            let mut listed = derefs;
-            match func.ops[value] {
-                Op::Phi(list) => self.pending.extend(func.list(list).iter().map(|&v| (v, derefs))),
-                Op::Select(_, first, second) => {
-                    self.pending.extend([(first, derefs), (second, derefs)])
-                }
-                Op::PtrAdd(base, _) | Op::IntToPtr(_, Some(base)) => {
-                    self.pending.push((base, derefs))
-                }
-                Op::Load { addr, access: Access::Plain, .. } => {
-                    self.pending.push((addr, derefs + 1))
-                }
-                Op::Atomic(_, list) => self.pending.push((func.list(list)[0], derefs + 1)),
-                _ if is_object(func, value) => {
-                    if derefs == 0 {
-                        found(value);
-                    }
-                    listed = derefs.saturating_sub(1);
-                }
-                _ => {}
+            if derefs == 0 && is_object(func, value) {
+                found(value);
             }
-            let mut next = self.heads[value];
-            while let Some(((source, more), rest)) = next.map(|index| self.sources[index as usize])
-            {
-                self.pending.push((source, listed + more));
-                next = rest;
+            self.for_each_source(func, (value, derefs), |source, _| pending.push(source));
+        }
+        self.pending = pending;
+    }
+
+    /// Visits what flows straight into a source, with the store or call that it flows through.
+    #[inline]
+    fn for_each_source(
+        &self,
+        func: &Func,
+        (value, derefs): Source,
+        mut visit: impl FnMut(Source, Option<Value>),
+    ) {
+        let mut listed = derefs;
+        match func.ops[value] {
+            Op::Phi(list) => func.list(list).iter().for_each(|&it| visit((it, derefs), None)),
+            Op::Select(_, first, second) => {
+                [first, second].into_iter().for_each(|it| visit((it, derefs), None))
             }
+            Op::PtrAdd(base, _) | Op::IntToPtr(_, Some(base)) => visit((base, derefs), None),
+            Op::Load { addr, access: Access::Plain, .. } => visit((addr, derefs + 1), None),
+            Op::Atomic(_, list) => visit((func.list(list)[0], derefs + 1), None),
+            _ if is_object(func, value) => listed = derefs.saturating_sub(1),
+            _ => {}
+        }
+        let mut next = self.heads[value];
+        while let Some(((source, more), site, rest)) =
+            next.map(|index| self.sources[index as usize])
+        {
+            let through = if let Site::Instruction(it) = site { Some(it) } else { None };
+            visit((source, listed + more), through);
+            next = rest;
         }
     }
 

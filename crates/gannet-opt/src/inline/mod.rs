@@ -7,6 +7,7 @@
 mod extract;
 mod policy;
 mod splice;
+mod verdict;
 
 use gannet_base::{IndexSet, Sym};
 use gannet_ssa::{AllocKind, Func, List, Op, Signature, Value};
@@ -14,9 +15,11 @@ use gannet_ssa::{AllocKind, Func, List, Op, Signature, Value};
 pub use extract::wrap_in_frame;
 use policy::Site;
 pub use policy::{Appeal, WRAPPER_ID, offer};
+pub use verdict::Verdict;
 
 use crate::facts::Callees;
 use crate::graph::Graph;
+use crate::remarks::Watcher;
 
 /// The code that `call` runs, if that is known, and the values that its closure has captured.
 pub fn target(func: &Func, call: Value) -> Option<(Sym, Signature, List)> {
@@ -51,18 +54,25 @@ impl Inliner {
         graph: &mut Graph,
         callees: Callees,
         size: usize,
+        mut watcher: Option<&mut Watcher>,
     ) -> bool {
         self.find_calls(func, graph);
         let (mut changed, marks) = (false, func.marks.len());
         while let Some(site) = self.pending.pop() {
             let Some((code, signature, captured)) = target(func, site.call) else { continue };
-            let Some(facts) = callees.called_as(code, signature) else { continue };
-            let Some(body) =
-                facts.body.as_ref().filter(|body| body.captures.len() == captured.len())
-            else {
-                continue;
+            let facts = callees.called_as(code, signature);
+            let body = facts.as_ref().and_then(|facts| facts.body.as_ref());
+            let body = body.filter(|body| body.captures.len() == captured.len());
+            let verdict = match (&facts, body) {
+                (Some(facts), Some(body)) => site.verdict(func, size, body, facts.appeal),
+                (Some(facts), None) => facts.appeal.refusal(),
+                (None, _) if callees.index.contains_key(&code) => Verdict::Recursive,
+                (None, _) => Verdict::NoBody,
             };
-            if site.accepts(func, size, body, facts.appeal) {
+            if let Some(watcher) = watcher.as_deref_mut() {
+                watcher.inlined(func, site.call, code, verdict);
+            }
+            if let (Verdict::Taken { .. }, Some(facts), Some(body)) = (verdict, &facts, body) {
                 let pos = func.positions[site.call];
                 let calls = self.splicer.splice(func, site.call, body, captured);
                 for &call in calls.iter().rev() {

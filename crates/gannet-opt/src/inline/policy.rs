@@ -9,6 +9,7 @@ use gannet_ssa::{
 };
 use serde::{Deserialize, Serialize};
 
+use super::Verdict;
 use super::extract::extract_panics;
 
 /// No more than the call itself.
@@ -43,6 +44,23 @@ pub struct Appeal {
     returns: bool,
     /// The function that the body calls for the paths that were extracted from it.
     pub(super) extracted: Option<Sym>,
+    /// Whether it is offered.
+    pub verdict: Verdict,
+}
+
+impl Appeal {
+    fn against(self, limit: u32) -> Verdict {
+        let Self { cost, extracted, .. } = self;
+        match cost <= limit {
+            true => Verdict::Taken { cost, limit, is_split: extracted.is_some() },
+            false => Verdict::TooCostly { cost, limit },
+        }
+    }
+
+    /// Why a call finds no body to inline.
+    pub fn refusal(self) -> Verdict {
+        if let Verdict::Taken { .. } = self.verdict { Verdict::NoBody } else { self.verdict }
+    }
 }
 
 /// Weighs `func`, which was lowered to `size` instructions, and copies it if some call may take it.
@@ -53,16 +71,23 @@ pub fn offer(func: &Func, size: usize, extracted: &mut Option<Func>) -> (Appeal,
         || attrs.barriers == Barriers::AllowedAgain
         || attrs.system_stack | attrs.abi_wrapper | attrs.package_init
         || !matches!(attrs.func_id, 0 | WRAPPER_ID)
-        || func.signature.abi == Abi::Zero
-        || func.recovery_block().is_some();
-    let Some(mut appeal) = (!is_barred).then(|| weigh(func)).flatten() else {
-        return (Appeal::default(), None);
+        || func.signature.abi == Abi::Zero;
+    let weighed = match () {
+        _ if attrs.says_no_inline => Err(Verdict::Marked),
+        _ if func.recovery_block().is_some() => Err(Verdict::Defers),
+        _ if is_barred => Err(Verdict::NeedsFrame),
+        _ => weigh(func),
+    };
+    let mut appeal = match weighed {
+        Ok(appeal) => appeal,
+        Err(verdict) => return (Appeal { verdict, ..Appeal::default() }, None),
     };
     if (SMALL + 1..=LARGE).contains(&appeal.cost)
         && let Some((part, rest)) = extract_panics(func)
-        && let Some(appeal) = weigh(&part).filter(|appeal| appeal.cost <= SMALL)
+        && let Some(appeal) = weigh(&part).ok().filter(|appeal| appeal.cost <= SMALL)
     {
-        let appeal = Appeal { extracted: Some(rest.sym), allocates: false, ..appeal };
+        let verdict = Verdict::Taken { cost: appeal.cost, limit: SMALL, is_split: true };
+        let appeal = Appeal { extracted: Some(rest.sym), allocates: false, verdict, ..appeal };
         *extracted = Some(rest);
         return (appeal, Some(without_unused_frames(part)));
     }
@@ -75,12 +100,12 @@ pub fn offer(func: &Func, size: usize, extracted: &mut Option<Func>) -> (Appeal,
         _ if appeal.calls => SMALL,
         _ => MEDIUM,
     };
+    appeal.verdict = appeal.against(limit);
     let body = (appeal.cost <= limit).then(|| without_unused_frames(func.compacted()));
     (appeal, body)
 }
 
-/// Gives nothing if the function depends on having a frame of its own.
-fn weigh(func: &Func) -> Option<Appeal> {
+fn weigh(func: &Func) -> Result<Appeal, Verdict> {
     let (mut appeal, mut cold_cost) = (Appeal::default(), 0);
     for (block, data) in func.blocks.iter() {
         let mut cost = match data.terminator {
@@ -89,7 +114,7 @@ fn weigh(func: &Func) -> Option<Appeal> {
             _ => 0,
         };
         for value in func.values(block) {
-            cost += instruction_cost(func, value)?;
+            cost += instruction_cost(func, value).ok_or(Verdict::NeedsFrame)?;
             appeal.called_params |= called_param(func, value).map_or(0, |index| 1 << index.min(31));
             let kind = func.ops[value].alloc().map(|alloc| func.allocs[alloc].kind);
             let may_stay =
@@ -101,7 +126,7 @@ fn weigh(func: &Func) -> Option<Appeal> {
         *(if data.cold { &mut cold_cost } else { &mut appeal.cost }) += cost;
         appeal.returns |= matches!(data.terminator, Terminator::Return(_));
         if appeal.cost > HUGE {
-            return None;
+            return Err(Verdict::Huge);
         }
     }
     // The code that tries a buffer goes away unless the buffer is used.
@@ -111,7 +136,7 @@ fn weigh(func: &Func) -> Option<Appeal> {
     });
     appeal.cost =
         (appeal.cost + cold_cost / 2).saturating_sub(BUFFER_CODE * buffers.count() as u32);
-    Some(appeal)
+    Ok(appeal)
 }
 
 fn instruction_cost(func: &Func, value: Value) -> Option<u32> {
@@ -196,16 +221,21 @@ pub struct Site {
 
 impl Site {
     /// Whether to inline `body` into `func`, which was lowered to `size` instructions.
-    pub fn accepts(self, func: &Func, size: usize, body: &Func, appeal: Appeal) -> bool {
+    pub fn verdict(self, func: &Func, size: usize, body: &Func, appeal: Appeal) -> Verdict {
         let grown = func.ops.len().saturating_sub(size);
         let limit = match self.limit(func, body, appeal, grown < 400 + 2 * size) {
-            _ if grown > 20_000 + 8 * size => return false,
+            _ if grown > 20_000 + 8 * size => return Verdict::CallerIsFull,
             limit if grown > 3000 + 2 * size && limit != HUGE => limit.min(TINY),
             limit => limit,
         };
-        appeal.cost <= limit
-            && func.sources.len() + body.sources.len() < usize::from(u16::MAX)
-            && !self.recurses(func, body)
+        match appeal.against(limit) {
+            refusal @ Verdict::TooCostly { .. } => refusal,
+            _ if func.sources.len() + body.sources.len() >= usize::from(u16::MAX) => {
+                Verdict::CallerIsFull
+            }
+            _ if self.recurses(func, body) => Verdict::Recursive,
+            taken => taken,
+        }
     }
 
     fn limit(self, func: &Func, body: &Func, appeal: Appeal, has_room: bool) -> u32 {

@@ -89,7 +89,7 @@ pub fn written_by_call(
 }
 
 /// The parameter parts that `value` writes through, or none if it may write elsewhere.
-fn written_params(func: &Func, value: Value, callees: Callees) -> Option<u32> {
+pub fn written_params(func: &Func, value: Value, callees: Callees) -> Option<u32> {
     let through = |addr| {
         let place = Place::anywhere(func, addr);
         match func.ops[place.root] {

@@ -13,7 +13,7 @@ mod writes;
 pub use alias::{Place, root_of};
 pub use copies::read_originals;
 pub use dead::remove_dead_writes;
-pub use effects::Effects;
+pub use effects::{Effects, written_by_call, written_params};
 pub use forward::{Available, Question};
 pub use helpers::expand_helper;
 pub use promote::{Promoter, pieces};

@@ -20,6 +20,8 @@ use crate::graph::Graph;
 
 #[derive(Default)]
 pub struct Prover {
+    /// If it is wanted: each bounds check that stays, and whether its index cannot be negative.
+    pub unproved: Option<Vec<(Value, bool)>>,
     known: Knowledge,
     /// For each block above the current one: where its subtree ends, and what was known before it.
     scopes: Vec<(u32, Mark)>,
@@ -136,6 +138,8 @@ impl Prover {
                 if self.known.holds(func, cond, index, limit) {
                     self.changed = true;
                     func.remove(value);
+                } else if let Some(unproved) = &mut self.unproved {
+                    unproved.push((value, self.known.at_least(func, index, 0)));
                 }
                 self.known.learn(func, cond, index, limit);
             }

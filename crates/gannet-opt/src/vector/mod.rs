@@ -58,6 +58,8 @@ pub struct Plan {
     pub lane: Ty,
     /// The trips that one vector covers.
     pub width: i64,
+    /// It is taken only if a test at run time shows that accesses do not overlap.
+    pub tests_overlap: bool,
     /// How often the body is written.
     copies: i64,
 }
@@ -114,7 +116,12 @@ fn plan(func: &mut Func, survey: &Survey, level: u8) -> Result<Plan, Refusal> {
             }
             Ok(cost) => {
                 let copies = if level < 3 && cost <= MOST_REPEATED { 2 } else { 1 };
-                return Ok(Plan { lane, width: width.into(), copies });
+                return Ok(Plan {
+                    lane,
+                    width: width.into(),
+                    tests_overlap: survey.pairs().next().is_some(),
+                    copies,
+                });
             }
             Err(refusal) => _ = first_refusal.get_or_insert(refusal),
         }

@@ -180,7 +180,7 @@ impl Func {
         text.trim_end().to_owned()
     }
 
-    fn terminator_text(&self, block: Block) -> String {
+    pub(crate) fn terminator_text(&self, block: Block) -> String {
         let operands = self.operand_list(self.terminator_operands(block));
         let successors = joined(self.blocks[block].succs.iter().map(|edge| edge.block.to_string()));
         match self.blocks[block].terminator {

@@ -1,6 +1,7 @@
 //! One function for each command. Each gives the exit status.
 
 mod build;
+mod explain;
 mod layers;
 mod list;
 pub mod mmu;
@@ -22,11 +23,13 @@ use crate::{delegate, failure, signals};
 
 /// Carries out a command line.
 pub fn execute(arguments: &Arguments) -> Result<u8> {
-    if arguments.help && arguments.verb == Verb::Layers {
-        return print(include_str!("layers.txt")).map(|()| 0);
-    }
     if arguments.help {
-        return print(include_str!("../help.txt")).map(|()| 0);
+        let text = match arguments.verb {
+            Verb::Explain => include_str!("explain.txt"),
+            Verb::Layers => include_str!("layers.txt"),
+            _ => include_str!("../help.txt"),
+        };
+        return print(text).map(|()| 0);
     }
     if arguments.verb == Verb::Clean {
         return clean(arguments);
@@ -43,13 +46,19 @@ pub fn execute(arguments: &Arguments) -> Result<u8> {
     }
     let terminal = Terminal::new(arguments.verbosity, arguments.timings.is_some());
     let status = catch_unwind(AssertUnwindSafe(|| {
-        let (settings, environment) = (arguments.settings.clone(), arguments.environment.clone());
+        let (mut settings, environment) =
+            (arguments.settings.clone(), arguments.environment.clone());
+        if arguments.verb == Verb::Explain {
+            // Remarks have to name the real files.
+            (settings.question, settings.trim_path) = (Some(explain::question(arguments)), false);
+        }
         let mut session = Session::new(settings, environment, terminal.clone())?;
         match arguments.verb {
             Verb::Check => build::check(&session, arguments),
             Verb::Run => build::run(&mut session, arguments),
             Verb::Install => build::install(&mut session, arguments),
             Verb::Test => test::test(&session, arguments),
+            Verb::Explain => explain::explain(&session, arguments),
             Verb::Layers => layers::layers(&session, arguments),
             Verb::List => list::list(&session, arguments),
             Verb::Why => list::why(&session, arguments),

@@ -52,7 +52,7 @@ fn text_width(text: &str) -> f64 {
 }
 
 /// `text` as XML's character data, which cannot hold most control characters in any form.
-fn escaped(text: &str) -> String {
+pub fn escaped(text: &str) -> String {
     let is_forbidden =
         |it: char| it.is_control() && it != '\n' || matches!(it, '\u{fffe}' | '\u{ffff}');
     let text = text.replace(is_forbidden, "\u{fffd}");

@@ -3,6 +3,7 @@
 mod building;
 mod cache;
 mod debugging;
+mod explain;
 mod incremental;
 mod instruments;
 mod layers;

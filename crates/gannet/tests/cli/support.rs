@@ -163,3 +163,13 @@ pub fn wait_until(condition: impl Fn() -> bool) {
         std::thread::sleep(std::time::Duration::from_millis(5));
     }
 }
+
+/// A program that not every machine has. `.ci/run` installs these, and insists on them.
+pub fn optional_program(name: &str) -> Option<PathBuf> {
+    let found = gannet_build::find_program(name).map(PathBuf::from);
+    if found.is_none() {
+        assert!(std::env::var_os("GANNET_TEST_ALL").is_none(), "{name} is not on PATH");
+        eprintln!("skipping the rest of this test, as {name} is not on PATH");
+    }
+    found
+}

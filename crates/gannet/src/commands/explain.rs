@@ -1,0 +1,94 @@
+//! `explain`.
+
+use std::fmt::Write;
+
+use camino::Utf8Path;
+use gannet_base::{Location, Remark};
+use gannet_build::{Build, Context, Explanation, Goal, Graph, Question, Result, Session, fail};
+use serde_json::{Value, json};
+
+use crate::arguments::Arguments;
+use crate::failure::{Layout, print_outcome};
+use crate::page;
+use crate::render::{position, printable};
+use crate::terminal::print;
+
+/// What the command line asks the compiler.
+pub fn question(arguments: &Arguments) -> Question {
+    Question { function: arguments.function.clone(), with_code: arguments.page.is_some() }
+}
+
+pub fn explain(session: &Session, arguments: &Arguments) -> Result<u8> {
+    let graph = Graph::load(session, &arguments.operands, false)?;
+    let build = Build::run(session, &graph, &graph.roots, Goal::Compile);
+    if !print_outcome(&build, &graph, Layout::ByPackage)? {
+        return Ok(1);
+    }
+    let mut all: Vec<&Explanation> =
+        graph.roots.iter().flat_map(|&id| build.explanations(id)).collect();
+    all.sort_by_key(|it| {
+        (it.location.file.as_str(), it.location.line, it.function.name().as_str())
+    });
+    all.dedup_by_key(|it| it.function);
+    if let (Some(name), []) = (&arguments.function, &all[..]) {
+        fail!(
+            "these packages have no function {name}; write it as in main.f or lib.T.Method, \
+             and for a generic one name a package that uses it"
+        );
+    }
+    if let Some(path) = &arguments.page {
+        return write_page(&all, &question(arguments), path).map(|()| 0);
+    }
+    for explanation in all {
+        print(&match arguments.json {
+            true => explanation
+                .remarks
+                .iter()
+                .map(|it| format!("{}\n", object(explanation, it)))
+                .collect(),
+            false => text(explanation, &session.directory),
+        })?;
+    }
+    Ok(0)
+}
+
+fn write_page(all: &[&Explanation], question: &Question, path: &str) -> Result<()> {
+    let named: Vec<_> = all.iter().filter(|it| question.names(it.function)).collect();
+    let [explanation] = named[..] else {
+        let names: Vec<_> = all.iter().map(|it| it.function.name().as_str()).collect();
+        fail!("a page shows one function; name one of:\n\t{}", names.join("\n\t"));
+    };
+    let file = explanation.location.file;
+    let source = std::fs::read(file.as_str()).cannot("read", file)?;
+    std::fs::write(path, page::render(explanation, &String::from_utf8_lossy(&source)))
+        .cannot("write", path)
+}
+
+fn text(explanation: &Explanation, directory: &Utf8Path) -> String {
+    let line =
+        |location, message| printable(&format!("{}: {message}", position(location, directory)));
+    let mut text = format!("# {}\n", printable(explanation.function.name().as_str()));
+    for remark in &explanation.remarks {
+        _ = writeln!(text, "{}", line(remark.location, &remark.message));
+        for (location, step) in &remark.steps {
+            let is_same = *location == remark.location;
+            _ = writeln!(
+                text,
+                "\t{}",
+                if is_same { printable(step) } else { line(*location, step) }
+            );
+        }
+    }
+    text
+}
+
+fn object(explanation: &Explanation, remark: &Remark) -> Value {
+    let located = |Location { file, line, column }, message| json!({"file": file, "line": line, "column": column, "message": message});
+    let mut object = located(remark.location, &remark.message);
+    object["function"] = json!(explanation.function.name());
+    object["topic"] = json!(remark.topic);
+    object["cost"] = json!(remark.is_cost);
+    object["notes"] =
+        remark.steps.iter().map(|(location, step)| located(*location, step)).collect();
+    object
+}
