@@ -112,7 +112,8 @@ impl DeadCode {
 }
 
 fn positions(func: &Func, block: Block) -> impl Iterator<Item = Key> {
-    let values = func.values(block).filter(|&value| !func.ops[value].is_constant());
+    let is_source = |op: Op| !op.is_constant() && !matches!(op, Op::Phi(_));
+    let values = func.values(block).filter(move |&value| is_source(func.ops[value]));
     let data = &func.blocks[block];
     let goes_on = matches!(data.terminator, Terminator::Jump | Terminator::Unreachable);
     values
