@@ -223,7 +223,13 @@ fn timings_are_a_chrome_trace() {
         trace["traceEvents"].as_array().unwrap().iter().map(|event| &event["name"]).collect();
     assert_eq!(
         names,
-        ["load", "check example.com/m", "generate example.com/m", "link example.com/m"]
+        [
+            "load",
+            "check example.com/m",
+            "generate example.com/m",
+            "object example.com/m",
+            "link example.com/m"
+        ]
     );
 }
 
