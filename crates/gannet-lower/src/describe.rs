@@ -20,7 +20,7 @@ use crate::memory::Place;
 use crate::routine::Routine;
 
 /// Blocks that are nested deeper count as part of the one around them.
-const DEEPEST_SCOPE: u32 = 64;
+const DEEPEST_SCOPE: u32 = 128;
 const POINTER: Type = Type::basic(Basic::UnsafePointer);
 
 /// The state of describing one function.
@@ -89,13 +89,30 @@ impl Routine<'_, '_> {
     /// Runs `lower` inside a new block.
     pub fn in_scope(&mut self, lower: impl FnOnce(&mut Self)) {
         let Describing { scope, depth, .. } = self.describing;
-        if depth < DEEPEST_SCOPE {
-            let scopes = &mut self.b.func.description.scopes;
-            scopes.push(scope);
-            (self.describing.scope, self.describing.depth) = (scopes.len() as u32, depth + 1);
-        }
+        self.open_scope();
         lower(self);
         (self.describing.scope, self.describing.depth) = (scope, depth);
+    }
+
+    /// Starts a block that ends with the current one.
+    fn open_scope(&mut self) {
+        let (describing, scopes) = (&mut self.describing, &mut self.b.func.description.scopes);
+        if describing.depth < DEEPEST_SCOPE {
+            scopes.push(describing.scope);
+            (describing.scope, describing.depth) = (scopes.len() as u32, describing.depth + 1);
+        }
+    }
+
+    /// gdb shows a variable throughout its block. So one starts a block of its own if it would
+    /// otherwise be seen before it has a value, or would hide another too early.
+    fn declare(&mut self, local: LocalId, name: Name, ty: Type) -> usize {
+        let description = &self.b.func.description;
+        let has_begun = description.lines.last().is_some_and(|line| line.1 == self.describing.scope);
+        let mut recent = description.bindings.iter().rev().take(DEEPEST_SCOPE as usize);
+        if has_begun && (self.keeps_variables() || recent.any(|it| it.variable.name == name)) {
+            self.open_scope();
+        }
+        self.add_local(local, name, ty, VariableRole::Local)
     }
 
     /// Describes the parameters and results of the function `id`, and how they are passed.
@@ -131,7 +148,7 @@ impl Routine<'_, '_> {
         let known = self.describing.indexes.get(&local).copied();
         if known.is_some() || name != name!("_") {
             let index =
-                known.unwrap_or_else(|| self.add_local(local, name, ty, VariableRole::Local));
+                known.unwrap_or_else(|| self.declare(local, name, ty));
             place = self.settle(index, place, ty);
             if self.keeps_variables() {
                 self.describing.indexes.insert(local, index);

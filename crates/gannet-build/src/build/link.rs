@@ -65,7 +65,7 @@ impl Build<'_> {
         let mut flags =
             vec![format!("-buildmode={}", if session.settings.pie { "pie" } else { "exe" })];
         flags.extend(match purpose {
-            // Compressing would take longer than all the rest of the work on debug information.
+            // Compressing would add a fifth to the time of each link.
             Purpose::Keep => vec!["-compressdwarf=false".to_owned()],
             Purpose::Run => vec!["-s".to_owned(), "-w".to_owned()],
         });

@@ -213,7 +213,10 @@ fn gdb_steps_through_unoptimized_code() {
         print moved
         => = 42
         print large[3]
-        => = 7";
+        => = 7
+        info locals
+        => label = 5
+        => hits = 27";
     Program::unoptimized(TOUR).gdb(&format!("{GDB_AT_ENTRY}{rest}"));
 }
 
