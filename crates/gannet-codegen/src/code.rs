@@ -181,6 +181,8 @@ pub struct Code {
     pub outgoing_size: u32,
     /// It calls something, other than to report a failed check.
     pub has_calls: bool,
+    /// It calls something other than a function that starts a panic.
+    pub has_deep_calls: bool,
     /// It has a check that calls the runtime on failure.
     pub has_checks: bool,
     /// It has values of type `Vector`.
@@ -197,7 +199,7 @@ impl Code {
         self.virtuals.as_mut_vec().clear();
         self.starts.clear();
         self.objects.clear();
-        self.has_vectors = false;
+        (self.has_vectors, self.has_deep_calls) = (false, false);
         (self.outgoing_size, self.defer_table) = (0, None);
         (self.has_calls, self.has_checks, self.uses_context) = (false, false, false);
     }

@@ -76,7 +76,7 @@ impl Passes {
     fn run(&mut self, func: &mut Func, options: &Options) -> Result<Function, FrameTooLarge> {
         let Self { order, code, liveness, allocation, frame, moves, maps, placement, .. } = self;
         order.arrange(func);
-        self.selection.select(func, options, code);
+        self.selection.select(func, order, options, code);
         liveness.compute(func, code);
         allocation.compute(func, order, liveness, code);
         frame.lay_out(code, liveness, allocation)?;

@@ -107,7 +107,8 @@ impl Routine<'_, '_> {
     /// otherwise be seen before it has a value, or would hide another too early.
     fn declare(&mut self, local: LocalId, name: Name, ty: Type) -> usize {
         let description = &self.b.func.description;
-        let has_begun = description.lines.last().is_some_and(|line| line.1 == self.describing.scope);
+        let has_begun =
+            description.lines.last().is_some_and(|line| line.1 == self.describing.scope);
         let mut recent = description.bindings.iter().rev().take(DEEPEST_SCOPE as usize);
         if has_begun && (self.keeps_variables() || recent.any(|it| it.variable.name == name)) {
             self.open_scope();
@@ -147,8 +148,7 @@ impl Routine<'_, '_> {
         let (name, ty) = (self.body.locals[local].name, self.local_type(local));
         let known = self.describing.indexes.get(&local).copied();
         if known.is_some() || name != name!("_") {
-            let index =
-                known.unwrap_or_else(|| self.declare(local, name, ty));
+            let index = known.unwrap_or_else(|| self.declare(local, name, ty));
             place = self.settle(index, place, ty);
             if self.keeps_variables() {
                 self.describing.indexes.insert(local, index);

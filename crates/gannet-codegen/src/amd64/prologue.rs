@@ -31,7 +31,7 @@ impl Shape {
     pub fn of(decisions: Decisions) -> Self {
         let Decisions { func, code, frame, .. } = decisions;
         let depth = if code.has_calls || frame.size > 0 { frame.size + 8 } else { 0 };
-        let is_small_leaf = !code.has_calls && depth < SMALL_FRAME;
+        let is_small_leaf = !code.has_deep_calls && depth < SMALL_FRAME;
         Self { depth, checks_stack: !func.attrs.no_split && !is_small_leaf }
     }
 }

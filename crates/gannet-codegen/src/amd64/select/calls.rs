@@ -1,6 +1,6 @@
 //! Selects calls and returns, and receives the function's own parameters.
 
-use gannet_base::{Abi, name};
+use gannet_base::{Abi, Sym, name};
 use gannet_ssa::{Intrinsic, List, Op, Part, Signature, Ty, Value};
 use smallvec::{SmallVec, smallvec};
 
@@ -9,6 +9,23 @@ use super::address::Mode;
 use crate::amd64::{Address, Base, GOROUTINE, MachineOp, R12, RDX, Role, with_registers};
 use crate::code::{Kind, Need, Virtual, traits};
 use crate::registers::Reg;
+
+/// Whether `callee` is one of the runtime's functions that check for room on the stack and then
+/// never return. Their caller needs no check of its own, as it cannot recurse through them.
+fn starts_panic(callee: Sym) -> bool {
+    let name = callee.name().as_str().strip_prefix("runtime.");
+    matches!(
+        name,
+        Some(
+            "gopanic"
+                | "panicwrap"
+                | "panicdottypeE"
+                | "panicdottypeI"
+                | "panicnildottype"
+                | "panicrangestate"
+        )
+    )
+}
 
 impl Selector<'_> {
     pub(super) fn receive_parameters(&mut self) {
@@ -96,6 +113,8 @@ impl Selector<'_> {
             return;
         }
         self.code.has_calls = true;
+        self.code.has_deep_calls |=
+            self.func.attrs.in_runtime || !self.func.callee(list).is_some_and(starts_panic);
         self.code.outgoing_size = self.code.outgoing_size.max(signature.frame_size);
         let in_registers = self.pass(&signature.params, arguments, Base::Outgoing);
         let target = match self.func.ops[values[0]] {

@@ -80,6 +80,7 @@ impl Selector<'_> {
             }
             Op::Compare(cond, left, right)
                 if self.is_near(value)
+                    || self.runs_more_often(value)
                     || self.func.ops[left].is_constant()
                     || self.func.ops[right].is_constant() =>
             {
@@ -94,6 +95,13 @@ impl Selector<'_> {
             }
         };
         Condition(condition.0 ^ flip)
+    }
+
+    /// Whether `value` is computed in a loop that the current block is outside of or rare in.
+    fn runs_more_often(&self, value: Value) -> bool {
+        self.func.block_of(value).is_some_and(|home| {
+            self.order.loop_of[home].is_some() && self.order.frequency[home] > 4.0 * self.frequency
+        })
     }
 
     /// Whether `value` is the last instruction of the block whose branch is being selected.

@@ -113,7 +113,7 @@ impl Selector<'_> {
             self.operand(value, Need::Use, Role::Reg);
         }
         self.source_operand(mode.into());
-        self.code.has_calls = true;
+        (self.code.has_calls, self.code.has_deep_calls) = (true, true);
     }
 
     /// Ends the life of what `object` held.

@@ -24,6 +24,7 @@ use gannet_ssa::{Block, Func, Intrinsic, Op, Part, Pos, SlotId, Terminator, Ty, 
 use super::{MachineOp, Role};
 use crate::Options;
 use crate::code::{Code, Kind, Need, Virtual, VirtualData};
+use crate::order::Order;
 use crate::registers::Class;
 
 /// How many memory writes and how many calls come before a point. A new block counts as both.
@@ -57,6 +58,7 @@ pub struct Selection {
 
 struct Selector<'a> {
     func: &'a Func,
+    order: &'a Order,
     code: &'a mut Code,
     tables: &'a mut Selection,
     /// The `N` of `GOAMD64=vN`.
@@ -67,6 +69,8 @@ struct Selector<'a> {
     latest_carry: Option<(Value, u32)>,
     /// A vector of zeros, once something has asked for it.
     zeros: Option<Virtual>,
+    /// How often the current block runs.
+    frequency: f32,
     pos: Pos,
     now: Era,
     /// The number of instructions in the blocks after the current one.
@@ -75,7 +79,7 @@ struct Selector<'a> {
 
 impl Selection {
     /// Fills `code` with the instructions for `func`, whose blocks are in order.
-    pub fn select(&mut self, func: &Func, options: &Options, code: &mut Code) {
+    pub fn select(&mut self, func: &Func, order: &Order, options: &Options, code: &mut Code) {
         code.clear();
         self.survey(func);
         self.slots.reset(func.slots.len(), None);
@@ -84,6 +88,8 @@ impl Selection {
         let (level, pos, now) = (options.amd64_level, func.pos, Era::default());
         let mut selector = Selector {
             func,
+            order,
+            frequency: 1.0,
             code,
             tables: self,
             level,
@@ -141,7 +147,7 @@ impl Selection {
 impl Selector<'_> {
     fn block(&mut self, block: Block) {
         let func = self.func;
-        self.block_floor = self.code.insts.len();
+        (self.block_floor, self.frequency) = (self.code.insts.len(), self.order.frequency[block]);
         (self.pos, self.now) = (func.blocks[block].pos, self.tables.block_ends[block]);
         self.in_order(|selector| selector.terminator(block));
         for value in func.values_backward(block) {
