@@ -1,10 +1,11 @@
-// Spends its time, and allocates, on known lines of inlined functions.
+// Starts a goroutine, allocates and spends its time on known lines of inlined functions.
 package main
 
 import (
 	"os"
 	"runtime"
 	"runtime/pprof"
+	"runtime/trace"
 )
 
 var state uint64 = 1
@@ -27,7 +28,18 @@ func spin(by uint64) {
 	state = x
 }
 
+func signal(done chan bool) {
+	done <- true
+}
+
 func main() {
+	events, _ := os.Create("trace.out")
+	trace.Start(events)
+	done := make(chan bool)
+	go signal(done)
+	<-done
+	trace.Stop()
+
 	runtime.MemProfileRate = 1
 	for range 4096 {
 		kept = append(kept, block[[1 << 10]byte]())

@@ -73,7 +73,7 @@ func divide(a, b int) (quotient int, err error) {
 //go:noinline
 func wait(ready chan bool) {
 	ready <- true
-	select {} // @wait
+	select {}
 }
 
 func main() {

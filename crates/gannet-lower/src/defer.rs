@@ -11,7 +11,7 @@ use std::rc::Rc;
 
 use gannet_abi::runtime::{DEFER_FUNC_OFFSET, DEFER_RECORD, WRAPPER_ID};
 use gannet_abi::{Helper, set_mask_bit};
-use gannet_base::{Pos, Sym, name};
+use gannet_base::{Pos, RelocKind, Sym, name};
 use gannet_ssa::{AllocKind, BinOp, Block, Cond, Inlining, Op, Terminator, Ty, Value, Var};
 use gannet_types::tree::{ExprId, ExprKind, FuncId, StmtId};
 use gannet_types::{Basic, Type, TypeKind};
@@ -259,6 +259,9 @@ impl Routine<'_, '_> {
         {
             self.effect(Op::NilCheck(captured[0]));
         }
+        let is_declared = callee.is_some_and(|callee| {
+            matches!(self.body.exprs[callee].kind, ExprKind::Func(..) | ExprKind::Method(..))
+        });
         let (sym, convention) = (self.wrapper_sym(is_go), self.plain_convention());
         self.nest(sym, pos, convention, &captured, |wrapper, _, mut captures| {
             wrapper.b.func.attrs.func_id = WRAPPER_ID;
@@ -268,9 +271,22 @@ impl Routine<'_, '_> {
                 wrapper.evaluated.insert(operand, val);
             }
             wrapper.expr(call);
+            if is_go && is_declared {
+                wrapper.name_started_function();
+            }
             wrapper.emit_return(&[]);
         });
         self.make_closure(sym, &captured)
+    }
+
+    /// Makes execution traces name the goroutine after the function that this wrapper has called.
+    fn name_started_function(&mut self) {
+        let func = &self.b.func;
+        let called = func.ops.as_slice().iter().rev().find_map(|op| match *op {
+            Op::Call(signature, list) if signature.leaks.is_none() => func.callee(list),
+            _ => None,
+        });
+        called.inspect(|&called| self.mark(RelocKind::Keep, called, 0));
     }
 
     fn treats_integers_as_pointers(&mut self, callee: ExprId) -> bool {

@@ -53,6 +53,20 @@ pub struct Function {
 }
 
 impl Function {
+    /// The function that it calls, if it is the wrapper of a `go` statement: only those keep one.
+    pub(crate) fn started(&self) -> Option<Sym> {
+        self.marks(RelocKind::Keep).next()
+    }
+
+    /// The targets of its relocations of a `kind` that takes no bytes.
+    pub(crate) fn marks(&self, kind: RelocKind) -> impl Iterator<Item = Sym> {
+        let marks = self.relocs.iter().take_while(|reloc| reloc.offset == 0);
+        marks.filter_map(move |reloc| match reloc.target {
+            Target::Symbol(found, sym) if found == kind => Some(sym),
+            _ => None,
+        })
+    }
+
     /// Every symbol that it refers to, inlined callees aside, in a fixed order and with repeats.
     pub fn references(&self) -> impl Iterator<Item = Sym> {
         let targets = self.relocs.iter().filter_map(|reloc| match reloc.target {

@@ -53,10 +53,11 @@ enum Private {
     Lines,
     Inlined,
     StackObjects,
+    Started,
 }
 
 impl Private {
-    const ALL: [Self; 8] = [
+    const ALL: [Self; 9] = [
         Self::Info,
         Self::DwarfEntry,
         Self::DwarfRanges,
@@ -65,6 +66,7 @@ impl Private {
         Self::Lines,
         Self::Inlined,
         Self::StackObjects,
+        Self::Started,
     ];
 
     fn of(function: &Function) -> impl Iterator<Item = Self> {
@@ -72,6 +74,7 @@ impl Private {
             Self::DwarfRanges => debug::has_ranges(function),
             Self::DwarfLocations => function.debug.locations.has_lists(),
             Self::Inlined => !function.inlined.is_empty(),
+            Self::Started => function.started().is_some(),
             Self::StackObjects => !function.stack_objects.is_empty(),
             _ => true,
         })
@@ -292,6 +295,7 @@ impl Writer {
             (aux::FUNC_DATA, function.defer_table.map_or(Ref::NIL, |depth| self.defer_info(depth))),
             (aux::FUNC_DATA, self.hashed(Purpose::FuncData, &function.argument_info)),
             (aux::FUNC_DATA, self.stored_arguments(function)),
+            (aux::FUNC_DATA, privates[Private::Started as usize]),
             (aux::DWARF_INFO, privates[Private::DwarfEntry as usize]),
             (aux::DWARF_LINES, privates[Private::DwarfLines as usize]),
             (aux::PC_STACK_DEPTH, self.hashed(Purpose::PcTable, tables.stack_depth.bytes())),
@@ -364,6 +368,7 @@ impl Writer {
                 Private::Inlined => {
                     self.define_unnamed(kind::READ_ONLY, function.tables.inlined.bytes());
                 }
+                Private::Started => self.define_started(function),
                 Private::StackObjects => self.define_stack_objects(&function.stack_objects),
             }
         }
@@ -405,6 +410,13 @@ impl Writer {
         }
         self.define_unnamed(kind::DATA, &bytes);
         self.bytes = bytes;
+    }
+
+    /// The offset of the function after which execution traces name a wrapper's goroutine.
+    fn define_started(&mut self, wrapper: &Function) {
+        let started = self.symbol(wrapper.started().expect("the function is such a wrapper"));
+        self.file.own.define(Header { align: 4, ..unnamed(kind::READ_ONLY, 4) }, &[0; 4]);
+        self.file.own.relocate(0, (reloc::OFFSET, 4), started, 0);
     }
 
     fn define_stack_objects(&mut self, objects: &[StackObject]) {

@@ -6,7 +6,7 @@ use gannet_base::{NamedConstant, RelocKind, Sym, UNOPTIMIZED_MARK, VariableRole}
 
 use super::regions::Regions;
 use super::{END, Fragment, Hole, OFFSET_PAIR};
-use crate::{Function, Target};
+use crate::Function;
 
 /// The linker's abbreviations.
 mod abbreviation {
@@ -54,11 +54,9 @@ impl Entries {
         regions.compute(debug.scopes.iter().map(|it| it.checked_sub(1)), &debug.scope_table, end);
         self.blocks(function, &regions, None);
         self.entries.bytes.push(END);
-        for reloc in function.relocs.iter().take_while(|reloc| reloc.offset == 0) {
-            if let Target::Symbol(RelocKind::UseInterface, ty) = reloc.target {
-                self.entries.hole(Hole::DynamicType(ty));
-            }
-        }
+        function
+            .marks(RelocKind::UseInterface)
+            .for_each(|ty| self.entries.hole(Hole::DynamicType(ty)));
         self.regions = regions;
     }
 

@@ -100,7 +100,7 @@ const DELVE_AT_ENTRY: &str = r#"break main.describe
     => @call@
     => runtime.main
     goroutines
-    => @wait@ main.wait
+    => main.wait (
     print main.Origin.Name
     => "origin"
     print main.Anything
@@ -265,7 +265,7 @@ fn only_executables_that_are_kept_have_debug_information() {
 }
 
 #[test]
-fn profiles_name_the_lines_of_inlined_functions() {
+fn profiles_and_traces_name_the_lines_of_inlined_functions() {
     let program = Program::build(HOT, &[]);
     program.project.command("program", "").env("GODEBUG", NO_SIGNALS).ok();
     let first_row = |profile: &str| {
@@ -277,6 +277,9 @@ fn profiles_name_the_lines_of_inlined_functions() {
     assert_has(&processor, &program.place("@hot@ (inline)"));
     assert_has(&heap, "main.block[");
     assert_has(&heap, &program.place("@allocation@ (inline)"));
+    // A trace names a function only where a stack holds it, and a new goroutine's holds no wrapper.
+    let trace = String::from_utf8_lossy(&program.project.read("trace.out")).into_owned();
+    assert!(trace.contains("main.signal") && !trace.contains("main.main.gowrap"));
 }
 
 #[test]
