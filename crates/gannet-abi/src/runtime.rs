@@ -56,11 +56,16 @@ pub fn func_id(name: &str) -> u8 {
     const BY_ID: &str = "abort asmcgocall asyncPreempt cgocallback corostart debugCallV2 \
         gcBgMarkWorker goexit gogo gopanic handleAsyncEvent mcall morestack mstart panicwrap \
         rt0_go main runFinalizers runCleanups sigpanic systemstack systemstack_switch deferreturn";
-    if matches!(name, "reflect.callReflect" | "reflect.callMethod") {
+    if serves_reflect_stub(name) {
         return WRAPPER_ID;
     }
     let Some(name) = name.strip_prefix("runtime.") else { return 0 };
     BY_ID.split(' ').position(|known| known == name).map_or(0, |index| index as u8 + 1)
+}
+
+/// Whether `name` is what the assembly behind a func value that `reflect` has made calls.
+pub fn serves_reflect_stub(name: &str) -> bool {
+    matches!(name, "reflect.callReflect" | "reflect.callMethod")
 }
 
 /// Whether the standard package `path` runs as part of the runtime.
