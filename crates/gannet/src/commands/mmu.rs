@@ -4,7 +4,6 @@ use std::fmt::Write;
 
 use gannet_build::{Context, Error, Result, fail, flag_value, split_flag};
 use gannet_trace::{Causes, Utilization};
-use serde_json::json;
 
 use crate::duration;
 use crate::picture::curves::{self, Curve};
@@ -84,9 +83,10 @@ impl Request {
         };
         let rows = windows.into_iter().map(|length| (length, utilization.worst(length)));
         if self.json {
-            let rows =
-                rows.map(|(length, worst)| json!({"window_ns": length, "mmu": worst.utilization}));
-            return format!("{}\n", serde_json::Value::from_iter(rows));
+            let rows = rows.map(|(length, worst)| {
+                format!(r#"{{"window_ns": {length}, "mmu": {:?}}}"#, worst.utilization)
+            });
+            return format!("[{}]\n", Vec::from_iter(rows).join(", "));
         }
         let mut text = format!("{path}: {}\n", duration::show(whole));
         text += "    window    MMU  worst window, from the start of the trace\n";
