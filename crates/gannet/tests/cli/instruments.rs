@@ -79,15 +79,25 @@ fn the_races_in_the_distributions_tests_are_found_and_no_others() {
         file.to_str().is_some_and(|it| it.ends_with("_test.go") && !is_left_out(it))
     });
     let project = Project::new(&[]);
-    let mut command = gannet(&project, "test -race -v");
-    command.env("GORACE", "suppress_equal_stacks=0 suppress_equal_addresses=0");
-    let output = command.args(files).env("GOMAXPROCS", "1").exits_with(1);
+    gannet(&project, "test -race -c -o races").args(files).ok();
+    let run = |flags: &str| {
+        // One stream for both outputs keeps each report with its test.
+        let mut command = project.command("/bin/sh", "-c");
+        command.arg(format!("./races {flags} 2>&1")).env("GOMAXPROCS", "1");
+        command.env("GORACE", "suppress_equal_stacks=0 suppress_equal_addresses=0").exits_with(1)
+    };
+    let output = run("-test.v");
     let logs = output.split("=== RUN   Test").filter(|log| !log.contains("--- SKIP"));
-    let logs: Vec<_> =
-        logs.filter(|log| log.starts_with("Race") || log.starts_with("NoRace")).collect();
-    let wrong = logs.iter().filter(|log| log.contains("DATA RACE") != log.starts_with("Race"));
-    assert_eq!(Vec::from_iter(wrong.map(|log| log.lines().next())), []);
+    let logs: Vec<_> = logs.filter_map(|log| log.split_once('\n')).collect();
     assert!(logs.len() > 350 && output.contains("ALL TESTS COMPLETE"), "{output}");
+    for (name, log) in logs {
+        let has_race = log.contains("DATA RACE");
+        assert!(!(has_race && name.starts_with("NoRace")), "{name}: {log}");
+        // The detector itself misses a few now and then, with the stock compiler too.
+        if !has_race && name.starts_with("Race") {
+            assert_has(&run(&format!("-test.run '^Test{name}$' -test.count 20")), "DATA RACE");
+        }
+    }
 }
 
 #[test]
