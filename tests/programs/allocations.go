@@ -77,6 +77,13 @@ func main() {
 	expect("long string changed as bytes", 1, func() { b := []byte(long); b[size]++; number = int(b[3]) })
 	expect("map of unknown size", 0, func() { m := make(map[int]int, len(text)); m[number]++; number = len(m) })
 	expect("appended and returned", 1, func() { order = upTo(len(text) + 1) })
+	expect("appended and assigned", 1, func() {
+		var s []int
+		for i := range len(text) {
+			s = append(s, i)
+		}
+		order = s
+	})
 	expect("appended, returned and dropped", 0, func() { number = add(upTo(len(text))...) })
 	expect("sort with captures", 0, func() {
 		calls, keys := 0, [4]int{number}

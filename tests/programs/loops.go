@@ -107,6 +107,21 @@ func words(n int) []string {
 	return s
 }
 
+//go:noinline
+func handOver(n int, early, late *[]int) {
+	var s, t []int
+	for i := range n {
+		s, t = append(s, i), append(t, i)
+	}
+	var u []int
+	u = append(u, n)
+	*early = u
+	u[0]++
+	var v []int
+	v = append(v, s[1]+t[1])
+	*late = v
+}
+
 func expect(name string, holds bool) {
 	if !holds {
 		panic(name)
@@ -149,6 +164,9 @@ func main() {
 	first, s := squares(3)
 	*first = 7
 	expect("a slice with a pointer into it", s[0] == 7 && s[2] == 4)
+	var early, late []int
+	handOver(2, &early, &late)
+	expect("a slice that is used after it is assigned", early[0] == 3 && late[0] == 2)
 	few, many := words(2), words(5)
 	runtime.GC()
 	expect("returned slices", words(0) == nil && few[1] == "www" && len(many[4]) == 6 && cap(few) == 2)

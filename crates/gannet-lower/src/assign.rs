@@ -66,7 +66,12 @@ impl Routine<'_, '_> {
             let (pointer, place) = (self.integer_to_pointer(value), self.place(target));
             return self.store(&place, &pointer.into(), Type::basic(Basic::UnsafePointer));
         }
-        let val = self.evaluate(value);
+        let mut val = self.evaluate(value);
+        if let ExprKind::Local(local) = self.body.exprs[value].kind
+            && self.code.captures.usage[local].handover == Some(value)
+        {
+            val = self.leave_reserve(value, val, ty);
+        }
         self.assign(target, (val, ty));
     }
 

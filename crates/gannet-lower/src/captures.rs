@@ -45,6 +45,8 @@ pub struct Usage {
     pub captured: bool,
     /// Its capacity is asked for.
     pub shows_capacity: bool,
+    /// Its last mention, if that runs at most once and assigns it to something else.
+    pub handover: Option<ExprId>,
     /// How many of its uses may leave another reference to the elements of a slice.
     sharings: i32,
     addressed: bool,
@@ -60,7 +62,7 @@ impl Usage {
         self.addressed || (self.captured && self.assigned_late)
     }
 
-    /// Whether it is a slice that nothing else points into until it is returned.
+    /// Whether it is a slice that nothing else points into until it is returned or handed over.
     pub fn owns_elements(self) -> bool {
         self.sharings == 0 && !self.captured && !self.addressed
     }
@@ -207,6 +209,7 @@ impl Walk<'_, '_> {
 
     fn mention(&mut self, local: LocalId) {
         let usage = &mut self.result.usage[local];
+        usage.sharings += i32::from(usage.handover.take().is_some());
         for open in self.open[usage.unit_depth as usize..].iter_mut().rev() {
             usage.captured = true;
             if !open.info.captures.insert(local) {
@@ -307,6 +310,17 @@ impl Walk<'_, '_> {
         }
     }
 
+    /// Takes back the mention in `x = s`, for as long as it is the last.
+    fn note_handover(&mut self, values: &[ExprId]) {
+        if let &[value] = values
+            && let ExprKind::Local(local) = self.body.exprs[value].kind
+            && self.result.usage[local].loop_depth == self.loop_depth
+        {
+            self.count_sharing(value, -1);
+            self.result.usage[local].handover = Some(value);
+        }
+    }
+
     /// Takes back one mention of each variable that is returned.
     fn note_returned(&mut self, values: &[ExprId]) {
         let mut returned = IndexSet::default();
@@ -337,6 +351,7 @@ impl Walk<'_, '_> {
                 self.exprs(values);
                 let targets = targets.of(&body.expr_lists);
                 self.note_growth(targets, values.of(&body.expr_lists));
+                self.note_handover(values.of(&body.expr_lists));
                 // A closure in a later target may capture what an earlier one assigns.
                 if targets.len() > 1 && targets.iter().any(|&x| self.is_compound(x)) {
                     self.loop_depth += 1;

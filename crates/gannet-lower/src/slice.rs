@@ -164,7 +164,7 @@ impl Routine<'_, '_> {
         }
     }
 
-    /// `slice`, the value of `expr` in a return statement, moved out of its reserve if it is still
+    /// `slice`, the value of `expr` at its last use, moved out of its reserve if it is still
     /// there. The reserve then does not escape, so the first few appends share one allocation.
     pub fn leave_reserve(&mut self, expr: ExprId, slice: Val, result: Type) -> Val {
         let ExprKind::Local(local) = self.body.exprs[expr].kind else { return slice };

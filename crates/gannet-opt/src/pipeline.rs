@@ -322,7 +322,10 @@ impl Passes<'_> {
             self.clean();
         }
         if has_loops {
-            self.pass("hoist", |func, s| loops::hoist_invariants(func, &mut s.graph));
+            self.pass("hoist", |func, s| {
+                loops::repeat_comparisons(func, &mut s.graph)
+                    | loops::hoist_invariants(func, &mut s.graph)
+            });
         }
         if self.pass("select", |func, s| scalar::convert_branches(func, &mut s.graph)) {
             self.clean();

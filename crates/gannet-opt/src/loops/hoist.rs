@@ -1,6 +1,8 @@
 //! Moves arithmetic that is the same on every turn out of loops that call nothing.
 //!
 //! Around a call the result would be kept in memory, which is no cheaper than computing it again.
+//!
+//! A comparison of a loop that is also tested after the loop is made again there.
 
 use gannet_ssa::{Func, Op, Terminator, Ty};
 
@@ -10,6 +12,23 @@ use crate::scalar::can_speculate;
 
 /// Each hoisted value may occupy a register for the whole loop.
 const MAX_HOISTED: usize = 8;
+
+/// Without this the loop would have to turn the flags into a value on every turn.
+pub fn repeat_comparisons(func: &mut Func, graph: &mut Graph) -> bool {
+    let ((order, loops), mut changed) = (graph.loops(func), false);
+    for &block in order.order() {
+        if let Terminator::Branch(test) = func.blocks[block].terminator
+            && let op @ Op::Compare(_, left, _) = func.ops[test]
+            && func.types[left].is_integer()
+            && let Some(id) = func.block_of(test).and_then(|home| loops.loop_of(home))
+            && !loops.contains(id, block)
+        {
+            let again = func.insert(func.end_of(block), op, Ty::I8);
+            (func.blocks[block].terminator, changed) = (Terminator::Branch(again), true);
+        }
+    }
+    changed
+}
 
 pub fn hoist_invariants(func: &mut Func, graph: &mut Graph) -> bool {
     let (tree, loops) = graph.loops(func);

@@ -8,7 +8,7 @@ use gannet_base::Arena;
 use gannet_ssa::{BinOp, Block, Dominators, Func, LoopId, Loops, Op, Terminator, Value};
 
 pub use carry::carry_locations;
-pub use hoist::hoist_invariants;
+pub use hoist::{hoist_invariants, repeat_comparisons};
 pub use peel::{UNROLLED_TURNS, peel_loops, unroll_once};
 
 /// An innermost loop with one edge into it.
