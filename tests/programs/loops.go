@@ -48,6 +48,14 @@ func bump(counter *int, halves []int32) {
 }
 
 //go:noinline
+func scramble(state *int, halves []int32) {
+	for i := range halves {
+		*state = *state*3 + 1
+		halves[i] = 0
+	}
+}
+
+//go:noinline
 func diagonal(rows []row, spoils bool) (sum int) {
 	for i, r := range rows {
 		if spoils {
@@ -146,6 +154,10 @@ func main() {
 	pair := new([2]int)
 	bump(&pair[0], unsafe.Slice((*int32)(unsafe.Pointer(pair)), 4))
 	expect("another type at the same address", pair[0] == 3)
+
+	triple := &[3]int{1: 1 << 32}
+	scramble(&triple[1], unsafe.Slice((*int32)(unsafe.Pointer(triple)), 6))
+	expect("a slow update that stores reach", triple[1] == 13)
 
 	rows := []row{{1, [100]int{10}}, {2, [100]int{1: 20}}}
 	expect("elements", diagonal(rows, false) == 33)

@@ -9,7 +9,7 @@ use gannet_ssa::{
     Access, BinOp, Block, Cond, Dominators, Edge, Func, Loops, Op, Terminator, Value,
 };
 
-use super::carry::location_of;
+use super::carry::{is_slow_update, location_of};
 use super::{Body, makes_progress, tight_loops};
 use crate::facts::Callees;
 use crate::graph::Graph;
@@ -137,7 +137,10 @@ fn pays(
                         let place = Place::of(func, value).filter(|it| !it.is_pinned(func));
                         let change = place.as_ref().and_then(last_change);
                         let is_own = |it| location_of(func, it) == location_of(func, value);
-                        savings += usize::from(change.is_some_and(is_own));
+                        let mut all = body.blocks.iter().flat_map(|&block| writes.in_block(block));
+                        let is_carried = change.is_some_and(is_own)
+                            || all.any(|write| is_own(write.0) && is_slow_update(func, write.0));
+                        savings += 2 * usize::from(is_carried);
                         place.is_some() && change.is_none()
                     }
                     _ => op.is_check() && !matches!(op, Op::NilCheck(_)),
