@@ -149,8 +149,9 @@ impl Atoms {
             found.push((atom, second.unwrap_or(first)));
         }
         let is_flag = |(phi, _): (Value, i64)| {
+            let arrivals = func.list(func.ops[phi].list().unwrap_or_default());
             func.types[phi] == Ty::I8
-                || func.operands(phi).iter().any(|&it| func.ops[it].is_constant())
+                || arrivals.iter().take(MAX_ATOMS).any(|&it| func.ops[it].is_constant())
         };
         found.retain(|&(atom, value)| {
             self.tested[value].is_some_and(|(first, last)| first != last)
