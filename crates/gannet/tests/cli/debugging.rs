@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::process::Command;
 
-use crate::support::{Project, Run, assert_has};
+use crate::support::{Project, Run, assert_has, optional_program};
 
 const TOUR: &str = include_str!("../../../../tests/debugging/tour.go");
 const PRESSURE: &str = include_str!("../../../../tests/debugging/pressure.go");
@@ -62,6 +62,7 @@ impl Program {
 
     #[track_caller]
     fn delve(&self, script: &str) {
+        let Some(_) = optional_program("dlv") else { return };
         self.follow(script, |commands| {
             let text = format!("config source-list-line-count 0\n{}\nexit\n", commands.join("\n"));
             self.project.write("script", &text);
@@ -73,6 +74,7 @@ impl Program {
 
     #[track_caller]
     fn gdb(&self, script: &str) {
+        let Some(_) = optional_program("gdb") else { return };
         self.follow(script, |commands| self.run_gdb(&commands.join("\n")));
     }
 
@@ -232,6 +234,7 @@ fn debuggers_read_parameters_and_inlined_calls_in_optimized_code() {
 
 #[test]
 fn a_variable_of_optimized_code_is_right_or_unavailable_at_every_instruction() {
+    let Some(_) = optional_program("gdb") else { return };
     let script = "break *'main.work'\nrun\nset scheduler-locking on\nset $steps = 0
         while $steps++ < 300 && !$_caller_is(\"main.main\", 0)
             if $_caller_is(\"main.same[int]\", 0) || $_caller_is(\"main.same[float64]\", 0)
