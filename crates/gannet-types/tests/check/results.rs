@@ -163,7 +163,14 @@ fn a_generic_body_reads_back_as_it_was_written() {
     let mut library = world.accept("lib", text);
     let mut user = world.accept("p", "package p; import `lib`; var _ = lib.F(1)");
     let original = body_of(&world, &mut library, "lib", "F");
-    let imported = body_of(&world, &mut user, "lib", "F");
+    // An importer counts lines from the start of the function.
+    let anchors = library.generic_anchors();
+    let start = anchors.iter().find(|anchor| anchor.name.as_str().ends_with(" F")).unwrap().line;
+    let place = |node: &String| {
+        let (text, line) = node.rsplit_once('@').unwrap();
+        format!("{text}@{}", line.parse::<u32>().unwrap() + start - 1)
+    };
+    let imported: Vec<_> = body_of(&world, &mut user, "lib", "F").iter().map(place).collect();
     assert!(original.contains(&"Func func(local) local @10".to_owned()), "{original:?}");
     assert_eq!(imported.join("\n").replace("local·1[T]", "local"), original.join("\n"));
 }
