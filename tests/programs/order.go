@@ -86,5 +86,38 @@ func main() {
 		note("default", 0)
 	}
 	expect("switch", order(), "tag one two default")
+	readEarly()
 	fmt.Println("ok")
+}
+
+// The specification leaves these open. The values are the stock compiler's, on which programs rely.
+func readEarly() {
+	n := 0
+	next := func() int { n++; return n }
+	expect("a computed bound", "abcdef"[n+0:next()+2], "abc")
+	expect("a variable as a bound", "abcdef"[n:next()+2], "cd")
+	expect("a comparison in an interface", fmt.Sprint(n == 2, next()), "true 3")
+	expect("a literal in an interface", fmt.Sprint([2]int{n, n}, next()), "[3 3] 4")
+	expect("a number in an interface", fmt.Sprint(n+0, next()), "5 5")
+
+	keys := map[any]int{}
+	keys[n] = next()
+	expect("a key in an interface", keys, "map[5:6]")
+	lists := map[int][]int{6: {0}}
+	lists[n] = append(lists[n], next())
+	expect("the key of an append", lists, "map[6:[0 7]]")
+	lists[6] = append(lists[6], lists[6]...)
+	expect("an entry appended to itself", lists, "map[6:[0 7 0 7]]")
+	expect("a panic before an append", panics(func() { lists[1] = append(lists[1], lists[2][0]) }), true)
+	expect("no key left behind", len(lists), 1)
+	table := map[int]int{0: n, 1: next(), 2: 0, 3: 0, 4: 0, 5: 0, 6: 0, 7: 0}
+	expect("entries of a long literal", table[0], 7)
+
+	channel := make(chan int, 1)
+	original := channel
+	select {
+	case channel <- func() int { channel = nil; return 1 }():
+	default:
+	}
+	expect("the channel of a case", len(original), 1)
 }

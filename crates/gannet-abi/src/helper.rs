@@ -143,6 +143,12 @@ helpers! {
     SelectPlace = "selectsetpc" ("p") "",
     Block = "block" ("") "",
 
+    CheckExtent = "checkptrAlignment" ("pww") "",
+    CheckArithmetic = "checkptrArithmetic" ("ppww") "",
+    CheckSlice = "unsafeslicecheckptr" ("wpw") "",
+    CheckString = "unsafestringcheckptr" ("pw") "",
+    ExposePointer = "checkptrBase" ("o") "w",
+
     PrintLock = "printlock" ("") "",
     PrintUnlock = "printunlock" ("") "",
     PrintSpace = "printsp" ("") "",

@@ -8,6 +8,7 @@ mod helper;
 pub mod instrument;
 mod map;
 mod names;
+mod profile_names;
 pub mod runtime;
 mod shape;
 mod spelling;

@@ -48,6 +48,11 @@ impl Sym {
         if self.0 & 1 == 1 { Abi::Internal } else { Abi::Zero }
     }
 
+    /// Whether it is a function whose name has type arguments, or some other brackets.
+    pub fn is_instance(self) -> bool {
+        self.abi() == Abi::Internal && self.name().as_str().contains('[')
+    }
+
     /// The read-only word that holds this function's address and serves as its func value.
     pub fn func_value(self) -> Self {
         Self::data(&format!("{}·f", self.name()))

@@ -15,8 +15,8 @@ use crate::files::{Files, Stamp, absolute};
 use crate::process::{Scratch, run_tool, shell_line};
 use crate::settings::CompilerFlags;
 use crate::{
-    Context, Digest, Environment, Error, Event, Reporter, Result, Settings, Timing, Toolchain,
-    current_directory, fail,
+    Context, Digest, Environment, Error, Event, ModuleMode, Reporter, Result, Settings, Timing,
+    Toolchain, current_directory, fail,
 };
 
 /// The toolchain, cache, settings and threads of one command.
@@ -148,6 +148,21 @@ impl Session {
         command.env("GOAMD64", format!("v{}", self.amd64_level));
         // The tools live too briefly for a collection to pay.
         command.env("GOGC", "off").env("GOMEMLIMIT", "700MiB");
+        command
+    }
+
+    /// A go command that sees the same modules and files as this session.
+    pub fn go(&self, verb: &str) -> Command {
+        let (settings, mut command) = (&self.settings, self.toolchain.go());
+        command.current_dir(&self.directory);
+        command.arg(verb).arg(format!("-tags={}", settings.tags.join(",")));
+        command.args(settings.module_mode.map(|mode| match mode {
+            ModuleMode::Readonly => "-mod=readonly",
+            ModuleMode::Vendor => "-mod=vendor",
+            ModuleMode::Update => "-mod=mod",
+        }));
+        command.args(settings.module_file.iter().map(|file| format!("-modfile={file}")));
+        command.args(settings.overlay.iter().map(|file| format!("-overlay={file}")));
         command
     }
 

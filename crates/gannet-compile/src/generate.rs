@@ -10,7 +10,7 @@ use gannet_base::{
     Abi, Data, Diagnostic, Imports, IndexMap, IndexSet, Name, Places, Sym, name, while_doing,
 };
 use gannet_codegen::FrameTooLarge;
-use gannet_lower::{AssemblySymbols, Config, Instruments, Lowered, Lowerer};
+use gannet_lower::{AssemblySymbols, Config, Lowered, Lowerer};
 use gannet_object::{Function, Object, PackageDebug};
 use gannet_ssa::Func;
 use gannet_types::{Context, Package};
@@ -36,7 +36,7 @@ pub fn generate(
         is_std: input.is_std,
         no_optimize: input.options.no_optimize,
         amd64_level: input.options.amd64_level,
-        instruments: Instruments { races: input.options.race, edges: input.options.fuzz },
+        instruments: input.options.instruments(),
         coverage: input.coverage.as_ref(),
         assembly: AssemblySymbols::parse(input.symabis.as_deref().unwrap_or_default()),
         embed_patterns: &input.embeds.patterns,

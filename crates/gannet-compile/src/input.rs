@@ -1,7 +1,7 @@
 //! What a caller tells the compiler about one package.
 
 use gannet_base::Name;
-use gannet_lower::Coverage;
+use gannet_lower::{Coverage, Instruments, PointerChecks};
 
 /// One package to compile.
 #[derive(Clone, Debug)]
@@ -75,6 +75,17 @@ pub struct Options {
 }
 
 impl Options {
+    pub(crate) fn instruments(&self) -> Instruments {
+        let level = self.debug.iter().rev().find_map(|switch| switch.strip_prefix("checkptr"));
+        let pointers = match level {
+            Some("=0") => PointerChecks::Off,
+            Some("=2") => PointerChecks::OnHeap,
+            None if !self.race => PointerChecks::Off,
+            _ => PointerChecks::On,
+        };
+        Instruments { races: self.race, edges: self.fuzz, pointers }
+    }
+
     pub(crate) fn for_optimizer(&self) -> gannet_opt::Options {
         let &Self { no_optimize, no_inline, race, amd64_level, .. } = self;
         gannet_opt::Options { no_optimize, no_inline, race, amd64_level, debug: self.debug.clone() }

@@ -59,6 +59,7 @@ impl From<Optimized> for Member {
         let start = func.location(func.pos);
         let mut outline = Func::new(func.sym, func.signature, start.file, start.line);
         (outline.attrs, outline.captures) = (func.attrs, func.captures.clone());
+        outline.profile_name = func.profile_name;
         let code = Arc::new(Mutex::new(Code::Optimized(Box::new(func))));
         Self { outline, facts, errors, listing, report, code, identity: None }
     }
@@ -169,7 +170,7 @@ fn is_candidate(func: &Func) -> bool {
 
 /// Whether `func` is an instance, or a closure or wrapper that goes with one.
 pub(crate) fn is_generic(func: &Func) -> bool {
-    func.attrs.shared && func.sym.name().as_str().contains('[')
+    func.attrs.shared && func.sym.is_instance()
 }
 
 /// For each function, those that it names, itself or through an itab. A closure also counts as

@@ -2,7 +2,7 @@
 
 use gannet_base::Pos;
 use gannet_ssa::AllocKind;
-use gannet_types::tree::{BinaryOp, ExprId, ExprKind};
+use gannet_types::tree::{BinaryOp, Body, Builtin, ExprId, ExprKind};
 use gannet_types::{Basic, Type, TypeKind};
 
 use crate::compare::Typed;
@@ -11,10 +11,28 @@ use crate::routine::Routine;
 
 const BOOL: Type = Type::basic(Basic::Bool);
 
+/// Whether two expressions are written alike, and only read variables and compute with them.
+fn is_same_operand(body: &Body, first: ExprId, second: ExprId) -> bool {
+    use ExprKind::*;
+    let (first, second) = (body.exprs[first], body.exprs[second]);
+    let same = |x, y| is_same_operand(body, x, y);
+    first.ty == second.ty
+        && match (first.kind, second.kind) {
+            (Const(x), Const(y)) => body.constants[x] == body.constants[y],
+            (Local(x), Local(y)) => x == y,
+            (Global(x), Global(y)) => x == y,
+            (Field(x, i), Field(y, j)) => i == j && same(x, y),
+            (Deref(x), Deref(y)) | (Convert(x), Convert(y)) => same(x, y),
+            (Index(x, i), Index(y, j)) => same(x, y) && same(i, j),
+            (Binary(op, x, i), Binary(other, y, j)) => op == other && same(x, y) && same(i, j),
+            _ => false,
+        }
+}
+
 impl Routine<'_, '_> {
     /// An assignment or a declaration.
     pub fn assignment(&mut self, targets: &[ExprId], values: &[ExprId]) {
-        self.hoist_all(targets);
+        self.hoist_targets(targets);
         match (targets, values) {
             (_, []) => targets.iter().for_each(|&target| {
                 if let ExprKind::Define(local) = self.body.exprs[target].kind {
@@ -34,7 +52,13 @@ impl Routine<'_, '_> {
                 self.assign_all(targets, vals.into());
             }
             _ => {
-                self.hoist_all(values);
+                for (&target, &value) in targets.iter().zip(values) {
+                    self.hoist(value);
+                    if !matches!(self.body.exprs[target].kind, ExprKind::Blank) {
+                        let ty = self.type_of(target);
+                        self.pin_conversion(value, ty);
+                    }
+                }
                 let vals = self.operands(values);
                 self.assign_all(targets, vals);
             }
@@ -61,6 +85,12 @@ impl Routine<'_, '_> {
                 return self.clear(&place, ty);
             }
         }
+        if let ExprKind::Builtin(Builtin::Append, args, spread) = self.body.exprs[value].kind
+            && self.map_index(target).is_some()
+            && is_same_operand(self.body, target, self.exprs(args)[0])
+        {
+            return self.append_to_entry(target, value, &self.exprs(args)[1..], spread);
+        }
         if self.is_header_data(target) {
             self.hoist(value);
             let (pointer, place) = (self.integer_to_pointer(value), self.place(target));
@@ -73,6 +103,26 @@ impl Routine<'_, '_> {
             val = self.leave_reserve(value, val, ty);
         }
         self.assign(target, (val, ty));
+    }
+
+    /// `m[k] = append(m[k], added...)`, which finds the entry only once.
+    fn append_to_entry(&mut self, target: ExprId, call: ExprId, added: &[ExprId], spread: bool) {
+        let ((map, key), ty) = (self.map_index(target).expect("an entry"), self.type_of(target));
+        self.due.clear();
+        self.pin(map);
+        self.make_due(key);
+        let element = self.element(ty);
+        added
+            .iter()
+            .for_each(|&it| if spread { self.hoist(it) } else { self.hoist_as(it, element) });
+        // Adding the key may move the map's other entries.
+        let added = self.operands(added).into_iter();
+        let added: Vec<Typed> = added.map(|(val, ty)| (self.own(val, ty), ty)).collect();
+        let place = self.map_target(target);
+        let args = [&[(self.load(&place, ty), ty)], &added[..]].concat();
+        self.at_expr(call);
+        let longer = self.append_builtin(call, &args, spread);
+        self.store(&place, &longer, ty);
     }
 
     /// The two values of a map index, an assertion or a receive, whose operands have been hoisted.
@@ -136,7 +186,8 @@ impl Routine<'_, '_> {
 
     /// `target op= value`.
     pub fn update(&mut self, op: BinaryOp, target: ExprId, value: ExprId, pos: Pos) {
-        self.hoist_all(&[target, value]);
+        self.hoist_targets(&[target]);
+        self.hoist(value);
         let (ty, kind, value_kind) =
             (self.type_of(target), self.kind_of(target), self.kind_of(value));
         let apply = |this: &mut Self, old: Val, operand: Val| {

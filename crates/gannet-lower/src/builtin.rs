@@ -26,7 +26,7 @@ impl Routine<'_, '_> {
             return val;
         }
         if self.is_ordered(expr) {
-            self.hoist_all(args);
+            self.hoist_operands(expr);
         }
         let args = self.operands(args);
         self.at_expr(expr);
@@ -49,7 +49,9 @@ impl Routine<'_, '_> {
             }
             Builtin::Add => {
                 let offset = self.as_word(&args[1]);
-                self.offset_by(args[0].0.scalar(), offset).into()
+                let pointer = self.offset_by(args[0].0.scalar(), offset);
+                self.check_arithmetic(pointer, std::slice::from_ref(&args[0].0));
+                pointer.into()
             }
             Builtin::Slice | Builtin::String => self.unsafe_view(&args, builtin == Builtin::Slice),
             _ => {
@@ -150,7 +152,7 @@ impl Routine<'_, '_> {
         self.resize(val.scalar(), signed, Ty::I64)
     }
 
-    fn append_builtin(&mut self, expr: ExprId, args: &[Typed], spread: bool) -> Val {
+    pub fn append_builtin(&mut self, expr: ExprId, args: &[Typed], spread: bool) -> Val {
         let ty = self.type_of(expr);
         let (element, slice) = (self.element(ty), &args[0].0);
         if spread {
@@ -229,6 +231,7 @@ impl Routine<'_, '_> {
         if !is_slice {
             let helpers = [Helper::PanicUnsafeStringLen, Helper::PanicUnsafeStringNil];
             self.check_unsafe_length(start, len, 1, helpers);
+            self.check_view(start, len, None);
             return Val::of(&[start, len]);
         }
         let element = self.element(args[0].1);
@@ -239,6 +242,7 @@ impl Routine<'_, '_> {
             size,
             [Helper::PanicUnsafeSliceLen, Helper::PanicUnsafeSliceNil],
         );
+        self.check_view(start, len, Some(element));
         Val::of(&[start, len, len])
     }
 

@@ -100,7 +100,7 @@ impl<'r> Routine<'r, '_> {
             let ok = (ok.expect("a receive was made").into(), Type::basic(Basic::Bool));
             let vals = vec![(this.received(buffer, element), element), ok];
             this.forget_evaluated();
-            this.hoist_all(targets);
+            this.hoist_targets(targets);
             this.assign_all(targets, vals);
         });
     }
@@ -110,6 +110,8 @@ impl<'r> Routine<'r, '_> {
         self.at(pos);
         let (receive, targets) = match self.body.stmts[comm].kind {
             StmtKind::Send(channel, value) => {
+                self.hoist(channel);
+                self.make_due(channel);
                 let (channel, val, element) = self.send_operands(channel, value);
                 self.escape(&val, element);
                 let buffer = self.scratch(element);

@@ -24,6 +24,12 @@ fn capture_layout(types: impl Iterator<Item = Ty>) -> Vec<(Ty, u32)> {
     types.map(place).collect()
 }
 
+/// What profiles call `sym`, which is nested in the instance that they call `outer`.
+fn nested_name(outer: Name, sym: Sym) -> Name {
+    let split = |name: Name| name.as_str().rsplit_once(']').expect("an instance has brackets");
+    Name::new(&format!("{}]{}", split(outer).0, split(sym.name()).1))
+}
+
 impl<'a> Routine<'_, 'a> {
     /// The func value of a function that was [nested](Self::nest) with the same `values`, or has none.
     pub fn make_closure(&mut self, func: Sym, values: &[Value]) -> Value {
@@ -67,8 +73,9 @@ impl<'a> Routine<'_, 'a> {
         build: impl FnOnce(&mut Routine<'_, 'a>, &[Val], &[Value]) -> T,
     ) -> T {
         let location = self.lowerer.catalog.cx.location(pos);
+        let profile_name = self.b.func.profile_name.map(|outer| nested_name(outer, sym));
         let mut inner = Routine::new(self.lowerer, self.code, sym, convention, location);
-        inner.owner = self.owner;
+        (inner.owner, inner.b.func.profile_name) = (self.owner, profile_name);
         let params = inner.parameters();
         // A constant is written out again instead of being captured.
         let captured =

@@ -95,6 +95,7 @@ impl<'r> Routine<'r, '_> {
         if self.is_ordered(literal) {
             let mut image = Image::template();
             self.put_members(&mut image, 0, literal, ty);
+            self.hoist_leftovers(&image);
             let object = self.allocate(ty, kind, name);
             self.fill_from(image, object, ty);
             return object;
@@ -145,7 +146,9 @@ impl<'r> Routine<'r, '_> {
         });
         if elements.len() < TABLE_ELEMENTS {
             for (key, value) in entries {
-                self.hoist_all(&[key, value]);
+                self.hoist(key);
+                self.pin_key(key, ty);
+                self.hoist(value);
                 let (key, val) = (self.expr_as(key, key_type), self.expr_as(value, element_type));
                 self.at_expr(value);
                 let place = self.map_entry(ty, map, &key);

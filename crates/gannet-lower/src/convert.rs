@@ -30,6 +30,9 @@ impl Routine<'_, '_> {
             (STRING, TypeKind::Slice(element)) => self.string_to_slice(expr, x, element),
             (STRING, STRING) => self.expr(x),
             (_, STRING) => self.convert_to_string(expr, x),
+            (UINTPTR, UNSAFE_POINTER) if self.checks_pointers() => {
+                self.checked_pointer(expr, x).into()
+            }
             (UINTPTR, UNSAFE_POINTER) => self.integer_to_pointer(x).into(),
             (TypeKind::Slice(_), TypeKind::Pointer(array)) => {
                 self.array_in_slice(expr, x, array).into()
@@ -38,8 +41,12 @@ impl Routine<'_, '_> {
                 let array = Place::Memory(self.array_in_slice(expr, x, to), 0);
                 self.load(&array, to)
             }
-            (UNSAFE_POINTER | TypeKind::Pointer(_), _) | (_, UNSAFE_POINTER) => {
+            kinds @ ((UNSAFE_POINTER | TypeKind::Pointer(_), _) | (_, UNSAFE_POINTER)) => {
                 let (address, ty) = (self.scalar(x), self.scalar_ty(to));
+                if self.checks_pointers() && ty == Ty::Ptr {
+                    self.at_expr(expr);
+                    self.check_conversion(address, kinds.0, kinds.1);
+                }
                 self.cast_address(address, ty).into()
             }
             (from @ TypeKind::Basic(_), to_kind @ TypeKind::Basic(_)) => {
@@ -103,17 +110,22 @@ impl Routine<'_, '_> {
         }
     }
 
-    /// Whether `expr` is the `Data` field of a `reflect.SliceHeader` or `reflect.StringHeader`,
-    /// which is a pointer in all but its type.
+    /// Whether `expr` is the `Data` field of a header that a pointer leads to. That is a pointer in
+    /// all but its type.
     pub fn is_header_data(&mut self, expr: ExprId) -> bool {
+        let ExprKind::Field(x, 0) = self.body.exprs[expr].kind else { return false };
+        matches!(self.body.exprs[x].kind, ExprKind::Deref(_)) && self.is_data_field(expr)
+    }
+
+    /// Whether `expr` is the `Data` field of a `reflect.SliceHeader` or `reflect.StringHeader`.
+    pub fn is_data_field(&mut self, expr: ExprId) -> bool {
         let ExprKind::Field(x, 0) = self.body.exprs[expr].kind else { return false };
         if self.body.exprs[expr].ty != Type::basic(Basic::Uintptr) {
             return false;
         }
         let ty = self.type_of(x);
-        matches!(self.body.exprs[x].kind, ExprKind::Deref(_))
-            && ["SliceHeader", "StringHeader"]
-                .iter()
-                .any(|name| self.catalog().is_named(ty, "reflect", name))
+        ["SliceHeader", "StringHeader"]
+            .iter()
+            .any(|name| self.catalog().is_named(ty, "reflect", name))
     }
 }

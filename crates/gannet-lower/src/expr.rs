@@ -12,6 +12,7 @@ use crate::routine::Routine;
 impl Routine<'_, '_> {
     /// The value of `expr`, whose ordered operations have been hoisted.
     pub fn expr(&mut self, expr: ExprId) -> Val {
+        self.due.clear();
         if let Some(val) = self.evaluated_early(expr) {
             return val.clone();
         }

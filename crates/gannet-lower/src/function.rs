@@ -11,11 +11,15 @@ use crate::Lowerer;
 use crate::captures::{self, Unit};
 use crate::convention::ConventionKey;
 use crate::memory::{Place, Val};
+use crate::pointer_checks::PointerChecks;
 use crate::range_func::Departure;
 use crate::routine::{Code, Routine};
 
 /// A few generic functions can ask for exponentially many instances.
 const MAX_INSTANCES: u32 = 100_000;
+/// A check is a call, which may move the stack.
+const SKIP_POINTER_CHECKS: [Directives; 3] =
+    [Directives::NOCHECKPTR, Directives::CGO_UNSAFE_ARGS, Directives::NOSPLIT];
 
 impl Lowerer<'_> {
     /// Lowers an instance. If there are too many, gives up all that is pending.
@@ -42,13 +46,18 @@ impl Lowerer<'_> {
         let package = entity.package;
         let mut instruments = self.instruments_for(package);
         instruments.races &= !directives.has(Directives::NORACE);
+        if SKIP_POINTER_CHECKS.into_iter().any(|directive| directives.has(directive)) {
+            instruments.pointers = PointerChecks::Off;
+        }
         let key = self.convention_of(func, args);
         let convention = self.convention(key);
         let captures = captures::analyze(&body, args, &mut self.catalog);
         let code = Code { body: &body, args, captures, instruments };
         let location = self.catalog.cx.location(body.funcs[Body::ROOT].pos);
+        let profile_name = (!args.is_empty()).then(|| self.catalog.profile_name(func, args));
 
         let mut routine = Routine::new(self, &code, sym, convention, location);
+        routine.b.func.profile_name = profile_name;
         let attrs = &mut routine.b.func.attrs;
         attrs.func_id = gannet_abi::runtime::func_id(sym.name().as_str());
         attrs.linknamed = linknamed;
@@ -229,8 +238,8 @@ impl Routine<'_, '_> {
         if values.is_empty() {
             return self.leave_function();
         }
-        self.hoist_all(values);
         let types: Vec<Type> = results.iter().map(|&result| self.local_type(result)).collect();
+        values.iter().zip(&types).for_each(|(&value, &ty)| self.hoist_as(value, ty));
         let mut vals = self.operands_as(values, &types);
         self.at(pos);
         for ((val, &value), &ty) in vals.iter_mut().zip(values).zip(&types) {

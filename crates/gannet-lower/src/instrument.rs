@@ -7,6 +7,7 @@
 
 use gannet_abi::instrument::{self, CounterMode};
 use gannet_abi::package_prefix;
+use gannet_abi::runtime::is_runtime_package;
 use gannet_base::{Data, Name, Section, Sym, name};
 use gannet_ssa::{Access, BinOp, Cond, Func, Intrinsic, Op, Terminator, Ty, Value};
 use gannet_types::{Basic, Entity, Type, TypeKind};
@@ -15,6 +16,7 @@ use crate::Lowerer;
 use crate::compare::Typed;
 use crate::convention::Callee;
 use crate::memory::{Place, Val};
+use crate::pointer_checks::PointerChecks;
 use crate::routine::Routine;
 
 /// What is added to a function.
@@ -24,6 +26,8 @@ pub struct Instruments {
     pub races: bool,
     /// Counters on the edges of its control flow, which guide the fuzzer.
     pub edges: bool,
+    /// Checks of its uses of `unsafe.Pointer`.
+    pub pointers: PointerChecks,
 }
 
 /// The variables that the distribution's `cover` tool has added to a package's source.
@@ -57,10 +61,11 @@ impl Lowerer<'_> {
     /// What is added to code that `package` declares, even if another package compiles it.
     pub(crate) fn instruments_for(&self, package: Option<Name>) -> Instruments {
         let path = package.unwrap_or(self.catalog.cx.package.path).as_str();
-        let Instruments { races, edges } = self.config.instruments;
+        let Instruments { races, edges, pointers } = self.config.instruments;
         Instruments {
             races: races && instrument::is_watched(path),
             edges: edges && instrument::guides_fuzzer(path),
+            pointers: if is_runtime_package(path) { PointerChecks::Off } else { pointers },
         }
     }
 

@@ -19,6 +19,7 @@ mod convention;
 mod convert;
 mod defer;
 mod describe;
+mod early;
 mod embed;
 mod expr;
 mod function;
@@ -30,6 +31,7 @@ mod map;
 mod memory;
 mod order;
 mod package;
+mod pointer_checks;
 mod range;
 mod range_func;
 mod routine;
@@ -52,6 +54,7 @@ pub use assembly::AssemblySymbols;
 use convention::{Convention, ConventionKey};
 pub use instrument::{Coverage, Instruments};
 use intrinsic::Special;
+pub use pointer_checks::PointerChecks;
 
 /// What lowering is told about the package beyond its source.
 pub struct Config<'a> {

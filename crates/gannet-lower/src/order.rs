@@ -3,11 +3,12 @@
 //! The specification orders only calls, receives and logical operators. Real programs rely on the
 //! stock compiler's choice for the rest: those operations run first, left to right, and variables
 //! are read afterwards. So a statement first [hoists](Routine::hoist) the ordered operations of all
-//! its operands, and evaluation then finds their values in a table.
+//! its operands, and evaluation then finds their values in a table. A few operands are
+//! [read earlier](crate::early).
 
 use gannet_ssa::Op;
-use gannet_types::TypeKind;
-use gannet_types::tree::{BinaryOp, Builtin, ExprId, ExprKind};
+use gannet_types::tree::{BinaryOp, Builtin, ExprId, ExprKind, Key};
+use gannet_types::{Type, TypeKind};
 
 use crate::captures::for_each_operand;
 use crate::composite::TABLE_ELEMENTS;
@@ -17,8 +18,9 @@ use crate::routine::Routine;
 impl Routine<'_, '_> {
     /// The value of an expression that is not an operand of another.
     pub fn evaluate(&mut self, expr: ExprId) -> Val {
-        if !self.is_ordered(expr) {
-            self.hoist_operands(expr);
+        match self.is_ordered(expr) {
+            true => self.evaluate_due(),
+            false => self.hoist_operands(expr),
         }
         self.expr(expr)
     }
@@ -26,9 +28,16 @@ impl Routine<'_, '_> {
     /// Runs the ordered operations in `expr`.
     pub fn hoist(&mut self, expr: ExprId) {
         if self.is_ordered(expr) {
+            self.evaluate_due();
             self.evaluate_now(expr);
         } else {
             self.hoist_operands(expr);
+            // A key that is not copied has to be used at once.
+            if let Some((_, key)) = self.map_index(expr)
+                && self.slice_behind(key, 1).is_some()
+            {
+                self.make_due(expr);
+            }
         }
     }
 
@@ -38,8 +47,82 @@ impl Routine<'_, '_> {
 
     /// Runs the ordered operations in the operands of `expr`.
     pub fn hoist_operands(&mut self, expr: ExprId) {
-        if self.evaluated_early(expr).is_none() {
-            for_each_operand(self.body, expr, |operand| self.hoist(operand));
+        match self.body.exprs[expr].kind {
+            ExprKind::Const(_) | ExprKind::Local(_) => {}
+            _ if self.evaluated_early(expr).is_some() => {}
+            ExprKind::Call(callee, args, spread) => {
+                self.hoist(callee);
+                let ty = self.type_of(callee);
+                let signature = self.catalog().signature(ty);
+                let last = signature.params.len().saturating_sub(1);
+                for (index, &arg) in self.exprs(args).iter().enumerate() {
+                    let ty = self.catalog().list(signature.params)[index.min(last)];
+                    let is_extra = signature.variadic && !spread && index >= last;
+                    let ty = if is_extra { self.element(ty) } else { ty };
+                    self.hoist_as(arg, ty);
+                }
+            }
+            ExprKind::Builtin(Builtin::Append, args, false) => {
+                let (ty, args) = (self.type_of(expr), self.exprs(args));
+                let element = self.element(ty);
+                self.hoist(args[0]);
+                args[1..].iter().for_each(|&arg| self.hoist_as(arg, element));
+            }
+            ExprKind::Convert(x) => {
+                let ty = self.type_of(expr);
+                self.hoist_as(x, ty);
+            }
+            ExprKind::Slice(x, bounds) => {
+                self.hoist(x);
+                for bound in bounds.into_iter().flatten() {
+                    self.hoist(bound);
+                    self.pin(bound);
+                }
+            }
+            ExprKind::Index(x, index) => {
+                self.hoist_all(&[x, index]);
+                if let TypeKind::Map(..) = self.kind_of(x) {
+                    let ty = self.type_of(x);
+                    self.pin_key(index, ty);
+                }
+            }
+            ExprKind::Binary(BinaryOp::Eq | BinaryOp::Ne, x, y) => self.hoist_compared(x, y),
+            ExprKind::Composite(_) => self.hoist_elements(expr),
+            _ => for_each_operand(self.body, expr, |operand| self.hoist(operand)),
+        }
+    }
+
+    /// Runs the ordered operations in `expr`, which is to become a `to`.
+    pub fn hoist_as(&mut self, expr: ExprId, to: Type) {
+        self.hoist(expr);
+        self.pin_conversion(expr, to);
+    }
+
+    /// Runs the ordered operations in the operands of the places that are assigned to.
+    pub fn hoist_targets(&mut self, targets: &[ExprId]) {
+        targets.iter().for_each(|&target| self.hoist_operands(target));
+    }
+
+    fn hoist_compared(&mut self, x: ExprId, y: ExprId) {
+        self.hoist_all(&[x, y]);
+        let is_aggregate = |kind| matches!(kind, TypeKind::Struct(_) | TypeKind::Array(..));
+        if is_aggregate(self.kind_of(x)) && is_aggregate(self.kind_of(y)) {
+            self.pin_in_memory(x);
+            self.pin_in_memory(y);
+        }
+    }
+
+    /// The literal is not a map's, which is ordered.
+    fn hoist_elements(&mut self, literal: ExprId) {
+        let ty = self.type_of(literal);
+        for element in self.elements_of(literal) {
+            let to = match (element.key, self.kind(ty)) {
+                (Key::Index(index), TypeKind::Struct(fields)) => {
+                    self.catalog().fields(fields)[index as usize].ty
+                }
+                _ => self.element(ty),
+            };
+            self.hoist_as(element.value, to);
         }
     }
 
@@ -79,6 +162,7 @@ impl Routine<'_, '_> {
             self.evaluated = Default::default();
         }
         self.evaluated.clear();
+        self.due.clear();
     }
 
     /// Whether the address that `val` has is that of memory made for it alone.

@@ -64,7 +64,7 @@ impl Routine<'_, '_> {
             range.targets.into_iter().zip(vals).filter_map(|(target, val)| target.zip(val));
         let (targets, vals): (Vec<_>, Vec<_>) = wanted.unzip();
         self.forget_evaluated();
-        self.hoist_all(&targets);
+        self.hoist_targets(&targets);
         self.assign_all(&targets, vals);
     }
 

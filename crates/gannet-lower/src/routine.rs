@@ -48,6 +48,8 @@ pub struct Routine<'r, 'a> {
     pub locals: FxHashMap<LocalId, Place>,
     /// Operands of the current statement that have been evaluated ahead of their turn.
     pub evaluated: FxHashMap<ExprId, Val>,
+    /// Operands to evaluate before the next ordered operation.
+    pub due: Vec<ExprId>,
     pub reserves: FxHashMap<LocalId, Reserve>,
     pub exits: FxHashMap<StmtId, Exits>,
     pub labels: FxHashMap<StmtId, Block>,
@@ -91,6 +93,7 @@ impl<'r, 'a> Routine<'r, 'a> {
             in_benchmark: false,
             locals: FxHashMap::default(),
             evaluated: FxHashMap::default(),
+            due: Vec::new(),
             reserves: FxHashMap::default(),
             exits: FxHashMap::default(),
             labels: FxHashMap::default(),

@@ -26,6 +26,8 @@ impl Routine<'_, '_> {
     pub fn slice_expr(&mut self, expr: ExprId, x: ExprId, bounds: [Option<ExprId>; 3]) -> Val {
         self.hoist_operands(expr);
         let (ty, kind) = (self.type_of(x), self.kind_of(x));
+        let converted =
+            matches!(kind, TypeKind::Pointer(_)).then(|| self.converted_pointer(x)).flatten();
         let (start, len, cap, element) = match kind {
             TypeKind::Slice(element) => {
                 let [start, len, cap] = self.expr(x).parts();
@@ -37,7 +39,7 @@ impl Routine<'_, '_> {
             }
             _ => {
                 let (start, array) = if let TypeKind::Pointer(array) = kind {
-                    (self.scalar(x), array)
+                    (self.scalar(converted.unwrap_or(x)), array)
                 } else {
                     let place = self.place(x);
                     (self.address(&place), ty)
@@ -63,6 +65,9 @@ impl Routine<'_, '_> {
         let max = self.checked_bound(checks[0], max, cap).unwrap_or(cap);
         let high = self.checked_bound(checks[1], high, max).unwrap_or(len);
         let low = self.checked_bound(checks[2], low, high).unwrap_or_else(|| self.word(0));
+        if converted.is_some() {
+            self.check_extent(start, element, if bounds[2].is_some() { max } else { high });
+        }
 
         let len = self.binary(BinOp::Sub, high, low);
         let is_string = matches!(kind, TypeKind::Basic(_));

@@ -114,10 +114,15 @@ impl Routine<'_, '_> {
         self.catalog().constant(Data { size: shape.size, align: shape.align, ..data })
     }
 
-    fn compute(&mut self, leftovers: &[Leftover], copy: Option<Value>) {
-        if leftovers.len() <= MAX_HOISTED_LEFTOVERS {
-            leftovers.iter().for_each(|leftover| self.hoist(leftover.expr));
+    /// Runs the ordered operations in what `image` lacks, ahead of all its other operands.
+    pub fn hoist_leftovers(&mut self, image: &Image) {
+        if image.leftovers.len() <= MAX_HOISTED_LEFTOVERS {
+            image.leftovers.iter().for_each(|leftover| self.hoist_as(leftover.expr, leftover.ty));
         }
+    }
+
+    /// Computes and stores each of `leftovers` in turn.
+    fn compute(&mut self, leftovers: &[Leftover], copy: Option<Value>) {
         for &Leftover { object, offset, expr, ty } in leftovers {
             self.hoist(expr);
             let val = self.expr_as(expr, ty);

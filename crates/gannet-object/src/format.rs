@@ -34,8 +34,8 @@ pub mod flag {
     pub const PACKAGE_INIT: u16 = 8 << 8;
     pub const LINKNAME: u16 = 16 << 8;
     pub const ABI_WRAPPER: u16 = 32 << 8;
-    /// Never written: the symbol belongs among the variants.
-    pub const VARIANT: u16 = 128 << 8;
+    /// Never written: the symbol belongs among the instances.
+    pub const INSTANCE: u16 = 128 << 8;
 }
 
 /// The roles of the symbols that are attached to another.
@@ -90,7 +90,7 @@ impl Ref {
     /// The space of symbols that are found by name: definitions, then references.
     pub const NAMED: u32 = 0x7fff_ffff;
     /// The space of symbols that are merged by a 64-bit hash.
-    pub const VARIANT: u32 = 0x7fff_fffe;
+    pub const INSTANCE: u32 = 0x7fff_fffe;
     /// The space of symbols that are merged by hash.
     pub const HASHED: u32 = 0x7fff_fffd;
     /// The space of symbols that no other object defines.
@@ -122,7 +122,7 @@ impl Header {
         record[..8].copy_from_slice(&self.name.0);
         record[8..10].copy_from_slice(&self.abi.to_le_bytes());
         record[10] = self.kind;
-        record[11..13].copy_from_slice(&(self.flags & !flag::VARIANT).to_le_bytes());
+        record[11..13].copy_from_slice(&(self.flags & !flag::INSTANCE).to_le_bytes());
         record[13..17].copy_from_slice(&self.size.to_le_bytes());
         record[17..].copy_from_slice(&self.align.to_le_bytes());
         out.extend_from_slice(&record);
@@ -190,9 +190,9 @@ pub struct File {
     files: Vec<u8>,
     references: Vec<u8>,
     pub own: Definitions,
-    pub variants: Definitions,
-    /// The hash of each of `variants`.
-    pub variant_hashes: Vec<[u8; 8]>,
+    pub instances: Definitions,
+    /// The hash of each of `instances`.
+    instance_hashes: Vec<[u8; 8]>,
     pub hashed: Definitions,
     pub named: Definitions,
     /// The hash of each of `hashed`.
@@ -220,6 +220,12 @@ impl File {
         self.files.extend_from_slice(&path.0);
     }
 
+    /// Numbers the next of the instances, which is then owed a definition.
+    pub fn add_instance(&mut self, hash: u64) -> Ref {
+        self.instance_hashes.push(hash.to_le_bytes());
+        Ref(Ref::INSTANCE, self.instance_hashes.len() as u32 - 1)
+    }
+
     /// Adds the next symbol that is defined elsewhere.
     pub fn add_reference(&mut self, name: &str, abi: u16) {
         let name = self.text(name);
@@ -228,19 +234,19 @@ impl File {
 
     /// The bytes of the file.
     pub fn finish(self, flags: u32) -> Vec<u8> {
-        let spaces = [&self.own, &self.variants, &self.hashed, &self.named];
+        let spaces = [&self.own, &self.instances, &self.hashed, &self.named];
         let indexes = [0, 1, 2].map(|column| index(spaces, column));
         let blocks: [&[&[u8]]; 18] = [
             &[&self.imports],
             &[&[0; 8]],
             &[&self.files],
             &[&self.own.headers],
-            &[&self.variants.headers],
+            &[&self.instances.headers],
             &[&self.hashed.headers],
             &[&self.named.headers],
             &[&self.references],
             &[],
-            &[self.variant_hashes.as_flattened()],
+            &[self.instance_hashes.as_flattened()],
             &[self.hashes.as_flattened()],
             &[&indexes[0]],
             &[&indexes[1]],

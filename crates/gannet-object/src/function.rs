@@ -10,6 +10,8 @@ use crate::{FunctionDebug, PcTable};
 pub struct Function {
     /// Its symbol.
     pub sym: Sym,
+    /// What the executable calls it, if that is not its symbol's name. Only an instance has one.
+    pub profile_name: Option<Name>,
     /// What the linker is told about it.
     pub flags: FunctionFlags,
     /// The number by which the runtime knows special functions and wrappers.

@@ -35,8 +35,8 @@ pub struct Object {
     pub functions: Vec<Function>,
     /// Its data.
     pub data: Vec<Data>,
-    /// The functions that the linker finds and merges by a hash, in place of their names. Another
-    /// object may be the one to define them.
+    /// The instances that the linker finds and merges by these hashes, and not by the hashes of
+    /// their names. Another object may be the one to define them.
     pub variants: Vec<(Sym, u64)>,
     /// What debuggers are told about it.
     pub debug: PackageDebug,

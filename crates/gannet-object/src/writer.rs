@@ -2,10 +2,14 @@
 //!
 //! Named definitions are numbered first, so that a reference to one costs the linker no lookup.
 //! Tables that many functions have in common are merged by hash, here and again by the linker.
+//!
+//! An instance is found by a hash of its symbol, which leaves it free to show another name. The linker
+//! has no references by hash, but lets the largest of equal definitions win. So a reference is an empty
+//! *stand-in*; an *outline*, which only describes inlined calls, has one byte; and code has more.
 
 mod debug;
 
-use gannet_base::{Abi, Data, Name, RelocKind, Section, Sym};
+use gannet_base::{Abi, Data, Name, RelocKind, Section, Sym, name};
 use rustc_hash::FxHashMap;
 
 use crate::format::{Definitions, FILE_LOCAL, File, Header, Ref, aux, flag, kind, reloc};
@@ -87,9 +91,9 @@ struct Writer {
     symbols: FxHashMap<Sym, Ref>,
     /// For each purpose, the hashed symbols by their contents.
     hashed: [FxHashMap<Box<[u8]>, Ref>; 5],
-    /// The hash of each variant, and its index once it has one.
-    variants: FxHashMap<Sym, (u64, Option<u32>)>,
-    /// The variants that are referred to and not defined.
+    /// The hash of each variant, and its number once it has one.
+    variants: FxHashMap<Sym, (u64, Option<Ref>)>,
+    /// The instances that are referred to and not defined.
     absent: Vec<Sym>,
     files: FxHashMap<Name, u32>,
     /// The next free index among own symbols, and among named ones.
@@ -102,14 +106,18 @@ struct Writer {
 impl Writer {
     fn number_definitions(&mut self, object: &Object) {
         self.variants = object.variants.iter().map(|&(sym, hash)| (sym, (hash, None))).collect();
-        let flags = object.functions.iter().map(|it| (it.sym, self.function_flags(it)));
-        let (variants, functions): (Vec<_>, Vec<_>) =
-            flags.partition(|it| it.1 & flag::VARIANT != 0);
-        variants.into_iter().for_each(|(sym, _)| _ = self.symbol(sym));
-        self.absent.clear();
-        let data = object.data.iter().map(|it| (it.sym, data_flags(it)));
         self.symbols.reserve(2 * (object.functions.len() + object.data.len()));
-        for (sym, flags) in functions.into_iter().chain(data) {
+        let (instances, functions): (Vec<_>, Vec<_>) =
+            object.functions.iter().partition(|it| it.sym.is_instance());
+        for &&Function { sym, ref code, .. } in &instances {
+            match self.variants.get_mut(&sym).filter(|_| !code.is_empty()) {
+                Some((hash, known)) => *known = Some(self.file.add_instance(*hash)),
+                None => _ = self.symbols.insert(sym, self.file.add_instance(name_hash(sym))),
+            }
+        }
+        let functions = functions.into_iter().map(|it| (it.sym, function_flags(it)));
+        let data = object.data.iter().map(|it| (it.sym, data_flags(it)));
+        for (sym, flags) in functions.chain(data) {
             let (space, next) = match may_have_twins(flags) {
                 true => (Ref::NAMED, &mut self.next_named),
                 false => (Ref::OWN, &mut self.next_own),
@@ -119,33 +127,31 @@ impl Writer {
         }
     }
 
-    /// A function without code only describes inlined calls, which name it.
-    fn function_flags(&self, function: &Function) -> u16 {
-        let is_variant = !function.code.is_empty() && self.variants.contains_key(&function.sym);
-        function_flags(function) | flags_of([(is_variant, flag::VARIANT)])
-    }
-
-    /// The linker has no references by hash, but lets the largest of equal definitions win.
+    /// Each calls a function that does not exist, so a link fails if no object has the real one.
     fn define_stand_ins(&mut self) {
         for sym in std::mem::take(&mut self.absent) {
             let (name, abi) = (self.file.text(sym.name().as_str()), abi_number(sym));
             let header = Header { name, abi, flags: flag::DUPLICATE_OK, ..unnamed(kind::TEXT, 0) };
-            self.file.variants.define(header, &[]);
+            let missing = self.by_name(Sym::new(name!("go:missing"), Abi::Internal));
+            self.file.instances.define(header, &[]);
+            self.file.instances.relocate(0, relocation(RelocKind::Call), missing, 0);
         }
     }
 
     fn symbol(&mut self, sym: Sym) -> Ref {
-        let Some((hash, index)) = self.variants.get_mut(&sym) else { return self.by_name(sym) };
-        let index = index.get_or_insert_with(|| {
+        let Some((hash, known)) = self.variants.get_mut(&sym) else { return self.by_name(sym) };
+        *known.get_or_insert_with(|| {
             self.absent.push(sym);
-            self.file.variant_hashes.push(hash.to_le_bytes());
-            self.file.variant_hashes.len() as u32 - 1
-        });
-        Ref(Ref::VARIANT, *index)
+            self.file.add_instance(*hash)
+        })
     }
 
     fn by_name(&mut self, sym: Sym) -> Ref {
         *self.symbols.entry(sym).or_insert_with(|| {
+            if sym.is_instance() {
+                self.absent.push(sym);
+                return self.file.add_instance(name_hash(sym));
+            }
             self.file.add_reference(sym.name().as_str(), abi_number(sym));
             self.next_named += 1;
             Ref(Ref::NAMED, self.next_named - 1)
@@ -161,8 +167,8 @@ impl Writer {
     }
 
     fn definitions(&mut self, flags: u16) -> &mut Definitions {
-        if flags & flag::VARIANT != 0 {
-            return &mut self.file.variants;
+        if flags & flag::INSTANCE != 0 {
+            return &mut self.file.instances;
         }
         if may_have_twins(flags) { &mut self.file.named } else { &mut self.file.own }
     }
@@ -242,13 +248,16 @@ impl Writer {
     }
 
     fn define_function(&mut self, function: &Function) {
-        let flags = self.function_flags(function);
+        let flags = function_flags(function);
         let header = Header {
-            name: self.file.text(function.sym.name().as_str()),
+            name: self.file.text(function.profile_name.unwrap_or(function.sym.name()).as_str()),
             abi: abi_number(function.sym),
             kind: kind::TEXT + if fips::is_in_module(function.sym) { kind::CHECKED } else { 0 },
             flags,
-            size: function.code.len() as u32,
+            size: match function.code.len() as u32 {
+                size @ (0 | 1) if flags & flag::INSTANCE != 0 => size + 1,
+                size => size,
+            },
             align: function.align,
         };
         self.definitions(flags).define(header, &function.code);
@@ -444,6 +453,11 @@ fn unnamed(kind: u8, size: usize) -> Header {
     Header { kind, size: size as u32, ..Header::default() }
 }
 
+fn name_hash(sym: Sym) -> u64 {
+    let hash = blake3::hash(sym.name().as_str().as_bytes());
+    u64::from_le_bytes(*hash.as_bytes().first_chunk().expect("a hash has 32 bytes"))
+}
+
 fn abi_number(sym: Sym) -> u16 {
     u16::from(sym.abi() == Abi::Internal)
 }
@@ -466,6 +480,7 @@ fn function_flags(function: &Function) -> u16 {
         (flags.package_init, flag::PACKAGE_INIT),
         (flags.linknamed, flag::LINKNAME),
         (flags.abi_wrapper, flag::ABI_WRAPPER),
+        (function.sym.is_instance(), flag::INSTANCE),
     ])
 }
 

@@ -124,7 +124,11 @@ impl Passes<'_> {
         let func = &mut self.unit.func;
         graph.renumber(func);
         scalar::mark_cold_blocks(func);
-        let effects = memory::Effects::of(func, self.callees);
+        // Mocking libraries ask for `-l`, and then replace a function's code while the program runs.
+        let (effects, only_read) = match options.no_inline && !required {
+            true => (memory::Effects::Unknown, 0),
+            false => (memory::Effects::of(func, self.callees), only_read),
+        };
         let (appeal, body) = inline::offer(func, size, &mut self.unit.extracted);
         Facts { body, signature: func.signature, appeal, effects, only_read, flows: Vec::new() }
     }

@@ -116,8 +116,7 @@ fn mixes_fates(closure: &Func, callees: Callees) -> bool {
 /// Whether `func` calls its parameter, or passes it to another generic function.
 fn benefits(func: &Func, param: u32, callees: Callees) -> bool {
     let is_param = |value: &Value| func.ops[*value] == Op::Param(param);
-    let is_generic =
-        |callee: Sym| callees.index.contains_key(&callee) && callee.name().as_str().contains('[');
+    let is_generic = |callee: Sym| callees.index.contains_key(&callee) && callee.is_instance();
     func.attrs.shared
         && func.recovery_block().is_none()
         && func.attrs.inlining != Inlining::Never

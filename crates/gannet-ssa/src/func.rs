@@ -37,6 +37,9 @@ define_id! {
 pub struct Func {
     /// Its symbol.
     pub sym: Sym,
+    /// What profiles call it, if that is not its symbol's name. An exported copy has none.
+    #[serde(skip)]
+    pub profile_name: Option<Name>,
     /// Its parameters and results.
     pub signature: Signature,
     /// For a closure, the type of each captured value and its offset in the func value.
@@ -299,6 +302,7 @@ impl Func {
     pub fn new(sym: Sym, signature: Signature, file: Name, line: u32) -> Self {
         Self {
             sym,
+            profile_name: None,
             signature,
             captures: Vec::new(),
             attrs: Attrs::default(),

@@ -82,6 +82,11 @@ impl Context<'_> {
         Query::underlying(self, ty)
     }
 
+    /// The constraint of a type parameter.
+    pub fn constraint(&mut self, param: Type) -> Type {
+        Query::constraint(self, param)
+    }
+
     /// `ty` with each of `params` replaced by the matching one of `args`. Quick when it has none.
     #[inline]
     pub fn substitute(&mut self, ty: Type, params: List<Type>, args: List<Type>) -> Type {

@@ -1,4 +1,4 @@
-//! Writes random Go programs by expanding the rules of `grammar.txt`.
+//! Writes random Go programs by expanding the rules of a grammar.
 
 use std::collections::HashMap;
 use std::fmt::Write;
@@ -19,6 +19,18 @@ const LOCALS: &str = "\
     _, _, _, _, _, _, _, _ = value0, value1, array, large0, large1, number, form, action
 ";
 
+/// The variables that a statement of `order.txt` may use beside those of the package.
+const OWN_VARIABLES: &str = "c st big p sl m e fl s";
+
+/// What the programs try out.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Subject {
+    /// The optimizer and the back end, with expressions that have no effects.
+    Code,
+    /// The order of evaluation, where the specification leaves it open.
+    Order,
+}
+
 #[derive(Clone, Copy)]
 struct Context {
     ty: &'static str,
@@ -38,13 +50,17 @@ struct Generator {
 }
 
 /// One program of so many `functions` for each seed. Together they print a line for each.
-pub fn programs(seeds: Range<u64>, functions: usize) -> String {
+pub fn programs(subject: Subject, seeds: Range<u64>, functions: usize) -> String {
+    let (grammar, prelude) = match subject {
+        Subject::Code => (include_str!("grammar.txt"), include_str!("prelude.go")),
+        Subject::Order => (include_str!("order.txt"), include_str!("order.go")),
+    };
     let mut rules = HashMap::<_, Vec<_>>::new();
-    let lines = include_str!("grammar.txt").lines().filter(|line| !line.starts_with('#'));
+    let lines = grammar.lines().filter(|line| !line.starts_with('#'));
     for (name, expansion) in lines.filter_map(|line| line.split_once(' ')) {
         rules.entry(name.trim_end_matches('!')).or_default().push((name.ends_with('!'), expansion));
     }
-    let text = include_str!("prelude.go").to_owned();
+    let text = prelude.to_owned();
     let mut generator = Generator { rules, seed: 0, state: 0, function: 0, labels: 0, text };
     let mut table = String::new();
     for seed in seeds {
@@ -52,8 +68,12 @@ pub fn programs(seeds: Range<u64>, functions: usize) -> String {
         let state = (seed ^ seed << 32).wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(29);
         generator = Generator { seed, state, function: 0, labels: 0, ..generator };
         let context = Context { ty: "int", statements: 1, expressions: 2, in_loop: false };
-        generator.expand("\n<reader>\n", context);
-        (0..functions).for_each(|_| generator.function());
+        if subject == Subject::Code {
+            generator.expand("\n<reader>\n", context);
+            (0..functions).for_each(|_| generator.function());
+        } else {
+            (0..functions).for_each(|_| generator.single_statement(context));
+        }
         let names: Vec<_> = (1..=functions).map(|number| format!("test{seed}_{number}")).collect();
         _ = writeln!(table, "{{{seed}, []function{{{}}}}},", names.join(", "));
     }
@@ -81,6 +101,16 @@ impl Generator {
         self.expand("<opening>\n", context);
         (0..2 + self.below(8)).for_each(|_| self.expand("<stmt>\n", context));
         self.expand("<ending>\n<ending>\n<ending>\nreturn r\n}\n", context);
+    }
+
+    fn single_statement(&mut self, context: Context) {
+        self.function += 1;
+        let shared = OWN_VARIABLES.replace(' ', ", ");
+        let own = format!("own_{}", OWN_VARIABLES.replace(' ', ", own_"));
+        _ = writeln!(self.text, "\nfunc test{}_{}() {{", self.seed, self.function);
+        _ = writeln!(self.text, "{own} := {shared}\nrefresh = func() {{ {own} = {shared} }}");
+        self.expand("<stmt>\n", context);
+        _ = writeln!(self.text, "out({own})\n}}");
     }
 
     fn expand(&mut self, mut template: &'static str, mut context: Context) {

@@ -1,7 +1,7 @@
 //! Compares random programs as built by Gannet, by Gannet without optimization, and by the stock
 //! compiler.
 //!
-//! A program depends on its seed alone, and shares nothing with the others but the prelude. Many go
+//! A program depends on its subject and its seed alone, and shares nothing with the others but the prelude. Many go
 //! into one executable, which prints a line for each, so that linking costs little.
 
 mod generate;
@@ -13,6 +13,7 @@ use std::time::Duration;
 use anyhow::{Result, bail};
 use clap::Args;
 
+use self::generate::Subject;
 use crate::tools::{Tools, root, run_limited};
 
 const LIMIT: Duration = Duration::from_secs(600);
@@ -36,11 +37,12 @@ pub struct Options {
 pub fn run(tools: &Tools, options: &Options) -> Result<bool> {
     let (end, mut failures) = (options.seed.saturating_add(options.programs), 0);
     let mut spent = [Duration::ZERO; 3];
-    for first in (options.seed..end).step_by(BATCH as usize) {
+    let batches = (options.seed..end).step_by(BATCH as usize);
+    for (first, subject) in batches.flat_map(|it| [(it, Subject::Code), (it, Subject::Order)]) {
         let seeds = first..end.min(first.saturating_add(BATCH));
-        let directory = root().join(format!("target/fuzz/{first}"));
+        let directory = root().join(format!("target/fuzz/{subject:?}-{first}"));
         std::fs::create_dir_all(&directory)?;
-        let source = generate::programs(seeds.clone(), options.functions);
+        let source = generate::programs(subject, seeds.clone(), options.functions);
         std::fs::write(directory.join("main.go"), source)?;
         match compare(tools, &directory, seeds, &mut spent) {
             Ok(()) => std::fs::remove_dir_all(&directory)?,
@@ -52,7 +54,10 @@ pub fn run(tools: &Tools, options: &Options) -> Result<bool> {
     }
     let [stock, optimized, plain] = spent.map(|time| time.as_secs_f32());
     println!("CPU seconds: {stock:.1} stock, {optimized:.1} optimized, {plain:.1} with -N");
-    println!("{} programs were tried, and {failures} batches of them differ", options.programs);
+    println!(
+        "{} programs of each kind were tried, and {failures} batches of them differ",
+        options.programs
+    );
     Ok(failures == 0)
 }
 

@@ -31,7 +31,7 @@ pub use self::variants::Test;
 use crate::files::{absolute, below};
 use crate::modules::Modules;
 use crate::process::Tracked;
-use crate::{Context, Error, Event, GO_RELEASE, ModuleMode, Result, Session, fail};
+use crate::{Context, Error, Event, GO_RELEASE, Result, Session, fail};
 
 /// Packages and the imports between them.
 #[derive(Default)]
@@ -116,17 +116,8 @@ pub fn with_modules<T>(
         Err(Error::NeedsGo(reason)) => reason,
         other => return other,
     };
-    let settings = &session.settings;
-    let mut command = session.toolchain.go();
-    command.arg(go_arguments[0]).arg(format!("-tags={}", settings.tags.join(",")));
-    command.args(settings.module_mode.map(|mode| match mode {
-        ModuleMode::Readonly => "-mod=readonly",
-        ModuleMode::Vendor => "-mod=vendor",
-        ModuleMode::Update => "-mod=mod",
-    }));
-    command.args(settings.module_file.iter().map(|file| format!("-modfile={file}")));
-    command.args(settings.overlay.iter().map(|file| format!("-overlay={file}")));
-    command.args(&go_arguments[1..]).current_dir(&session.directory).stdout(Stdio::null());
+    let mut command = session.go(go_arguments[0]);
+    command.args(&go_arguments[1..]).stdout(Stdio::null());
     session.report(Event::Command(&crate::process::shell_line(&command)));
     if !Tracked::spawn(&mut command)?.wait()?.success() {
         return Err(Error::Message(reason));

@@ -401,6 +401,7 @@ impl Emitter<'_> {
         let [argument_maps, local_maps] = self.maps.finish();
         Function {
             sym: func.sym,
+            profile_name: func.profile_name,
             flags: FunctionFlags {
                 shared: func.attrs.shared,
                 no_split: !shape.checks_stack,

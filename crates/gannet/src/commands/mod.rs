@@ -8,6 +8,7 @@ pub mod mmu;
 mod test;
 mod test_coverage;
 mod test_run;
+mod test_vet;
 mod watch;
 
 use std::os::unix::process::ExitStatusExt;

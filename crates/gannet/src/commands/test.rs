@@ -5,8 +5,9 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, PoisonError};
 
 use camino::Utf8PathBuf;
-use gannet_build::process::Tracked;
-use gannet_build::{Build, Destination, Goal, Graph, Purpose, Result, Session, Test, fail};
+use gannet_build::{
+    Build, Destination, Goal, Graph, PackageId, Purpose, Result, Session, Test, fail,
+};
 
 use super::build::{Output, layout};
 use super::in_parallel;
@@ -40,8 +41,13 @@ pub fn test(session: &Session, arguments: &Arguments) -> Result<u8> {
     let roots: Vec<_> = graph.tests.iter().map(|test| test.main.unwrap_or(test.package)).collect();
     let build = Build::run(session, &graph, &roots, Goal::Compile);
     print_outcome(&build, &graph, layout(arguments))?;
-    if !vet(session, arguments)? {
-        return Ok(1);
+    let mut rejected = Vec::new();
+    for (id, text) in super::test_vet::complaints(session, arguments, &graph)? {
+        // A package that does not compile has had its errors printed.
+        if graph.tests.iter().any(|it| it.package == id && build.is_built(it.main.unwrap_or(id))) {
+            print_for_package(&graph, id, &text, layout(arguments), true)?;
+            rejected.push(id);
+        }
     }
     let converter = (arguments.json && !arguments.compile_only)
         .then(|| build_tool(session, "cmd/test2json"))
@@ -52,6 +58,7 @@ pub fn test(session: &Session, arguments: &Arguments) -> Result<u8> {
         arguments,
         graph: &graph,
         build: &build,
+        rejected,
         output,
         keeps_executable,
         converter,
@@ -63,15 +70,6 @@ pub fn test(session: &Session, arguments: &Arguments) -> Result<u8> {
         print("FAIL\n")?;
     }
     Ok(u8::from(!passed))
-}
-
-/// Runs `go vet` if `-vet` asks for it. Gives whether it is content.
-fn vet(session: &Session, arguments: &Arguments) -> Result<bool> {
-    let Some(analyses) = &arguments.vet else { return Ok(true) };
-    let mut command = session.toolchain.go();
-    command.arg("vet").arg(format!("-tags={}", session.settings.tags.join(",")));
-    command.args(analyses.split(',').filter(|&name| name != "all").map(|name| format!("-{name}")));
-    Ok(Tracked::spawn(command.args(&arguments.operands))?.wait()?.success())
 }
 
 /// The distribution has the source of some of its tools, but no executable.
@@ -90,6 +88,8 @@ struct Tests<'a> {
     arguments: &'a Arguments,
     graph: &'a Graph,
     build: &'a Build<'a>,
+    /// The packages that vet finds fault with.
+    rejected: Vec<PackageId>,
     output: Output,
     keeps_executable: bool,
     /// The `test2json` program, under `-json`.
@@ -131,7 +131,7 @@ impl Tests<'_> {
         let mut sink = Sink::new(held, self.converter.as_deref(), path)?;
         let root = test.main.unwrap_or(test.package);
         let outcome = match test.main {
-            _ if !self.build.is_built(root) => None,
+            _ if !self.build.is_built(root) || self.rejected.contains(&test.package) => None,
             None if self.coverage.as_ref().is_some_and(|it| it.has_statements(test.package)) => {
                 sink.write(format!("\t{path}\t\tcoverage: 0.0% of statements\n"))
                     .map(|()| Some(true))?

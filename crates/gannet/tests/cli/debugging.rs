@@ -1,5 +1,6 @@
 //! Delve, gdb and pprof on Gannet's executables. `dlv` and `gdb` must be on the path.
 
+use std::collections::BTreeSet;
 use std::fs::File;
 use std::process::Command;
 
@@ -8,6 +9,7 @@ use crate::support::{Project, Run, assert_has, optional_program};
 const TOUR: &str = include_str!("../../../../tests/debugging/tour.go");
 const PRESSURE: &str = include_str!("../../../../tests/debugging/pressure.go");
 const HOT: &str = include_str!("../../../../tests/debugging/hot.go");
+const SHAPES: &str = include_str!("../../../../tests/debugging/shapes.go");
 
 /// On a busy machine, preempting signals repeat breakpoints and take the blame in profiles.
 const NO_SIGNALS: &str = "asyncpreemptoff=1";
@@ -245,7 +247,7 @@ fn a_variable_of_optimized_code_is_right_or_unavailable_at_every_instruction() {
             stepi
         end";
     let output = Program::build(PRESSURE, &[]).run_gdb(script);
-    let mut seen = std::collections::BTreeSet::new();
+    let mut seen = BTreeSet::new();
     for (name, value) in output.lines().filter_map(|line| line.split_once(" = ")) {
         if let Ok(number) = name[1..].parse::<u32>()
             && value != "<optimized out>"
@@ -278,11 +280,26 @@ fn profiles_and_traces_name_the_lines_of_inlined_functions() {
     let (processor, heap) = (first_row("cpu.out"), first_row("heap.out"));
     assert_has(&processor, "main.mix ");
     assert_has(&processor, &program.place("@hot@ (inline)"));
-    assert_has(&heap, "main.block[");
+    assert_has(&heap, "main.block[go.shape.[1024]uint8] ");
     assert_has(&heap, &program.place("@allocation@ (inline)"));
     // A trace names a function only where a stack holds it, and a new goroutine's holds no wrapper.
     let trace = String::from_utf8_lossy(&program.project.read("trace.out")).into_owned();
     assert!(trace.contains("main.signal") && !trace.contains("main.main.gowrap"));
+}
+
+#[test]
+fn a_profile_names_instances_and_their_lines_as_that_of_a_stock_build_does() {
+    let project = Project::new(&[("main.go", SHAPES)]);
+    let places = |mut build: Command| {
+        build.ok();
+        project.command("program", "").ok();
+        let raw = project.go("tool pprof -raw heap.out").ok();
+        let places = raw.lines().filter_map(|line| line.split_once(" main.")?.1.rsplit_once(" s="));
+        places.map(|it| it.0.to_owned()).filter(|it| it.contains('[')).collect::<BTreeSet<_>>()
+    };
+    let own = places(project.gannet("build -o program"));
+    assert_eq!(own, places(project.go("build -o program")));
+    assert!(own.len() >= 11, "{own:?}");
 }
 
 #[test]

@@ -30,6 +30,8 @@ func main() {
 }
 "#;
 
+const POINTERS: &str = include_str!("../../../../tests/debugging/pointers.go");
+
 const SIGN: &str = "\u{feff}package sign\r\n\r\nvar Zero = Of(0)\r\n\r\nfunc Of[T int](x T) T {\r\n\
     \tif x < 0 {\r\n\t\treturn -1\r\n\t}\r\n\treturn min(x, 1)\r\n}\r\n";
 const SIGN_TEST: &str = "package sign\nimport \"testing\"\nfunc TestOf(t *testing.T) { Of(1) }\n";
@@ -98,6 +100,33 @@ fn the_races_in_the_distributions_tests_are_found_and_no_others() {
             assert_has(&run(&format!("-test.run '^Test{name}$' -test.count 20")), "DATA RACE");
         }
     }
+}
+
+#[test]
+fn misuse_of_unsafe_pointers_is_fatal_where_checks_are_on() {
+    let project = Project::new(&[("main.go", POINTERS)]);
+    let build = |flags: &str| gannet(&project, &format!("build -o program {flags}")).ok();
+    for flags in ["-race", "-gcflags=-d=checkptr"] {
+        build(flags);
+        project.command("program", "none").ok();
+        project.command("program", "local").ok();
+        for (misuse, message) in [
+            ("misaligned", "misaligned pointer conversion"),
+            ("wide", "converted pointer straddles"),
+            ("sliced", "converted pointer straddles"),
+            ("beyond", "pointer arithmetic"),
+            ("added", "pointer arithmetic"),
+            ("stale", "pointer arithmetic"),
+            ("slice", "unsafe.Slice result straddles"),
+            ("string", "unsafe.String result straddles"),
+        ] {
+            assert_has(&project.command("program", misuse).exits_with(2), message);
+        }
+    }
+    build("-gcflags=-d=checkptr=2");
+    assert_has(&project.command("program", "local").exits_with(2), "converted pointer straddles");
+    build("-race -gcflags=-d=checkptr=0");
+    project.command("program", "stale").ok();
 }
 
 #[test]

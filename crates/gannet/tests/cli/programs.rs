@@ -67,3 +67,25 @@ fn every_store_of_a_turned_loop_has_a_write_barrier() {
     let lines: Vec<_> = guards.filter_map(|line| line.split_whitespace().nth(1)).collect();
     assert!(lines.contains(&"main.go:5") && lines.contains(&"main.go:7"), "{listing}");
 }
+
+/// Mocking libraries write a jump over the start of a function.
+#[test]
+fn without_inlining_a_function_can_be_replaced_while_the_program_runs() {
+    let source = "package main
+        import (\"syscall\"; \"unsafe\")
+        var calls int
+        func real() { panic(\"not mocked\") }
+        func mock() { calls++ }
+        func code(f func()) unsafe.Pointer { return **(**unsafe.Pointer)(unsafe.Pointer(&f)) }
+        func main() {
+            start := code(real)
+            page := unsafe.Slice((*byte)(unsafe.Add(start, -int(uintptr(start)%4096))), 8192)
+            syscall.Mprotect(page, syscall.PROT_READ|syscall.PROT_WRITE|syscall.PROT_EXEC)
+            *(*byte)(start) = 0xe9
+            *(*int32)(unsafe.Add(start, 1)) = int32(uintptr(code(mock)) - uintptr(start) - 5)
+            calls = 1
+            real()
+            println(calls)
+        }";
+    assert_eq!(Project::new(&[("main.go", source)]).build_and_run("-gcflags=-l"), "2\n");
+}
