@@ -6,7 +6,9 @@ import (
 	"iter"
 	"path/filepath"
 	"runtime"
+	"runtime/debug"
 	"slices"
+	"strings"
 )
 
 func expect(name string, got, want any) {
@@ -82,6 +84,10 @@ func inlined() string {
 	return where()
 }
 
+func start(stack chan string) { go report(stack) }
+
+func report(stack chan string) { stack <- string(debug.Stack()) }
+
 type value struct{ n int }
 
 func (v value) get() int { return v.n }
@@ -96,6 +102,9 @@ func main() {
 	expect("unnamed result", unnamedResult(), 7)
 	expect("jumps out of loop bodies", nested(), "[0 10 11 12 100 -2 -1]")
 	expect("position", inlined(), "main.inlined elsewhere.go:40")
+	stack := make(chan string)
+	start(stack)
+	expect("creator", strings.Contains(<-stack, "created by main.start in"), true)
 
 	var stubborn iter.Seq[int] = func(yield func(int) bool) { yield(1); yield(2) }
 	expect("ignored break", caught(func() {

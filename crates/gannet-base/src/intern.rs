@@ -13,9 +13,16 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 const SHARDS: usize = 64;
 
+/// A value, with its index and a part of its hash. The table can grow without reading the values.
+struct Entry<T: ?Sized + 'static> {
+    index: u32,
+    hash: u32,
+    value: &'static T,
+}
+
 /// Gives equal values one index. Values live until the process ends.
 pub struct Interner<T: ?Sized + 'static> {
-    shards: [Mutex<HashTable<(u32, &'static T)>>; SHARDS],
+    shards: [Mutex<HashTable<Entry<T>>>; SHARDS],
     values: boxcar::Vec<&'static T>,
 }
 
@@ -39,12 +46,13 @@ impl<T: ?Sized + Hash + Eq> Interner<T> {
         let hash = FxBuildHasher.hash_one(value);
         let shard = &self.shards[(hash >> 32) as usize % SHARDS];
         let mut shard = shard.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(&(index, _)) = shard.find(hash, |&(_, known)| known == value) {
-            return index;
+        let (hash, widen) = (hash as u32, |hash: u32| u64::from(hash) << 32 | u64::from(hash));
+        if let Some(known) = shard.find(widen(hash), |it| it.hash == hash && it.value == value) {
+            return known.index;
         }
-        let kept: &'static T = Box::leak(own(value));
-        let index = self.values.push(kept) as u32;
-        shard.insert_unique(hash, (index, kept), |&(_, known)| FxBuildHasher.hash_one(known));
+        let value: &'static T = Box::leak(own(value));
+        let index = self.values.push(value) as u32;
+        shard.insert_unique(widen(hash), Entry { index, hash, value }, |it| widen(it.hash));
         index
     }
 

@@ -60,7 +60,7 @@ impl Sym {
 
     /// The function whose [`func_value`](Self::func_value) this is.
     pub fn func_of_value(self) -> Option<Self> {
-        self.name().as_str().strip_suffix("·f").map(Self::func)
+        (self.abi() == Abi::Zero).then(|| self.name().as_str().strip_suffix("·f"))?.map(Self::func)
     }
 }
 

@@ -211,6 +211,8 @@ impl Routine<'_, '_> {
     }
 
     pub fn go_stmt(&mut self, call: ExprId, pos: Pos) {
+        // A traceback says that the goroutine was created by the function that owns the frame.
+        self.b.func.attrs.inlining = Inlining::Never;
         let func = self.postpone(call, pos, true);
         if let Op::Closure(id, _) = self.b.func.ops[func] {
             self.b.func.allocs[id].name = name!("go statement");

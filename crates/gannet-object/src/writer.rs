@@ -480,7 +480,8 @@ fn function_flags(function: &Function) -> u16 {
         (flags.package_init, flag::PACKAGE_INIT),
         (flags.linknamed, flag::LINKNAME),
         (flags.abi_wrapper, flag::ABI_WRAPPER),
-        (function.sym.is_instance(), flag::INSTANCE),
+        // Several instances may show one name, which the system's linker allows of local symbols.
+        (function.sym.is_instance(), flag::INSTANCE | flag::LOCAL),
     ])
 }
 

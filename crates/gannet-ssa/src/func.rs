@@ -241,7 +241,7 @@ pub enum Inlining {
     Allowed,
     /// It is the body of a range-over-func loop or a function literal called in place: nearly always.
     Eager,
-    /// Never: it says so, defers, recovers, or asks about its caller.
+    /// Never: it says so, defers, recovers, starts a goroutine, or asks about its caller.
     Never,
 }
 

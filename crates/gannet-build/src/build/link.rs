@@ -186,9 +186,8 @@ impl Program<'_> {
 
     fn run_linker(&self, build: &Build<'_>, output: &Utf8Path) -> Result<()> {
         let (session, archives) = (build.session, self.archives(build));
-        let verify =
-            || archives.par_iter().try_for_each(|&(_, blob)| session.cache.blob(blob).map(drop));
-        session.pool.install(verify)?;
+        let require = || archives.par_iter().try_for_each(|it| session.cache.require_blob(it.1));
+        session.pool.install(require)?;
 
         let mut config = String::new();
         for &(path, blob) in &archives {
@@ -211,7 +210,11 @@ impl Program<'_> {
             Ok(printed) if printed.is_empty() => {}
             Ok(printed) => session.report(Event::Notice(printed.trim_end())),
             // Another build may have trimmed the cache meanwhile.
-            Err(error) => return session.pool.install(verify).and(Err(error)),
+            Err(error) => {
+                let verified =
+                    archives.iter().try_for_each(|it| session.cache.blob(it.1).map(drop));
+                return verified.and(Err(error));
+            }
         }
         Ok(())
     }

@@ -8,10 +8,12 @@ mod trim;
 
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, SystemTime};
 
 use camino::{Utf8Path, Utf8PathBuf};
+use rustc_hash::FxHashSet;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -20,6 +22,7 @@ pub use self::trim::clean_cache;
 use crate::digest::encode;
 use crate::environment::{user_directory, variable};
 use crate::files::{Stamp, absolute};
+use crate::process::lock;
 use crate::{Context, Digest, Environment, Error, Result, current_directory, fail};
 
 /// A file's modification time says when it was last used, to within this long.
@@ -40,6 +43,8 @@ pub(crate) struct Cache {
     pub compiler: Digest,
     size_limit: u64,
     written: AtomicU64,
+    /// The blobs that this process has written.
+    own_blobs: Mutex<FxHashSet<Digest>>,
     remote: Option<Remote>,
 }
 
@@ -65,6 +70,7 @@ impl Cache {
             compiler: Digest::default(),
             size_limit: trim::size_limit()?,
             written: AtomicU64::new(0),
+            own_blobs: Mutex::default(),
             remote: if program.is_empty() { None } else { Some(Remote::start(&program)?) },
         };
         cache.compiler = cache.hash_own_executable()?;
@@ -128,13 +134,20 @@ impl Cache {
         found.map(|(bytes, _)| bytes).ok_or(Error::DamagedCache)
     }
 
+    /// Makes sure that the blob is whole at [`Self::blob_path`]. One that was just written is.
+    pub fn require_blob(&self, digest: Digest) -> Result<()> {
+        if lock(&self.own_blobs).contains(&digest) { Ok(()) } else { self.blob(digest).map(drop) }
+    }
+
     pub fn blob_path(&self, digest: Digest) -> Utf8PathBuf {
         self.path(digest, ".blob")
     }
 
     pub fn put_blob(&self, bytes: &[u8]) -> Result<Digest> {
         let digest = Digest::of_bytes(bytes);
-        self.store(digest, ".blob", Reach::Shared, bytes).map(|()| digest)
+        self.store(digest, ".blob", Reach::Shared, bytes)?;
+        lock(&self.own_blobs).insert(digest);
+        Ok(digest)
     }
 
     /// Where an executable that is built only to be run is kept.

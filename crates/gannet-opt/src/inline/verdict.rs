@@ -37,7 +37,7 @@ impl fmt::Display for Verdict {
             Self::Marked => "it is marked go:noinline",
             Self::Defers => "it defers a call",
             Self::NeedsFrame => {
-                "it needs a frame of its own, as when it recovers or asks for its caller"
+                "it needs a frame of its own, as when it recovers, starts a goroutine or asks for its caller"
             }
             Self::Huge => "it is far too large",
             Self::Recursive => "it is in a cycle of calls with this function",

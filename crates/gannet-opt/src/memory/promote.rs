@@ -36,7 +36,17 @@ enum Byte {
 struct Object {
     /// Its part of `Promoter::bytes`.
     bytes: Range<usize>,
+    /// The shape of each of its elements.
+    layout: Option<Layout>,
     qualifies: bool,
+}
+
+impl Object {
+    /// Whether the byte with this index in `Promoter::bytes` is part of a pointer.
+    fn has_pointer_at(&self, index: usize) -> bool {
+        let offset = (index - self.bytes.start) as u32;
+        self.layout.is_some_and(|it| it.has_pointers() && it.is_pointer(offset % it.size / 8))
+    }
 }
 
 /// A byte of a candidate: its site, and its index in `Promoter::bytes`.
@@ -105,7 +115,8 @@ impl Promoter {
     }
 
     fn find_candidates(&mut self, func: &Func, order: &[Block]) -> bool {
-        self.objects.reset(func.allocs.len(), Object { bytes: 0..0, qualifies: false });
+        self.objects
+            .reset(func.allocs.len(), Object { bytes: 0..0, layout: None, qualifies: false });
         self.spots.reset(func.ops.len(), None);
         self.bytes.clear();
         self.bulks.clear();
@@ -149,7 +160,8 @@ impl Promoter {
                 if size <= MAX_SIZE && !alloc.kind.is_pinned() && alloc.kind != AllocKind::Buffer {
                     let start = self.bytes.len();
                     self.bytes.resize(start + size as usize, Byte::Unknown);
-                    self.objects[id] = Object { bytes: start..self.bytes.len(), qualifies: true };
+                    let (bytes, layout) = (start..self.bytes.len(), Some(alloc.layout));
+                    self.objects[id] = Object { bytes, layout, qualifies: true };
                     self.spots[value] = Some((id, start));
                 }
             }
@@ -196,13 +208,15 @@ impl Promoter {
         }
     }
 
-    /// An integer and a float of one size may share a field, but a pointer shares with nothing.
+    /// An integer and a float of one size may share a field. A field is a pointer just where the
+    /// object has one: it is live from the last copy on, even if the access that reads it as
+    /// something else never runs.
     fn add_field(&mut self, (alloc, index): Spot, ty: Ty) {
+        let object = &mut self.objects[alloc];
+        object.qualifies &= object.has_pointer_at(index) == (ty == Ty::Ptr);
         let field = &mut self.bytes[index..index + ty.size() as usize];
-        self.objects[alloc].qualifies &= match field[0] {
-            Byte::Start(known) => {
-                known.size() == ty.size() && (known == Ty::Ptr) == (ty == Ty::Ptr)
-            }
+        object.qualifies &= match field[0] {
+            Byte::Start(known) => known.size() == ty.size(),
             Byte::Unknown | Byte::Cut if field[1..].iter().all(|&byte| byte == Byte::Unknown) => {
                 field.fill(Byte::Inside);
                 field[0] = Byte::Start(ty);

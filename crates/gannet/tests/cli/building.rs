@@ -161,6 +161,15 @@ fn cgo_calls_both_ways_and_links_either_way() {
     assert_has(&project.gannet("build").exits_with(1), "main.go:3: `-fplugin=x.so` is not allowed");
 }
 
+/// With this import the system's linker sees every function, and two instances here have one name.
+#[test]
+fn a_program_that_imports_plugin_links() {
+    let source = "package main\nimport _ \"plugin\"\ntype ID int\n\
+        //go:noinline\nfunc twice[T ~int](x T) T { return 2 * x }\n\
+        func main() { println(twice(1), twice(ID(2))) }\n";
+    assert_eq!(Project::new(&[("main.go", source)]).build_and_run(""), "2 4\n");
+}
+
 #[test]
 fn a_position_independent_executable_runs() {
     assert_eq!(Project::new(&[("main.go", TINY)]).build_and_run("-buildmode=pie"), "hello\n");
