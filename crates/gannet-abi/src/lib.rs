@@ -4,6 +4,7 @@
 mod call;
 mod data;
 mod descriptor;
+mod header;
 mod helper;
 pub mod instrument;
 mod map;

@@ -134,6 +134,7 @@ impl CompilerFlags {
             "l" => self.options.no_inline = matches!(attached, None | Some("1" | "true")),
             "m" => self.options.list_remarks = is_on,
             "S" => self.options.list_assembly = is_on,
+            "dwarf" => self.options.no_dwarf = !is_on,
             "shared" => self.options.shared = is_on,
             "race" => self.options.race = is_on,
             "std" => self.is_std = is_on,
@@ -145,7 +146,7 @@ impl CompilerFlags {
             "lang" => self.language = Some(parse_language(&value()?)?),
             "trimpath" => self.trim_path.extend(value()?.split(';').filter_map(parse_rewrite)),
             // These ask for what Gannet does anyway, or permit what it need not do.
-            "e" | "B" | "C" | "L" | "dwarf" | "dwarflocationlists" | "nolocalimports" | "pack" => {}
+            "e" | "B" | "C" | "L" | "dwarflocationlists" | "nolocalimports" | "pack" => {}
             "c" | "goversion" | "installsuffix" => _ = value()?,
             _ => return Err(Error::Unsupported(format!("Gannet has no compiler flag -{name}"))),
         }

@@ -11,6 +11,7 @@ use std::process::Command;
 use camino::Utf8Path;
 use gannet_base::{Interface, Name, bundle_interface};
 use gannet_compile::{Embeds, Input, Instances, Options, SourceFile};
+use gannet_object::AssemblySymbols;
 use gannet_object::archive::{Archive, INTERFACE_MEMBER, PackageObject, find_member};
 use serde::Deserialize;
 
@@ -105,13 +106,20 @@ pub fn compile_for_go(stock: &Utf8Path, words: &[String]) -> Result<String> {
     let import_map =
         pairs("importmap ").map(|(from, to)| (Name::new(from), Name::new(to))).collect();
     let input = read_input(&arguments, import_map)?;
+    let assembly = AssemblySymbols::parse(&arguments.text_of("symabis")?.unwrap_or_default());
 
-    let (declarations, object, output) = thread_pool(None)?.install(|| {
+    let (declarations, asm_header, object, output) = thread_pool(None)?.install(|| {
         guarded(|| {
-            let checked = gannet_compile::check(input, &imports)?;
+            let mut checked = gannet_compile::check(input, &imports)?;
             let declarations = checked.declarations();
-            let mut output = checked.generate(&imports, &Instances::default())?;
-            Ok((declarations, gannet_compile::encode(&mut output.object, &imports), output))
+            let asm_header = arguments.value("asmhdr").map(|_| checked.assembly_header(&imports));
+            let mut output = checked.generate(&imports, &assembly, &Instances::default())?;
+            Ok((
+                declarations,
+                asm_header,
+                gannet_compile::encode(&mut output.object, &imports),
+                output,
+            ))
         })
     })?;
     let open = |bytes| Interface::open(bytes).map_err(|cause| Error::Internal(cause.to_string()));
@@ -132,7 +140,7 @@ pub fn compile_for_go(stock: &Utf8Path, words: &[String]) -> Result<String> {
     });
     archive.add(INTERFACE_MEMBER, &bundle_interface(&own, &Vec::from_iter(&imports)));
     if let Some(path) = arguments.value("asmhdr") {
-        fs::write(path, output.asm_header.unwrap_or_default()).cannot("write", path)?;
+        fs::write(path, asm_header.unwrap_or_default()).cannot("write", path)?;
     }
     fs::write(target, archive.finish()).cannot("write", target)?;
     Ok(output.listing)
@@ -167,7 +175,6 @@ fn read_input(arguments: &Arguments, import_map: Vec<(Name, Name)>) -> Result<In
         language: flags.language.unwrap_or(GO_RELEASE),
         is_std: flags.is_std,
         is_complete: flags.is_complete,
-        symabis: arguments.text_of("symabis")?,
         embeds: arguments
             .text_of("embedcfg")?
             .map_or(Ok(Embeds::default()), |text| read_embeds(&text))?,

@@ -10,8 +10,8 @@ use gannet_base::{
     Abi, Data, Diagnostic, Imports, IndexMap, IndexSet, Name, Places, Sym, name, while_doing,
 };
 use gannet_codegen::FrameTooLarge;
-use gannet_lower::{AssemblySymbols, Config, Lowered, Lowerer};
-use gannet_object::{Function, Object, PackageDebug};
+use gannet_lower::{Assembly, Config, Lowered, Lowerer};
+use gannet_object::{AssemblySymbols, Function, Object, PackageDebug};
 use gannet_ssa::Func;
 use gannet_types::{Context, Package};
 use rayon::prelude::*;
@@ -25,6 +25,7 @@ pub fn generate(
     input: &Input,
     package: &mut Package,
     imports: &dyn Imports,
+    assembly: &AssemblySymbols,
     instances: &Instances,
 ) -> Result<Output, Vec<Diagnostic>> {
     let (path, name, imported) = (package.path, package.name, package.imports.clone());
@@ -34,11 +35,12 @@ pub fn generate(
     let config = Config {
         explains: question.is_some(),
         is_std: input.is_std,
+        describes: !input.options.no_dwarf,
         no_optimize: input.options.no_optimize,
         amd64_level: input.options.amd64_level,
         instruments: input.options.instruments(),
         coverage: input.coverage.as_ref(),
-        assembly: AssemblySymbols::parse(input.symabis.as_deref().unwrap_or_default()),
+        assembly: Assembly::new(&assembly.defined, &assembly.used),
         embed_patterns: &input.embeds.patterns,
         embed_files: &input.embeds.files,
     };
@@ -78,17 +80,7 @@ pub fn generate(
     }
 
     let explanations = job.take_explanations();
-    let Job {
-        mut clock,
-        mut functions,
-        data,
-        waiting,
-        mut lowerer,
-        library,
-        listing,
-        named_only,
-        ..
-    } = job;
+    let Job { mut clock, mut functions, data, waiting, library, listing, named_only, .. } = job;
     let unused = waiting.into_values().flatten().map(|member| member.outline);
     let codeless: IndexMap<_, _> = unused.chain(named_only).map(|func| (func.sym, func)).collect();
     functions.extend(codeless.into_values().map(placeholder));
@@ -97,10 +89,9 @@ pub fn generate(
     let variants = library.variants().to_vec();
     let object =
         Object { path, imports: imported, is_std, shared, functions, data, variants, debug };
-    let asm_header = input.symabis.is_some().then(|| lowerer.assembly_header());
     clock.charge("codegen");
     let phases = clock.phases.into_iter().collect();
-    Ok(Output { object, code, name, cgo_directives, asm_header, listing, explanations, phases })
+    Ok(Output { object, code, name, cgo_directives, listing, explanations, phases })
 }
 
 /// Adds up the time of each phase.
@@ -138,11 +129,13 @@ struct Job<'a> {
 }
 
 impl Job<'_> {
-    fn describe_package(&mut self, name: Name) -> PackageDebug {
+    fn describe_package(&mut self, name: Name) -> Option<PackageDebug> {
         let (options, is_affected) = (&self.input.options, !self.lowerer.in_runtime());
         let (no_optimize, no_inline) =
             (options.no_optimize && is_affected, options.no_inline && is_affected);
-        PackageDebug { name, no_optimize, no_inline, constants: self.lowerer.constants() }
+        let describe =
+            || PackageDebug { name, no_optimize, no_inline, constants: self.lowerer.constants() };
+        (!options.no_dwarf).then(describe)
     }
 
     /// Takes what has been required as far as optimized functions. Returns whether there was any.

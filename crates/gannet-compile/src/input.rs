@@ -18,8 +18,6 @@ pub struct Input {
     pub is_std: bool,
     /// It has no assembly or C, so each function needs a body.
     pub is_complete: bool,
-    /// The assembler's list of the symbols that its assembly defines and refers to.
-    pub symabis: Option<String>,
     /// The files that its `go:embed` patterns match.
     pub embeds: Embeds,
     /// Prefix rewrites for the file names that the executable records. An empty replacement
@@ -56,6 +54,8 @@ pub struct Options {
     pub no_optimize: bool,
     /// `-l`: no inlining.
     pub no_inline: bool,
+    /// `-dwarf=false`: tell debuggers nothing.
+    pub no_dwarf: bool,
     /// `-S`: list the assembly.
     pub list_assembly: bool,
     /// `-m`: list the remarks on inlining and escapes.

@@ -14,8 +14,10 @@ mod library;
 
 use std::time::Duration;
 
+use gannet_abi::Catalog;
 use gannet_base::{Diagnostic, Imports, Name, Places};
-use gannet_object::Object;
+use gannet_object::{AssemblySymbols, Object};
+use gannet_types::Context;
 
 pub use check::{Checked, check};
 pub use explanation::{Explanation, Question};
@@ -30,13 +32,19 @@ pub use instances::Instances;
 pub const STACK_SIZE: usize = 256 << 20;
 
 impl Checked {
+    /// The contents of `go_asm.h`, which the package's assembly may include.
+    pub fn assembly_header(&mut self, imports: &dyn Imports) -> String {
+        Catalog::new(Context { package: &mut self.package, imports }).assembly_header()
+    }
+
     /// Generates code. `imports` must hold both tiers of every package imported, directly or not.
     pub fn generate(
         mut self,
         imports: &dyn Imports,
+        assembly: &AssemblySymbols,
         instances: &Instances,
     ) -> Result<Output, Vec<Diagnostic>> {
-        generate::generate(&self.input, &mut self.package, imports, instances)
+        generate::generate(&self.input, &mut self.package, imports, assembly, instances)
     }
 }
 
@@ -57,8 +65,6 @@ pub struct Output {
     pub name: Name,
     /// Its cgo directives as JSON, for the header of the object's archive member.
     pub cgo_directives: Option<String>,
-    /// The contents of `go_asm.h`, when the input has `symabis`.
-    pub asm_header: Option<String>,
     /// What `-S` and the debugging switches print.
     pub listing: String,
     /// The answers to its [`Question`].

@@ -1,40 +1,26 @@
-//! What a package's Go code owes its assembly: wrappers between the calling conventions, pointer
-//! maps of arguments, and the header of constants and offsets.
-
-use std::fmt::Write;
+//! What a package's Go code owes its assembly: wrappers between the calling conventions, and
+//! pointer maps of arguments.
 
 use gannet_abi::DataExt;
 use gannet_base::{Abi, Data, Name, Sym};
 use gannet_ssa::Inlining;
-use gannet_types::{Entity, EntityKind, List, TypeKind};
+use gannet_types::{Entity, List};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::Lowerer;
 use crate::convention::{Callee, ConventionKey};
 
 /// The symbols that a package's assembly defines and refers to.
-#[derive(Default)]
-pub struct AssemblySymbols {
+pub struct Assembly {
     defined: FxHashMap<Name, Abi>,
     used: FxHashSet<Sym>,
 }
 
-impl AssemblySymbols {
-    /// Reads the assembler's lines of `def NAME ABI` and `ref NAME ABI`.
-    pub fn parse(text: &str) -> Self {
-        let mut symbols = Self::default();
-        for line in text.lines() {
-            let [verb, name, abi] = line.split_whitespace().collect::<Vec<_>>()[..] else {
-                continue;
-            };
-            let (name, abi) =
-                (Name::new(name), if abi == "ABI0" { Abi::Zero } else { Abi::Internal });
-            match verb {
-                "def" => drop(symbols.defined.insert(name, abi)),
-                _ => drop(symbols.used.insert(Sym::new(name, abi))),
-            }
-        }
-        symbols
+impl Assembly {
+    /// Assembly that has the functions `defined`, and refers to `used`.
+    pub fn new(defined: &[Sym], used: &[Sym]) -> Self {
+        let defined = defined.iter().map(|sym| (sym.name(), sym.abi())).collect();
+        Self { defined, used: used.iter().copied().collect() }
     }
 
     /// The convention under which the assembly defines `name`, if it does.
@@ -111,45 +97,5 @@ impl Lowerer<'_> {
             data.push(&mask);
         }
         self.define(data);
-    }
-
-    /// The contents of `go_asm.h`.
-    pub fn assembly_header(&mut self) -> String {
-        let mut text = String::new();
-        for entity in self.catalog.cx.package.declarations.clone() {
-            let entity = self.catalog.cx.entity(entity).clone();
-            let name = entity.name;
-            match entity.kind {
-                EntityKind::Const(constant) => {
-                    let value = match (constant.as_bool(), constant.as_bytes(), constant.as_i64()) {
-                        (Some(truth), ..) => truth.to_string(),
-                        (_, Some(bytes), _) => {
-                            format!("\"{}\"", bytes.escape_ascii()).replace("\\'", "'")
-                        }
-                        _ if !constant.is_integer() => continue,
-                        (.., Some(number)) => number.to_string(),
-                        _ => (constant.to_bits() as u64).to_string(),
-                    };
-                    let _ = writeln!(text, "#define const_{name} {value}");
-                }
-                EntityKind::TypeName(type_name) if type_name.arity == 0 => {
-                    let TypeKind::Struct(fields) = self.catalog.kind(entity.ty) else { continue };
-                    let _ = writeln!(
-                        text,
-                        "#define {name}__size {}",
-                        self.catalog.shape(entity.ty).size
-                    );
-                    for index in 0..fields.len() {
-                        let field = self.catalog.fields(fields)[index].member.name;
-                        if field.as_str() != "_" {
-                            let offset = self.catalog.field(entity.ty, index).1;
-                            let _ = writeln!(text, "#define {name}_{field} {offset}");
-                        }
-                    }
-                }
-                _ => {}
-            }
-        }
-        text
     }
 }

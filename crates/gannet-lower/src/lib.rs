@@ -50,7 +50,7 @@ use gannet_ssa::{Func, Layout, Signature};
 use gannet_types::{Context, Entity, Type};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-pub use assembly::AssemblySymbols;
+pub use assembly::Assembly;
 use convention::{Convention, ConventionKey};
 pub use instrument::{Coverage, Instruments};
 use intrinsic::Special;
@@ -62,6 +62,8 @@ pub struct Config<'a> {
     pub is_std: bool,
     /// Its code will not be optimized, and a debugger must be able to read every variable.
     pub no_optimize: bool,
+    /// Debuggers are told of its variables and constants.
+    pub describes: bool,
     /// The `N` of `GOAMD64=vN`.
     pub amd64_level: u8,
     /// What is added to its functions.
@@ -71,7 +73,7 @@ pub struct Config<'a> {
     /// Each function gets an inquiry, so that it can be explained.
     pub explains: bool,
     /// What its assembly defines and refers to.
-    pub assembly: AssemblySymbols,
+    pub assembly: Assembly,
     /// Each `go:embed` pattern, with the names of the files that it matches.
     pub embed_patterns: &'a [(String, Vec<String>)],
     /// Each embedded file's name and contents.

@@ -5,7 +5,8 @@ use std::rc::Rc;
 use gannet_abi::{Catalog, Helper, Shape};
 use gannet_base::{Diagnostic, Location, Name, Pos, RelocKind, Sym};
 use gannet_ssa::{
-    BinOp, Block, Builder, Cond, Func, Intrinsic, Mark, Op, Source, Terminator, Ty, UnOp, Value,
+    BinOp, Block, Builder, Cond, Description, Func, Intrinsic, Mark, Op, Source, Terminator, Ty,
+    UnOp, Value,
 };
 use gannet_types::tree::{Body, ExprId, ExprKind, FuncId, LocalId, StmtId};
 use gannet_types::{Constant, List, Type, TypeKind};
@@ -112,6 +113,10 @@ impl<'r, 'a> Routine<'r, 'a> {
     /// Hands the finished function to the package.
     pub fn finish(self) {
         let mut func = self.b.finish();
+        if !self.lowerer.config.describes {
+            let arguments = func.description.arguments.take();
+            func.description = Description { arguments, ..Description::default() };
+        }
         if self.code.instruments.edges {
             self.lowerer.count_edges(&mut func);
         }

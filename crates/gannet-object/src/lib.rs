@@ -8,6 +8,7 @@ mod format;
 mod function;
 mod lines;
 mod pc_table;
+mod symbols;
 mod writer;
 
 use gannet_base::{Data, Name, Sym};
@@ -19,6 +20,7 @@ pub use function::{
     CodeReloc, Function, FunctionFlags, InlinedCall, PcTables, StackMaps, StackObject, Target,
 };
 pub use pc_table::PcTable;
+pub use symbols::AssemblySymbols;
 
 /// One package's object.
 #[derive(Serialize, Deserialize)]
@@ -38,8 +40,8 @@ pub struct Object {
     /// The instances that the linker finds and merges by these hashes, and not by the hashes of
     /// their names. Another object may be the one to define them.
     pub variants: Vec<(Sym, u64)>,
-    /// What debuggers are told about it.
-    pub debug: PackageDebug,
+    /// What debuggers are told about it. Without this they are told nothing of its contents either.
+    pub debug: Option<PackageDebug>,
 }
 
 impl Object {

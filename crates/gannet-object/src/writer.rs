@@ -16,7 +16,7 @@ use crate::format::{Definitions, FILE_LOCAL, File, Header, Ref, aux, flag, kind,
 use crate::{Function, Object, PcTable, StackMaps, StackObject, Target, fips};
 
 pub fn encode(object: &Object) -> Vec<u8> {
-    let mut writer = Writer::default();
+    let mut writer = Writer { describes: object.debug.is_some(), ..Writer::default() };
     for import in &object.imports {
         writer.file.add_import(import.as_str());
     }
@@ -30,7 +30,7 @@ pub fn encode(object: &Object) -> Vec<u8> {
     for function in &object.functions {
         writer.define_private_symbols(function);
     }
-    writer.define_package_debug(object);
+    object.debug.iter().for_each(|debug| writer.define_package_debug(object, debug));
     writer.define_stand_ins();
     writer.file.finish(u32::from(object.shared) | u32::from(object.is_std) << 4)
 }
@@ -73,8 +73,9 @@ impl Private {
         Self::Started,
     ];
 
-    fn of(function: &Function) -> impl Iterator<Item = Self> {
-        Self::ALL.into_iter().filter(|private| match private {
+    fn of(function: &Function, describes: bool) -> impl Iterator<Item = Self> {
+        Self::ALL.into_iter().filter(move |private| match private {
+            Self::DwarfRanges | Self::DwarfLocations | Self::DwarfLines if !describes => false,
             Self::DwarfRanges => debug::has_ranges(function),
             Self::DwarfLocations => function.debug.locations.has_lists(),
             Self::Inlined => !function.inlined.is_empty(),
@@ -100,6 +101,8 @@ struct Writer {
     next_own: u32,
     next_named: u32,
     bytes: Vec<u8>,
+    /// It writes debug information.
+    describes: bool,
     debug: debug::Memory,
 }
 
@@ -240,7 +243,7 @@ impl Writer {
             let go_type = self.symbol(go_type);
             self.definitions(flags).attach(aux::GO_TYPE, go_type);
         }
-        if debug::declared_type(data).is_some() {
+        if self.describes && debug::declared_type(data).is_some() {
             let entry = Ref(Ref::OWN, self.next_own);
             self.next_own += 1;
             self.definitions(flags).attach(aux::DWARF_INFO, entry);
@@ -263,7 +266,7 @@ impl Writer {
         self.definitions(flags).define(header, &function.code);
 
         let mut privates = [Ref::NIL; Private::ALL.len()];
-        for private in Private::of(function) {
+        for private in Private::of(function, self.describes) {
             privates[private as usize] = Ref(Ref::OWN, self.next_own);
             self.next_own += 1;
         }
@@ -306,7 +309,6 @@ impl Writer {
             (aux::FUNC_DATA, self.stored_arguments(function)),
             (aux::FUNC_DATA, privates[Private::Started as usize]),
             (aux::DWARF_INFO, privates[Private::DwarfEntry as usize]),
-            (aux::DWARF_LINES, privates[Private::DwarfLines as usize]),
             (aux::PC_STACK_DEPTH, self.hashed(Purpose::PcTable, tables.stack_depth.bytes())),
             (aux::PC_FILE, self.hashed(Purpose::PcTable, files.bytes())),
             (aux::PC_LINE, privates[Private::Lines as usize]),
@@ -315,6 +317,7 @@ impl Writer {
             self.definitions(flags).attach(role, target);
         }
         for (role, private) in [
+            (aux::DWARF_LINES, Private::DwarfLines),
             (aux::DWARF_LOCATIONS, Private::DwarfLocations),
             (aux::DWARF_RANGES, Private::DwarfRanges),
             (aux::PC_INLINED, Private::Inlined),
@@ -365,9 +368,13 @@ impl Writer {
     }
 
     fn define_private_symbols(&mut self, function: &Function) {
-        for private in Private::of(function) {
+        for private in Private::of(function, self.describes) {
             match private {
                 Private::Info => self.define_info(function),
+                // The linker insists on one.
+                Private::DwarfEntry if !self.describes => {
+                    self.define_unnamed(kind::DWARF_FUNCTION, &[])
+                }
                 Private::DwarfEntry => self.define_dwarf_entries(function),
                 Private::DwarfRanges | Private::DwarfLocations => {}
                 Private::DwarfLines => self.define_dwarf_lines(function),

@@ -1,19 +1,25 @@
-//! Runs the distribution's assembler: once to list a package's symbols for the compiler, and again
-//! to make objects, with the header that the compiler wrote.
+//! Runs the distribution's assembler. It needs only a package's declarations, so it goes ahead of
+//! code generation, and its objects say which symbols the Go code has to call or provide.
 
 use std::fs;
 
 use camino::Utf8Path;
-use serde::Serialize;
-use serde::de::DeserializeOwned;
+use gannet_object::AssemblySymbols;
 
 use super::compile::read_scanned;
 use crate::cache::Reach;
 use crate::load::{Language, ScannedFile};
-use crate::{Context, Digest, Package, Result, Session};
+use crate::{Context, Digest, Package, Result, Session, fail};
+
+/// What the assembler made of one package.
+#[derive(Default)]
+pub struct Assembled {
+    pub objects: Vec<Vec<u8>>,
+    pub symbols: AssemblySymbols,
+}
 
 /// The Go assembly of one package.
-pub struct Assembly<'a> {
+struct Assembly<'a> {
     session: &'a Session,
     package: &'a Package,
     files: Vec<&'a ScannedFile>,
@@ -26,30 +32,47 @@ pub fn is_go_assembly(package: &Package, file: &ScannedFile) -> bool {
         && (!package.uses_cgo() || has_both && !file.name.starts_with("gcc_"))
 }
 
-impl<'a> Assembly<'a> {
-    pub fn of(session: &'a Session, package: &'a Package) -> Option<Self> {
-        let files = package.other_files.iter().map(|file| &**file);
-        let files: Vec<_> = files.filter(|file| is_go_assembly(package, file)).collect();
-        (!files.is_empty()).then_some(Self { session, package, files })
+/// Assembles the Go assembly of `package`, if it has any. `header` gives the text of `go_asm.h`.
+pub fn assemble(
+    session: &Session,
+    package: &Package,
+    header: impl FnOnce() -> Result<String>,
+) -> Result<Assembled> {
+    let files = package.other_files.iter().map(|file| &**file);
+    let files: Vec<_> = files.filter(|file| is_go_assembly(package, file)).collect();
+    if files.is_empty() {
+        return Ok(Assembled::default());
     }
-
-    /// The symbols that it defines and refers to.
-    pub fn symbol_abis(&self) -> Result<String> {
-        self.cached("symabis", "", |work| {
-            let list = self.run(work, &["-gensymabis"], &self.files)?;
-            Ok(String::from_utf8_lossy(&list).into_owned())
-        })
+    let objects = Assembly { session, package, files }.objects(&header()?)?;
+    let mut symbols = AssemblySymbols::default();
+    if objects.iter().try_for_each(|object| symbols.add_object(object)).is_none() {
+        fail!("the assembler wrote no object for {}; check -asmflags", package.import_path);
     }
+    Ok(Assembled { objects, symbols })
+}
 
-    /// Its objects.
-    pub fn objects(&self, header: &str) -> Result<Vec<Vec<u8>>> {
-        self.cached("assemble", header, |work| {
-            // One process for all files is much cheaper, and works unless two of them define the
-            // same file-local symbol.
-            self.run(work, &[], &self.files)
-                .map(|object| vec![object])
-                .or_else(|_| self.files.chunks(1).map(|file| self.run(work, &[], file)).collect())
-        })
+impl Assembly<'_> {
+    fn objects(&self, header: &str) -> Result<Vec<Vec<u8>>> {
+        let Self { session, package, .. } = *self;
+        let sources = || package.files_in(&[Language::Assembly, Language::Header]);
+        let digests: Vec<_> = sources().map(|file| (&file.name, file.digest)).collect();
+        let tool = (env!("CARGO_PKG_VERSION"), &session.object_header, "assemble", self.flags());
+        let key = Digest::of(&(tool, package.recorded_directory(session), digests, header));
+        let known = session.cache.get(key, Reach::Shared).filter(|_| !session.settings.rebuild_all);
+        if let Some(objects) = known {
+            return Ok(objects);
+        }
+        let work = session.scratch_directory()?;
+        self.write_headers(&work, header)?;
+        // One process for all files is much cheaper, and works unless two of them define the same
+        // file-local symbol.
+        let objects: Vec<_> = session.timed("assemble", &package.label(), || {
+            let together = self.run(&work, &self.files).map(|object| vec![object]);
+            together.or_else(|_| self.files.chunks(1).map(|file| self.run(&work, file)).collect())
+        })?;
+        sources().try_for_each(|file| read_scanned(session, package, file).map(drop))?;
+        session.cache.put(key, Reach::Shared, &objects)?;
+        Ok(objects)
     }
 
     fn flags(&self) -> Vec<String> {
@@ -60,29 +83,6 @@ impl<'a> Assembly<'a> {
         flags.extend(session.settings.pie.then(|| "-shared".to_owned()));
         flags.extend_from_slice(package.flags(session, &session.settings.assembler_flags));
         flags
-    }
-
-    fn cached<T: Serialize + DeserializeOwned>(
-        &self,
-        step: &'static str,
-        header: &str,
-        work: impl FnOnce(&Utf8Path) -> Result<T>,
-    ) -> Result<T> {
-        let Self { session, package, .. } = *self;
-        let sources = || package.files_in(&[Language::Assembly, Language::Header]);
-        let digests: Vec<_> = sources().map(|file| (&file.name, file.digest)).collect();
-        let tool = (env!("CARGO_PKG_VERSION"), &session.object_header, step, self.flags());
-        let key = Digest::of(&(tool, package.recorded_directory(session), digests, header));
-        let known = session.cache.get(key, Reach::Shared).filter(|_| !session.settings.rebuild_all);
-        if let Some(result) = known {
-            return Ok(result);
-        }
-        let directory = session.scratch_directory()?;
-        self.write_headers(&directory, header)?;
-        let result = session.timed(step, &package.label(), || work(&directory))?;
-        sources().try_for_each(|file| read_scanned(session, package, file).map(drop))?;
-        session.cache.put(key, Reach::Shared, &result)?;
-        Ok(result)
     }
 
     /// Assembly may include `defs_linux.h` by the name `defs_GOOS.h`.
@@ -105,7 +105,7 @@ impl<'a> Assembly<'a> {
         write("go_asm.h", header.as_bytes())
     }
 
-    fn run(&self, work: &Utf8Path, mode: &[&str], files: &[&ScannedFile]) -> Result<Vec<u8>> {
+    fn run(&self, work: &Utf8Path, files: &[&ScannedFile]) -> Result<Vec<u8>> {
         let Self { session, package, .. } = *self;
         let paths: Vec<_> = files.iter().map(|file| package.directory.join(&file.name)).collect();
         let output = work.join("output");
@@ -120,7 +120,7 @@ impl<'a> Assembly<'a> {
             "-I",
             session.toolchain.root.join("pkg/include").as_str(),
         ]);
-        command.args(self.flags()).args(mode).args(["-o", output.as_str()]);
+        command.args(self.flags()).args(["-o", output.as_str()]);
         command.args(paths.iter().map(|path| session.files.actual(path)));
         session.run(command)?;
         fs::read(&output).cannot("read", output)

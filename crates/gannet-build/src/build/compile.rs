@@ -18,7 +18,7 @@ use gannet_object::archive::{Archive, PackageObject, replace_object};
 use serde::{Deserialize, Serialize};
 
 use super::Goal;
-use super::assemble::Assembly;
+use super::assemble::{Assembled, assemble};
 use super::cgo::{self, Cgo, Translation};
 use super::cover::Covered;
 use super::reads::{Reads, Table, View};
@@ -402,7 +402,6 @@ impl Job<'_> {
         let embedded = package.embedded.files.iter();
         let embedded =
             embedded.map(|file| Ok((file.name.clone(), read_scanned(session, package, file)?)));
-        let assembly = Assembly::of(session, package).filter(|_| self.all.goal == Goal::Compile);
         let is_pure_go = !package.uses_cgo()
             && package.files_in(&[Language::Assembly, Language::Object]).next().is_none();
         let shared = flags.options.shared || session.settings.pie;
@@ -416,7 +415,6 @@ impl Job<'_> {
             is_std: flags.is_std || self.is_std(),
             // Several standard packages get bodies from the runtime without saying so.
             is_complete: flags.is_complete || is_pure_go && !package.in_distribution,
-            symabis: assembly.map(|assembly| assembly.symbol_abis()).transpose()?,
             embeds: Embeds {
                 patterns: package.embedded.patterns.clone(),
                 files: embedded.collect::<Result<_>>()?,
@@ -434,27 +432,30 @@ impl Job<'_> {
 
     fn generate(&self, inputs: Inputs, front: Front) -> Result<(Artifacts, Option<Table>)> {
         let Self { session, package, .. } = *self;
-        let Front { checked, reads: check_reads, translation, reason } = front;
+        let Front { mut checked, reads: check_reads, translation, reason } = front;
         let label = package.label();
         session.report(Event::Compiling { package: &label, reason: &reason });
         let declarations = self.node.declarations.get().expect("it was declared").digest;
         let mut artifacts = Artifacts { declarations, ..Artifacts::default() };
         let (mut code, mut unplaced, mut generate_reads, mut place_reads) = Default::default();
         if self.all.goal == Goal::Compile {
-            let start = Instant::now();
-            let (mut output, reads) = self
-                .view(true)
-                .record(|view| guarded(|| checked.generate(view, &self.all.instances)))?;
-            let timing =
-                Timing { step: "generate", package: &label, start, phases: &output.phases };
-            session.report(Event::Timed(timing));
+            let ((mut output, assembled), reads) = self.view(true).record(|view| {
+                let header = || guarded(|| Ok(checked.assembly_header(view)));
+                let assembled = assemble(session, package, header)?;
+                let (start, instances) = (Instant::now(), &self.all.instances);
+                let output = guarded(|| checked.generate(view, &assembled.symbols, instances))?;
+                let timing =
+                    Timing { step: "generate", package: &label, start, phases: &output.phases };
+                session.report(Event::Timed(timing));
+                Ok((output, assembled))
+            })?;
             if self.has_editable_imports() {
                 unplaced = Some(session.cache.put_blob(&encode(&output.object))?);
             }
             let object;
             (object, place_reads) = self.encode(&mut output.object)?;
-            artifacts.archive =
-                session.cache.put_blob(&self.archive(&output, &object, translation.as_ref())?)?;
+            let archive = self.archive(&output, &object, &assembled, translation.as_ref())?;
+            artifacts.archive = session.cache.put_blob(&archive)?;
             artifacts.listing =
                 translation.map(|it| it.warnings).unwrap_or_default() + &output.listing;
             artifacts.code =
@@ -472,6 +473,7 @@ impl Job<'_> {
         &self,
         output: &gannet_compile::Output,
         object: &[u8],
+        assembled: &Assembled,
         cgo: Option<&Translation>,
     ) -> Result<Vec<u8>> {
         let Self { session, package, .. } = *self;
@@ -482,11 +484,8 @@ impl Job<'_> {
             cgo_directives: output.cgo_directives.as_deref(),
             object,
         });
-        if let Some(assembly) = Assembly::of(session, package) {
-            let objects = assembly.objects(output.asm_header.as_deref().unwrap_or_default())?;
-            (0..)
-                .zip(objects)
-                .for_each(|(number, bytes)| archive.add(&format!("_asm{number}.o"), &bytes));
+        for (number, bytes) in assembled.objects.iter().enumerate() {
+            archive.add(&format!("_asm{number}.o"), bytes);
         }
         for (name, bytes) in cgo.iter().flat_map(|translation| &translation.members) {
             archive.add(name, bytes);

@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 use super::{Purpose, Writer, unnamed};
 use crate::dwarf::{self, Entries, Fragment, Hole};
 use crate::format::{Header, Ref, kind, reloc};
-use crate::{Function, Object};
+use crate::{Function, Object, PackageDebug};
 
 /// What writing debug information remembers and reuses.
 #[derive(Default)]
@@ -67,7 +67,7 @@ impl Writer {
     }
 
     /// Defines the entries of the variables, in order, and then what is said of the whole package.
-    pub(super) fn define_package_debug(&mut self, object: &Object) {
+    pub(super) fn define_package_debug(&mut self, object: &Object, debug: &PackageDebug) {
         for data in &object.data {
             if let Some(ty) = declared_type(data) {
                 let variable = self.symbol(data.sym);
@@ -76,7 +76,7 @@ impl Writer {
                 });
             }
         }
-        let (path, debug) = (object.path, &object.debug);
+        let path = object.path;
         self.write_fragment(
             &format!("go:constinfo.{path}"),
             kind::DWARF_CONSTANTS,

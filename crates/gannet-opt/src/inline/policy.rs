@@ -36,10 +36,12 @@ pub struct Appeal {
     cost: u32,
     /// A bit for each parameter part that it calls, as a func value or through an itab.
     called_params: u32,
-    /// It is short in the source, and makes an object that may not outlive its caller.
+    /// It makes such a call in a loop.
+    calls_param_often: bool,
+    /// It is short in the source, calls little, and makes an object that may not outlive its caller.
     allocates: bool,
-    /// It calls something other than a runtime helper, and not only on a cold path.
-    calls: bool,
+    /// How many calls it has, other than of runtime helpers or on cold paths.
+    calls: u32,
     /// It can return.
     returns: bool,
     /// The function that the body calls for the paths that were extracted from it.
@@ -92,12 +94,12 @@ pub fn offer(func: &Func, size: usize, extracted: &mut Option<Func>) -> (Appeal,
         return (appeal, Some(without_unused_frames(part)));
     }
     let gives_pointer = func.signature.results.iter().any(|part| part.ty() == Ty::Ptr);
-    appeal.allocates &= gives_pointer && size <= 2 * SMALL as usize;
+    appeal.allocates &= gives_pointer && size <= 2 * SMALL as usize && appeal.calls <= 2;
     let limit = match attrs.inlining {
         Inlining::Eager => HUGE,
         _ if appeal.called_params != 0 || !func.captures.is_empty() => LARGE,
         _ if appeal.allocates => MEDIUM + SMALL,
-        _ if appeal.calls => SMALL,
+        _ if appeal.calls > 0 => SMALL,
         _ => MEDIUM,
     };
     appeal.verdict = appeal.against(limit);
@@ -107,7 +109,10 @@ pub fn offer(func: &Func, size: usize, extracted: &mut Option<Func>) -> (Appeal,
 
 fn weigh(func: &Func) -> Result<Appeal, Verdict> {
     let (mut appeal, mut cold_cost) = (Appeal::default(), 0);
+    // The blocks are in reverse postorder, so a loop reaches from its header to the last jump there.
+    let mut last_in_loop = None;
     for (block, data) in func.blocks.iter() {
+        last_in_loop = last_in_loop.max(data.preds.iter().map(|edge| edge.block).max());
         let mut cost = match data.terminator {
             Terminator::Branch(_) => 1,
             Terminator::Switch(..) => 3 + data.succs.len() as u32,
@@ -115,13 +120,17 @@ fn weigh(func: &Func) -> Result<Appeal, Verdict> {
         };
         for value in func.values(block) {
             cost += instruction_cost(func, value).ok_or(Verdict::NeedsFrame)?;
-            appeal.called_params |= called_param(func, value).map_or(0, |index| 1 << index.min(31));
+            if let Some(index) = called_param(func, value) {
+                appeal.called_params |= 1 << index.min(31);
+                appeal.calls_param_often |= last_in_loop >= Some(block);
+            }
             let kind = func.ops[value].alloc().map(|alloc| func.allocs[alloc].kind);
             let may_stay =
                 !matches!(kind, None | Some(AllocKind::Temporary | AllocKind::Boxed(..)));
             appeal.allocates |= !data.cold && may_stay;
-            appeal.calls |= !data.cold
-                && matches!(func.ops[value], Op::Call(signature, _) if signature.leaks.is_none());
+            let calls =
+                matches!(func.ops[value], Op::Call(signature, _) if signature.leaks.is_none());
+            appeal.calls += u32::from(calls && !data.cold);
         }
         *(if data.cold { &mut cold_cost } else { &mut appeal.cost }) += cost;
         appeal.returns |= matches!(data.terminator, Terminator::Return(_));
@@ -251,10 +260,15 @@ impl Site {
                 .map(|a| u64::from(a.layout.size) * u64::from(a.count));
             return if sizes.sum::<u64>() <= NO_SPLIT_BYTES { SMALL } else { 0 };
         }
+        let direct = self.limit_for_direct_calls(func, appeal);
         match body.attrs.inlining {
             Inlining::Eager => HUGE,
             // Inside a caller it could be preempted, which its author has only seen of small ones.
             _ if body.attrs.no_split => SMALL,
+            // Such as a call of `throw`.
+            _ if block.terminator == Terminator::Unreachable && func.next(self.call).is_none() => {
+                TINY
+            }
             _ if block.cold || block.terminator == Terminator::Unreachable => {
                 if func.attrs.in_runtime { SMALL } else { TINY }
             }
@@ -262,20 +276,30 @@ impl Site {
             _ if func.recovery_block().is_some() && !self.in_loop && !body.captures.is_empty() => {
                 SMALL
             }
-            _ if !body.captures.is_empty() || self.makes_calls_direct(func, appeal) => LARGE,
+            _ if !body.captures.is_empty() => LARGE,
+            _ if direct > 0 => direct,
             _ if appeal.allocates => MEDIUM + SMALL,
-            _ if self.in_loop && !appeal.calls && has_room && !func.attrs.in_runtime => MEDIUM,
+            _ if self.in_loop && appeal.calls == 0 && has_room && !func.attrs.in_runtime => MEDIUM,
             _ if func.attrs.package_init => TINY,
             _ => SMALL,
         }
     }
 
-    fn makes_calls_direct(self, func: &Func, appeal: Appeal) -> bool {
+    /// What it is worth to make the callee's indirect calls direct, if inlining does. One call of a
+    /// method gains little, as when `fmt.Fprintf` is given a known writer.
+    fn limit_for_direct_calls(self, func: &Func, appeal: Appeal) -> u32 {
         let arguments = &func.list(func.ops[self.call].list().unwrap_or_default())[1..];
-        arguments.iter().take(31).enumerate().any(|(index, &argument)| {
-            appeal.called_params >> index & 1 == 1
-                && matches!(func.ops[func.resolve(argument)], Op::Closure(..) | Op::SymAddr(..))
-        })
+        let called = (0..arguments.len().min(31)).filter(|it| appeal.called_params >> it & 1 == 1);
+        let limit = |index: usize| {
+            let argument = func.resolve(arguments[index]);
+            match (func.ops[argument], func.types[argument]) {
+                (Op::Closure(..) | Op::SymAddr(..), Ty::Ptr) => LARGE,
+                (Op::SymAddr(..), _) if appeal.calls_param_often => LARGE,
+                (Op::SymAddr(..), _) if appeal.calls <= 2 => MEDIUM + SMALL,
+                _ => 0,
+            }
+        };
+        called.map(limit).max().unwrap_or(0)
     }
 
     /// Whether the call is already inside `body`. A chain of iterators may use one closure's code a

@@ -267,6 +267,8 @@ fn only_executables_that_are_kept_have_debug_information() {
         project.read("program").windows(11).any(|bytes| bytes == b".debug_info")
     };
     assert!(has_dwarf("") && !has_dwarf("-ldflags=-w") && !has_dwarf("-ldflags=-s"));
+    assert!(has_dwarf("-gcflags=-dwarf=false"));
+    assert_eq!(project.command("program", "").ok(), "hello\n");
 }
 
 #[test]
