@@ -1,4 +1,4 @@
-// Allocates in instances of every form, and writes a heap profile.
+// Allocates in instances of every form and in expressions of several lines, and writes a heap profile.
 package main
 
 import (
@@ -41,6 +41,26 @@ func (Box[T]) Nested() { call(func() { kept = new([100]T) }) }
 //go:noinline
 func call(f func()) { f() }
 
+//go:noinline
+func keepLiteral(name string) {
+	var (
+		first  = Node{Name: name}
+		second Node
+	)
+	kept = &[]any{
+		&Node{
+			next: &first,
+			Name: fmt.Sprint(
+				&second,
+			),
+		},
+		name,
+		func() string {
+			return name
+		},
+	}
+}
+
 func main() {
 	runtime.MemProfileRate = 1
 	keepAny(ID(1))
@@ -55,6 +75,7 @@ func main() {
 	keepInlined(map[ID]byte{})
 	new(Box[ID]).Fill()
 	Box[string]{}.Nested()
+	keepLiteral(os.Args[0])
 	runtime.GC()
 	heap, _ := os.Create("heap.out")
 	pprof.WriteHeapProfile(heap)

@@ -102,7 +102,9 @@ impl Routine<'_, '_> {
         {
             val = self.leave_reserve(value, val, ty);
         }
-        self.assign(target, (val, ty));
+        let to = if let ExprKind::Blank = kind { ty } else { self.type_of(target) };
+        let val = self.coerce_operand(value, val, to);
+        self.assign(target, (val, to));
     }
 
     /// `m[k] = append(m[k], added...)`, which finds the entry only once.

@@ -123,7 +123,7 @@ impl<'a> Routine<'_, 'a> {
     pub fn func_literal(&mut self, id: FuncId, ty: Type, is_called: bool) -> Value {
         let captured = self.captured_by(Unit::Func(id));
         let sym = self.lower_literal(id, ty, &captured, is_called);
-        self.make_closure(sym, &captured)
+        self.aside_at(self.body.funcs[id].pos, |this| this.make_closure(sym, &captured))
     }
 
     /// Lowers the function of a literal, and returns its symbol.

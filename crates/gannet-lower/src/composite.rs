@@ -57,7 +57,9 @@ impl<'r> Routine<'r, '_> {
         {
             return self.build(literal, ty, kind, name);
         }
-        let (val, object) = (self.expr(literal), self.allocate(ty, kind, name));
+        let val = self.expr(literal);
+        self.at_expr(literal);
+        let object = self.allocate(ty, kind, name);
         self.store(&Place::Memory(object, 0), &val, ty);
         object
     }
@@ -96,6 +98,7 @@ impl<'r> Routine<'r, '_> {
             let mut image = Image::template();
             self.put_members(&mut image, 0, literal, ty);
             self.hoist_leftovers(&image);
+            self.at_expr(literal);
             let object = self.allocate(ty, kind, name);
             self.fill_from(image, object, ty);
             return object;
@@ -103,6 +106,7 @@ impl<'r> Routine<'r, '_> {
         // With the values at hand first, the stores go to memory that is known to be new.
         let mut members = Vec::new();
         self.collect_members(literal, ty, 0, &mut members);
+        self.at_expr(literal);
         let object = self.allocate(ty, kind, name);
         for (offset, val, ty) in members {
             match &val {
@@ -139,6 +143,7 @@ impl<'r> Routine<'r, '_> {
     fn map_literal(&mut self, literal: ExprId, ty: Type) -> Value {
         let (elements, (key_type, element_type)) = (self.elements_of(literal), self.map_types(ty));
         let hint = self.word(elements.len() as i64);
+        self.at_expr(literal);
         let map = self.make_map(ty, hint);
         let entries = elements.iter().map(|element| match element.key {
             Key::Expr(key) => (key, element.value),
@@ -150,7 +155,7 @@ impl<'r> Routine<'r, '_> {
                 self.pin_key(key, ty);
                 self.hoist(value);
                 let (key, val) = (self.expr_as(key, key_type), self.expr_as(value, element_type));
-                self.at_expr(value);
+                self.at_expr(literal);
                 let place = self.map_entry(ty, map, &key);
                 self.store(&place, &val, element_type);
             }

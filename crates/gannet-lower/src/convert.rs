@@ -21,6 +21,15 @@ impl Routine<'_, '_> {
         val
     }
 
+    /// Like [`coerce`](Self::coerce), for the value of `expr`.
+    pub fn coerce_operand(&mut self, expr: ExprId, val: Val, to: Type) -> Val {
+        let from = self.type_of(expr);
+        match from != to && self.catalog().interface(to).is_some() {
+            true => self.aside_at(self.body.exprs[expr].pos, |this| this.coerce(val, from, to)),
+            false => val,
+        }
+    }
+
     /// The value of the conversion `expr` of `x`.
     pub fn conversion(&mut self, expr: ExprId, x: ExprId) -> Val {
         let (from, to) = (self.type_of(x), self.type_of(expr));

@@ -32,6 +32,13 @@ pub struct Describing {
     indexes: FxHashMap<LocalId, usize>,
 }
 
+impl Describing {
+    /// Whether `local`, which has no storage yet, is a parameter or a result.
+    pub fn is_in_signature(&self, local: LocalId) -> bool {
+        self.indexes.contains_key(&local)
+    }
+}
+
 impl Lowerer<'_> {
     /// The package's integer constants. Their types are required.
     pub fn constants(&mut self) -> Vec<NamedConstant> {

@@ -58,8 +58,8 @@ impl Routine<'_, '_> {
         if let ExprKind::Nil = self.body.exprs[expr].kind {
             return self.zero(to);
         }
-        let (val, from) = (self.expr(expr), self.type_of(expr));
-        self.coerce(val, from, to)
+        let val = self.expr(expr);
+        self.coerce_operand(expr, val, to)
     }
 
     pub fn scalar(&mut self, expr: ExprId) -> Value {

@@ -214,8 +214,13 @@ impl Routine<'_, '_> {
         } else if let Some(val) = val.as_ref().filter(|val| !by_reference && self.is_fresh(val)) {
             val.clone().into()
         } else {
-            let name = self.body.locals[local].name;
-            let place = Place::Memory(self.allocate(ty, AllocKind::Variable, name), 0);
+            let declared = &self.body.locals[local];
+            let allocate = |this: &mut Self| this.allocate(ty, AllocKind::Variable, declared.name);
+            let object = match self.describing.is_in_signature(local) {
+                true => allocate(self),
+                false => self.aside_at(declared.pos, allocate),
+            };
+            let place = Place::Memory(object, 0);
             val.inspect(|val| self.store(&place, val, ty));
             place
         };

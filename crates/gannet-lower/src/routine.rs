@@ -153,6 +153,15 @@ impl<'r, 'a> Routine<'r, 'a> {
         self.at(self.body.exprs[expr].pos);
     }
 
+    /// Gives what `emit` adds the position `pos`, which is where a heap profile then has it.
+    pub fn aside_at<T>(&mut self, pos: Pos, emit: impl FnOnce(&mut Self) -> T) -> T {
+        let here = self.b.pos;
+        self.at(pos);
+        let result = emit(self);
+        self.b.pos = here;
+        result
+    }
+
     pub fn catalog(&mut self) -> &mut Catalog<'a> {
         &mut self.lowerer.catalog
     }

@@ -290,18 +290,18 @@ fn profiles_and_traces_name_the_lines_of_inlined_functions() {
 }
 
 #[test]
-fn a_profile_names_instances_and_their_lines_as_that_of_a_stock_build_does() {
+fn a_heap_profile_names_the_functions_and_lines_that_a_stock_builds_does() {
     let project = Project::new(&[("main.go", SHAPES)]);
     let places = |mut build: Command| {
         build.ok();
         project.command("program", "").ok();
         let raw = project.go("tool pprof -raw heap.out").ok();
         let places = raw.lines().filter_map(|line| line.split_once(" main.")?.1.rsplit_once(" s="));
-        places.map(|it| it.0.to_owned()).filter(|it| it.contains('[')).collect::<BTreeSet<_>>()
+        places.map(|it| it.0.to_owned()).filter(|it| !it.starts_with("main ")).collect::<BTreeSet<_>>()
     };
     let own = places(project.gannet("build -o program"));
     assert_eq!(own, places(project.go("build -o program")));
-    assert!(own.len() >= 11, "{own:?}");
+    assert!(own.len() >= 18, "{own:?}");
 }
 
 #[test]
