@@ -4,6 +4,8 @@
 //! call's own position. Where there is none, a byte after the function's code stands in, so
 //! inlining leaves nothing on any path that runs.
 
+use std::ops::Range;
+
 use gannet_base::{Arena, Name};
 use gannet_object::{InlinedCall, PcTable};
 use gannet_ssa::{FrameId, Func, Pos};
@@ -44,17 +46,24 @@ impl Positions {
         }
     }
 
-    /// Makes sure that each inlined call has an instruction, given `size` bytes of code. Returns
-    /// the number of bytes to add to it.
-    pub fn locate_inlined_calls(&mut self, func: &Func, size: u32) -> usize {
+    /// Makes sure that each inlined call has an instruction, given `size` bytes of code. A range that
+    /// `may_vanish` is none. Returns the number of bytes to add to the code.
+    pub fn locate_inlined_calls(
+        &mut self,
+        func: &Func,
+        size: u32,
+        may_vanish: impl Fn(Range<u32>) -> bool,
+    ) -> usize {
         self.runs.pop_if(|last| last.0 == size);
         self.numbers.reset(func.frames.len(), None);
         if func.frames.is_empty() {
             return 0;
         }
         self.run_at.clear();
-        for (index, &(_, pos)) in self.runs.iter().enumerate() {
-            self.run_at.entry((pos.line, pos.source)).or_insert(index);
+        for (index, &(start, pos)) in self.runs.iter().enumerate() {
+            if !may_vanish(start..self.runs.get(index + 1).map_or(size, |next| next.0)) {
+                self.run_at.entry((pos.line, pos.source)).or_insert(index);
+            }
             let mut frame = func.sources[usize::from(pos.source)].frame;
             while let Some(inner) = frame.filter(|&inner| self.numbers[inner].is_none()) {
                 self.numbers[inner] = Some(0);
@@ -81,6 +90,15 @@ impl Positions {
         &self.runs
     }
 
+    /// The offset of an instruction at `pos`. With any other there, the runtime might never get out
+    /// of the inlined call.
+    fn site_of(&self, pos: Pos) -> u32 {
+        let index = self.run_at[&(pos.line, pos.source)];
+        let start = self.runs[index].0;
+        assert!(self.runs.get(index + 1).is_none_or(|next| next.0 > start), "a call has no code");
+        start
+    }
+
     /// The tables for `size` bytes of code, whose offsets are `translate`d.
     pub fn finish(
         &mut self,
@@ -105,7 +123,7 @@ impl Positions {
                 callee: frame.callee,
                 file: source(frame.call).file,
                 line: frame.call.line,
-                site: self.runs[self.run_at[&(frame.call.line, frame.call.source)]].0,
+                site: self.site_of(frame.call),
             })
             .collect();
         let frames = runs.clone().map(|&(at, pos)| (at, number(pos).map_or(-1, |it| it as i32)));

@@ -142,6 +142,13 @@ impl Assembler {
         self.elastic(ElasticKind::Padding, end);
     }
 
+    /// Whether this part of the draft is only padding, which may come to no bytes at all.
+    pub fn is_padding(&self, range: std::ops::Range<u32>) -> bool {
+        let found = || self.elastics.binary_search_by_key(&range.start, |elastic| elastic.at);
+        range.len() == 2
+            && found().is_ok_and(|index| self.elastics[index].kind == ElasticKind::Padding)
+    }
+
     /// Adds a relocation here.
     pub fn relocate(&mut self, target: Target, addend: i64) {
         self.relocs.push(CodeReloc { offset: self.here(), target, addend });

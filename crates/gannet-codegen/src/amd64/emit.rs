@@ -372,7 +372,9 @@ impl Emitter<'_> {
         let Self { decisions, out, shape, .. } = self;
         let func = decisions.func;
         out.recorder.landmarks.code_end = out.assembler.here();
-        let missing = out.positions.locate_inlined_calls(func, out.assembler.here());
+        let missing = out
+            .positions
+            .locate_inlined_calls(func, out.assembler.here(), |it| out.assembler.is_padding(it));
         out.assembler.bytes(&vec![0xcc; missing]);
         let align = if self.placement.sequence.iter().any(|it| it.1 > 0) { 64 } else { 16 };
         let code = out.assembler.finish(align);

@@ -120,6 +120,10 @@ fn weigh(func: &Func) -> Result<Appeal, Verdict> {
         };
         for value in func.values(block) {
             cost += instruction_cost(func, value).ok_or(Verdict::NeedsFrame)?;
+            if matches!(func.ops[value], Op::Call(_, list) if func.callee(list) == Some(func.sym)) {
+                // A copy would spare only the first of its calls.
+                return Err(Verdict::Recursive);
+            }
             if let Some(index) = called_param(func, value) {
                 appeal.called_params |= 1 << index.min(31);
                 appeal.calls_param_often |= last_in_loop >= Some(block);

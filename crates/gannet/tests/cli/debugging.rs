@@ -297,7 +297,10 @@ fn a_heap_profile_names_the_functions_and_lines_that_a_stock_builds_does() {
         project.command("program", "").ok();
         let raw = project.go("tool pprof -raw heap.out").ok();
         let places = raw.lines().filter_map(|line| line.split_once(" main.")?.1.rsplit_once(" s="));
-        places.map(|it| it.0.to_owned()).filter(|it| !it.starts_with("main ")).collect::<BTreeSet<_>>()
+        places
+            .map(|it| it.0.to_owned())
+            .filter(|it| !it.starts_with("main "))
+            .collect::<BTreeSet<_>>()
     };
     let own = places(project.gannet("build -o program"));
     assert_eq!(own, places(project.go("build -o program")));
