@@ -72,8 +72,8 @@ fn an_escape_is_shown_with_its_way_to_the_heap() {
         }\n";
     let project = Project::named("é space", &[("main.go", &main.replace('\n', "\r\n"))]);
     let printed = project.gannet("explain --func main.main").ok();
-    let way = "./main.go:7:7: variable count escapes to the heap: something that points to it does\n\
-        \t./main.go:8:8: it is stored in the composite literal\n\
+    let way = "./main.go:7:1: variable count escapes to the heap: something that points to it does\n\
+        \t./main.go:8:16: it is stored in the composite literal\n\
         \t./main.go:9:5: what holds it is passed to main.keep, which may keep it\n";
     assert_has(&printed, way);
     assert!(!printed.contains("# main.keep"));
