@@ -151,7 +151,7 @@ impl Session {
         command
     }
 
-    /// A go command that sees the same modules and files as this session.
+    /// A go command that sees the same modules and files as this build.
     pub fn go(&self, verb: &str) -> Command {
         let (settings, mut command) = (&self.settings, self.toolchain.go());
         command.current_dir(&self.directory);
