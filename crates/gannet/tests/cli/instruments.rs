@@ -18,6 +18,8 @@ func set(p *int) { *p = 1 }
 func unwatched() { shared.b++ }
 
 func main() {
+	// The detector can miss two accesses that both fault in the same page of its shadow memory.
+	shared.a = 0
 	var group sync.WaitGroup
 	for range 2 {
 		group.Go(func() {
