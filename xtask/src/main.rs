@@ -1,5 +1,6 @@
 //! The checks that are too slow for `cargo test`. Run them as `cargo xtask COMMAND`.
 
+mod allocations;
 mod bench;
 mod conformance;
 mod corpus;
@@ -34,6 +35,8 @@ enum Task {
     Corpus(corpus::Options),
     /// Compare random programs with the stock compiler's, with and without optimization
     Fuzz(fuzz::Options),
+    /// Check that small functions allocate no more than with the stock compiler
+    Allocations(allocations::Options),
 }
 
 fn main() -> anyhow::Result<ExitCode> {
@@ -44,6 +47,7 @@ fn main() -> anyhow::Result<ExitCode> {
         Task::Bench(options) => bench::run(&tools, &options).map(|()| true)?,
         Task::Corpus(options) => corpus::run(&tools, &options)?,
         Task::Fuzz(options) => fuzz::run(&tools, &options)?,
+        Task::Allocations(options) => allocations::run(&tools, &options)?,
     };
     Ok(if passed { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }

@@ -1,6 +1,7 @@
 //! Writing data symbols, and naming immutable ones by their contents.
 
-use gannet_base::{Data, Reloc, RelocKind, Section, Sym};
+use gannet_base::{Data, Reloc, RelocKind, Section, Sym, name};
+use gannet_types::{Field, TypeKind};
 
 use crate::{Catalog, Need};
 
@@ -119,6 +120,20 @@ impl Catalog<'_> {
         let sym = Sym::data(&format!("go:zeros.{size}"));
         let data = Data { size, shared: true, ..Data::new(sym, Section::Scalars) };
         self.need(sym, |_| Need::Data(Box::new(data)))
+    }
+
+    /// In package `runtime`: the word that says where a goroutine keeps the setting of
+    /// `debug.SetPanicOnFault`. Vector loops read it.
+    pub fn fault_flag_offset(&mut self) -> Option<Data> {
+        let runtime = Some(self.cx.package.path).filter(|&path| path == name!("runtime"))?;
+        let goroutine = self.cx.find(runtime, name!("g"))?;
+        let ty = self.cx.entity(goroutine).ty;
+        let TypeKind::Struct(fields) = self.kind(ty) else { return None };
+        let is_flag = |field: &Field| field.member.name == name!("paniconfault");
+        let index = self.fields(fields).iter().position(is_flag)?;
+        let mut data = Data::shared_constant(Sym::data("go:faultFlagOffset"));
+        data.push_word(self.field(ty, index).1);
+        Some(data)
     }
 
     /// The symbol that holds a pointer mask.

@@ -16,6 +16,7 @@ use gannet_ssa::Func;
 use gannet_types::{Context, Package};
 use rayon::prelude::*;
 
+use crate::conversions;
 use crate::instances::{self, Code, Member, lock};
 use crate::library::{Library, for_each_symbol};
 use crate::{Explanation, Input, Instances, Output, Question};
@@ -140,20 +141,17 @@ impl Job<'_> {
 
     /// Takes what has been required as far as optimized functions. Returns whether there was any.
     fn lower_and_optimize(&mut self) -> bool {
-        let Lowered { mut funcs, data, errors } = self.lower();
-        self.clock.charge("lower");
-        self.errors.extend(errors);
+        let (mut funcs, mut data) = (Vec::new(), Vec::new());
+        let is_progress = self.lower_and_read(&mut funcs, &mut data);
+        conversions::prepare(&funcs, &mut self.lowerer, &mut self.library);
+        self.lower_and_read(&mut funcs, &mut data);
         if !self.errors.is_empty() {
             self.wanted.clear();
             return false;
         }
-        let is_progress = !funcs.is_empty() || !data.is_empty();
-        funcs.retain(|func| !instances::is_generic(func) || self.library.claim(func.sym));
-        self.read_callees(&funcs, &data);
         if let Some(question) = &self.question {
             funcs.iter_mut().for_each(|func| question.select(func));
         }
-        self.clock.charge("interface");
 
         let (instances, options) = (self.instances, &self.input.options);
         for wave in instances::separate(&mut funcs, &self.library) {
@@ -172,6 +170,20 @@ impl Job<'_> {
         data.iter().flat_map(|data| &data.relocs).for_each(|reloc| self.want(reloc.target));
         self.data.extend(data);
         self.clock.charge("optimize");
+        is_progress
+    }
+
+    /// Adds what has been required, and reads what is known of its callees. Returns whether there was any.
+    fn lower_and_read(&mut self, all_funcs: &mut Vec<Func>, all_data: &mut Vec<Data>) -> bool {
+        let Lowered { mut funcs, data, errors } = self.lower();
+        self.clock.charge("lower");
+        self.errors.extend(errors);
+        let is_progress = !funcs.is_empty() || !data.is_empty();
+        funcs.retain(|func| !instances::is_generic(func) || self.library.claim(func.sym));
+        self.read_callees(&funcs, &data);
+        self.clock.charge("interface");
+        all_funcs.extend(funcs);
+        all_data.extend(data);
         is_progress
     }
 
@@ -198,6 +210,7 @@ impl Job<'_> {
 
     fn add(&mut self, mut member: Member) {
         self.listing += &member.listing;
+        member.data.iter().for_each(|data| self.lowerer.offer(data));
         self.errors.extend(member.errors.drain(..).map(|(at, text)| Diagnostic::at(at, text)));
         let has_variant = self.library.add_func(&member);
         let func = &member.outline;
@@ -227,9 +240,9 @@ impl Job<'_> {
     }
 
     fn read_callees(&mut self, funcs: &[Func], data: &[Data]) {
-        let (homes, library) = (self.lowerer.homes(), &mut self.library);
         let itabs = || data.iter().filter(|data| data.is_itab);
-        itabs().for_each(|itab| library.add_itab(itab));
+        itabs().for_each(|itab| self.library.add_itab(itab, self.lowerer.type_behind(itab.sym)));
+        let (homes, library) = (self.lowerer.homes(), &mut self.library);
         let mut read = |sym| homes.get(&sym).into_iter().for_each(|&home| library.read(sym, home));
         funcs.iter().for_each(|func| for_each_symbol(func, &mut read));
         itabs().flat_map(|itab| &itab.relocs).for_each(|reloc| read(reloc.target));

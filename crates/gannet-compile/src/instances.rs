@@ -10,7 +10,7 @@
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use gannet_base::{Location, Sym};
+use gannet_base::{Data, Location, Sym};
 use gannet_object::Function;
 use gannet_opt::{Facts, Optimized, Program, Report};
 use gannet_ssa::{AllocKind, Func, Op};
@@ -38,6 +38,7 @@ pub(crate) struct Member {
     /// The function without its body.
     pub outline: Func,
     pub facts: Arc<Facts>,
+    pub data: Vec<Data>,
     pub errors: Vec<(Location, String)>,
     pub listing: String,
     pub report: Option<Report>,
@@ -55,13 +56,13 @@ pub(crate) enum Code {
 }
 
 impl From<Optimized> for Member {
-    fn from(Optimized { func, facts, errors, listing, report }: Optimized) -> Self {
+    fn from(Optimized { func, facts, data, errors, listing, report }: Optimized) -> Self {
         let start = func.location(func.pos);
         let mut outline = Func::new(func.sym, func.signature, start.file, start.line);
         (outline.attrs, outline.captures) = (func.attrs, func.captures.clone());
         outline.profile_name = func.profile_name;
         let code = Arc::new(Mutex::new(Code::Optimized(Box::new(func))));
-        Self { outline, facts, errors, listing, report, code, identity: None }
+        Self { outline, facts, data, errors, listing, report, code, identity: None }
     }
 }
 

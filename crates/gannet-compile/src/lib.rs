@@ -6,6 +6,7 @@
 
 mod anchors;
 mod check;
+mod conversions;
 mod explanation;
 mod generate;
 mod input;

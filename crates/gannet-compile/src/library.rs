@@ -6,6 +6,7 @@
 use std::sync::{Arc, OnceLock};
 
 use gannet_base::{Anchor, Data, Imports, IndexSet, InterfaceWriter, ItemKey, ItemKind, Name, Sym};
+use gannet_lower::NamedType;
 use gannet_opt::{Facts, Program};
 use gannet_ssa::{AllocKind, Func, Op, Part};
 use rustc_hash::FxHashMap;
@@ -18,8 +19,8 @@ use crate::instances::{Member, hash, is_generic};
 enum Knowledge {
     /// With its [variant](Library::variants), if it has one.
     Func(Arc<Facts>, Option<u64>),
-    /// The offset and target of each address in an itab.
-    Table(Vec<(u32, Sym)>),
+    /// The offset and target of each address in an itab, and its concrete type if that has a name.
+    Table(Vec<(u32, Sym)>, Option<NamedType>),
 }
 
 /// The contents of a `Code` item.
@@ -59,18 +60,24 @@ pub struct Library<'a> {
     known: FxHashMap<Sym, Option<Known>>,
     anchors: Anchors,
     variants: Vec<(Sym, u64)>,
+    /// The itab for an interface's first word and another interface's descriptor.
+    conversions: FxHashMap<(Sym, Sym), Sym>,
 }
 
 impl Program for Library<'_> {
     fn facts(&self, func: Sym) -> Option<Arc<Facts>> {
         match &self.get(func)?.knowledge {
             Knowledge::Func(facts, _) => Some(Arc::clone(facts)),
-            Knowledge::Table(_) => None,
+            Knowledge::Table(..) => None,
         }
     }
 
     fn address_in(&self, table: Sym, offset: i64) -> Option<Sym> {
         self.words(table).iter().find(|word| i64::from(word.0) == offset).map(|word| word.1)
+    }
+
+    fn itab(&self, word: Sym, interface: Sym) -> Option<Sym> {
+        self.conversions.get(&(word, interface)).copied()
     }
 }
 
@@ -80,8 +87,8 @@ fn code_key(package: Name, sym: Sym) -> ItemKey {
 
 impl<'a> Library<'a> {
     pub fn new(path: Name, imports: &'a dyn Imports) -> Self {
-        let (known, variants) = Default::default();
-        Self { path, imports, known, anchors: Anchors::new(path), variants }
+        let (known, variants, conversions) = Default::default();
+        Self { path, imports, known, anchors: Anchors::new(path), variants, conversions }
     }
 
     fn get(&self, sym: Sym) -> Option<&Known> {
@@ -90,7 +97,7 @@ impl<'a> Library<'a> {
 
     fn words(&self, table: Sym) -> &[(u32, Sym)] {
         match self.get(table) {
-            Some(Known { knowledge: Knowledge::Table(words), .. }) => words,
+            Some(Known { knowledge: Knowledge::Table(words, _), .. }) => words,
             _ => &[],
         }
     }
@@ -104,7 +111,7 @@ impl<'a> Library<'a> {
         let known = self.get(sym)?;
         Some(*known.identity.get_or_init(|| match &known.knowledge {
             Knowledge::Func(facts, _) => Identity::of(facts),
-            Knowledge::Table(words) => Identity::of(words),
+            Knowledge::Table(words, _) => Identity::of(words),
         }))
     }
 
@@ -135,9 +142,18 @@ impl<'a> Library<'a> {
         variant.is_some()
     }
 
-    pub fn add_itab(&mut self, itab: &Data) {
+    /// The concrete type of a known `itab`, if it has a name.
+    pub fn type_behind(&self, itab: Sym) -> Option<NamedType> {
+        if let Knowledge::Table(_, named) = self.get(itab)?.knowledge { named } else { None }
+    }
+
+    pub fn add_conversion(&mut self, word: Sym, interface: Sym, itab: Sym) {
+        self.conversions.insert((word, interface), itab);
+    }
+
+    pub fn add_itab(&mut self, itab: &Data, named: Option<NamedType>) {
         let words = itab.relocs.iter().map(|reloc| (reloc.offset, reloc.target)).collect();
-        self.add(itab.sym, Knowledge::Table(words), self.path, OnceLock::new());
+        self.add(itab.sym, Knowledge::Table(words, named), self.path, OnceLock::new());
     }
 
     fn add(&mut self, sym: Sym, knowledge: Knowledge, home: Name, identity: OnceLock<Identity>) {
@@ -185,7 +201,7 @@ impl<'a> Library<'a> {
             let mut knowledge = known.knowledge.clone();
             let (mut named, mut refs) = (IndexSet::default(), Vec::new());
             match &mut knowledge {
-                Knowledge::Table(words) => named.extend(words.iter().map(|word| word.1)),
+                Knowledge::Table(words, _) => named.extend(words.iter().map(|word| word.1)),
                 Knowledge::Func(facts, _) => {
                     if let Some(body) = &mut Arc::make_mut(facts).body {
                         for_each_symbol(body, |sym| _ = named.insert(sym));

@@ -1,10 +1,11 @@
 //! Assignments and declarations of variables.
 
 use gannet_base::Pos;
-use gannet_ssa::AllocKind;
+use gannet_ssa::{AllocKind, Intrinsic, Op, Ty};
 use gannet_types::tree::{BinaryOp, Body, Builtin, ExprId, ExprKind};
 use gannet_types::{Basic, Type, TypeKind};
 
+use crate::captures::has_no_array;
 use crate::compare::Typed;
 use crate::memory::{Place, Val};
 use crate::routine::Routine;
@@ -37,12 +38,7 @@ impl Routine<'_, '_> {
             (_, []) => targets.iter().for_each(|&target| {
                 if let ExprKind::Define(local) = self.body.exprs[target].kind {
                     self.define(local, None);
-                    let ty = self.local_type(local);
-                    if let (true, TypeKind::Slice(element)) =
-                        (self.code.captures.usage[local].appended, self.kind(ty))
-                    {
-                        self.reserve_for_appends(local, element);
-                    }
+                    self.reserve_for_appends(local);
                 }
             }),
             (&[target], &[value]) => self.assign_one(target, value),
@@ -91,20 +87,18 @@ impl Routine<'_, '_> {
         {
             return self.append_to_entry(target, value, &self.exprs(args)[1..], spread);
         }
-        if self.is_header_data(target) {
-            self.hoist(value);
-            let (pointer, place) = (self.integer_to_pointer(value), self.place(target));
-            return self.store(&place, &pointer.into(), Type::basic(Basic::UnsafePointer));
-        }
         let mut val = self.evaluate(value);
         if let ExprKind::Local(local) = self.body.exprs[value].kind
             && self.code.captures.usage[local].handover == Some(value)
         {
-            val = self.leave_reserve(value, val, ty);
+            val = self.leave_reserve(local, val, ty);
         }
         let to = if let ExprKind::Blank = kind { ty } else { self.type_of(target) };
         let val = self.coerce_operand(value, val, to);
         self.assign(target, (val, to));
+        if let (ExprKind::Define(local), true) = (kind, has_no_array(self.body, value)) {
+            self.reserve_for_appends(local);
+        }
     }
 
     /// `m[k] = append(m[k], added...)`, which finds the entry only once.
@@ -174,8 +168,37 @@ impl Routine<'_, '_> {
                     val = self.own(val, ty);
                 }
                 let place = self.target_place(target);
-                self.store(&place, &val, ty);
+                self.write(target, &place, &val, ty);
             }
+        }
+    }
+
+    /// Puts `val` in `place`, which is where `target` is.
+    fn write(&mut self, target: ExprId, place: &Place, val: &Val, ty: Type) {
+        if self.is_header_data(target) {
+            return self.store_header_data(place, val.scalar());
+        }
+        if let (&Place::Memory(mut object, _), Val::Parts(parts)) = (place, val)
+            && parts.iter().any(|&part| self.ty(part) == Ty::Ptr)
+        {
+            while let Op::PtrAdd(base, _) = self.b.func.ops[object] {
+                object = base;
+            }
+            if matches!(self.b.func.ops[object], Op::Alloc(_)) && self.is_behind_pointer(target) {
+                let values = [&[object], &parts[..]].concat();
+                self.intrinsic(Intrinsic::StoresThrough, &values, Ty::Void);
+            }
+        }
+        self.store(place, val, ty);
+    }
+
+    fn is_behind_pointer(&mut self, target: ExprId) -> bool {
+        match self.body.exprs[target].kind {
+            ExprKind::Field(x, _) => self.is_behind_pointer(x),
+            ExprKind::Index(x, _) => {
+                !matches!(self.kind_of(x), TypeKind::Array(..)) || self.is_behind_pointer(x)
+            }
+            kind => matches!(kind, ExprKind::Deref(_)),
         }
     }
 
@@ -202,7 +225,7 @@ impl Routine<'_, '_> {
         let may_panic = matches!(op, BinaryOp::Div | BinaryOp::Rem | BinaryOp::Shl | BinaryOp::Shr);
         let (place, new) = if self.map_index(target).is_none() {
             let (place, operand) = (self.place(target), self.expr(value));
-            let old = self.load(&place, ty);
+            let old = self.read(target, &place, ty);
             (place, apply(self, old, operand))
         } else if may_panic {
             // A panic must not leave a new key behind.
@@ -215,6 +238,6 @@ impl Routine<'_, '_> {
             let old = self.load(&place, ty);
             (place, apply(self, old, operand))
         };
-        self.store(&place, &new, ty);
+        self.write(target, &place, &new, ty);
     }
 }

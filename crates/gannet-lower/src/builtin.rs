@@ -2,7 +2,7 @@
 
 use gannet_abi::Helper;
 use gannet_base::name;
-use gannet_ssa::{AllocKind, Cond, Inlining, Ty, UnOp, Value};
+use gannet_ssa::{AllocKind, Cond, Fate, Inlining, Op, Ty, UnOp, Value};
 use gannet_types::tree::{BinaryOp, Builtin, ExprId, ExprKind};
 use gannet_types::{Basic, List, Type, TypeKind};
 
@@ -75,7 +75,19 @@ impl Routine<'_, '_> {
             Builtin::Sizeof => self.shape(ty).size,
             Builtin::Alignof => self.shape(ty).align.into(),
             Builtin::Offsetof(depth) => self.offset_of(first, depth),
+            Builtin::Len if self.slice_behind(first, 1).is_some() => {
+                self.hoist(first);
+                return Some(self.transient(first).all()[1].into());
+            }
             Builtin::Len => return self.rune_count(first).map(Val::from),
+            Builtin::Delete if args.len() == 2 && self.borrows_bytes(args[1]) => {
+                self.hoist_operands(expr);
+                let (map, key) = (self.scalar(first), self.map_types(ty).0);
+                let key = self.transient_key(args[1], key);
+                self.at_expr(expr);
+                self.map_delete(ty, map, &key);
+                return Some(Val::NOTHING);
+            }
             Builtin::Append if spread => return self.append_zeros(expr, args),
             _ => return None,
         };
@@ -186,12 +198,30 @@ impl Routine<'_, '_> {
         let sizes: Vec<Value> = args.iter().map(|arg| self.as_word(arg)).collect();
         let size = sizes.first().copied().unwrap_or_else(|| self.word(0));
         match self.kind(ty) {
-            TypeKind::Slice(element) => self.make_slice(element, size, sizes[sizes.len() - 1]),
+            TypeKind::Slice(element) => {
+                let slice = self.make_slice(element, size, sizes[sizes.len() - 1]);
+                self.note_computed_size(expr, slice.all()[0]);
+                slice
+            }
             TypeKind::Map(..) => self.make_map(ty, size).into(),
             _ => {
                 let descriptor = self.descriptor(ty);
                 Val::Parts(self.call_helper(Helper::MakeChan, &[descriptor, size]))
             }
+        }
+    }
+
+    /// The stock compiler allocates the `array` of `make` unless it sees a constant or a variable.
+    fn note_computed_size(&mut self, make: ExprId, array: Value) {
+        let ExprKind::Builtin(_, sizes, _) = self.body.exprs[make].kind else { return };
+        let is_plain = |&size: &ExprId| match self.body.exprs[size].kind {
+            ExprKind::Local(local) => !self.code.captures.usage[local].assigned,
+            kind => matches!(kind, ExprKind::Const(_) | ExprKind::Convert(_)),
+        };
+        if let (Op::Alloc(id), false) =
+            (self.b.func.ops[array], self.exprs(sizes).last().is_some_and(is_plain))
+        {
+            self.b.func.allocs[id].fate = Fate::Heap;
         }
     }
 

@@ -1,11 +1,9 @@
 //! Calls of functions, methods and func values.
 
 use gannet_base::{Abi, RelocKind, Sym, name};
-use gannet_ssa::{Intrinsic, Op, Terminator, Ty, Value};
+use gannet_ssa::Terminator;
 use gannet_types::tree::{ExprId, ExprKind};
-use gannet_types::{
-    Directives, Entity, EntityKind, List, Member, Method, MethodTarget, Signature, Type, TypeKind,
-};
+use gannet_types::{Entity, List, Member, Method, MethodTarget, Signature, Type, TypeKind};
 
 use crate::compare::Typed;
 use crate::convention::{Callee, ConventionKey};
@@ -34,27 +32,21 @@ impl Routine<'_, '_> {
         let closure = match self.body.exprs[callee].kind {
             _ if self.evaluated_early(callee).is_some() => self.scalar(callee),
             ExprKind::Func(func, type_args) => {
-                if let Some(val) = self.special_by_syntax(func, args) {
+                if let Some(val) = self.special_by_syntax(func, signature, args) {
                     return val;
                 }
-                let (type_args, kept) =
-                    (self.concrete_list(type_args), self.pointers_to_keep(func, args));
-                let vals = arguments(self);
-                let results = self.call_declared(func, type_args, &vals);
-                kept.into_iter().for_each(|pointer| self.effect(Op::KeepAlive(pointer)));
-                return results;
+                let (type_args, vals) = (self.concrete_list(type_args), arguments(self));
+                return self.call_declared(func, type_args, &vals);
             }
             ExprKind::Method(x, func) => {
                 let (member, receiver_type) = (self.member_of(func), self.type_of(x));
                 self.note_reflection(callee, member, args.first().copied());
                 let (_, type_args) =
                     self.catalog().defined_base(receiver_type).expect("a receiver");
-                let (receiver, kept) = (self.expr(x), self.pointers_to_keep(func, args));
+                let receiver = self.expr(x);
                 let mut vals = arguments(self);
                 vals.insert(0, receiver);
-                let results = self.call_declared(func, type_args, &vals);
-                kept.into_iter().for_each(|pointer| self.effect(Op::KeepAlive(pointer)));
-                return results;
+                return self.call_declared(func, type_args, &vals);
             }
             ExprKind::AbstractMethod(x, member) => {
                 self.note_reflection(callee, member, args.first().copied());
@@ -75,13 +67,19 @@ impl Routine<'_, '_> {
         match self.body.exprs[expr].kind {
             ExprKind::Func(func, type_args) => {
                 let type_args = self.concrete_list(type_args);
-                Some(self.catalog().func(func, type_args))
+                let sym = self.catalog().func(func, type_args);
+                self.note_holder(sym, func);
+                Some(sym)
             }
             ExprKind::MethodExpr(ty, member) => {
                 self.note_reflection(expr, member, None);
                 let ty = self.concrete(ty);
                 let method = self.find_method(ty, member).expect("the type has the method");
-                Some(self.catalog().method(ty, &method))
+                let sym = self.catalog().method(ty, &method);
+                if let MethodTarget::Declared(func, _) = method.target {
+                    self.note_holder(sym, func);
+                }
+                Some(sym)
             }
             _ => None,
         }
@@ -149,32 +147,6 @@ impl Routine<'_, '_> {
         vals
     }
 
-    /// Whether a pointer that is converted to an integer in a call of `func` outlasts the call.
-    pub fn keeps_integers_alive(&mut self, func: Entity) -> bool {
-        let entity = self.catalog().cx.entity(func);
-        matches!(entity.kind, EntityKind::Func { has_body: false, .. })
-            || entity.directives.has(Directives::UINTPTRESCAPES)
-            || entity.directives.has(Directives::UINTPTRKEEPALIVE)
-    }
-
-    /// The pointers that must outlast a call of `func` with `args`.
-    fn pointers_to_keep(&mut self, func: Entity, args: &[ExprId]) -> Vec<Value> {
-        let mut kept = Vec::new();
-        if !self.keeps_integers_alive(func) {
-            return kept;
-        }
-        let escapes = self.catalog().cx.entity(func).directives.has(Directives::UINTPTRESCAPES);
-        for &arg in args {
-            let Some(pointer) = self.pointer_behind(arg) else { continue };
-            let pointer = self.evaluate_now(pointer).scalar();
-            if escapes {
-                self.intrinsic(Intrinsic::Escape, &[pointer], Ty::Void);
-            }
-            kept.push(pointer);
-        }
-        kept
-    }
-
     /// Calls a declared function or method, whose receiver is the first of `args`.
     pub fn call_declared(&mut self, func: Entity, type_args: List<Type>, args: &[Val]) -> Val {
         match self.lowerer.special(func) {
@@ -191,6 +163,9 @@ impl Routine<'_, '_> {
             self.lowerer.require(sym);
         } else if self.lowerer.config.assembly.definition(sym.name()) == Some(Abi::Zero) {
             (sym, key.abi) = (Sym::new(sym.name(), Abi::Zero), Abi::Zero);
+        }
+        if !self.addresses.is_empty() {
+            self.note_holder(sym, func);
         }
         let (code, convention) = (self.address_of(sym), self.lowerer.convention(key));
         let results = self.emit_call(Callee::Code(code), &convention, args);

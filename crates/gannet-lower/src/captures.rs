@@ -12,6 +12,10 @@ use gannet_types::tree::{
 use gannet_types::{List, Type, TypeKind};
 use rustc_hash::{FxHashMap, FxHashSet};
 
+/// What a closure and a declaration add to the size of a function.
+const CLOSURE_SIZE: u32 = 15;
+const DECLARATION_SIZE: u32 = 3;
+
 /// Source that becomes one function.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Unit {
@@ -32,6 +36,8 @@ pub struct UnitInfo {
     pub defers: usize,
     /// Its `defer` statements that run at most once.
     pub single_defers: Vec<StmtId>,
+    /// About how many names, operators and statements it has, with those of its closures.
+    pub size: u32,
 }
 
 /// How a local variable is used.
@@ -94,6 +100,7 @@ pub fn analyze(body: &Body, args: List<Type>, catalog: &mut Catalog) -> Captures
         jumped_to: gotos.collect(),
         open: Vec::new(),
         loop_depth: 0,
+        size: 0,
     };
     walk.func(Body::ROOT);
     walk.result
@@ -117,6 +124,20 @@ pub fn appended_local(body: &Body, expr: ExprId) -> Option<LocalId> {
     };
     let ExprKind::Local(local) = body.exprs[args.of(&body.expr_lists)[0]].kind else { return None };
     Some(local)
+}
+
+/// Whether `expr`, if it is a slice, is plainly one of capacity zero.
+pub fn has_no_array(body: &Body, expr: ExprId) -> bool {
+    let is_zero = |&size: &ExprId| matches!(body.exprs[size].kind, ExprKind::Const(id) if body.constants[id].to_bits() == 0);
+    match body.exprs[expr].kind {
+        ExprKind::Nil => true,
+        ExprKind::Composite(elements) => elements.is_empty(),
+        ExprKind::Convert(x) => matches!(body.exprs[x].kind, ExprKind::Nil),
+        ExprKind::Builtin(Builtin::Make, sizes, _) => {
+            sizes.of(&body.expr_lists).iter().all(is_zero)
+        }
+        _ => false,
+    }
 }
 
 /// Calls `visit` with each operand of `expr`, in source order.
@@ -168,6 +189,7 @@ struct Walk<'w, 'a> {
     jumped_to: FxHashSet<StmtId>,
     open: Vec<Open>,
     loop_depth: u32,
+    size: u32,
 }
 
 impl Walk<'_, '_> {
@@ -193,8 +215,11 @@ impl Walk<'_, '_> {
         });
         let info = UnitInfo { number, ..UnitInfo::default() };
         self.open.push(Open { unit, info, loop_depth: self.loop_depth, literals: 0, loops: 0 });
+        let outside = self.size;
         walk(self);
-        let open = self.open.pop().expect("pushed above");
+        let mut open = self.open.pop().expect("pushed above");
+        open.info.size = self.size - outside;
+        self.size += CLOSURE_SIZE;
         self.result.units.insert(unit, open.info);
     }
 
@@ -245,6 +270,7 @@ impl Walk<'_, '_> {
 
     fn target(&mut self, target: ExprId) {
         if let ExprKind::Define(local) = self.body.exprs[target].kind {
+            self.size += DECLARATION_SIZE;
             return self.declare(local);
         }
         self.expr(target);
@@ -255,6 +281,14 @@ impl Walk<'_, '_> {
 
     fn expr(&mut self, expr: ExprId) {
         self.note_sharing(expr);
+        self.size += match self.body.exprs[expr].kind {
+            ExprKind::Field(x, _) => !matches!(self.body.exprs[x].kind, ExprKind::Deref(_)) as u32,
+            ExprKind::AddressOf(x) => {
+                !matches!(self.body.exprs[x].kind, ExprKind::Field(..)) as u32
+            }
+            ExprKind::Convert(_) | ExprKind::Type => 0,
+            _ => 1,
+        };
         let addressed = match self.body.exprs[expr].kind {
             ExprKind::Local(local) => return self.mention(local),
             ExprKind::Closure(func) => return self.func(func),
@@ -299,7 +333,7 @@ impl Walk<'_, '_> {
         }
     }
 
-    /// Takes back the two mentions in `s = append(s, ...)`.
+    /// Takes back the mentions in `s = append(s, ...)` and `s = nil`.
     fn note_growth(&mut self, targets: &[ExprId], values: &[ExprId]) {
         if let (&[target], &[value]) = (targets, values)
             && let ExprKind::Builtin(Builtin::Append, args, _) = self.body.exprs[value].kind
@@ -307,6 +341,12 @@ impl Walk<'_, '_> {
             && matches!(self.body.exprs[target].kind, ExprKind::Local(local) if local == grown)
         {
             self.count_sharing(target, -2);
+        }
+        if let (&[target], &[value]) = (targets, values)
+            && !matches!(self.body.exprs[target].kind, ExprKind::Define(_))
+            && has_no_array(self.body, value)
+        {
+            self.count_sharing(target, -1);
         }
     }
 
@@ -345,6 +385,7 @@ impl Walk<'_, '_> {
 
     fn stmt(&mut self, id: StmtId) {
         let body = self.body;
+        self.size += !matches!(body.stmts[id].kind, StmtKind::Expr(_) | StmtKind::Block(_)) as u32;
         match body.stmts[id].kind {
             StmtKind::Expr(x) | StmtKind::Go(x) => self.expr(x),
             StmtKind::Assign(targets, values) => {

@@ -48,7 +48,7 @@ impl<'a> Routine<'_, 'a> {
             set_mask_bit(&mut mask, offset.into());
         }
         let (layout, kind) = (self.lowerer.raw_layout(size, &mask), AllocKind::Closure(func));
-        let id = self.b.func.allocs.push(Alloc { layout, count: 1, kind, name });
+        let id = self.b.func.allocs.push(Alloc::new(layout, 1, kind, name));
         let values = self.b.func.new_list(values);
         self.b.add(Op::Closure(id, values), Ty::Ptr)
     }

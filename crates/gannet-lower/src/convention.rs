@@ -6,7 +6,9 @@ use std::sync::Arc;
 
 use gannet_abi::{Helper, Passing, Retention};
 use gannet_base::{Abi, Sym, name};
-use gannet_ssa::{AllocKind, Leak, Op, Part, Signature, SignatureData, Terminator, Ty, Value};
+use gannet_ssa::{
+    AllocKind, Leak, NewArray, Op, Part, Signature, SignatureData, Terminator, Ty, Value,
+};
 use gannet_types::{List, Type, TypeKind};
 use smallvec::SmallVec;
 
@@ -73,6 +75,7 @@ impl Lowerer<'_> {
         let params = self.parts(&layout.params, true);
         let signature = Signature::new(&SignatureData {
             abi: key.abi,
+            array: None,
             leaks: key.no_escape.then(|| vec![Leak::None; params.len()]),
             params,
             results: self.parts(&layout.results, false),
@@ -132,6 +135,7 @@ impl Lowerer<'_> {
                 results: helper.results().map(|scalar| Part::Register(ty_of(scalar), 0)).collect(),
                 frame_size: end.next_multiple_of(8),
                 leaks: Some(leaks.collect()),
+                array: None,
             };
             (helper.sym(), Signature::new(&signature))
         })
@@ -148,9 +152,23 @@ impl Routine<'_, '_> {
     /// Calls `sym`, which takes, gives and keeps the same as `helper`.
     pub fn call_like(&mut self, helper: Helper, sym: Sym, args: &[Value]) -> Parts {
         let (_, signature) = self.lowerer.helper(helper);
+        self.call_with(signature, sym, args)
+    }
+
+    /// Calls the `helper` that makes an array, which the optimizer may put in the frame instead.
+    pub fn call_for_array(&mut self, helper: Helper, array: NewArray, args: &[Value]) -> Parts {
+        let (sym, plain) = self.lowerer.helper(helper);
+        let described = || {
+            Signature::new(&SignatureData { array: Some(array), ..SignatureData::clone(&plain) })
+        };
+        let signature = *self.lowerer.array_helpers.entry(array).or_insert_with(described);
+        self.call_with(signature, sym, args)
+    }
+
+    fn call_with(&mut self, signature: Signature, sym: Sym, args: &[Value]) -> Parts {
         let mut values = Values::new();
         values.push(self.address_of(sym));
-        assert_eq!(args.len(), signature.params.len(), "the arguments of {helper:?}");
+        assert_eq!(args.len(), signature.params.len(), "the arguments of {sym}");
         for (&arg, &part) in args.iter().zip(&signature.params) {
             values.push(self.cast_address(arg, part_ty(part)));
         }
@@ -171,6 +189,7 @@ impl Routine<'_, '_> {
             Callee::Code(value) | Callee::Closure(value) => value,
         });
         self.flatten(&convention.params, args, &mut values);
+        let held = self.hold_addresses(callee, &mut values[1..]);
         let mut parts = Values::new();
         for part in &signature.results {
             if let &Part::Memory(layout, _) = part {
@@ -190,6 +209,7 @@ impl Routine<'_, '_> {
             _ => self.b.add(Op::Result(call, index), part_ty(part)),
         });
         let results: Values = results.collect();
+        self.keep_all_alive(&held);
         let mut results = self.assemble(&convention.results, &results);
         if results.len() == 1 { results.remove(0) } else { Val::Tuple(results.into_vec()) }
     }

@@ -1,7 +1,7 @@
 //! Conversions, written and implied.
 
 use gannet_ssa::{Bounds, Op, Ty, Value};
-use gannet_types::tree::{BinaryOp, ExprId, ExprKind};
+use gannet_types::tree::{ExprId, ExprKind};
 use gannet_types::{Basic, Type, TypeKind};
 
 use crate::arithmetic::is_signed;
@@ -24,10 +24,12 @@ impl Routine<'_, '_> {
     /// Like [`coerce`](Self::coerce), for the value of `expr`.
     pub fn coerce_operand(&mut self, expr: ExprId, val: Val, to: Type) -> Val {
         let from = self.type_of(expr);
-        match from != to && self.catalog().interface(to).is_some() {
-            true => self.aside_at(self.body.exprs[expr].pos, |this| this.coerce(val, from, to)),
-            false => val,
+        if from == to || self.catalog().interface(to).is_none() {
+            return val;
         }
+        self.aside_at(self.body.exprs[expr].pos, |this| {
+            this.constant_in_interface(expr, to).unwrap_or_else(|| this.coerce(val, from, to))
+        })
     }
 
     /// The value of the conversion `expr` of `x`.
@@ -42,7 +44,14 @@ impl Routine<'_, '_> {
             (UINTPTR, UNSAFE_POINTER) if self.checks_pointers() => {
                 self.checked_pointer(expr, x).into()
             }
-            (UINTPTR, UNSAFE_POINTER) => self.integer_to_pointer(x).into(),
+            (UINTPTR, UNSAFE_POINTER) => {
+                let integer = self.scalar(x);
+                self.integer_to_pointer(integer).into()
+            }
+            (UNSAFE_POINTER, UINTPTR) => {
+                let pointer = self.scalar(x);
+                self.pointer_to_integer(pointer).into()
+            }
             (TypeKind::Slice(_), TypeKind::Pointer(array)) => {
                 self.array_in_slice(expr, x, array).into()
             }
@@ -89,52 +98,16 @@ impl Routine<'_, '_> {
         if self.kind_of(x) == UNSAFE_POINTER { Some(x) } else { self.pointer_behind(x) }
     }
 
-    /// `unsafe.Pointer(x)`. Arithmetic on a pointer within `x` keeps to that pointer's object.
-    pub fn integer_to_pointer(&mut self, x: ExprId) -> Value {
-        if self.is_header_data(x) {
-            let field = self.place(x);
-            return self.load(&field, Type::basic(Basic::UnsafePointer)).scalar();
-        }
-        if let ExprKind::Binary(BinaryOp::Add, base, offset) = self.body.exprs[x].kind
-            && let Some(pointer) = self.pointer_behind(base)
-            && self.origin(offset).is_none()
-        {
-            let (pointer, offset) = (self.scalar(pointer), self.scalar(offset));
-            return self.offset_by(pointer, offset);
-        }
-        let origin = self.origin(x).map(|pointer| self.evaluate_now(pointer).scalar());
-        let address = self.scalar(x);
-        self.b.add(Op::IntToPtr(address, origin), Ty::Ptr)
-    }
-
-    /// The pointer from which the integer `expr` is computed, if any.
-    fn origin(&mut self, expr: ExprId) -> Option<ExprId> {
-        match self.body.exprs[expr].kind {
-            ExprKind::Convert(_) => self.pointer_behind(expr),
-            ExprKind::Unary(_, x) | ExprKind::Binary(BinaryOp::Shl | BinaryOp::Shr, x, _) => {
-                self.origin(x)
-            }
-            ExprKind::Binary(_, x, y) => self.origin(x).or_else(|| self.origin(y)),
-            _ => None,
-        }
-    }
-
-    /// Whether `expr` is the `Data` field of a header that a pointer leads to. That is a pointer in
-    /// all but its type.
-    pub fn is_header_data(&mut self, expr: ExprId) -> bool {
-        let ExprKind::Field(x, 0) = self.body.exprs[expr].kind else { return false };
-        matches!(self.body.exprs[x].kind, ExprKind::Deref(_)) && self.is_data_field(expr)
-    }
-
-    /// Whether `expr` is the `Data` field of a `reflect.SliceHeader` or `reflect.StringHeader`.
-    pub fn is_data_field(&mut self, expr: ExprId) -> bool {
-        let ExprKind::Field(x, 0) = self.body.exprs[expr].kind else { return false };
-        if self.body.exprs[expr].ty != Type::basic(Basic::Uintptr) {
+    /// Whether `expr` is `unsafe.Pointer(f())` for an integer result, as with `reflect.Value.Pointer`.
+    /// No other call may come between the two.
+    pub fn is_pointer_from_call(&mut self, expr: ExprId) -> bool {
+        let ExprKind::Convert(mut x) = self.body.exprs[expr].kind else { return false };
+        if self.kind_of(expr) != UNSAFE_POINTER {
             return false;
         }
-        let ty = self.type_of(x);
-        ["SliceHeader", "StringHeader"]
-            .iter()
-            .any(|name| self.catalog().is_named(ty, "reflect", name))
+        while let (ExprKind::Convert(inner), UINTPTR) = (self.body.exprs[x].kind, self.kind_of(x)) {
+            x = inner;
+        }
+        matches!(self.body.exprs[x].kind, ExprKind::Call(..)) && self.kind_of(x) == UINTPTR
     }
 }

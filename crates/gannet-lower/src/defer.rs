@@ -17,6 +17,7 @@ use gannet_types::tree::{ExprId, ExprKind, FuncId, StmtId};
 use gannet_types::{Basic, Type, TypeKind};
 use rustc_hash::FxHashMap;
 
+use crate::addresses::Hold;
 use crate::convention::{Callee, Convention, ConventionKey, PLAIN_FUNC};
 use crate::memory::{MAX_INLINE_OBJECT, Place, Val};
 use crate::routine::Routine;
@@ -243,17 +244,28 @@ impl Routine<'_, '_> {
         }
         for &arg in self.exprs(args) {
             if !matches!(self.body.exprs[arg].kind, ExprKind::Const(_) | ExprKind::Nil) {
-                let is_direct =
-                    callee.is_some_and(|callee| self.treats_integers_as_pointers(callee));
-                operands.push(self.pointer_behind(arg).filter(|_| is_direct).unwrap_or(arg));
+                operands.push(arg);
             }
         }
 
-        let mut captured = Vec::new();
+        let holds = callee.is_some_and(|callee| self.may_hold_addresses(callee));
+        let (mut captured, mut are_addresses, mut held) = (Vec::new(), Vec::new(), Vec::new());
         for &operand in &operands {
-            let (val, ty) = (self.expr(operand), self.type_of(operand));
+            let (mut val, ty) = (self.expr(operand), self.type_of(operand));
+            let mut pointer = None;
+            if let (true, Val::Parts(parts)) = (holds, &mut val) {
+                // An address waits as a pointer. Whatever else is computed from one must not move.
+                pointer = parts.first().and_then(|&first| self.addresses.pointer_of(first));
+                match pointer.filter(|_| parts.len() == 1) {
+                    Some(pointer) => parts[0] = pointer,
+                    None => held.extend(self.hold(Hold::OnHeap, parts)),
+                }
+                pointer.take_if(|_| parts.len() > 1);
+            }
+            are_addresses.push(pointer.is_some());
             self.capture_value(&val, ty, &mut captured);
         }
+        captured.extend(held);
         self.at(pos);
         if let Some(ExprKind::AbstractMethod(receiver, _)) =
             callee.map(|callee| self.body.exprs[callee].kind)
@@ -267,12 +279,16 @@ impl Routine<'_, '_> {
         let (sym, convention) = (self.wrapper_sym(is_go), self.plain_convention());
         self.nest(sym, pos, convention, &captured, |wrapper, _, mut captures| {
             wrapper.b.func.attrs.func_id = WRAPPER_ID;
-            for &operand in &operands {
+            for (&operand, is_address) in operands.iter().zip(are_addresses) {
                 let ty = wrapper.type_of(operand);
-                let val = wrapper.captured_value(ty, &mut captures);
+                let mut val = wrapper.captured_value(ty, &mut captures);
+                if is_address {
+                    val = wrapper.pointer_to_integer(val.scalar()).into();
+                }
                 wrapper.evaluated.insert(operand, val);
             }
             wrapper.expr(call);
+            wrapper.keep_all_alive(captures);
             if is_go && is_declared {
                 wrapper.name_started_function();
             }
@@ -291,10 +307,10 @@ impl Routine<'_, '_> {
         called.inspect(|&called| self.mark(RelocKind::Keep, called, 0));
     }
 
-    fn treats_integers_as_pointers(&mut self, callee: ExprId) -> bool {
+    fn may_hold_addresses(&mut self, callee: ExprId) -> bool {
         match self.body.exprs[callee].kind {
-            ExprKind::Func(func, _) | ExprKind::Method(_, func) => self.keeps_integers_alive(func),
-            _ => false,
+            ExprKind::Func(func, _) | ExprKind::Method(_, func) => self.hold_of(func).is_some(),
+            _ => !self.lowerer.in_runtime,
         }
     }
 

@@ -1,7 +1,7 @@
 //! Tells debuggers about variables, blocks and constants.
 //!
-//! Without optimization each variable gets a pinned object, which holds either the variable or its
-//! address, and each statement starts with a mark. Otherwise describing changes no instruction.
+//! Without optimization each variable gets an object, which holds either the variable or its address,
+//! and each statement starts with a mark. Otherwise describing changes no instruction.
 
 use std::rc::Rc;
 
@@ -267,12 +267,12 @@ impl Routine<'_, '_> {
     fn keep(&mut self, place: &mut Place, ty: Type) -> Home {
         if let Place::Memory(..) = place {
             let address = self.address(place);
-            let cell = self.allocate(POINTER, AllocKind::Pinned, name!("address"));
+            let cell = self.allocate(POINTER, AllocKind::Temporary, name!("address"));
             self.store_scalar(cell, 0, address);
             return Home::Cell(cell);
         }
         let val = self.load(place, ty);
-        let object = self.allocate(ty, AllocKind::Pinned, name!("variable"));
+        let object = self.allocate(ty, AllocKind::Temporary, name!("variable"));
         *place = Place::Memory(object, 0);
         self.store(place, &val, ty);
         Home::Object(object)

@@ -26,7 +26,7 @@ impl Routine<'_, '_> {
             | ExprKind::Index(..)
             | ExprKind::Deref(_) => {
                 let place = self.place(expr);
-                self.load(&place, ty)
+                self.read(expr, &place, ty)
             }
             ExprKind::Func(..) | ExprKind::MethodExpr(..) => {
                 let sym = self.named_func(expr).expect("the expression names a function");

@@ -92,6 +92,7 @@ impl Lowerer<'_> {
 
 fn apply_directives(directives: Directives, attrs: &mut Attrs) {
     attrs.no_split = directives.has(Directives::NOSPLIT);
+    attrs.addresses_escape = directives.has(Directives::UINTPTRESCAPES);
     attrs.never_watched = directives.has(Directives::NORACE);
     attrs.says_no_inline = directives.has(Directives::NOINLINE);
     attrs.system_stack = directives.has(Directives::SYSTEMSTACK);
@@ -121,6 +122,8 @@ impl Routine<'_, '_> {
     pub fn run(&mut self, id: FuncId, params: &[Val]) {
         let func = &self.body.funcs[id];
         (self.unit, self.owner) = (Unit::Func(id), (id, self.b.func.sym.name()));
+        let size = self.code.captures.units[&self.unit].size;
+        self.b.func.attrs.source_size = size.try_into().unwrap_or(u16::MAX);
         self.describe_signature(id);
         if self.lowerer.config.explains {
             self.start_inquiry(&func.params);
@@ -135,6 +138,7 @@ impl Routine<'_, '_> {
                 || self.keeps_variables();
             if is_used && !defers && !self.locals.contains_key(&result) {
                 self.define(result, None);
+                self.reserve_for_appends(result);
             }
         }
         if defers {
@@ -248,7 +252,9 @@ impl Routine<'_, '_> {
         let mut vals = self.operands_as(values, &types);
         self.at(pos);
         for ((val, &value), &ty) in vals.iter_mut().zip(values).zip(&types) {
-            *val = self.leave_reserve(value, val.clone(), ty);
+            if let ExprKind::Local(local) = self.body.exprs[value].kind {
+                *val = self.leave_reserve(local, val.clone(), ty);
+            }
         }
         let returns_here = self.loop_body.is_none() && !self.deferring.is_active();
         let is_seen = self.keeps_variables() || results.iter().any(|&it| self.is_by_reference(it));
@@ -282,7 +288,10 @@ impl Routine<'_, '_> {
         let results = self.body.funcs[self.owner.0].results.iter().map(|result| {
             let ty = self.local_type(*result);
             match self.locals.get(result).cloned() {
-                Some(place) => self.load(&place, ty),
+                Some(place) => {
+                    let val = self.load(&place, ty);
+                    self.leave_reserve(*result, val, ty)
+                }
                 None => self.zero(ty),
             }
         });

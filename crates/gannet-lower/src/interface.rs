@@ -3,14 +3,17 @@
 use gannet_abi::runtime::{HASH_OFFSET, ITAB_METHODS_OFFSET, ITAB_TYPE_OFFSET};
 use gannet_abi::{DataExt, Helper, INTERFACE_METHOD_SIZE};
 use gannet_base::{Data, RelocKind, Section, Sym, name};
-use gannet_ssa::{Alloc, AllocKind, BinOp, Cond, Op, Ty, UnOp, Value};
-use gannet_types::tree::ExprId;
+use gannet_ssa::{Alloc, AllocKind, BinOp, Cond, Intrinsic, Op, Ty, UnOp, Value};
+use gannet_types::tree::{ExprId, ExprKind};
 use gannet_types::{Basic, Member, Type, TypeKind};
 use smallvec::smallvec;
 
 use crate::convention::{Callee, ConventionKey};
 use crate::memory::{Place, Val};
 use crate::routine::Routine;
+
+/// A larger constant is built each time, lest a sparse literal swell the executable.
+const MAX_CONSTANT_SIZE: u64 = 1 << 20;
 
 impl Routine<'_, '_> {
     pub fn is_empty_interface(&mut self, ty: Type) -> bool {
@@ -39,13 +42,19 @@ impl Routine<'_, '_> {
             let [word, data] = val.parts();
             return Val::of(&[self.change_interface(word, from, to), data]);
         }
+        Val::of(&[self.first_word(from, to), self.data_word(val, from)])
+    }
+
+    /// The first word of a `to` that is being made from the concrete type `from`.
+    fn first_word(&mut self, from: Type, to: Type) -> Value {
         let (word, descriptor) = (self.type_word_sym(from, to), self.catalog().descriptor(from));
         self.mark(RelocKind::UseInterface, descriptor, 0);
+        self.lowerer.conversions.note_type(word, from);
         if word != descriptor {
             // With the itab at hand, the optimizer can turn calls through it into direct ones.
             self.lowerer.require(word);
         }
-        Val::of(&[self.address_of(word), self.data_word(val, from)])
+        self.address_of(word)
     }
 
     fn change_interface(&mut self, word: Value, from: Type, to: Type) -> Value {
@@ -74,10 +83,17 @@ impl Routine<'_, '_> {
         to: Type,
         may_fail: bool,
     ) -> Value {
-        let dynamic = self.dynamic_type(word, from);
         if self.is_empty_interface(to) {
-            return dynamic;
+            return self.dynamic_type(word, from);
         }
+        let interface = self.catalog().descriptor(to);
+        self.lowerer.conversions.note_interface(interface, to);
+        let operands = [word, self.address_of(interface)];
+        let known = self.intrinsic(Intrinsic::KnownItab, &operands, Ty::I64);
+        let (is_known, mut join) = (self.compare_with(Cond::Ne, known, 0), self.new_join());
+        self.when(is_known, |this| this.leave_to(&mut join, &[known]));
+
+        let dynamic = self.dynamic_type(word, from);
         // The runtime keeps an open-addressed table of (type, itab) pairs after a mask.
         let site = self.catalog().assertion_cache(to, may_fail);
         let site = self.address_of(site);
@@ -86,7 +102,7 @@ impl Routine<'_, '_> {
         let hash = self.load_constant(dynamic, HASH_OFFSET, Ty::I32);
         let hash = self.unary(UnOp::ZeroExtend, hash, Ty::I64);
         let (probe, next, miss) = (self.b.new_block(), self.b.new_block(), self.cold_block());
-        let (position, mut join) = (self.b.new_var(Ty::I64), self.new_join());
+        let position = self.b.new_var(Ty::I64);
         self.b.set(position, hash);
         self.jump(probe);
 
@@ -175,7 +191,8 @@ impl Routine<'_, '_> {
     fn boxed(&mut self, val: &Val, ty: Type) -> Option<Value> {
         let Val::Parts(parts) = val else { return None };
         let (mut parts, size) = (parts.clone(), self.shape(ty).size);
-        let helper = match (self.kind(ty), &parts[..]) {
+        let sole = self.sole_member(ty);
+        let helper = match (self.kind(sole), &parts[..]) {
             (TypeKind::Basic(Basic::String), _) => Helper::BoxString,
             (TypeKind::Slice(_), &[start, ..]) if self.ty(start) == Ty::Ptr => Helper::BoxSlice,
             (_, &[only]) if u64::from(self.ty(only).size()) == size => {
@@ -194,9 +211,49 @@ impl Routine<'_, '_> {
         let (sym, signature) = self.lowerer.helper(helper);
         let (layout, kind) = (self.lowerer.layout(ty), AllocKind::Boxed(sym, signature));
         let name = name!("value in an interface");
-        let id = self.b.func.allocs.push(Alloc { layout, count: 1, kind, name });
+        let id = self.b.func.allocs.push(Alloc::new(layout, 1, kind, name));
         let parts = self.b.func.new_list(&parts);
         Some(self.b.add(Op::Box(id, parts), Ty::Ptr))
+    }
+
+    /// What `ty` is, inside any structs of one field and arrays of one element.
+    fn sole_member(&mut self, ty: Type) -> Type {
+        let member = match self.kind(ty) {
+            TypeKind::Struct(fields) if fields.len() == 1 => self.catalog().field(ty, 0).0,
+            TypeKind::Array(element, 1) => element,
+            _ => return ty,
+        };
+        self.sole_member(member)
+    }
+
+    /// The struct or array literal `expr` in an interface of type `to`, if it is all constants.
+    pub fn constant_in_interface(&mut self, expr: ExprId, to: Type) -> Option<Val> {
+        let (from, ExprKind::Composite(_)) = (self.type_of(expr), self.body.exprs[expr].kind)
+        else {
+            return None;
+        };
+        if self.is_small(from) || self.shape(from).is_direct() || !self.is_constant_literal(expr) {
+            return None;
+        }
+        let object = self.table(from, |this, image| this.put(image, 0, expr, from));
+        Some(Val::of(&[self.first_word(from, to), object]))
+    }
+
+    fn is_constant_literal(&mut self, expr: ExprId) -> bool {
+        match self.body.exprs[expr].kind {
+            ExprKind::Const(_) | ExprKind::Nil | ExprKind::Func(..) => true,
+            ExprKind::Composite(_) => {
+                matches!(self.kind_of(expr), TypeKind::Struct(_) | TypeKind::Array(..))
+                    && self.shape_fits_in_data(expr)
+                    && self.elements_of(expr).iter().all(|it| self.is_constant_literal(it.value))
+            }
+            _ => false,
+        }
+    }
+
+    fn shape_fits_in_data(&mut self, literal: ExprId) -> bool {
+        let ty = self.type_of(literal);
+        self.shape(ty).size <= MAX_CONSTANT_SIZE
     }
 
     /// The `ty` in an interface whose second word is `data`.

@@ -4,7 +4,7 @@ use gannet_abi::Helper;
 use gannet_base::{Abi, Sym};
 use gannet_ssa::{AtomicOp, BinOp, Cond, Inlining, Intrinsic, Op, Ty, UnOp, Value};
 use gannet_types::tree::ExprId;
-use gannet_types::{Basic, Entity, EntityKind, List, Type, TypeKind};
+use gannet_types::{Basic, Entity, EntityKind, List, Signature, Type, TypeKind};
 use smallvec::smallvec;
 
 use crate::Lowerer;
@@ -19,7 +19,8 @@ pub enum Special {
     EntryAddress(Abi),
     KeepAlive,
     EscapeNonStrings,
-    /// It copies any string that it keeps, so its argument may borrow a slice's bytes.
+    /// It copies a string before it keeps it, unless that is inside an interface. So a parameter
+    /// that is a string may borrow a slice's bytes.
     CopiesString,
     Prefetch,
     Identity,
@@ -115,12 +116,20 @@ fn classify_atomic(name: &str) -> Option<AtomicOp> {
 
 impl Routine<'_, '_> {
     /// The calls whose one argument is not simply converted to the parameter's type.
-    pub fn special_by_syntax(&mut self, func: Entity, args: &[ExprId]) -> Option<Val> {
+    pub fn special_by_syntax(
+        &mut self,
+        func: Entity,
+        signature: Signature,
+        args: &[ExprId],
+    ) -> Option<Val> {
         match self.lowerer.special(func)? {
             Special::EntryAddress(abi) => Some(self.entry_address(args[0], abi).into()),
-            Special::CopiesString if self.kind_of(args[0]) == TypeKind::Basic(Basic::String) => {
-                let text = self.transient(args[0]);
-                self.evaluated.insert(args[0], text);
+            Special::CopiesString => {
+                let param = self.catalog().list(signature.params)[0];
+                if self.kind(param) == TypeKind::Basic(Basic::String) {
+                    let text = self.transient(args[0]);
+                    self.evaluated.insert(args[0], text);
+                }
                 None
             }
             Special::KeepAlive => {

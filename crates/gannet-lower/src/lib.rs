@@ -4,6 +4,8 @@
 //! only concrete types. Work is driven by demand: the package's own declarations come first, and an
 //! instance, wrapper, descriptor or string is defined when something [requires](Lowerer::require) it.
 
+mod addresses;
+mod append;
 mod arithmetic;
 mod assembly;
 mod assign;
@@ -27,6 +29,7 @@ mod generated;
 mod instrument;
 mod interface;
 mod intrinsic;
+mod itabs;
 mod map;
 mod memory;
 mod order;
@@ -46,14 +49,16 @@ use std::rc::Rc;
 
 use gannet_abi::{Catalog, DataExt, Need};
 use gannet_base::{Data, Diagnostic, IndexMap, Name, RelocKind, Sym};
-use gannet_ssa::{Func, Layout, Signature};
+use gannet_ssa::{Func, Layout, NewArray, Signature};
 use gannet_types::{Context, Entity, Type};
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use addresses::Hold;
 pub use assembly::Assembly;
 use convention::{Convention, ConventionKey};
 pub use instrument::{Coverage, Instruments};
 use intrinsic::Special;
+pub use itabs::NamedType;
 pub use pointer_checks::PointerChecks;
 
 /// What lowering is told about the package beyond its source.
@@ -102,7 +107,11 @@ pub struct Lowerer<'a> {
     layouts: FxHashMap<Type, Layout>,
     conventions: FxHashMap<ConventionKey, Rc<Convention>>,
     helpers: Vec<Option<(Sym, Signature)>>,
+    array_helpers: FxHashMap<NewArray, Signature>,
     specials: FxHashMap<Entity, Option<Special>>,
+    /// The functions named so far that take integers for addresses.
+    holders: FxHashMap<Sym, Hold>,
+    conversions: itabs::Conversions,
     /// The package's variables, until their initializers have been lowered.
     globals: IndexMap<Entity, Data>,
     anonymous_statics: u32,
@@ -123,13 +132,17 @@ impl<'a> Lowerer<'a> {
             layouts: FxHashMap::default(),
             conventions: FxHashMap::default(),
             helpers: vec![None; gannet_abi::Helper::ALL.len()],
+            array_helpers: FxHashMap::default(),
             specials: FxHashMap::default(),
+            holders: FxHashMap::default(),
+            conversions: itabs::Conversions::default(),
             globals: IndexMap::default(),
             anonymous_statics: 0,
             instances: 0,
         };
         lowerer.catalog.marks_instances = lowerer.config.no_optimize && !lowerer.in_runtime;
         lowerer.lower_declarations();
+        lowerer.catalog.fault_flag_offset().into_iter().for_each(|data| lowerer.define(data));
         lowerer
     }
 
@@ -149,6 +162,11 @@ impl<'a> Lowerer<'a> {
             data.push_ref(RelocKind::Addr, Some(func));
             self.define(data);
         }
+    }
+
+    /// Makes `data` one of the things that can be [required](Self::require).
+    pub fn offer(&mut self, data: &Data) {
+        self.catalog.need(data.sym, |_| Need::Data(Box::new(data.clone())));
     }
 
     /// Defines all that has been required, and returns what is new.

@@ -69,8 +69,7 @@ impl Routine<'_, '_> {
         let (map, key) = self.map_index(expr).expect("the expression indexes a map");
         let ty = self.type_of(map);
         let ((key_type, element), map) = (self.map_types(ty), self.scalar(map));
-        let (val, from) = (self.transient(key), self.type_of(key));
-        let key = self.coerce(val, from, key_type);
+        let key = self.transient_key(key, key_type);
         self.at_expr(expr);
         let size = self.shape(element).size;
         let found = if size > ZERO_VALUE_SIZE {

@@ -154,7 +154,7 @@ impl Routine<'_, '_> {
         kind: AllocKind,
         name: Name,
     ) -> Value {
-        let id = self.b.func.allocs.push(Alloc { layout, count, kind, name });
+        let id = self.b.func.allocs.push(Alloc::new(layout, count, kind, name));
         self.b.add(Op::Alloc(id), Ty::Ptr)
     }
 

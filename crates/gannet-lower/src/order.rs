@@ -34,7 +34,7 @@ impl Routine<'_, '_> {
             self.hoist_operands(expr);
             // A key that is not copied has to be used at once.
             if let Some((_, key)) = self.map_index(expr)
-                && self.slice_behind(key, 1).is_some()
+                && self.borrows_bytes(key)
             {
                 self.make_due(expr);
             }
@@ -162,6 +162,7 @@ impl Routine<'_, '_> {
             self.evaluated = Default::default();
         }
         self.evaluated.clear();
+        self.addresses.clear();
         self.due.clear();
     }
 
@@ -188,6 +189,7 @@ impl Routine<'_, '_> {
                 let ty = self.type_of(expr);
                 !self.shape(ty).is_direct()
             }
+            ExprKind::Convert(_) if self.is_pointer_from_call(expr) => true,
             ExprKind::Convert(x) => {
                 matches!(self.kind_of(expr), TypeKind::Slice(_))
                     && matches!(self.kind_of(x), TypeKind::Basic(_))

@@ -85,12 +85,16 @@ impl Routine<'_, '_> {
     /// `unsafe.Pointer(x)`, for an integer `x`. What a call returns or a `reflect` header holds is
     /// taken on trust.
     pub fn checked_pointer(&mut self, expr: ExprId, x: ExprId) -> Value {
-        if matches!(self.body.exprs[x].kind, ExprKind::Call(..)) || self.is_data_field(x) {
-            return self.integer_to_pointer(x);
-        }
+        let is_trusted = self.is_pointer_from_call(expr) || self.is_data_field(x);
         let mut origins = Vec::new();
-        self.evaluate_origins(x, &mut origins);
-        let pointer = self.integer_to_pointer(x);
+        if !is_trusted {
+            self.evaluate_origins(x, &mut origins);
+        }
+        let integer = self.scalar(x);
+        let pointer = self.integer_to_pointer(integer);
+        if is_trusted {
+            return pointer;
+        }
         self.at_expr(expr);
         self.check_arithmetic(pointer, &origins);
         pointer

@@ -13,6 +13,8 @@ use gannet_types::{Constant, List, Type, TypeKind};
 use rustc_hash::FxHashMap;
 
 use crate::Lowerer;
+use crate::addresses::Addresses;
+use crate::append::Reserve;
 use crate::captures::{Captures, Unit};
 use crate::convention::Convention;
 use crate::defer::Deferring;
@@ -20,7 +22,6 @@ use crate::describe::Describing;
 use crate::instrument::Instruments;
 use crate::memory::{Place, Val};
 use crate::range_func::LoopBody;
-use crate::slice::Reserve;
 use crate::stmt::Exits;
 
 /// A function body with its type arguments.
@@ -51,6 +52,7 @@ pub struct Routine<'r, 'a> {
     pub evaluated: FxHashMap<ExprId, Val>,
     /// Operands to evaluate before the next ordered operation.
     pub due: Vec<ExprId>,
+    pub addresses: Addresses,
     pub reserves: FxHashMap<LocalId, Reserve>,
     pub exits: FxHashMap<StmtId, Exits>,
     pub labels: FxHashMap<StmtId, Block>,
@@ -95,6 +97,7 @@ impl<'r, 'a> Routine<'r, 'a> {
             locals: FxHashMap::default(),
             evaluated: FxHashMap::default(),
             due: Vec::new(),
+            addresses: Addresses::default(),
             reserves: FxHashMap::default(),
             exits: FxHashMap::default(),
             labels: FxHashMap::default(),

@@ -1,25 +1,18 @@
-//! Slices: slicing, `make`, `append`, `copy`, and their kin in package `unsafe`.
+//! Slices: slicing, `make`, `copy`, and their kin in package `unsafe`.
 
 use gannet_abi::Helper;
 use gannet_base::name;
-use gannet_ssa::{AllocKind, BinOp, Bounds, Cond, Intrinsic, Op, Terminator, Ty, UnOp, Value, Var};
-use gannet_types::tree::{ExprId, ExprKind, LocalId};
+use gannet_ssa::{
+    AllocKind, BinOp, Bounds, Cond, Intrinsic, NewArray, Op, Terminator, Ty, UnOp, Value,
+};
+use gannet_types::tree::ExprId;
 use gannet_types::{Basic, Type, TypeKind};
 
 use crate::memory::{MAX_INLINE_OBJECT, Place, Val};
 use crate::routine::Routine;
 
 /// The bytes of frame that a slice of unknown length may use.
-const SHORT_ARRAY_SIZE: u64 = 32;
-
-/// Room in the frame for the first elements that are appended to a variable.
-#[derive(Clone, Copy)]
-pub struct Reserve {
-    buffer: Value,
-    capacity: i64,
-    /// It has not been used, so no other slice can point to it.
-    is_free: Var,
-}
+pub const SHORT_ARRAY_SIZE: u64 = 32;
 
 impl Routine<'_, '_> {
     /// The value of `x[low:high:max]`.
@@ -95,7 +88,7 @@ impl Routine<'_, '_> {
 
     /// `start` moved on by `count` elements; but unmoved if none `remain`, since a pointer past the
     /// end would keep the next object alive.
-    fn advance(&mut self, start: Value, count: Value, remain: Value, element: Type) -> Value {
+    pub fn advance(&mut self, start: Value, count: Value, remain: Value, element: Type) -> Value {
         if self.known(count) == Some(0) {
             return start;
         }
@@ -141,13 +134,21 @@ impl Routine<'_, '_> {
             self.b.switch_to_sealed(on_heap);
         }
         let descriptor = self.heap_descriptor(element);
-        let array = self.call_helper(Helper::MakeSlice, &[descriptor, len, cap]);
+        let args = [descriptor, len, cap];
+        // A caller may pass a constant.
+        let is_given = matches!(self.b.func.ops[cap], Op::Param(_));
+        let array = if is_given && self.shape(element).size <= MAX_INLINE_OBJECT {
+            let array = NewArray::Made(self.lowerer.layout(element));
+            self.call_for_array(Helper::MakeSlice, array, &args)
+        } else {
+            self.call_helper(Helper::MakeSlice, &args)
+        };
         self.leave_to(&mut join, &array);
         self.arrive_at(join)[0]
     }
 
     /// Room in the frame for a few `element`s, and their number. It is nil if it would escape.
-    fn short_array(&mut self, element: Type) -> Option<(Value, i64)> {
+    pub fn short_array(&mut self, element: Type) -> Option<(Value, i64)> {
         let count =
             SHORT_ARRAY_SIZE.checked_div(self.shape(element).size).filter(|&count| count > 0)?;
         let layout = self.lowerer.layout(element);
@@ -155,61 +156,6 @@ impl Routine<'_, '_> {
             self.allocate_raw(layout, count as u32, AllocKind::Buffer, name!("short slice")),
             count as i64,
         ))
-    }
-
-    /// Sets room aside for the first elements appended to `local`, a new slice without any.
-    pub fn reserve_for_appends(&mut self, local: LocalId, element: Type) {
-        if self.lowerer.in_runtime {
-            return;
-        }
-        if let Some((buffer, capacity)) = self.short_array(element) {
-            let (is_free, exists) = (self.b.new_var(Ty::I8), self.boolean(true));
-            self.b.set(is_free, exists);
-            self.reserves.insert(local, Reserve { buffer, capacity, is_free });
-        }
-    }
-
-    /// `slice`, the value of `expr` at its last use, moved out of its reserve if it is still
-    /// there. The reserve then does not escape, so the first few appends share one allocation.
-    pub fn leave_reserve(&mut self, expr: ExprId, slice: Val, result: Type) -> Val {
-        let ExprKind::Local(local) = self.body.exprs[expr].kind else { return slice };
-        let (usage, reserve) =
-            (self.code.captures.usage[local], self.reserves.get(&local).copied());
-        let (Some(Reserve { buffer, capacity, .. }), TypeKind::Slice(element), true) =
-            (reserve, self.kind(result), usage.owns_elements())
-        else {
-            return slice;
-        };
-        let [start, len, cap] = slice.parts();
-        if self.ty(start) != Ty::Ptr {
-            return slice;
-        }
-        let (mut join, elsewhere, escapes) =
-            (self.new_join(), self.b.new_block(), self.b.new_block());
-        let conditions =
-            [self.compare_with(Cond::Ne, buffer, 0), self.compare(Cond::Eq, start, buffer)];
-        conditions.into_iter().for_each(|condition| self.guard(condition, elsewhere));
-        // Once this function is inlined, the result may be able to stay in the caller's frame.
-        let (outer, _) = self.short_array(element).expect("the reserve is one");
-        let stays = self.compare_with(Cond::Ne, outer, 0);
-        self.guard(stays, escapes);
-        let array = self.catalog().intern(TypeKind::Array(element, capacity as u64));
-        self.copy(outer, buffer, array);
-        self.leave_to(&mut join, &[outer, cap]);
-
-        self.b.switch_to_sealed(escapes);
-        let (kept, zero) = (if usage.shows_capacity { cap } else { len }, self.word(0));
-        let descriptor = self.heap_descriptor(element);
-        let grown = self.call_helper(Helper::GrowSlice, &[buffer, kept, zero, zero, descriptor]);
-        self.leave_to(&mut join, &[grown[0], grown[2]]);
-
-        // Here the array is on the heap or nil, so escape analysis need not follow it.
-        self.b.switch_to_sealed(elsewhere);
-        let address = self.b.add(Op::PtrToInt(start), Ty::I64);
-        let start = self.b.add(Op::IntToPtr(address, None), Ty::Ptr);
-        self.leave_to(&mut join, &[start, cap]);
-        let joined = self.arrive_at(join);
-        Val::of(&[joined[0], len, joined[1]])
     }
 
     /// A new slice of exactly `values`.
@@ -221,85 +167,11 @@ impl Routine<'_, '_> {
         Val::of(&[start, len, len])
     }
 
-    fn store_elements(&mut self, start: Value, values: &[Val], element: Type) {
+    pub fn store_elements(&mut self, start: Value, values: &[Val], element: Type) {
         let size = self.shape(element).size;
         for (value, index) in values.iter().zip(0..) {
             self.store(&Place::Memory(start, index * size), value, element);
         }
-    }
-
-    /// `slice` made longer by `added` elements, which hold anything.
-    fn extend(
-        &mut self,
-        slice: &Val,
-        added: Value,
-        element: Type,
-        reserve: Option<Reserve>,
-    ) -> [Value; 3] {
-        let [start, len, cap] = slice.parts();
-        let new_len = self.binary(BinOp::Add, len, added);
-        let has_room = self.compare(Cond::LeU, new_len, cap);
-        let (mut join, full) = (self.new_join(), self.cold_block());
-        self.guard(has_room, full);
-        self.leave_to(&mut join, &[start, cap]);
-        self.b.switch_to_sealed(full);
-        if let Some(Reserve { buffer, capacity, is_free }) =
-            reserve.filter(|_| self.ty(start) == Ty::Ptr)
-        {
-            let on_heap = self.cold_block();
-            let conditions = [
-                self.compare_with(Cond::Ne, buffer, 0),
-                self.b.get(is_free),
-                self.compare_with(Cond::Eq, len, 0),
-                self.compare_with(Cond::LeU, added, capacity),
-            ];
-            conditions.into_iter().for_each(|condition| self.guard(condition, on_heap));
-            let (taken, capacity) = (self.boolean(false), self.word(capacity));
-            self.b.set(is_free, taken);
-            self.leave_to(&mut join, &[buffer, capacity]);
-            self.b.switch_to_sealed(on_heap);
-        }
-        let descriptor = self.heap_descriptor(element);
-        let grown = self.call_helper(Helper::GrowSlice, &[start, new_len, cap, added, descriptor]);
-        let moved = self.cast_address(grown[0], self.ty(start));
-        self.leave_to(&mut join, &[moved, grown[2]]);
-        let joined = self.arrive_at(join);
-        [joined[0], new_len, joined[1]]
-    }
-
-    /// The value of `append(slice, values...)` for values that are written out.
-    pub fn append(
-        &mut self,
-        slice: &Val,
-        values: &[Val],
-        element: Type,
-        reserve: Option<Reserve>,
-    ) -> Val {
-        if values.is_empty() {
-            return slice.clone();
-        }
-        let added = self.word(values.len() as i64);
-        let result = self.extend(slice, added, element, reserve);
-        let tail = self.element_address(result[0], slice.all()[1], element);
-        self.store_elements(tail, values, element);
-        Val::of(&result)
-    }
-
-    /// The value of `append(slice, source...)`, or with no source, of `slice` and `count` zeros.
-    pub fn append_many(
-        &mut self,
-        slice: &Val,
-        source: Option<Value>,
-        count: Value,
-        element: Type,
-    ) -> Val {
-        let result = self.extend(slice, count, element, None);
-        let tail = self.advance(result[0], slice.all()[1], count, element);
-        match source {
-            Some(source) => self.copy_elements(tail, source, count, element),
-            None => self.clear_elements(tail, count, element),
-        }
-        Val::of(&result)
     }
 
     /// The value of `copy(dst, src)`.
@@ -310,7 +182,7 @@ impl Routine<'_, '_> {
         count
     }
 
-    fn copy_elements(&mut self, dst: Value, src: Value, count: Value, element: Type) {
+    pub fn copy_elements(&mut self, dst: Value, src: Value, count: Value, element: Type) {
         let shape = self.shape(element);
         // The helper for elements with pointers tells the race detector itself.
         if self.b.func.attrs.watched && !shape.has_pointers() {

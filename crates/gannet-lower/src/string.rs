@@ -44,6 +44,44 @@ impl Routine<'_, '_> {
         }
     }
 
+    /// Whether `key` is `string(bytes)`, or a literal that holds one.
+    pub fn borrows_bytes(&mut self, key: ExprId) -> bool {
+        let mut conversions = Vec::new();
+        self.find_borrowed(key, &mut conversions);
+        !conversions.is_empty()
+    }
+
+    fn find_borrowed(&mut self, key: ExprId, conversions: &mut Vec<ExprId>) {
+        match self.body.exprs[key].kind {
+            ExprKind::Convert(_) if self.slice_behind(key, 1).is_some() => conversions.push(key),
+            ExprKind::Convert(x) if self.evaluated_early(key).is_none() => {
+                if matches!(self.kind_of(key), TypeKind::Interface(_) | TypeKind::Basic(_)) {
+                    self.find_borrowed(x, conversions);
+                }
+            }
+            ExprKind::Composite(_) if self.evaluated_early(key).is_none() => {
+                if matches!(self.kind_of(key), TypeKind::Struct(_) | TypeKind::Array(..)) {
+                    let elements = self.elements_of(key).iter();
+                    elements.for_each(|element| self.find_borrowed(element.value, conversions));
+                }
+            }
+            _ => {}
+        }
+    }
+
+    /// The value of `key` as a `ty`, for a map operation that does not keep it.
+    pub fn transient_key(&mut self, key: ExprId, ty: Type) -> Val {
+        let mut conversions = Vec::new();
+        self.find_borrowed(key, &mut conversions);
+        for &conversion in &conversions {
+            let text = self.transient(conversion);
+            self.evaluated.insert(conversion, text);
+        }
+        let val = self.expr_as(key, ty);
+        conversions.iter().for_each(|conversion| drop(self.evaluated.remove(conversion)));
+        val
+    }
+
     /// The value of a chain of string additions.
     pub fn concatenation(&mut self, expr: ExprId) -> Val {
         let (mut operands, mut open) = (Vec::new(), vec![expr]);

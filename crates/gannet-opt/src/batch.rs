@@ -27,8 +27,8 @@ struct Batch<'a> {
 /// the order of `batch`, followed by any functions that were made from them.
 pub fn optimize(batch: Vec<Func>, program: &dyn Program, options: &Options) -> Vec<Optimized> {
     let index = batch.iter().enumerate().map(|(index, func)| (func.sym, index)).collect();
-    let mut waves = schedule::waves(&batch, &index, program);
-    let mut units: Vec<Unit> = batch.into_iter().map(Unit::new).collect();
+    let (mut waves, recursive) = schedule::waves(&batch, &index, program);
+    let mut units: Vec<Unit> = batch.into_iter().zip(recursive).map(Unit::new).collect();
     let facts = units.iter().map(|_| None).collect();
     let mut batch = Batch { program, switches: Switches::new(options), index, facts };
 
@@ -53,6 +53,7 @@ pub fn optimize(batch: Vec<Func>, program: &dyn Program, options: &Options) -> V
         Optimized {
             func: unit.func,
             facts,
+            data: unit.data,
             errors: unit.errors,
             listing: unit.listing,
             report: unit.watcher.map(|watcher| watcher.finish()),
@@ -92,7 +93,8 @@ impl Batch<'_> {
     fn add(&mut self, units: &mut Vec<Unit>, func: Func) -> usize {
         self.index.insert(func.sym, units.len());
         self.facts.push(None);
-        units.push(Unit::new(func));
+        // It comes from a function that may well be in a cycle.
+        units.push(Unit::new((func, true)));
         units.len() - 1
     }
 

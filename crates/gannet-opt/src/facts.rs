@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 use crate::Program;
-use crate::escape::Flow;
+use crate::escape::{Flow, StockFacts};
 use crate::inline::Appeal;
 use crate::memory::Effects;
 
@@ -25,6 +25,7 @@ pub struct Facts {
     pub(crate) only_read: u32,
     /// Where its parameters and captured values go.
     pub(crate) flows: Vec<Flow>,
+    pub(crate) stock: StockFacts,
 }
 
 impl Facts {

@@ -7,6 +7,7 @@
 //! 2. Escape analysis runs until the summaries of recursive functions settle.
 //! 3. Each function gets the remaining passes, places for its objects, and write barriers.
 
+mod arrays;
 mod batch;
 mod by_value;
 mod escape;
@@ -29,7 +30,7 @@ mod vector;
 
 use std::sync::Arc;
 
-use gannet_base::{Location, Sym};
+use gannet_base::{Data, Location, Sym};
 use gannet_ssa::Func;
 
 pub use batch::optimize;
@@ -44,6 +45,12 @@ pub trait Program: Sync {
 
     /// The symbol whose address the immutable data `table`, such as an itab, holds at `offset`.
     fn address_in(&self, table: Sym, offset: i64) -> Option<Sym>;
+
+    /// The itab for the type behind an interface's first `word` and for the `interface` with this
+    /// descriptor, if there is one at hand.
+    fn itab(&self, _word: Sym, _interface: Sym) -> Option<Sym> {
+        None
+    }
 }
 
 /// Which optimizations run.
@@ -67,6 +74,8 @@ pub struct Optimized {
     pub func: Func,
     /// What its callers may know.
     pub facts: Arc<Facts>,
+    /// The constants that its code now refers to.
+    pub data: Vec<Data>,
     /// The rules of the runtime that it breaks.
     pub errors: Vec<(Location, String)>,
     /// What the debugging switches print.

@@ -4,8 +4,8 @@ use std::cell::RefCell;
 use std::fmt::Write;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
-use gannet_base::{Arena, Location, Sym};
-use gannet_ssa::{AllocId, Func, Pos};
+use gannet_base::{Data, Location, Sym};
+use gannet_ssa::{Func, Pos};
 
 use crate::facts::Callees;
 use crate::graph::Graph;
@@ -13,10 +13,15 @@ use crate::remarks::Watcher;
 use crate::repair::Repair;
 use crate::specialize::StandIn;
 use crate::switches::Switches;
-use crate::{Facts, escape, inline, loops, memory, paths, place, ranges, scalar, vector};
+use crate::{Facts, arrays, escape, inline, loops, memory, paths, place, ranges, scalar, vector};
 
 /// How often inlining is tried again, after simplifying has made more calls direct.
 const ROUNDS: usize = 6;
+
+/// The [`Unit::room`] of most functions, of those that may call themselves, and of `go:nosplit` ones.
+const ROOM: u64 = 1024;
+const ROOM_IN_RECURSION: u64 = 256;
+const ROOM_WITHOUT_CHECK: u64 = 64;
 
 /// A function on its way through the stages.
 pub struct Unit {
@@ -27,8 +32,12 @@ pub struct Unit {
     pub extracted: Option<Func>,
     /// If it is specialized for a closure, what stands in for that.
     pub stand_in: Option<StandIn>,
-    /// Which of its objects cannot live in its frame.
-    pub escapes: Arena<AllocId, bool>,
+    /// The bytes by which its frame may exceed the stock compiler's: once by inlining, and once by
+    /// objects that do not go to the heap.
+    pub room: u64,
+    pub escapes: escape::Escapes,
+    /// The constants that it has come to need.
+    pub data: Vec<Data>,
     /// Where it has write barriers.
     pub barriers: Vec<Pos>,
     /// The functions that it runs on the system stack.
@@ -38,7 +47,14 @@ pub struct Unit {
 }
 
 impl Unit {
-    pub fn new(mut func: Func) -> Self {
+    pub fn new((mut func, is_recursive): (Func, bool)) -> Self {
+        let calls_unknown =
+            |call| func.ops[call].is_call() && inline::target(&func, call).is_none();
+        let room = match () {
+            _ if func.attrs.no_split => ROOM_WITHOUT_CHECK,
+            _ if is_recursive || func.ops.ids().any(calls_unknown) => ROOM_IN_RECURSION,
+            _ => ROOM,
+        };
         let watcher = func.inquiry.take().map(|inquiry| Box::new(Watcher::new(*inquiry)));
         let (listing, errors, escapes, barriers, on_system_stack) = Default::default();
         Self {
@@ -47,7 +63,9 @@ impl Unit {
             stand_in: None,
             listing,
             errors,
+            room,
             escapes,
+            data: Vec::new(),
             barriers,
             on_system_stack,
             watcher,
@@ -107,14 +125,17 @@ impl Passes<'_> {
     pub fn start(&mut self) -> Facts {
         let (func, options) = (&self.unit.func, self.switches.options);
         let (size, optimizes) = (func.ops.len(), self.switches.optimizes(func.sym));
-        // The runtime relies on small frames, and on some calls and allocations vanishing.
+        // The runtime relies on small frames, and on some allocations vanishing.
         let required = func.attrs.in_runtime || func.attrs.no_split;
         if optimizes && self.switches.names_functions() {
             _ = writeln!(self.unit.listing, "optimizing {}", func.sym);
         }
+        let (stock, fates) = self.scratch.escapes.as_stock(&mut self.unit.func, self.callees);
+        let returns_array = fates.any_returned();
         self.observe("lowering", true);
+        let mut caller = inline::Caller { size, room: self.unit.room, fates };
         if optimizes || required {
-            self.inline_and_simplify(required || !options.no_inline, size);
+            self.inline_and_simplify((!options.no_inline).then_some(&mut caller));
         } else {
             self.clean();
             self.unit.func.settle_variables();
@@ -125,21 +146,25 @@ impl Passes<'_> {
         graph.renumber(func);
         scalar::mark_cold_blocks(func);
         // Mocking libraries ask for `-l`, and then replace a function's code while the program runs.
-        let (effects, only_read) = match options.no_inline && !required {
+        let (effects, only_read) = match options.no_inline {
             true => (memory::Effects::Unknown, 0),
             false => (memory::Effects::of(func, self.callees), only_read),
         };
-        let (appeal, body) = inline::offer(func, size, &mut self.unit.extracted);
-        Facts { body, signature: func.signature, appeal, effects, only_read, flows: Vec::new() }
+        let (is_expected, extra_frame) = (stock.size.is_some(), self.unit.room - caller.room);
+        let source = inline::Origin { size, is_expected, returns_array, extra_frame };
+        let (appeal, body) = inline::offer(func, source, &mut self.unit.extracted);
+        let signature = func.signature;
+        Facts { body, signature, appeal, effects, only_read, flows: Vec::new(), stock }
     }
 
-    fn inline_and_simplify(&mut self, inlines: bool, size: usize) {
+    fn inline_and_simplify(&mut self, mut caller: Option<&mut inline::Caller>) {
         let (callees, optimizes) = (self.callees, self.switches.optimizes(self.unit.func.sym));
         for round in 0..ROUNDS {
-            let inlined = inlines
-                && self.watched_pass("inline", |func, s, watcher| {
-                    s.inliner.run(func, &mut s.graph, callees, size, watcher)
-                });
+            let inlined = caller.as_mut().is_some_and(|caller| {
+                self.watched_pass("inline", |func, s, watcher| {
+                    s.inliner.run(func, &mut s.graph, callees, caller, watcher)
+                })
+            });
             if round > 0 && !inlined {
                 break;
             }
@@ -239,8 +264,8 @@ impl Passes<'_> {
 
     /// The second stage, which may run again when a callee's summary has grown.
     pub fn find_escapes(&mut self) -> escape::Summary {
-        let (Unit { func, escapes, .. }, scratch) = (&mut *self.unit, &mut *self.scratch);
-        scratch.escapes.run(func, &mut scratch.graph, self.callees, escapes)
+        let (Unit { func, room, escapes, .. }, scratch) = (&mut *self.unit, &mut *self.scratch);
+        scratch.escapes.run(func, &mut scratch.graph, self.callees, *room, escapes)
     }
 
     /// The last stage.
@@ -248,6 +273,9 @@ impl Passes<'_> {
         self.explain_summaries();
         if self.switches.optimizes(self.unit.func.sym) {
             self.refine();
+        } else {
+            place::give_up_itabs(&mut self.unit.func);
+            self.unit.func.remove_copies();
         }
         if let Unit { func, watcher: Some(watcher), .. } = self.unit {
             watcher.checks_left(func, &mut self.scratch.graph);
@@ -277,22 +305,25 @@ impl Passes<'_> {
 
     /// Tells a watcher what the first two stages have settled.
     fn explain_summaries(&mut self) {
-        let Unit { func, escapes, watcher: Some(watcher), .. } = self.unit else { return };
+        let Unit { func, room, escapes, watcher: Some(watcher), .. } = self.unit else { return };
         let facts = self.callees.get(func.sym).expect("the function is in the batch");
         let Scratch { escapes: analysis, graph, .. } = self.scratch;
-        analysis.run(func, graph, self.callees, &mut Arena::default());
+        analysis.run(func, graph, self.callees, *room, escapes);
         let paths = analysis.paths(func, escapes);
         watcher.after("ordering", func);
         watcher.offered(func, &facts);
         watcher.summarized(func, &facts, self.callees, &paths);
         watcher.calls_left(func, self.callees);
-        watcher.placed(func, escapes, &paths);
+        watcher.placed(func, &escapes.objects, &paths);
     }
 
     /// The passes that do not make a function better to inline, and so run only once on its code.
     fn refine(&mut self) {
         let callees = self.callees;
-        if place::settle_buffers(self.unit) {
+        if arrays::start_in_frame(self.unit) {
+            self.scratch.graph.changed();
+        }
+        if place::settle_buffers(self.unit) | place::give_up_itabs(&mut self.unit.func) {
             self.simplify();
         }
         if self.pass("paths", |func, s| s.predicates.run(func, &mut s.graph, &mut s.repair)) {

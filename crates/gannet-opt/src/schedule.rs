@@ -16,12 +16,12 @@ const LARGE: usize = 120;
 /// The offset of the first method in an itab.
 const ITAB_METHODS: i64 = 24;
 
-/// The positions in `batch` of the functions of each wave.
+/// The positions in `batch` of the functions of each wave, and whether each is in a cycle of calls.
 pub fn waves(
     batch: &[Func],
     index: &FxHashMap<Sym, usize>,
     program: &dyn Program,
-) -> Vec<Vec<usize>> {
+) -> (Vec<Vec<usize>>, Vec<bool>) {
     let edges: Vec<_> = batch.par_iter().map(|func| references(func, index, program)).collect();
     let is_literal = |member: usize| !batch[member].captures.is_empty();
     let is_wanted = |member: usize| {
@@ -34,7 +34,11 @@ pub fn waves(
     let mut search = Search::new(&edges);
     let mut levels = vec![None; batch.len()];
     let mut waves: Vec<Vec<usize>> = Vec::new();
+    let mut recursive = vec![false; batch.len()];
     for mut component in components(&edges) {
+        for &member in &component {
+            recursive[member] = component.len() > 1 || edges[member].contains(&member);
+        }
         component.sort_by_key(|&member| (is_literal(member), batch[member].ops.len(), member));
         for root in component {
             search.postorder(root, is_wanted, |done| {
@@ -46,7 +50,7 @@ pub fn waves(
             });
         }
     }
-    waves
+    (waves, recursive)
 }
 
 /// The functions of the batch that `func` calls, or that may be called through the values it makes.

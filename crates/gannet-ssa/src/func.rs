@@ -189,6 +189,31 @@ pub struct Alloc {
     pub kind: AllocKind,
     /// What messages call it: a variable's name, or words such as `new(T)`.
     pub name: Name,
+    /// Where the stock compiler has it.
+    pub fate: Fate,
+}
+
+impl Alloc {
+    /// A site whose fate has not been worked out.
+    pub fn new(layout: Layout, count: u32, kind: AllocKind, name: Name) -> Self {
+        Self { layout, count, kind, name, fate: Fate::Frame }
+    }
+
+    /// The bytes of the whole object.
+    pub fn size(self) -> u64 {
+        u64::from(self.layout.size) * u64::from(self.count)
+    }
+}
+
+/// Where the stock compiler puts an object. Programs come to rely on that.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Fate {
+    /// In the frame, for all that is known.
+    Frame,
+    /// The function is inlined and returns the object, so its caller decides.
+    Returned,
+    /// On the heap.
+    Heap,
 }
 
 /// What an allocation is for. Except for a temporary, it starts out zeroed.
@@ -218,6 +243,11 @@ pub enum AllocKind {
 }
 
 impl AllocKind {
+    /// Whether such an object is always in the frame.
+    pub fn is_fixed(self) -> bool {
+        self == Self::Temporary || self.is_pinned()
+    }
+
     /// Whether this is `Pinned` or `DeferTable`.
     pub fn is_pinned(self) -> bool {
         matches!(self, Self::Pinned | Self::DeferTable)
@@ -292,6 +322,10 @@ pub struct Attrs {
     pub linknamed: bool,
     /// It looks methods up by reflection. An inlined callee passes this to its caller.
     pub reflects_methods: bool,
+    /// It is marked `go:uintptrescapes`: what its integer arguments were converted from escapes.
+    pub addresses_escape: bool,
+    /// About how many names, operators and statements its source has.
+    pub source_size: u16,
 }
 
 impl Func {

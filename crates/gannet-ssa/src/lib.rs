@@ -28,13 +28,13 @@ pub use dominators::Dominators;
 pub use edit::Cursor;
 pub use fold::{Folded, evaluate_binary, evaluate_compare, evaluate_unary};
 pub use func::{
-    Alloc, AllocId, AllocKind, Attrs, Barriers, Block, BlockData, Edge, Frame, FrameId, Func,
+    Alloc, AllocId, AllocKind, Attrs, Barriers, Block, BlockData, Edge, Fate, Frame, FrameId, Func,
     Inlining, Mark, Pos, Slot, SlotId, Source, TableId, Terminator,
 };
 pub use inquiry::{Inquiry, Row, Stage, StageBlock};
 pub use lanes::LaneOp;
 pub use loops::{Loop, LoopId, Loops};
 pub use op::{Access, AtomicOp, BinOp, Bounds, Cond, Intrinsic, List, Op, Ty, UnOp, Value};
-pub use signature::{Layout, LayoutData, Leak, Part, Signature, SignatureData};
+pub use signature::{Layout, LayoutData, Leak, NewArray, Part, Signature, SignatureData};
 pub use text::parse;
 pub use variables::{Var, Variables};

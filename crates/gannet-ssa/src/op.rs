@@ -154,7 +154,7 @@ pub enum Op {
     /// A `Ptr` plus an `I64`, pointing into the same object.
     PtrAdd(Value, Value),
     /// A `Ptr` as an `I64`. Stacks move, so it is neither reordered with calls nor reused after one.
-    /// The object does not escape by it, but unknown pointers may then reach it.
+    /// Unknown pointers may then reach the object, so it stays on the heap if that is its `Fate`.
     PtrToInt(Value),
     /// An `I64` as a `Ptr`, ordered like `PtrToInt`. The second value, if any, is a pointer to the
     /// same object; without it, escape analysis sees no flow.
@@ -403,6 +403,14 @@ pub enum Intrinsic {
     Prefetch,
     /// Makes a pointer escape, and emits nothing.
     Escape,
+    /// A pointer into the object of any one of its values. Only an `IntToPtr` uses it.
+    Origins,
+    /// Notes that the source stores its other values through the first, a pointer, though that is
+    /// known to lead to a local object. Gone before the first pass.
+    StoresThrough,
+    /// The itab for the type behind an interface's first word and for another interface's descriptor.
+    /// It is zero unless the optimizer finds it. Gone before code generation.
+    KnownItab,
     /// Starts a statement with an instruction that does nothing, for a debugger to stop at.
     Statement,
     /// Tells the race detector of a read at an address: of one byte, or of as many as a second

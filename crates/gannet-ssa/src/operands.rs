@@ -108,7 +108,7 @@ impl Op {
                 | Self::PanicIf(..)
                 | Self::KeepAlive(_)
                 | Self::Intrinsic(Intrinsic::Prefetch | Intrinsic::Escape, _)
-                | Self::Intrinsic(Intrinsic::Statement, _)
+                | Self::Intrinsic(Intrinsic::Statement | Intrinsic::StoresThrough, _)
                 | Self::Intrinsic(Intrinsic::WatchRead | Intrinsic::WatchWrite, _)
                 | Self::Intrinsic(Intrinsic::Lanes(LaneOp::Store(_) | LaneOp::Finish, _), _)
         )

@@ -58,6 +58,18 @@ pub struct SignatureData {
     /// For a callee whose body is not analyzed (a runtime helper, or `go:noescape`): what it does
     /// with each parameter part. Such a callee is never inlined.
     pub leaks: Option<Vec<Leak>>,
+    /// For a helper whose first result is a new array that might as well be in the frame.
+    pub array: Option<NewArray>,
+}
+
+/// The array that a helper makes, by the shape of one element.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum NewArray {
+    /// That of `make`. The arguments are a descriptor, the length and the capacity.
+    Made(Layout),
+    /// That of `append`. The arguments are the old array, the new length, the old capacity, the
+    /// number of elements added and a descriptor. The last result is the new capacity.
+    Grown(Layout),
 }
 
 /// One piece of a parameter or result. Offsets count from the start of the caller's reserved bytes.

@@ -121,6 +121,9 @@ impl<'a> Machine<'a> {
             "internal/cpu.X86" => {
                 return self.append(&[is_x86_feature_detected!("avx2").into(); 128]);
             }
+            "go:faultFlagOffset" => {
+                return self.append(&std::mem::offset_of!(Goroutine, guards).to_le_bytes());
+            }
             "scramble" => gannet_test_scramble,
             _ if name.starts_with("runtime.gcWriteBarrier") => gannet_test_barrier,
             _ => gannet_test_panic,

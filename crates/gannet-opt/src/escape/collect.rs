@@ -1,17 +1,30 @@
 //! Gathers the flows that a value's own instruction does not show: stores, calls and returns.
 
-use gannet_ssa::{AllocKind, Func, Intrinsic, Leak, List, Op, Part, Signature, Ty, Value};
+use gannet_ssa::{
+    AllocKind, Func, Intrinsic, Leak, List, NewArray, Op, Part, Signature, Ty, Value,
+};
 use smallvec::SmallVec;
 
 use super::{Analysis, Flow, Sink, Site, Source, input_number, is_object};
 use crate::facts::{Callees, Known};
-use crate::inline::target;
+use crate::inline::{called_param, target};
 use crate::memory::root_of;
 
 /// Only this many results and inputs are sinks of their own. The rest count as the heap.
 const MAX_SINKS: u32 = 24;
 
+/// Whose knowledge is used.
+#[derive(Clone, Copy, PartialEq)]
+pub enum View {
+    Own,
+    /// No more than the stock compiler's, with whether that inlines the function.
+    Stock {
+        is_inlined: bool,
+    },
+}
+
 struct Collector<'a> {
+    view: View,
     analysis: &'a mut Analysis,
     func: &'a Func,
     callees: Callees<'a>,
@@ -22,12 +35,20 @@ struct Collector<'a> {
     returned: Vec<(Value, Source)>,
 }
 
-pub fn collect(analysis: &mut Analysis, func: &Func, callees: Callees, read: &mut Vec<usize>) {
+pub fn collect(
+    analysis: &mut Analysis,
+    func: &Func,
+    callees: Callees,
+    view: View,
+    read: &mut Vec<usize>,
+) {
     analysis.heads.reset(func.ops.len(), None);
     analysis.sources.clear();
     analysis.seeds.clear();
     analysis.objects.clear();
+    analysis.grown.clear();
     let mut collector = Collector {
+        view,
         analysis,
         func,
         callees,
@@ -60,8 +81,13 @@ fn passed(part: Part, value: Value) -> Option<Source> {
 impl<'a> Collector<'a> {
     fn send(&mut self, source: impl Into<Option<Source>>, sink: Sink) {
         let Some(source) = source.into().filter(|source| self.matters(source.0)) else { return };
-        let is_tracked =
-            matches!(sink, Sink::Result(index) | Sink::Input(index) if index < MAX_SINKS);
+        let is_tracked = match sink {
+            Sink::Input(index) if (index as usize) < self.func.signature.params.len() => {
+                self.view == View::Own && index < MAX_SINKS
+            }
+            Sink::Result(index) | Sink::Input(index) => index < MAX_SINKS,
+            Sink::Heap | Sink::Integer => true,
+        };
         self.analysis.seeds.push((if is_tracked { sink } else { Sink::Heap }, source, self.site));
     }
 
@@ -78,17 +104,22 @@ impl<'a> Collector<'a> {
 
     fn store(&mut self, addr: Value, source: Source) {
         let root = root_of(self.func, addr);
-        let origin = match self.func.ops[root_of(self.func, source.0)] {
-            _ if source.1 > 0 => Some(source.0),
-            Op::Load { addr, .. } => Some(addr),
-            _ => None,
-        };
         if is_object(self.func, root) {
             self.add_source(root, source);
-        } else if origin.is_none_or(|origin| root_of(self.func, origin) != root) {
+        } else if !self.comes_from(root, source) {
             let input = input_number(self.func, root).filter(|_| self.func.types[root] == Ty::Ptr);
             self.send(source, input.map_or(Sink::Heap, Sink::Input));
         }
+    }
+
+    /// Whether `source` was found in what `root` points to.
+    fn comes_from(&self, root: Value, source: Source) -> bool {
+        let origin = match self.func.ops[root_of(self.func, source.0)] {
+            _ if source.1 > 0 => source.0,
+            Op::Load { addr, .. } => addr,
+            _ => return false,
+        };
+        root_of(self.func, origin) == root
     }
 
     fn instruction(&mut self, value: Value) {
@@ -99,6 +130,26 @@ impl<'a> Collector<'a> {
             Op::Move { dst, src, layout } if layout.has_pointers() => self.store(dst, (src, 1)),
             Op::Atomic(_, list) => self.leak(&func.list(list)[1..]),
             Op::Intrinsic(Intrinsic::Escape, list) => self.leak(func.list(list)),
+            Op::Intrinsic(Intrinsic::StoresThrough, list) => {
+                let (&object, stored) = func.list(list).split_first().expect("it names the object");
+                for &value in stored {
+                    self.send(
+                        Some((value, 0)).filter(|&it| !self.comes_from(object, it)),
+                        Sink::Heap,
+                    );
+                }
+            }
+            Op::PtrToInt(pointer) if self.view == View::Own => {
+                self.send((pointer, 0), Sink::Integer)
+            }
+            Op::Result(call, 0) => {
+                if let Op::Call(signature, _) = func.ops[call]
+                    && let Some(NewArray::Grown(_)) = signature.array
+                    && self.view == View::Own
+                {
+                    self.analysis.grown.push(value);
+                }
+            }
             Op::Alloc(_) => self.analysis.objects.push(value),
             Op::Box(alloc, list) | Op::Closure(alloc, list) => {
                 self.analysis.objects.push(value);
@@ -118,25 +169,32 @@ impl<'a> Collector<'a> {
         values.iter().for_each(|&value| self.send((value, 0), Sink::Heap));
     }
 
-    fn note(&mut self, facts: &Known) {
+    /// The flows of a callee, on which the outcome then relies.
+    fn flows<'f>(&mut self, facts: &'f Known) -> &'f [Flow] {
+        if self.view != View::Own {
+            return &facts.stock.flows;
+        }
         if let Known::InBatch(index, _) = *facts {
             self.read.push(index);
         }
+        &facts.flows
     }
 
     /// Whoever calls a closure, it does the same with what it captured.
     fn closure(&mut self, closure: Value, facts: Option<Known>, captured: &[Value]) {
-        let Some(facts) = facts else { return self.leak(captured) };
-        self.note(&facts);
+        let Some(facts) = facts else {
+            return self.leak(if self.view == View::Own { captured } else { &[] });
+        };
         let params = facts.signature.params.len();
         let capture = |input: u32| Some(captured[(input as usize).checked_sub(params)?]);
-        for &Flow { input, sink, derefs } in &facts.flows {
+        for &Flow { input, sink, derefs } in self.flows(&facts) {
             let Some(source) = capture(input).map(|value| (value, derefs)) else { continue };
             match sink {
                 Sink::Result(_) => self.returned.push((closure, source)),
                 Sink::Input(other) if other as usize >= params => {
                     self.store(captured[other as usize - params], source)
                 }
+                Sink::Integer => self.send(source, sink),
                 _ => self.send(source, Sink::Heap),
             }
         }
@@ -144,7 +202,7 @@ impl<'a> Collector<'a> {
 
     /// What a closure returns is lost track of, unless every use of the closure is to call it.
     fn leak_returned_captures(&mut self) {
-        if self.returned.is_empty() {
+        if self.returned.is_empty() || self.view != View::Own {
             return;
         }
         let func = self.func;
@@ -169,21 +227,24 @@ impl<'a> Collector<'a> {
         let (arguments, targets) = func.list(list)[1..].split_at(signature.params.len());
         let known = target(func, call);
         let captured = func.list(known.map(|known| known.2).unwrap_or_default());
-        if !arguments.iter().chain(captured).any(|&value| self.matters(value)) {
+        // Only a callee that is marked `go:uintptrescapes` has flows from integers.
+        let inputs = arguments.iter().chain(captured).map(|&value| match func.ops[value] {
+            Op::PtrToInt(pointer) => pointer,
+            _ => value,
+        });
+        if !inputs.clone().any(|value| self.matters(value)) {
             return;
         }
         let flows: SmallVec<[Flow; 8]> =
             match known.and_then(|known| self.callees.called_as(known.0, signature)) {
-                Some(facts) => {
-                    self.note(&facts);
-                    facts.flows.iter().copied().collect()
-                }
+                Some(facts) => self.flows(&facts).iter().copied().collect(),
+                None if signature.leaks.is_none() && self.may_know_more(call) => return,
                 None => {
                     self.leak(captured);
                     declared_flows(signature)
                 }
             };
-        let input = |index: u32| arguments.iter().chain(captured).nth(index as usize).copied();
+        let input = |index: u32| inputs.clone().nth(index as usize);
         for Flow { input: from, sink, derefs } in flows {
             let Some(source) = input(from).map(|value| (value, derefs)) else { continue };
             match sink {
@@ -200,9 +261,15 @@ impl<'a> Collector<'a> {
                     let results = func.results(call).filter(|result| result.1 == index);
                     results.for_each(|result| self.add_source(result.0, source));
                 }
-                Sink::Heap => self.send(source, Sink::Heap),
+                Sink::Heap | Sink::Integer => self.send(source, sink),
             }
         }
+    }
+
+    /// Whether the stock compiler may see more of a `call` than its signature, once it has inlined.
+    fn may_know_more(&self, call: Value) -> bool {
+        let View::Stock { is_inlined } = self.view else { return false };
+        is_inlined || called_param(self.func, call).is_none()
     }
 }
 
@@ -210,7 +277,9 @@ impl<'a> Collector<'a> {
 fn declared_flows(signature: Signature) -> SmallVec<[Flow; 8]> {
     let mut flows = SmallVec::new();
     for (input, &part) in (0..).zip(&signature.params) {
-        let Some((_, own)) = passed(part, Value::new(0)) else { continue };
+        let Some((_, own)) = passed(part, Value::new(0)).filter(|_| part.ty() == Ty::Ptr) else {
+            continue;
+        };
         let leak = signature.leaks.as_ref().map_or(Leak::Heap, |leaks| leaks[input as usize]);
         let mut add = |sink, derefs| flows.push(Flow { input, sink, derefs });
         match leak {

@@ -8,16 +8,24 @@
 //! A store is followed only if its address is plainly in a local object or an input's. Any other
 //! sends the value to the heap, so no object's contents are ever written behind the analysis's back.
 //!
+//! An object that the stock compiler would allocate has to fit the frame's budget too, and its address
+//! must not reach an integer (see [`stock`]).
+//!
 //! A value's count only falls, and is capped, so each sink costs time linear in what reaches it.
 
 mod collect;
 mod paths;
+mod stock;
 
 use gannet_base::Arena;
-use gannet_ssa::{Access, AllocId, AllocKind, Block, Dominators, Func, Loops, Op, Ty, Value};
+use gannet_ssa::{
+    Access, AllocId, AllocKind, Block, Dominators, Fate, Func, Intrinsic, Loops, Op, Ty, Value,
+};
 use serde::{Deserialize, Serialize};
 
+use self::collect::View;
 pub use self::paths::{Paths, describe};
+pub use self::stock::{ResultFates, StockFacts};
 use crate::facts::Callees;
 use crate::graph::Graph;
 
@@ -36,6 +44,8 @@ pub enum Sink {
     Result(u32),
     /// The object that this input points into.
     Input(u32),
+    /// An integer, from where it may go anywhere unseen.
+    Integer,
 }
 
 /// What an input points to, after some dereferences, may reach a sink.
@@ -60,6 +70,23 @@ pub struct Summary {
     pub read: Vec<usize>,
 }
 
+/// What the analysis of one function tells its last passes. It only grows from run to run.
+#[derive(Default)]
+pub struct Escapes {
+    /// Which objects cannot live in the frame.
+    pub objects: Arena<AllocId, bool>,
+    /// Those that would, but for the stock compiler's having them on the heap, and why that counts.
+    evicted: Vec<(Value, Eviction)>,
+    /// The calls that grow a slice whose new array goes nowhere. This one shrinks.
+    pub local_growths: Vec<Value>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Eviction {
+    Hidden,
+    NoRoom,
+}
+
 /// The pointers found by dereferencing a value this many times.
 type Source = (Value, u8);
 
@@ -79,6 +106,8 @@ pub struct Analysis {
     seeds: Vec<(Sink, Source, Site)>,
     /// The instructions that make objects.
     objects: Vec<Value>,
+    /// The addresses of the arrays that `append` makes, if they could be in the frame.
+    grown: Vec<Value>,
     derefs: Arena<Value, u8>,
     /// The values whose count is set.
     reached: Vec<Value>,
@@ -86,68 +115,99 @@ pub struct Analysis {
 }
 
 impl Analysis {
-    /// Fills in `escapes`. The blocks of `func` are all reachable.
+    /// Adds to `escapes`. The blocks of `func` are all reachable. Its frame has `room` for this many
+    /// bytes that the stock compiler would allocate.
     pub fn run(
         &mut self,
         func: &Func,
         graph: &mut Graph,
         callees: Callees,
-        escapes: &mut Arena<AllocId, bool>,
+        room: u64,
+        escapes: &mut Escapes,
     ) -> Summary {
-        escapes.reset(func.allocs.len(), false);
+        escapes.objects.reset(func.allocs.len(), false);
         let mut summary = Summary::default();
-        let inputs = func
-            .signature
-            .params
-            .iter()
-            .map(|part| part.ty())
-            .chain(func.captures.iter().map(|c| c.0));
-        if func.allocs.is_empty() && !inputs.into_iter().any(|ty| ty == Ty::Ptr) {
-            self.seeds.clear();
-            self.objects.clear();
-            return summary;
-        }
-        collect::collect(self, func, callees, &mut summary.read);
+        collect::collect(self, func, callees, View::Own, &mut summary.read);
         self.derefs.reset(func.ops.len(), UNREACHED);
         self.reached.clear();
 
-        let mut heap: Vec<Source> =
-            self.objects.iter().filter(|&&o| is_too_large(func, o)).map(|&o| (o, 0)).collect();
+        let too_large = self.objects.iter().copied().filter(|&it| is_too_large(func, it));
+        let unfit = too_large.chain(escapes.evicted.iter().map(|it| it.0));
+        let mut heap: Vec<Source> = unfit.map(|object| (object, 0)).collect();
         if !self.objects.is_empty() && graph.has_cycle(func) {
             let (dominators, loops) = graph.loops(func);
             self.find_survivors(func, dominators, loops, &mut heap);
         }
-        let mut seeds = std::mem::take(&mut self.seeds);
+        let (mut seeds, mut hidden) = (std::mem::take(&mut self.seeds), Vec::new());
         seeds.sort_by_key(|seed| seed.0);
         for group in seeds.chunk_by(|first, second| first.0 == second.0) {
-            let sources = group.iter().map(|seed| seed.1);
-            match group[0].0 {
-                Sink::Heap => heap.extend(sources),
-                sink => {
-                    self.spread(func, sources, |object| heap.push((object, 0)));
-                    self.report(func, sink, &mut summary.flows);
-                }
+            let (sink, sources) = (group[0].0, group.iter().map(|seed| seed.1));
+            if sink == Sink::Heap {
+                heap.extend(sources);
+                continue;
             }
+            self.spread(func, sources, |made| match sink {
+                _ if !is_object(func, made) => {}
+                Sink::Integer => hidden.push(made),
+                _ => heap.push((made, 0)),
+            });
+            self.report(func, sink, &mut summary.flows);
         }
         self.seeds = seeds;
-        self.spread(func, heap, |object| {
-            func.ops[object].alloc().into_iter().for_each(|id| escapes[id] = true)
-        });
+        self.send_to_heap(func, heap, escapes);
+        if !func.attrs.in_runtime {
+            self.evict(func, hidden, room, escapes);
+        }
         self.report(func, Sink::Heap, &mut summary.flows);
+        let call_of = |&array: &Value| func.operands(array)[0];
+        escapes.local_growths = self.grown.iter().map(call_of).collect();
 
-        summary.flows.sort_unstable();
-        let mut to_heap = None;
-        summary.flows.retain(|flow| {
-            let implied =
-                to_heap.is_some_and(|(input, derefs)| input == flow.input && derefs <= flow.derefs);
-            to_heap =
-                if flow.sink == Sink::Heap { Some((flow.input, flow.derefs)) } else { to_heap };
-            !implied
-        });
+        if func.attrs.addresses_escape {
+            let integers = (0..).zip(&func.signature.params).filter(|it| it.1.ty() == Ty::I64);
+            let flows = integers.map(|(input, _)| Flow { input, sink: Sink::Heap, derefs: 0 });
+            summary.flows.extend(flows);
+        }
+        drop_implied(&mut summary.flows);
         summary
     }
 
-    /// Lowers counts from `seeds` backward. Calls `found` on each object whose address is reached.
+    fn send_to_heap(
+        &mut self,
+        func: &Func,
+        sources: impl IntoIterator<Item = Source>,
+        escapes: &mut Escapes,
+    ) {
+        self.spread(func, sources, |made| {
+            func.ops[made].alloc().into_iter().for_each(|id| escapes.objects[id] = true)
+        });
+    }
+
+    /// Of the objects that the stock compiler allocates, sends to the heap those that are `hidden`,
+    /// and then the largest until the rest fit in `room`.
+    fn evict(&mut self, func: &Func, hidden: Vec<Value>, mut room: u64, escapes: &mut Escapes) {
+        let size_if_extra = |object: Value, escapes: &Escapes| {
+            let id = func.ops[object].alloc().filter(|&id| !escapes.objects[id])?;
+            let alloc = func.allocs[id];
+            (alloc.fate == Fate::Heap && !alloc.kind.is_fixed()).then(|| alloc.size())
+        };
+        let sized = self.objects.iter().filter_map(|&it| Some((size_if_extra(it, escapes)?, it)));
+        let mut by_size: Vec<_> = sized.collect();
+        by_size.sort_unstable();
+        let hidden = hidden.into_iter().map(|object| (object, Eviction::Hidden));
+        for (object, why) in hidden.chain(by_size.into_iter().map(|it| (it.1, Eviction::NoRoom))) {
+            match size_if_extra(object, escapes) {
+                Some(size) if why == Eviction::NoRoom && size <= room => room -= size,
+                Some(_) => {
+                    escapes.evicted.push((object, why));
+                    self.send_to_heap(func, [(object, 0)], escapes);
+                }
+                None => {}
+            }
+        }
+    }
+
+    /// Lowers counts from `seeds` backward. Calls `found` on each object whose address is reached,
+    /// and on each such result of a call.
     fn spread(
         &mut self,
         func: &Func,
@@ -164,7 +224,8 @@ impl Analysis {
             if std::mem::replace(&mut self.derefs[value], derefs) == UNREACHED {
                 self.reached.push(value);
             }
-            if derefs == 0 && is_object(func, value) {
+            if derefs == 0 && (is_object(func, value) || matches!(func.ops[value], Op::Result(..)))
+            {
                 found(value);
             }
             self.for_each_source(func, (value, derefs), |source, _| pending.push(source));
@@ -187,6 +248,9 @@ impl Analysis {
                 [first, second].into_iter().for_each(|it| visit((it, derefs), None))
             }
             Op::PtrAdd(base, _) | Op::IntToPtr(_, Some(base)) => visit((base, derefs), None),
+            Op::Intrinsic(Intrinsic::Origins, list) => {
+                func.list(list).iter().for_each(|&it| visit((it, derefs), None))
+            }
             Op::Load { addr, access: Access::Plain, .. } => visit((addr, derefs + 1), None),
             Op::Atomic(_, list) => visit((func.list(list)[0], derefs + 1), None),
             _ if is_object(func, value) => listed = derefs.saturating_sub(1),
@@ -204,6 +268,7 @@ impl Analysis {
 
     /// Notes the inputs that have been reached, and forgets the counts.
     fn report(&mut self, func: &Func, sink: Sink, flows: &mut Vec<Flow>) {
+        self.grown.retain(|&array| self.derefs[array] != 0);
         for value in self.reached.drain(..) {
             let derefs = std::mem::replace(&mut self.derefs[value], UNREACHED);
             let Some(input) = input_number(func, value) else { continue };
@@ -252,13 +317,26 @@ impl Analysis {
         holders.sort_by_key(|holder| holder.0);
         for (depth, holder) in holders {
             self.spread(func, [holder], |object| {
-                if renewed_at(object).is_some_and(|header| depth < tree.depth(header)) {
+                let outlives = |header| depth < tree.depth(header);
+                if is_object(func, object) && renewed_at(object).is_some_and(outlives) {
                     heap.push((object, 0));
                 }
             });
         }
         self.reached.drain(..).for_each(|value| self.derefs[value] = UNREACHED);
     }
+}
+
+/// Sorts `flows`, and drops those that a flow to the heap makes needless.
+fn drop_implied(flows: &mut Vec<Flow>) {
+    flows.sort_unstable();
+    let mut to_heap = None;
+    flows.retain(|flow| {
+        let implied =
+            to_heap.is_some_and(|(input, derefs)| input == flow.input && derefs <= flow.derefs);
+        to_heap = if flow.sink == Sink::Heap { Some((flow.input, flow.derefs)) } else { to_heap };
+        !implied
+    });
 }
 
 /// By rank: whether a block lies between the ends of some edge that goes back, as all on a cycle do.
@@ -292,11 +370,10 @@ fn input_number(func: &Func, value: Value) -> Option<u32> {
 fn is_too_large(func: &Func, object: Value) -> bool {
     func.ops[object].alloc().is_some_and(|id| {
         let alloc = &func.allocs[id];
-        let size = u64::from(alloc.layout.size) * u64::from(alloc.count);
         match alloc.kind {
-            AllocKind::Temporary | AllocKind::Pinned | AllocKind::DeferTable => false,
-            AllocKind::Variable => size > MAX_VARIABLE,
-            _ => size > MAX_OBJECT,
+            kind if kind.is_fixed() => false,
+            AllocKind::Variable => alloc.size() > MAX_VARIABLE,
+            _ => alloc.size() > MAX_OBJECT,
         }
     })
 }

@@ -5,11 +5,13 @@
 use std::collections::VecDeque;
 use std::ops::Range;
 
-use gannet_base::{Arena, Location};
-use gannet_ssa::{Alloc, AllocId, AllocKind, Func, Op, Terminator, Ty, Value};
+use gannet_base::Location;
+use gannet_ssa::{Alloc, AllocKind, Func, Op, Terminator, Ty, Value};
 use rustc_hash::FxHashMap;
 
-use super::{Analysis, Flow, MAX_DEREFS, Sink, Site, Source, is_object, is_too_large};
+use super::{
+    Analysis, Escapes, Eviction, Flow, MAX_DEREFS, Sink, Site, Source, is_object, is_too_large,
+};
 use crate::inline::target;
 
 type Steps = Vec<(Location, String)>;
@@ -25,20 +27,22 @@ enum Cause {
 }
 
 /// The ways to any sink, and those to the heap alone.
-pub struct Paths([FxHashMap<Source, Cause>; 2]);
+pub struct Paths([FxHashMap<Source, Cause>; 2], Vec<(Value, Eviction)>);
 
 impl Analysis {
     /// The ways in `func`, which has just been analyzed.
-    pub fn paths(&self, func: &Func, escapes: &Arena<AllocId, bool>) -> Paths {
-        let escaping = |object: &&Value| func.ops[**object].alloc().is_some_and(|id| escapes[id]);
+    pub fn paths(&self, func: &Func, escapes: &Escapes) -> Paths {
+        let escaping =
+            |object: &&Value| func.ops[**object].alloc().is_some_and(|id| escapes.objects[id]);
         let seeds = |is_wanted: fn(Sink) -> bool| {
             let seeds = self.seeds.iter().filter(move |seed| is_wanted(seed.0));
             seeds.map(|&(sink, source, site)| (source, Cause::Sink(sink, site)))
         };
         let mut to_any = FxHashMap::default();
-        self.search(func, &mut to_any, seeds(|_| true));
-        let (large, others): (Vec<Value>, _) =
+        self.search(func, &mut to_any, seeds(|sink| sink != Sink::Integer));
+        let (mut large, others): (Vec<Value>, _) =
             self.objects.iter().filter(escaping).partition(|&&object| is_too_large(func, object));
+        large.extend(escapes.evicted.iter().map(|it| it.0));
         for &object in large.iter().chain(&others) {
             self.search(func, &mut to_any, [((object, 0), Cause::Unfit)]);
         }
@@ -46,7 +50,7 @@ impl Analysis {
         self.search(func, &mut to_heap, seeds(|sink| sink == Sink::Heap));
         let objects = large.into_iter().chain(others);
         self.search(func, &mut to_heap, objects.map(|object| ((object, 0), Cause::Unfit)));
-        Paths([to_any, to_heap])
+        Paths([to_any, to_heap], escapes.evicted.clone())
     }
 
     fn search(
@@ -88,7 +92,15 @@ impl Paths {
                 }
             }
             _ if is_too_large(func, end.0) => format!("{subject} is too large for the stack"),
-            _ => format!("{subject} is made in a loop, and is still in use on the next turn"),
+            _ => match self.1.iter().find(|it| it.0 == end.0).map(|it| it.1) {
+                Some(Eviction::Hidden) => {
+                    format!("the address of {subject} is turned into an integer")
+                }
+                Some(Eviction::NoRoom) => format!("{subject} would make the frame too large"),
+                None => {
+                    format!("{subject} is made in a loop, and is still in use on the next turn")
+                }
+            },
         };
         (reason, steps)
     }

@@ -10,13 +10,15 @@ mod splice;
 mod verdict;
 
 use gannet_base::{IndexSet, Sym};
-use gannet_ssa::{AllocKind, Func, List, Op, Signature, Value};
+use gannet_ssa::{AllocKind, Fate, Func, List, Op, Signature, Value};
 
 pub use extract::wrap_in_frame;
 use policy::Site;
-pub use policy::{Appeal, WRAPPER_ID, offer};
+pub use policy::{Appeal, Caller, Origin, WRAPPER_ID, called_param, offer};
 pub use verdict::Verdict;
 
+use crate::arrays::fix_size;
+use crate::escape::ResultFates;
 use crate::facts::Callees;
 use crate::graph::Graph;
 use crate::remarks::Watcher;
@@ -47,16 +49,15 @@ pub struct Inliner {
 }
 
 impl Inliner {
-    /// `size` is the number of instructions that `func` was lowered to.
     pub fn run(
         &mut self,
         func: &mut Func,
         graph: &mut Graph,
         callees: Callees,
-        size: usize,
+        caller: &mut Caller,
         mut watcher: Option<&mut Watcher>,
     ) -> bool {
-        self.find_calls(func, graph);
+        self.find_calls(func, graph, &caller.fates);
         let (mut changed, marks) = (false, func.marks.len());
         while let Some(site) = self.pending.pop() {
             let Some((code, signature, captured)) = target(func, site.call) else { continue };
@@ -64,7 +65,7 @@ impl Inliner {
             let body = facts.as_ref().and_then(|facts| facts.body.as_ref());
             let body = body.filter(|body| body.captures.len() == captured.len());
             let verdict = match (&facts, body) {
-                (Some(facts), Some(body)) => site.verdict(func, size, body, facts.appeal),
+                (Some(facts), Some(body)) => site.verdict(func, caller, body, facts.appeal),
                 (Some(facts), None) => facts.appeal.refusal(),
                 (None, _) if callees.index.contains_key(&code) => Verdict::Recursive,
                 (None, _) => Verdict::NoBody,
@@ -73,9 +74,17 @@ impl Inliner {
                 watcher.inlined(func, site.call, code, verdict);
             }
             if let (Verdict::Taken { .. }, Some(facts), Some(body)) = (verdict, &facts, body) {
-                let pos = func.positions[site.call];
+                let (pos, objects) = (func.positions[site.call], func.allocs.len());
                 let calls = self.splicer.splice(func, site.call, body, captured);
+                for alloc in &mut func.allocs.as_mut_vec()[objects..] {
+                    alloc.fate = if alloc.fate == Fate::Returned { site.fate } else { alloc.fate };
+                }
+                caller.room -= facts.appeal.extra_frame;
+                let fate = if facts.stock.size.is_some() { site.fate } else { Fate::Heap };
                 for &call in calls.iter().rev() {
+                    if fix_size(func, call, fate).is_some() {
+                        continue;
+                    }
                     match target(func, call) {
                         Some((code, ..)) if Some(code) == facts.appeal.extracted => {
                             func.positions[call] = pos
@@ -95,7 +104,7 @@ impl Inliner {
         changed
     }
 
-    fn find_calls(&mut self, func: &Func, graph: &mut Graph) {
+    fn find_calls(&mut self, func: &Func, graph: &mut Graph, fates: &ResultFates) {
         let is_candidate = |op: Op| match op {
             Op::Call(signature, _) | Op::CallClosure(signature, _) => signature.leaks.is_none(),
             _ => false,
@@ -108,7 +117,8 @@ impl Inliner {
         let skipped = usize::from(func.recovery_block().is_some());
         for &block in dominators.order()[skipped..].iter().rev() {
             let calls = func.values_backward(block).filter(|&value| is_candidate(func.ops[value]));
-            self.pending.extend(calls.map(|call| Site { call, in_loop: loops.depth(block) > 0 }));
+            let in_loop = loops.depth(block) > 0;
+            self.pending.extend(calls.map(|call| Site { call, in_loop, fate: fates.of(call) }));
         }
     }
 }

@@ -4,13 +4,15 @@
 
 use gannet_base::{Abi, Arena, Sym};
 use gannet_ssa::{
-    Access, AllocKind, Barriers, Frame, FrameId, Func, Inlining, Intrinsic, Op, Pos, Source,
-    Terminator, Ty, Value,
+    Access, Alloc, AllocKind, Barriers, Fate, Frame, FrameId, Func, Inlining, Intrinsic, Op, Pos,
+    Source, Terminator, Ty, Value,
 };
 use serde::{Deserialize, Serialize};
 
 use super::Verdict;
 use super::extract::extract_panics;
+use crate::escape::ResultFates;
+use crate::memory::Place;
 
 /// No more than the call itself.
 const TINY: u32 = 10;
@@ -29,6 +31,32 @@ const BUFFER_CODE: u32 = 7;
 pub const WRAPPER_ID: u8 = 23;
 /// The most bytes of objects that one callee may add to a frame that has no stack check.
 const NO_SPLIT_BYTES: u64 = 128;
+/// An object of up to this size is no more than a few spilled values.
+const TRIFLING_BYTES: u64 = 64;
+/// The longest chain of inlined calls in a body that is offered. Every caller records all of it.
+const MAX_DEPTH: usize = 40;
+
+/// What is known of a function beyond its optimized code.
+#[derive(Clone, Copy)]
+pub struct Origin {
+    /// The number of instructions that it was lowered to.
+    pub size: usize,
+    /// The stock compiler inlines it.
+    pub is_expected: bool,
+    /// It returns what one of its calls makes.
+    pub returns_array: bool,
+    /// The bytes that its own inlining has added to the frame that the stock compiler gives it.
+    pub extra_frame: u64,
+}
+
+/// The function that calls are inlined into.
+pub struct Caller {
+    /// The number of instructions that it was lowered to.
+    pub size: usize,
+    /// The bytes by which its frame may still grow past the stock compiler's.
+    pub room: u64,
+    pub fates: ResultFates,
+}
 
 /// What a caller weighs.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
@@ -42,6 +70,12 @@ pub struct Appeal {
     allocates: bool,
     /// How many calls it has, other than of runtime helpers or on cold paths.
     calls: u32,
+    /// The stock compiler inlines it, and may spare its caller an allocation by that.
+    must_follow: bool,
+    /// The bytes that it adds to a caller's frame, beyond what the stock compiler's inlining does.
+    pub(super) extra_frame: u64,
+    /// It takes several steps, and counts on not being preempted between them.
+    is_critical: bool,
     /// It can return.
     returns: bool,
     /// The function that the body calls for the paths that were extracted from it.
@@ -65,9 +99,9 @@ impl Appeal {
     }
 }
 
-/// Weighs `func`, which was lowered to `size` instructions, and copies it if some call may take it.
-/// The copy may call a new function, which goes into `extracted`.
-pub fn offer(func: &Func, size: usize, extracted: &mut Option<Func>) -> (Appeal, Option<Func>) {
+/// Weighs `func`, and copies it if some call may take it. The copy may call a new function, which
+/// goes into `extracted`.
+pub fn offer(func: &Func, origin: Origin, extracted: &mut Option<Func>) -> (Appeal, Option<Func>) {
     let attrs = func.attrs;
     let is_barred = attrs.inlining == Inlining::Never
         || attrs.barriers == Barriers::AllowedAgain
@@ -78,7 +112,8 @@ pub fn offer(func: &Func, size: usize, extracted: &mut Option<Func>) -> (Appeal,
         _ if attrs.says_no_inline => Err(Verdict::Marked),
         _ if func.recovery_block().is_some() => Err(Verdict::Defers),
         _ if is_barred => Err(Verdict::NeedsFrame),
-        _ => weigh(func),
+        _ if depth(func) >= MAX_DEPTH => Err(Verdict::TooDeep),
+        _ => weigh(func, origin),
     };
     let mut appeal = match weighed {
         Ok(appeal) => appeal,
@@ -86,7 +121,7 @@ pub fn offer(func: &Func, size: usize, extracted: &mut Option<Func>) -> (Appeal,
     };
     if (SMALL + 1..=LARGE).contains(&appeal.cost)
         && let Some((part, rest)) = extract_panics(func)
-        && let Some(appeal) = weigh(&part).ok().filter(|appeal| appeal.cost <= SMALL)
+        && let Some(appeal) = weigh(&part, origin).ok().filter(|appeal| appeal.cost <= SMALL)
     {
         let verdict = Verdict::Taken { cost: appeal.cost, limit: SMALL, is_split: true };
         let appeal = Appeal { extracted: Some(rest.sym), allocates: false, verdict, ..appeal };
@@ -94,10 +129,10 @@ pub fn offer(func: &Func, size: usize, extracted: &mut Option<Func>) -> (Appeal,
         return (appeal, Some(without_unused_frames(part)));
     }
     let gives_pointer = func.signature.results.iter().any(|part| part.ty() == Ty::Ptr);
-    appeal.allocates &= gives_pointer && size <= 2 * SMALL as usize && appeal.calls <= 2;
+    appeal.allocates &= gives_pointer && origin.size <= 2 * SMALL as usize && appeal.calls <= 2;
     let limit = match attrs.inlining {
         Inlining::Eager => HUGE,
-        _ if appeal.called_params != 0 || !func.captures.is_empty() => LARGE,
+        _ if appeal.must_follow || appeal.called_params != 0 || !func.captures.is_empty() => LARGE,
         _ if appeal.allocates => MEDIUM + SMALL,
         _ if appeal.calls > 0 => SMALL,
         _ => MEDIUM,
@@ -107,8 +142,41 @@ pub fn offer(func: &Func, size: usize, extracted: &mut Option<Func>) -> (Appeal,
     (appeal, body)
 }
 
-fn weigh(func: &Func) -> Result<Appeal, Verdict> {
+/// The length of the longest chain of inlined calls that has an instruction left in it.
+fn depth(func: &Func) -> usize {
+    if func.frames.len() < MAX_DEPTH {
+        return 0;
+    }
+    let frame_of = |pos: Pos| func.sources[usize::from(pos.source)].frame;
+    let mut depths = Arena::<FrameId, usize>::default();
+    for frame in func.frames.as_slice() {
+        depths.push(frame_of(frame.call).map_or(1, |outer| depths[outer] + 1));
+    }
+    let values = func.blocks.ids().flat_map(|block| func.values(block));
+    let ends = func.blocks.as_slice().iter().map(|data| data.pos);
+    let frames = values.map(|value| func.positions[value]).chain(ends).filter_map(frame_of);
+    frames.map(|frame| depths[frame]).max().unwrap_or(0)
+}
+
+/// The bytes that `value` needs in the frame, if they are worth counting.
+fn frame_bytes(func: &Func, value: Value) -> u64 {
+    let bytes = match func.ops[value] {
+        Op::Call(signature, _) | Op::CallClosure(signature, _) => signature.frame_size.into(),
+        // Escape analysis finds room for the others, or sends them to the heap.
+        op => op
+            .alloc()
+            .map(|id| func.allocs[id])
+            .filter(|it| it.fate != Fate::Heap)
+            .map_or(0, Alloc::size),
+    };
+    let trifle = if func.ops[value].is_call() { 2 * TRIFLING_BYTES } else { TRIFLING_BYTES };
+    if bytes > trifle { bytes } else { 0 }
+}
+
+fn weigh(func: &Func, origin: Origin) -> Result<Appeal, Verdict> {
     let (mut appeal, mut cold_cost) = (Appeal::default(), 0);
+    let (mut steps, mut is_guarded) = (0, func.attrs.no_split);
+    let mut returns_object = false;
     // The blocks are in reverse postorder, so a loop reaches from its header to the last jump there.
     let mut last_in_loop = None;
     for (block, data) in func.blocks.iter() {
@@ -128,6 +196,18 @@ fn weigh(func: &Func) -> Result<Appeal, Verdict> {
                 appeal.called_params |= 1 << index.min(31);
                 appeal.calls_param_often |= last_in_loop >= Some(block);
             }
+            let op = func.ops[value];
+            if op.is_call() || matches!(op, Op::Atomic(..)) || Place::of(func, value).is_some() {
+                steps += if last_in_loop >= Some(block) { 2 } else { 1 };
+            }
+            // No signal preempts the runtime, whose view of its thread could otherwise go stale.
+            is_guarded |= func.attrs.in_runtime
+                && matches!(op, Op::Atomic(..) | Op::Intrinsic(Intrinsic::CurrentG, _));
+            returns_object |= match op {
+                Op::Call(signature, _) => signature.array.is_some() && origin.returns_array,
+                _ => op.alloc().is_some_and(|id| func.allocs[id].fate == Fate::Returned),
+            };
+            appeal.extra_frame += if origin.is_expected { 0 } else { frame_bytes(func, value) };
             let kind = func.ops[value].alloc().map(|alloc| func.allocs[alloc].kind);
             let may_stay =
                 !matches!(kind, None | Some(AllocKind::Temporary | AllocKind::Boxed(..)));
@@ -142,6 +222,9 @@ fn weigh(func: &Func) -> Result<Appeal, Verdict> {
             return Err(Verdict::Huge);
         }
     }
+    appeal.extra_frame = appeal.extra_frame.max(origin.extra_frame);
+    appeal.is_critical = is_guarded && steps > 1;
+    appeal.must_follow = origin.is_expected && returns_object;
     // The code that tries a buffer goes away unless the buffer is used.
     let buffers = func.ops.iter().filter(|&(value, op)| {
         func.block_of(value).is_some()
@@ -159,7 +242,8 @@ fn instruction_cost(func: &Func, value: Value) -> Option<u32> {
         }
         Op::Alloc(alloc) if func.allocs[alloc].kind.is_pinned() => return None,
         Op::Const(_) | Op::SymAddr(..) | Op::Param(_) | Op::Capture(_) | Op::Result(..) => 0,
-        Op::NilCheck(_)
+        Op::Intrinsic(Intrinsic::KnownItab | Intrinsic::Origins, _)
+        | Op::NilCheck(_)
         | Op::PtrAdd(..)
         | Op::PtrToInt(_)
         | Op::IntToPtr(..)
@@ -175,7 +259,7 @@ fn instruction_cost(func: &Func, value: Value) -> Option<u32> {
 }
 
 /// The parameter part that decides what `value` calls.
-fn called_param(func: &Func, value: Value) -> Option<u32> {
+pub fn called_param(func: &Func, value: Value) -> Option<u32> {
     let source = match func.ops[value] {
         Op::CallClosure(_, list) => func.list(list)[0],
         Op::Call(_, list) => match func.ops[func.list(list)[0]] {
@@ -230,12 +314,14 @@ fn without_unused_frames(mut func: Func) -> Func {
 pub struct Site {
     pub call: Value,
     pub in_loop: bool,
+    /// Where the stock compiler puts an object that the call returns, if it inlines the call.
+    pub fate: Fate,
 }
 
 impl Site {
-    /// Whether to inline `body` into `func`, which was lowered to `size` instructions.
-    pub fn verdict(self, func: &Func, size: usize, body: &Func, appeal: Appeal) -> Verdict {
-        let grown = func.ops.len().saturating_sub(size);
+    /// Whether to inline `body` into `func`.
+    pub fn verdict(self, func: &Func, caller: &Caller, body: &Func, appeal: Appeal) -> Verdict {
+        let (size, grown) = (caller.size, func.ops.len().saturating_sub(caller.size));
         let limit = match self.limit(func, body, appeal, grown < 400 + 2 * size) {
             _ if grown > 20_000 + 8 * size => return Verdict::CallerIsFull,
             limit if grown > 3000 + 2 * size && limit != HUGE => limit.min(TINY),
@@ -247,6 +333,10 @@ impl Site {
                 Verdict::CallerIsFull
             }
             _ if self.recurses(func, body) => Verdict::Recursive,
+            _ if appeal.extra_frame > caller.room => Verdict::LargeFrame,
+            _ if appeal.is_critical && !func.attrs.no_split && !func.attrs.in_runtime => {
+                Verdict::Uninterrupted
+            }
             taken => taken,
         }
     }
@@ -257,17 +347,12 @@ impl Site {
             return TINY;
         }
         if func.attrs.no_split {
-            let sizes = body
-                .allocs
-                .as_slice()
-                .iter()
-                .map(|a| u64::from(a.layout.size) * u64::from(a.count));
+            let sizes = body.allocs.as_slice().iter().map(|alloc| alloc.size());
             return if sizes.sum::<u64>() <= NO_SPLIT_BYTES { SMALL } else { 0 };
         }
         let direct = self.limit_for_direct_calls(func, appeal);
         match body.attrs.inlining {
             Inlining::Eager => HUGE,
-            // Inside a caller it could be preempted, which its author has only seen of small ones.
             _ if body.attrs.no_split => SMALL,
             // Such as a call of `throw`.
             _ if block.terminator == Terminator::Unreachable && func.next(self.call).is_none() => {
@@ -281,6 +366,7 @@ impl Site {
                 SMALL
             }
             _ if !body.captures.is_empty() => LARGE,
+            _ if appeal.must_follow && self.fate != Fate::Heap => LARGE,
             _ if direct > 0 => direct,
             _ if appeal.allocates => MEDIUM + SMALL,
             _ if self.in_loop && appeal.calls == 0 && has_room && !func.attrs.in_runtime => MEDIUM,

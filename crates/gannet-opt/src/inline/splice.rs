@@ -191,7 +191,7 @@ impl Splicer {
 fn pass_argument(func: &mut Func, call: Value, part: Part, argument: Value) -> Value {
     let Part::Memory(layout, _) = part else { return argument };
     let name = gannet_base::name!("argument");
-    let alloc = func.allocs.push(Alloc { layout, count: 1, kind: AllocKind::Temporary, name });
+    let alloc = func.allocs.push(Alloc::new(layout, 1, AllocKind::Temporary, name));
     let at = func.before(call);
     let copy = func.insert(at, Op::Alloc(alloc), Ty::Ptr);
     func.insert(at, Op::Move { dst: copy, src: argument, layout }, Ty::Void);

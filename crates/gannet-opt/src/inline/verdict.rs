@@ -23,6 +23,9 @@ pub enum Verdict {
     Huge,
     Recursive,
     CallerIsFull,
+    LargeFrame,
+    Uninterrupted,
+    TooDeep,
     NoBody,
     #[default]
     Untried,
@@ -42,6 +45,9 @@ impl fmt::Display for Verdict {
             Self::Huge => "it is far too large",
             Self::Recursive => "it is in a cycle of calls with this function",
             Self::CallerIsFull => "this function has grown too much already",
+            Self::LargeFrame => "its objects would make this function's frame too large",
+            Self::Uninterrupted => "it counts on not being preempted, and this function can be",
+            Self::TooDeep => "it has too long a chain of inlined calls in it",
             Self::NoBody => "its body is not at hand, as for assembly",
             Self::Untried => "inlining is off, or was over before the target became known",
         })

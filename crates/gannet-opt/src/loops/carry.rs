@@ -7,7 +7,7 @@
 //! If the update is slow, waiting for memory too costs more than a test. Then a store that may reach
 //! the location is followed by a test of the two addresses, and by a load only where they overlap.
 //!
-//! The stores stay, so memory is right wherever a panic or a call can look, unless nothing in the
+//! The stores stay, so memory is right wherever a panic, a fault or a call can look, unless nothing in the
 //! loop can look. Then they move to the exits, provided that the program has stored there just before
 //! the loop: no place is written that would not have been.
 //!
@@ -42,7 +42,7 @@ enum Event {
     Clobber,
     /// It is a store that may write some of it, and a test tells.
     Tested,
-    /// It may read some of it, or panic.
+    /// It may read some of it, panic or fault.
     Look,
 }
 
@@ -289,7 +289,10 @@ fn events_of(
     place: &Place,
 ) -> Vec<(Value, Event)> {
     let mut pending = writes.in_block(block).iter().peekable();
-    let overlaps = |other: Place| place.may_overlap(&other, func, &writes.exposed);
+    let is_private = place.is_private(func, &writes.exposed);
+    let shows = |other: Place| {
+        place.may_overlap(&other, func, &writes.exposed) || other.may_fault(func) && !is_private
+    };
     let event = |value: Value| {
         let (op, write) = (func.ops[value], pending.next_if(|write| write.0 == value));
         let looks = match op {
@@ -299,9 +302,10 @@ fn events_of(
             _ if write.is_some_and(|&write| writes.changes(func, write, place)) => {
                 return Some((value, Event::Clobber));
             }
-            Op::Load { .. } => Place::of(func, value).is_some_and(overlaps),
-            Op::Move { src, .. } => overlaps(Place::anywhere(func, src)),
-            Op::Store { .. } | Op::Zero { .. } => false,
+            Op::Move { src, .. } if shows(Place::anywhere(func, src)) => true,
+            Op::Load { .. } | Op::Store { .. } | Op::Move { .. } | Op::Zero { .. } => {
+                Place::of(func, value).is_some_and(shows)
+            }
             _ => op.has_effect() || op.alloc().is_some(),
         };
         looks.then_some((value, Event::Look))

@@ -131,6 +131,11 @@ impl Place {
         self.origin(func) == Origin::Local
     }
 
+    /// Whether an access may fault, as one to a mapped file can. A program can recover from that.
+    pub fn may_fault(&self, func: &Func) -> bool {
+        matches!(self.origin(func), Origin::Given | Origin::Unknown)
+    }
+
     /// Whether a panic's unwinding may read or write it, so that every access has to stay.
     pub fn is_pinned(&self, func: &Func) -> bool {
         matches!(func.ops[self.root], Op::Alloc(alloc) if func.allocs[alloc].kind.is_pinned())

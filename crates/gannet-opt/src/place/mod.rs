@@ -6,7 +6,9 @@ mod objects;
 mod races;
 
 use gannet_base::{Abi, Sym};
-use gannet_ssa::{Cursor, Folded, Func, Leak, Op, Part, Signature, SignatureData, Ty, Value};
+use gannet_ssa::{
+    Cursor, Folded, Func, Intrinsic, Leak, Op, Part, Signature, SignatureData, Ty, Value,
+};
 
 pub use directives::check_barrier_directives;
 pub use objects::settle_buffers;
@@ -57,6 +59,20 @@ pub fn run(unit: &mut Unit, graph: &mut Graph) {
     }
 }
 
+/// Leaves to the runtime each conversion between interfaces whose itab has not been found. Gives
+/// whether there was one.
+pub fn give_up_itabs(func: &mut Func) -> bool {
+    let mut changed = false;
+    for value in func.ops.ids() {
+        if matches!(func.ops[value], Op::Intrinsic(Intrinsic::KnownItab, _)) {
+            let none = func.constant(Ty::I64, 0);
+            func.replace(value, none);
+            changed = true;
+        }
+    }
+    changed
+}
+
 /// Folds offsets into the addresses of slots. Gives whether the instruction is still there.
 fn refold(func: &mut Func, value: Value) -> bool {
     func.resolve_operands(value);
@@ -78,6 +94,7 @@ fn helper_signature(params: &[Ty], results: &[Ty]) -> Signature {
         results: results.iter().map(|&ty| Part::Register(ty, 0)).collect(),
         frame_size: 8 * params.len() as u32,
         leaks: Some(vec![Leak::None; params.len()]),
+        array: None,
     })
 }
 

@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use gannet_base::Sym;
+use gannet_base::{Data, Reloc, RelocKind, Section, Sym};
 use gannet_ssa::{
     Alloc, AllocKind, Cursor, Func, Layout, LayoutData, List, Op, Signature, Slot, Ty, Value,
 };
@@ -37,7 +37,7 @@ pub fn settle_buffers(unit: &mut Unit) -> bool {
             && func.block_of(value).is_some()
         {
             func.allocs[id].kind = AllocKind::Object;
-            if escapes[id] {
+            if escapes.objects[id] {
                 let nil = func.constant(Ty::Ptr, 0);
                 func.replace(value, nil);
             }
@@ -52,11 +52,15 @@ pub fn place(unit: &mut Unit, value: Value) {
     let Some(id) = func.ops[value].alloc() else { return };
     let (alloc, at) = (func.allocs[id], func.before(value));
     let held = func.ops[value].list().unwrap_or_default();
-    let is_fixed = alloc.kind == AllocKind::Temporary || alloc.kind.is_pinned();
+    if let Some(data) = constant_box(func, alloc, held) {
+        let addr = func.intern(Op::SymAddr(data.sym, 0), Ty::Ptr);
+        unit.data.push(data);
+        return func.replace(value, addr);
+    }
     let is_empty = alloc.layout.size == 0 || alloc.count == 0;
     let addr = match alloc.kind {
         _ if is_empty => func.intern(Op::SymAddr(runtime!(data "zerobase"), 0), Ty::Ptr),
-        _ if is_fixed || !unit.escapes[id] => in_frame(func, value, alloc),
+        _ if alloc.kind.is_fixed() || !unit.escapes.objects[id] => in_frame(func, value, alloc),
         AllocKind::Buffer => func.constant(Ty::Ptr, 0),
         AllocKind::Boxed(helper, signature) => {
             let arguments = func.operands(value);
@@ -74,6 +78,32 @@ pub fn place(unit: &mut Unit, value: Value) {
     };
     fill(func, at, addr, alloc, held);
     func.replace(value, addr);
+}
+
+/// Read-only data in place of a box whose values have turned out to be constants.
+fn constant_box(func: &Func, alloc: Alloc, held: List) -> Option<Data> {
+    let is_constant = |&value: &Value| func.ops[func.resolve(value)].is_constant();
+    if !matches!(alloc.kind, AllocKind::Boxed(..)) || !func.list(held).iter().all(is_constant) {
+        return None;
+    }
+    let (mut name, mut bytes, mut relocs) = (format!("go:box{}", alloc.size()), vec![], vec![]);
+    for (offset, value) in func.side_by_side(held, 0) {
+        let (op, size) = (func.ops[func.resolve(value)], func.types[value].size() as usize);
+        let bits = match op {
+            Op::Const(bits) => bits,
+            Op::SymAddr(target, addend) => {
+                let (offset, kind) = (offset as u32, RelocKind::Addr);
+                relocs.push(Reloc { offset, kind, target, addend: addend.into() });
+                name += &format!(".{target}+{addend}");
+                0
+            }
+            _ => return None,
+        };
+        name += &format!(".{bits:x}");
+        bytes.extend(&bits.to_le_bytes()[..size]);
+    }
+    let empty = Data::new(Sym::data(&name), Section::ReadOnly);
+    Some(Data { size: alloc.size(), bytes, relocs, shared: true, ..empty })
 }
 
 /// Whether nothing in the source asks for the allocation. A `go` statement or a method value does.

@@ -49,7 +49,7 @@ pub fn call_detector(unit: &mut Unit, order: &[Block]) {
 fn may_be_shared(Unit { func, escapes, .. }: &Unit, address: Value) -> bool {
     match func.ops[root_of(func, address)] {
         Op::Param(index) => !func.signature.params[index as usize].is_memory(),
-        op => op.alloc().is_none_or(|id| escapes[id]),
+        op => op.alloc().is_none_or(|id| escapes.objects[id]),
     }
 }
 

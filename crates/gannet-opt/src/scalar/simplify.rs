@@ -6,8 +6,8 @@
 
 use gannet_base::Arena;
 use gannet_ssa::{
-    Access, Block, Bounds, Cond, Dominators, Folded, Func, List, Op, Part, Terminator, Ty, UnOp,
-    Value,
+    Access, Block, Bounds, Cond, Dominators, Folded, Func, Intrinsic, List, Op, Part, Terminator,
+    Ty, UnOp, Value,
 };
 use rustc_hash::FxHashMap;
 
@@ -220,6 +220,15 @@ impl Walk<'_> {
                     );
                 }
                 return self.number(value, op).map_or(Folded::Op(op), Folded::Value);
+            }
+            Op::Intrinsic(Intrinsic::KnownItab, list) => {
+                let operands = self.func.list(list);
+                if let [Op::SymAddr(word, 0), Op::SymAddr(interface, 0)] =
+                    [0, 1].map(|index| self.func.ops[operands[index]])
+                    && let Some(itab) = self.callees.program.itab(word, interface)
+                {
+                    return Folded::Value(self.func.intern(Op::SymAddr(itab, 0), Ty::I64));
+                }
             }
             Op::Load { .. }
             | Op::Store { .. }

@@ -3,8 +3,12 @@
 //! They follow the first trip of the loop, in its order, computing what is invariant or steps. Each
 //! check or exit becomes a branch that declines, and lowers the count to the trips that pass it. An
 //! invariant load is thus made only after its own checks, and is tested against every store.
+//!
+//! A vector faults as a whole, before the stores of its first trips. So a goroutine that can recover
+//! from a fault takes no vector loop that stores.
 
-use gannet_ssa::{BinOp, Block, Cond, Op, Terminator, Ty, Value};
+use gannet_base::Sym;
+use gannet_ssa::{BinOp, Block, Cond, Intrinsic, Op, Terminator, Ty, Value};
 use rustc_hash::FxHashMap;
 
 use super::Writer;
@@ -40,6 +44,10 @@ impl Guards {
         }
         for (earlier, later) in survey.pairs() {
             guards.keep_apart(writer, earlier, later);
+        }
+        if survey.accesses.iter().any(|access| access.writes) {
+            let recovers = recovers_from_faults(writer);
+            guards.insist(writer, recovers, false);
         }
         guards
     }
@@ -145,4 +153,14 @@ impl Guards {
         let both = writer.with_constant(BinOp::Add, both, -1);
         self.require(writer, Cond::LeU, both, distance);
     }
+}
+
+/// The goroutine's setting of `debug.SetPanicOnFault`.
+fn recovers_from_faults(writer: &mut Writer) -> Value {
+    let load = |addr| Op::Load { addr, offset: 0, access: gannet_ssa::Access::Plain };
+    let word = writer.add(Op::SymAddr(Sym::data("go:faultFlagOffset"), 0), Ty::I64);
+    let offset = writer.add(load(word), Ty::I64);
+    let goroutine = writer.intrinsic(Intrinsic::CurrentG, &[], Ty::Ptr);
+    let flag = writer.add(Op::PtrAdd(goroutine, offset), Ty::Ptr);
+    writer.add(load(flag), Ty::I8)
 }

@@ -5,6 +5,7 @@ use gannet_ssa::{BinOp, Block, Bounds, Cond, Dominators, Func, Op, Terminator, T
 use rustc_hash::FxHashMap;
 
 use super::Refusal;
+use crate::memory::Place;
 
 const MOST_BLOCKS: usize = 16;
 const MOST_VALUES: usize = 250;
@@ -195,9 +196,7 @@ impl Survey {
         let is_invariant = |operand| self.class(operand) == INVARIANT;
         match op {
             Op::Phi(_) if block == self.blocks[0] => Ok(self.classify_phi(func, value)),
-            Op::Load { addr, .. }
-                if !self.is_certain(block) && !self.is_safe_anyway(func, value, addr) =>
-            {
+            Op::Load { .. } if !self.is_certain(block) && !self.is_read_anyway(func, value) => {
                 Err("only some trips make a load")
             }
             Op::Load { addr, offset, .. } => self.access(addr, offset, func.types[value], false),
@@ -292,24 +291,15 @@ impl Survey {
         }
     }
 
-    /// Whether a load that only some trips make is safe on all, given the checks just before it.
-    fn is_safe_anyway(&self, func: &Func, load: Value, address: Value) -> bool {
-        let mut index = None;
-        if let Op::PtrAdd(_, distance) = func.ops[address] {
-            index = Some(if let Op::Binary(BinOp::Shl, index, _) = func.ops[distance] {
-                index
-            } else {
-                distance
-            });
-        }
-        let mut earlier = std::iter::successors(func.previous(load), |&it| func.previous(it));
-        let is_accessed = |it: &Access| it.address == address && !it.moves;
-        self.accesses.iter().any(is_accessed) && index.is_none()
-            || earlier.any(|it| match func.ops[it] {
-                Op::BoundsCheck(Bounds::Index, _, checked, _) => Some(checked) == index,
-                Op::NilCheck(checked) => checked == address,
-                _ => false,
-            })
+    /// Whether every trip accesses the bytes of a `load` that only some make.
+    fn is_read_anyway(&self, func: &Func, load: Value) -> bool {
+        let (place, blocks) = (Place::of(func, load), self.blocks.iter());
+        let certain = blocks.filter(|&&block| self.is_certain(block));
+        let mut others = certain.flat_map(|&block| func.values(block));
+        let covers =
+            |other| Place::of(func, other).zip(place).is_some_and(|(it, own)| it.covers(&own));
+        // The guards make an invariant load in its turn, which may be before the other's checks.
+        self.class(func.operands(load)[0]) != INVARIANT && others.any(covers)
     }
 
     /// Whether a trip is known to touch what the next few do, so that the guards would always fail.

@@ -184,7 +184,7 @@ impl<'a> Line<'a> {
         let frame_size = if self.eat("frame") { self.number()? } else { packer.frame_size() };
         let leaks = (self.eat("helper") || !leaks.is_empty()).then_some(leaks);
         let abi = if self.eat("abi0") { Abi::Zero } else { Abi::Internal };
-        Ok(Signature::new(&SignatureData { abi, params, results, frame_size, leaks }))
+        Ok(Signature::new(&SignatureData { abi, params, results, frame_size, leaks, array: None }))
     }
 
     fn header(&mut self, number: u32) -> Parsed<Func> {
@@ -216,7 +216,7 @@ impl<'a> Line<'a> {
             "closure" => AllocKind::Closure(self.symbol()?),
             _ => return Err("unknown kind of allocation".into()),
         };
-        Ok(Alloc { kind, layout: self.layout()?, count: self.number()?, name: self.name()? })
+        Ok(Alloc::new(self.layout()?, self.number()?, kind, self.name()?))
     }
 }
 

@@ -37,14 +37,15 @@ words! {
     Bounds: Index SliceHighLen SliceHighCap SliceLow Slice3MaxLen Slice3MaxCap Slice3High Slice3Low
         Convert;
     Intrinsic: CurrentG CallerPc CallerSp ClosurePtr Prefetch Escape AddCarry AddCarryOut SubBorrow
-        SubBorrowOut DivWide RemWide FusedMulAdd MustYield Statement WatchRead WatchWrite;
+        SubBorrowOut DivWide RemWide FusedMulAdd MustYield Statement WatchRead WatchWrite Origins
+        StoresThrough KnownItab;
     Leak: None Contents Result ContentsAndResult Heap;
     Inlining: Allowed Eager Never;
     Barriers: Allowed Forbidden ForbiddenInCallees AllowedAgain;
 }
 
 /// Each flag of `attrs`, with its name.
-pub(super) fn flags(attrs: &mut Attrs) -> [(&'static str, &mut bool); 11] {
+pub(super) fn flags(attrs: &mut Attrs) -> [(&'static str, &mut bool); 12] {
     [
         ("no_split", &mut attrs.no_split),
         ("system_stack", &mut attrs.system_stack),
@@ -57,6 +58,7 @@ pub(super) fn flags(attrs: &mut Attrs) -> [(&'static str, &mut bool); 11] {
         ("package_init", &mut attrs.package_init),
         ("linknamed", &mut attrs.linknamed),
         ("reflects_methods", &mut attrs.reflects_methods),
+        ("addresses_escape", &mut attrs.addresses_escape),
     ]
 }
 

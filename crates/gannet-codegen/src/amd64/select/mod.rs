@@ -264,6 +264,10 @@ impl Selector<'_> {
     fn intrinsic(&mut self, value: Value, intrinsic: Intrinsic, operands: &[Value]) {
         match intrinsic {
             Intrinsic::Escape => {}
+            Intrinsic::Origins => {
+                let (result, any) = (self.register(value), self.register(operands[0]));
+                self.copy(result, any);
+            }
             Intrinsic::Statement => self.begin(MachineOp::Statement, 0),
             Intrinsic::Prefetch => self.prefetch(operands[0]),
             Intrinsic::CurrentG
@@ -369,6 +373,9 @@ impl Selector<'_> {
         self.tables.slots[slot].unwrap_or_else(|| {
             let object = self.new_virtual(Kind::Object(self.func.slots[slot].layout), Ty::Void);
             self.code.virtuals[object].is_pinned = self.func.slots[slot].pinned;
+            // A debugger reads a variable after its last use. So it needs a slot of its own, whose
+            // pointers follow the stack when that moves.
+            self.code.virtuals[object].is_address_taken = self.func.description.keeps_variables;
             if self.func.defer_table == Some(slot) {
                 self.code.defer_table = Some(object);
             }

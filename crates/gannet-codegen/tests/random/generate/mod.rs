@@ -78,7 +78,8 @@ fn signature(params: &[Option<Ty>], results: &[Option<Ty>]) -> Signature {
     };
     let (params, results) = (assign(params), assign(results));
     let frame_size = end.next_multiple_of(8);
-    Signature::new(&SignatureData { abi: Abi::Internal, params, results, frame_size, leaks: None })
+    let (abi, leaks, array) = (Abi::Internal, None, None);
+    Signature::new(&SignatureData { abi, params, results, frame_size, leaks, array })
 }
 
 struct Generator<'a> {

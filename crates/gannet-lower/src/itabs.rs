@@ -1,0 +1,74 @@
+//! Names the itabs that conversions between interfaces come to, where the type inside is known.
+//!
+//! Only the optimizer finds out what an interface holds, often by inlining, and it knows no types. So
+//! the itabs that it may ask for are made ahead of it, from the types behind the symbols at hand.
+
+use gannet_base::{Name, Sym};
+use gannet_types::{EntityKind, Type, TypeKind};
+use rustc_hash::FxHashMap;
+
+use crate::Lowerer;
+
+/// A package-level type by its package and its name, and whether a pointer to it is meant.
+pub type NamedType = (Name, Name, bool);
+
+/// The types behind some symbols of the lowered code.
+#[derive(Default)]
+pub struct Conversions {
+    /// By the first word of an interface, the concrete type in it.
+    types: FxHashMap<Sym, Type>,
+    /// By its descriptor, each interface that another is converted to.
+    interfaces: FxHashMap<Sym, Type>,
+}
+
+impl Conversions {
+    pub fn note_type(&mut self, word: Sym, ty: Type) {
+        self.types.insert(word, ty);
+    }
+
+    pub fn note_interface(&mut self, descriptor: Sym, interface: Type) {
+        self.interfaces.insert(descriptor, interface);
+    }
+}
+
+impl Lowerer<'_> {
+    /// The type in an interface whose first `word` this package made, if another can name it.
+    pub fn type_behind(&mut self, word: Sym) -> Option<NamedType> {
+        let ty = *self.conversions.types.get(&word)?;
+        let types = &self.catalog.cx.package.types;
+        let (kind, is_pointer) = match types.kind(ty) {
+            TypeKind::Pointer(element) => (types.kind(element), true),
+            kind => (kind, false),
+        };
+        let TypeKind::Named(entity, args) = kind else { return None };
+        let data = self.catalog.cx.entity(entity);
+        let (package, name) = (data.package?, data.name);
+        let is_global = args.is_empty() && self.catalog.cx.find(package, name) == Some(entity);
+        is_global.then_some((package, name, is_pointer))
+    }
+
+    /// Whether `word` is the first word of an interface that this package has made.
+    pub fn makes_interface(&self, word: Sym) -> bool {
+        self.conversions.types.contains_key(&word)
+    }
+
+    /// Requires the itab for `interface` and the type behind `word`, if the type has its methods. The
+    /// type is `named` if another package made the word.
+    pub fn convert(&mut self, word: Sym, named: Option<NamedType>, interface: Sym) -> Option<Sym> {
+        let interface = *self.conversions.interfaces.get(&interface)?;
+        let ty = self.conversions.types.get(&word).copied().or_else(|| self.find_type(named?))?;
+        self.catalog.implements(ty, interface).then(|| {
+            let itab = self.catalog.itab(ty, interface);
+            self.conversions.note_type(itab, ty);
+            self.require(itab);
+            itab
+        })
+    }
+
+    fn find_type(&mut self, (package, name, is_pointer): NamedType) -> Option<Type> {
+        let entity = self.catalog.cx.find(package, name)?;
+        let data = self.catalog.cx.entity(entity);
+        let ty = matches!(data.kind, EntityKind::TypeName(_)).then_some(data.ty)?;
+        Some(if is_pointer { self.catalog.intern(TypeKind::Pointer(ty)) } else { ty })
+    }
+}
