@@ -93,6 +93,7 @@ helpers! {
     Concat3 = "concatstring3" ("rpwpwpw") "pw",
     Concat4 = "concatstring4" ("rpwpwpwpw") "pw",
     Concat = "concatstrings" ("rpww") "pw",
+    ConcatBytes = "concatbytes" ("rpww") "pww",
     CompareStrings = "cmpstring" ("pwpw") "w",
     RuneToString = "intstring" ("rw") "pw",
     BytesToString = "slicebytetostring" ("rpw") "pw",

@@ -56,9 +56,9 @@ impl Arguments {
         }
     }
 
-    /// The index of the mask at the start of `block`, or of the code after all blocks.
-    pub fn enter(&mut self, block: Option<Block>) -> i32 {
-        self.current = if block == Some(Func::ENTRY) { 0 } else { self.after_entry };
+    /// The index of the mask at the start of `block`.
+    pub fn enter(&mut self, block: Block) -> i32 {
+        self.current = if block == Func::ENTRY { 0 } else { self.after_entry };
         self.index()
     }
 

@@ -5,8 +5,8 @@
 //! the heap at that last use.
 
 use gannet_abi::Helper;
-use gannet_ssa::{BinOp, Cond, NewArray, Op, Ty, Value, Var};
-use gannet_types::tree::LocalId;
+use gannet_ssa::{BinOp, Cond, NewArray, Op, Ty, Value};
+use gannet_types::tree::{ExprId, LocalId};
 use gannet_types::{Type, TypeKind};
 
 use crate::memory::Val;
@@ -18,34 +18,62 @@ use crate::slice::SHORT_ARRAY_SIZE;
 pub struct Reserve {
     buffer: Value,
     capacity: i64,
-    /// It has not been used, so no other slice can point to it.
-    is_free: Var,
 }
 
 impl Routine<'_, '_> {
-    /// Sets room aside for the first elements appended to `local`, a new slice without any.
-    pub fn reserve_for_appends(&mut self, local: LocalId) {
-        let usage = self.code.captures.usage[local];
-        if self.lowerer.in_runtime || !usage.appended || !usage.owns_elements() {
-            return;
-        }
+    /// The type and number of the elements that the reserve of `local` holds, if it has one.
+    fn reserve_of(&mut self, local: LocalId) -> Option<(Type, u64)> {
+        let growth = self.code.captures.usage[local].growth;
+        let first_len = growth.first_len.filter(|_| growth.is_built_alone())?;
         let ty = self.local_type(local);
-        let TypeKind::Slice(element) = self.kind(ty) else { return };
-        if let Some((buffer, capacity)) = self.short_array(element) {
-            let (is_free, exists) = (self.b.new_var(Ty::I8), self.boolean(true));
-            self.b.set(is_free, exists);
-            self.reserves.insert(local, Reserve { buffer, capacity, is_free });
+        let TypeKind::Slice(element) = self.kind(ty) else { return None };
+        let capacity = SHORT_ARRAY_SIZE.checked_div(self.shape(element).size)?;
+        (capacity > first_len.into() && !self.lowerer.in_runtime).then_some((element, capacity))
+    }
+
+    /// Sets room aside for the first elements of the new variable `local`, if it should have any.
+    pub fn reserve_for_appends(&mut self, local: LocalId) {
+        if let Some((buffer, capacity)) =
+            self.reserve_of(local).and_then(|it| self.short_array(it.0))
+        {
+            self.reserves.insert(local, Reserve { buffer, capacity });
+        }
+    }
+
+    /// The value of the slice `literal` in the reserve of `local`, which it declares, if that has one.
+    pub fn start_in_reserve(&mut self, local: LocalId, literal: ExprId) -> Option<Val> {
+        self.code.captures.usage[local].growth.first_len.filter(|&len| len > 0)?;
+        let ((element, _), ty) = (self.reserve_of(local)?, self.type_of(literal));
+        self.hoist_operands(literal);
+        let elements = self.elements_of(literal).iter();
+        let values: Vec<Val> = elements.map(|it| self.expr_as(it.value, element)).collect();
+        self.at_expr(literal);
+        self.reserve_for_appends(local);
+        let empty = self.zero(ty);
+        Some(self.append(&empty, &values, element, self.reserves.get(&local).copied()))
+    }
+
+    /// What a loop's body needs, beside `local` itself, to append to it.
+    pub fn captured_reserve(&self, local: LocalId) -> Option<Value> {
+        self.reserves.get(&local).map(|reserve| reserve.buffer)
+    }
+
+    /// Takes from `captures` what [`captured_reserve`](Self::captured_reserve) gave.
+    pub fn bind_reserve(&mut self, local: LocalId, captures: &mut &[Value]) {
+        if let Some((_, capacity)) = self.reserve_of(local) {
+            let buffer = *captures.split_off_first().expect("the reserve was captured");
+            self.reserves.insert(local, Reserve { buffer, capacity: capacity as i64 });
         }
     }
 
     /// `slice`, the value of `local` at its last use, moved out of its reserve if it is still
     /// there. The reserve then does not escape, so the first few appends share one allocation.
     pub fn leave_reserve(&mut self, local: LocalId, slice: Val, result: Type) -> Val {
-        let Some(&Reserve { buffer, capacity, .. }) = self.reserves.get(&local) else {
+        let Some(&Reserve { buffer, capacity }) = self.reserves.get(&local) else {
             return slice;
         };
         let TypeKind::Slice(element) = self.kind(result) else { return slice };
-        let usage = self.code.captures.usage[local];
+        let growth = self.code.captures.usage[local].growth;
         let [start, len, cap] = slice.parts();
         if self.ty(start) != Ty::Ptr {
             return slice;
@@ -64,7 +92,7 @@ impl Routine<'_, '_> {
         self.leave_to(&mut join, &[outer, cap]);
 
         self.b.switch_to_sealed(escapes);
-        let (kept, zero) = (if usage.shows_capacity { cap } else { len }, self.word(0));
+        let (kept, zero) = (if growth.shows_capacity { cap } else { len }, self.word(0));
         let descriptor = self.heap_descriptor(element);
         let grown = self.call_helper(Helper::GrowSlice, &[buffer, kept, zero, zero, descriptor]);
         self.leave_to(&mut join, &[grown[0], grown[2]]);
@@ -94,19 +122,15 @@ impl Routine<'_, '_> {
         self.guard(has_room, full);
         self.leave_to(&mut join, &[start, cap]);
         self.b.switch_to_sealed(full);
-        if let Some(Reserve { buffer, capacity, is_free }) =
-            reserve.filter(|_| self.ty(start) == Ty::Ptr)
-        {
+        if let Some(Reserve { buffer, capacity }) = reserve.filter(|_| self.ty(start) == Ty::Ptr) {
             let on_heap = self.cold_block();
             let conditions = [
                 self.compare_with(Cond::Ne, buffer, 0),
-                self.b.get(is_free),
                 self.compare_with(Cond::Eq, len, 0),
                 self.compare_with(Cond::LeU, added, capacity),
             ];
             conditions.into_iter().for_each(|condition| self.guard(condition, on_heap));
-            let (taken, capacity) = (self.boolean(false), self.word(capacity));
-            self.b.set(is_free, taken);
+            let capacity = self.word(capacity);
             self.leave_to(&mut join, &[buffer, capacity]);
             self.b.switch_to_sealed(on_heap);
         }

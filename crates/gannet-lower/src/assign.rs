@@ -5,7 +5,6 @@ use gannet_ssa::{AllocKind, Intrinsic, Op, Ty};
 use gannet_types::tree::{BinaryOp, Body, Builtin, ExprId, ExprKind};
 use gannet_types::{Basic, Type, TypeKind};
 
-use crate::captures::has_no_array;
 use crate::compare::Typed;
 use crate::memory::{Place, Val};
 use crate::routine::Routine;
@@ -87,16 +86,16 @@ impl Routine<'_, '_> {
         {
             return self.append_to_entry(target, value, &self.exprs(args)[1..], spread);
         }
-        let mut val = self.evaluate(value);
-        if let ExprKind::Local(local) = self.body.exprs[value].kind
-            && self.code.captures.usage[local].handover == Some(value)
+        if let ExprKind::Define(local) = kind
+            && let Some(val) = self.start_in_reserve(local, value)
         {
-            val = self.leave_reserve(local, val, ty);
+            return self.assign(target, (val, ty));
         }
+        let val = self.evaluate(value);
         let to = if let ExprKind::Blank = kind { ty } else { self.type_of(target) };
         let val = self.coerce_operand(value, val, to);
         self.assign(target, (val, to));
-        if let (ExprKind::Define(local), true) = (kind, has_no_array(self.body, value)) {
+        if let ExprKind::Define(local) = kind {
             self.reserve_for_appends(local);
         }
     }

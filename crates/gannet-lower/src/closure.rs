@@ -13,6 +13,9 @@ use crate::convention::{Convention, ConventionKey};
 use crate::memory::{Parts, Place, Val, ty_of};
 use crate::routine::Routine;
 
+/// A closure holds a copy of a value of up to this size, and else its address.
+pub const MAX_CAPTURED_SIZE: u64 = 128;
+
 /// Each captured value's type with its offset in the func value, which starts with a code address.
 fn capture_layout(types: impl Iterator<Item = Ty>) -> Vec<(Ty, u32)> {
     let mut end = 8;
@@ -99,8 +102,12 @@ impl<'a> Routine<'_, 'a> {
             let (place, ty) = (self.locals[&local].clone(), self.local_type(local));
             match self.is_by_reference(local) {
                 true => values.push(self.address(&place)),
-                false => values.extend(self.load(&place, ty).all()),
+                false => {
+                    let val = self.load(&place, ty);
+                    self.capture_value(&val, ty, &mut values);
+                }
             }
+            values.extend(self.captured_reserve(local));
         }
         values
     }
@@ -109,12 +116,17 @@ impl<'a> Routine<'_, 'a> {
     pub fn bind_captures<'v>(&mut self, unit: Unit, mut values: &'v [Value]) -> &'v [Value] {
         for &local in &self.code.captures.units[&unit].captures {
             let (ty, by_reference) = (self.local_type(local), self.is_by_reference(local));
-            let count = if by_reference { 1 } else { self.catalog().pieces(ty).len() };
-            let (own, rest) = values.split_at(count);
-            let place =
-                if by_reference { Place::Memory(own[0], 0) } else { Place::Fixed(own.into()) };
-            self.bind_captured(local, place, own);
-            values = rest;
+            if by_reference || self.is_small(ty) {
+                let count = if by_reference { 1 } else { self.catalog().pieces(ty).len() };
+                let own = values.split_off(..count).expect("each was captured");
+                let place =
+                    if by_reference { Place::Memory(own[0], 0) } else { Place::Fixed(own.into()) };
+                self.bind_captured(local, place, own);
+            } else {
+                let copy = self.captured_value(ty, &mut values);
+                self.bind(local, copy.into());
+            }
+            self.bind_reserve(local, &mut values);
         }
         values
     }
@@ -176,7 +188,11 @@ impl<'a> Routine<'_, 'a> {
                     self.capture_value(val, ty, captured);
                 }
             }
-            Val::Borrowed(_) | Val::Owned(_) => {
+            &(Val::Borrowed(address) | Val::Owned(address)) => {
+                if let Some(scalars) = self.captured_scalars(ty) {
+                    let load = |(offset, scalar)| self.load_scalar(address, offset, scalar);
+                    return captured.extend(scalars.into_iter().map(load));
+                }
                 let copy = self.allocate(ty, AllocKind::Object, name!("captured value"));
                 self.store(&Place::Memory(copy, 0), val, ty);
                 captured.push(copy);
@@ -186,10 +202,19 @@ impl<'a> Routine<'_, 'a> {
 
     /// The types of the values by which a closure keeps a `ty`.
     pub fn capture_types(&mut self, ty: Type) -> Vec<Ty> {
-        match self.is_small(ty) {
-            true => self.catalog().pieces(ty).iter().map(|piece| ty_of(piece.scalar)).collect(),
-            false => vec![Ty::Ptr],
+        let types = |scalars: Vec<(i32, Ty)>| scalars.into_iter().map(|it| it.1).collect();
+        self.captured_scalars(ty).map_or(vec![Ty::Ptr], types)
+    }
+
+    /// The offsets and types of the scalars that make up a `ty`, unless it is too large to capture.
+    fn captured_scalars(&mut self, ty: Type) -> Option<Vec<(i32, Ty)>> {
+        let shape = self.shape(ty);
+        if self.is_small(ty) || shape.piece_count.is_some() && shape.size <= MAX_CAPTURED_SIZE {
+            let pieces = self.catalog().pieces(ty).into_iter();
+            return Some(pieces.map(|piece| (piece.offset as i32, ty_of(piece.scalar))).collect());
         }
+        let layout = (shape.size <= MAX_CAPTURED_SIZE).then(|| self.lowerer.layout(ty))?;
+        Some(layout.pieces(0..layout.size).map(|(offset, ty)| (offset as i32, ty)).collect())
     }
 
     /// Takes from `captures` a `ty` that [`capture_value`](Self::capture_value) put there.
@@ -200,6 +225,12 @@ impl<'a> Routine<'_, 'a> {
         }
         let (own, rest) = captures.split_at(self.capture_types(ty).len());
         *captures = rest;
-        if self.is_small(ty) { Val::of(own) } else { Val::Borrowed(own[0]) }
+        if self.is_small(ty) {
+            return Val::of(own);
+        }
+        let Some(scalars) = self.captured_scalars(ty) else { return Val::Borrowed(own[0]) };
+        let copy = self.scratch(ty);
+        scalars.iter().zip(own).for_each(|(&(at, _), &value)| self.store_scalar(copy, at, value));
+        Val::Owned(copy)
     }
 }

@@ -20,6 +20,13 @@ impl Routine<'_, '_> {
         match self.body.exprs[expr].kind {
             ExprKind::Const(constant) => self.constant(&self.body.constants[constant], ty),
             ExprKind::Nil => self.zero(ty),
+            ExprKind::Local(local)
+                if self.code.captures.usage[local].growth.handover == Some(expr) =>
+            {
+                let place = self.place(expr);
+                let slice = self.load(&place, ty);
+                self.leave_reserve(local, slice, ty)
+            }
             ExprKind::Local(_)
             | ExprKind::Global(_)
             | ExprKind::Field(..)

@@ -9,6 +9,7 @@ use gannet_types::{Directives, Entity, EntityKind, List, Type, TypeKind};
 
 use crate::Lowerer;
 use crate::captures::{self, Unit};
+use crate::closure::MAX_CAPTURED_SIZE;
 use crate::convention::ConventionKey;
 use crate::memory::{Place, Val};
 use crate::pointer_checks::PointerChecks;
@@ -203,7 +204,7 @@ impl Routine<'_, '_> {
     /// Whether a pointer or a closure refers to the storage of `local`.
     pub fn is_by_reference(&mut self, local: LocalId) -> bool {
         let (usage, ty) = (self.code.captures.usage[local], self.local_type(local));
-        usage.is_shared() || (usage.captured && !self.is_small(ty))
+        usage.is_shared() || (usage.captured && self.shape(ty).size > MAX_CAPTURED_SIZE)
     }
 
     /// Makes a new variable that holds `val`, or the zero value.

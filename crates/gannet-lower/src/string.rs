@@ -84,13 +84,7 @@ impl Routine<'_, '_> {
 
     /// The value of a chain of string additions.
     pub fn concatenation(&mut self, expr: ExprId) -> Val {
-        let (mut operands, mut open) = (Vec::new(), vec![expr]);
-        while let Some(next) = open.pop() {
-            match self.body.exprs[next].kind {
-                ExprKind::Binary(BinaryOp::Add, x, y) => open.extend([y, x]),
-                _ => operands.push(next),
-            }
-        }
+        let operands = self.added_strings(expr);
         // The runtime returns an operand itself when all the others are empty.
         let text_of =
             |&operand: &ExprId| self.constant_of(operand).and_then(|text| text.as_bytes());
@@ -101,15 +95,32 @@ impl Routine<'_, '_> {
         self.concatenate(&strings)
     }
 
+    fn added_strings(&self, sum: ExprId) -> Vec<ExprId> {
+        let (mut operands, mut open) = (Vec::new(), vec![sum]);
+        while let Some(next) = open.pop() {
+            match self.body.exprs[next].kind {
+                ExprKind::Binary(BinaryOp::Add, x, y) if self.evaluated_early(next).is_none() => {
+                    open.extend([y, x])
+                }
+                _ => operands.push(next),
+            }
+        }
+        operands
+    }
+
     pub fn concatenate(&mut self, strings: &[Val]) -> Val {
-        let mut args = vec![self.buffer(STRING_BUFFER_SIZE)];
         let helper = match strings.len() {
             2 => Helper::Concat2,
             3 => Helper::Concat3,
             4 => Helper::Concat4,
             _ => Helper::Concat,
         };
-        if helper == Helper::Concat {
+        self.join_strings(helper, strings)
+    }
+
+    fn join_strings(&mut self, helper: Helper, strings: &[Val]) -> Val {
+        let mut args = vec![self.buffer(STRING_BUFFER_SIZE)];
+        if matches!(helper, Helper::Concat | Helper::ConcatBytes) {
             let array = self.catalog().intern(TypeKind::Array(STRING, strings.len() as u64));
             let (array, len) = (self.temporary(array), self.word(strings.len() as i64));
             for (string, index) in strings.iter().zip(0..) {
@@ -139,6 +150,13 @@ impl Routine<'_, '_> {
     /// The conversion `expr` of the string `x` to a slice of bytes or runes.
     pub fn string_to_slice(&mut self, expr: ExprId, x: ExprId, element: Type) -> Val {
         let is_bytes = self.shape(element).size == 1;
+        let operands = self.added_strings(x);
+        if is_bytes && operands.len() > 1 {
+            self.hoist_operands(x);
+            let strings: Vec<Val> = operands.iter().map(|&it| self.transient(it)).collect();
+            self.at_expr(expr);
+            return self.join_strings(Helper::ConcatBytes, &strings);
+        }
         let [start, len] = self.evaluate(x).parts();
         self.at_expr(expr);
         if let Some(count) = self.known(len).filter(|_| is_bytes) {

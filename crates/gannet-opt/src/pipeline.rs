@@ -320,10 +320,16 @@ impl Passes<'_> {
     /// The passes that do not make a function better to inline, and so run only once on its code.
     fn refine(&mut self) {
         let callees = self.callees;
+        let Unit { func, escapes, .. } = &mut *self.unit;
+        let shares = !self.switches.is_off("readers") && !escapes.idle_copies.is_empty();
+        if shares {
+            escapes.idle_copies.iter().for_each(|&call| memory::share_bytes(func, call));
+            func.remove_copies();
+        }
         if arrays::start_in_frame(self.unit) {
             self.scratch.graph.changed();
         }
-        if place::settle_buffers(self.unit) | place::give_up_itabs(&mut self.unit.func) {
+        if shares | place::settle_buffers(self.unit) | place::give_up_itabs(&mut self.unit.func) {
             self.simplify();
         }
         if self.pass("paths", |func, s| s.predicates.run(func, &mut s.graph, &mut s.repair)) {

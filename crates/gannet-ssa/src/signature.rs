@@ -1,5 +1,7 @@
 //! Shapes in memory and at calls. The IR knows them by these descriptions, not by Go types.
 
+use std::ops::Range;
+
 use gannet_base::{Abi, Sym, define_interned};
 use serde::{Deserialize, Serialize};
 
@@ -24,6 +26,18 @@ pub struct LayoutData {
     pub descriptor: Option<Sym>,
     /// Two objects of this shape can overlap in part, as arrays converted from slices do.
     pub may_overlap: bool,
+}
+
+impl Layout {
+    /// Divides the `range` of an object into the widest scalars that keep its pointers whole.
+    pub fn pieces(self, range: Range<u32>) -> impl Iterator<Item = (u32, Ty)> {
+        let at = move |offset: u32| {
+            let fits = |&size: &u32| offset.is_multiple_of(size) && offset + size <= range.end;
+            let ty = Ty::integer([8, 4, 2, 1].into_iter().find(fits)?)?;
+            Some((offset, if ty == Ty::I64 && self.is_pointer(offset / 8) { Ty::Ptr } else { ty }))
+        };
+        std::iter::successors(at(range.start), move |&(offset, ty)| at(offset + ty.size()))
+    }
 }
 
 impl LayoutData {

@@ -45,8 +45,7 @@ impl Emitter<'_> {
 
     /// Ends what the tables say of the last block.
     pub fn leave_blocks(&mut self) {
-        let (here, stored) = (self.asm().here(), self.out.arguments.enter(None));
-        self.set_stored_arguments(stored);
+        let here = self.asm().here();
         self.out.recorder.tracker.end(here);
     }
 
@@ -62,7 +61,7 @@ impl Emitter<'_> {
             }
             _ => false,
         };
-        let (here, stored) = (self.asm().here(), self.out.arguments.enter(Some(block)));
+        let (here, stored) = (self.asm().here(), self.out.arguments.enter(block));
         self.set_stored_arguments(stored);
         self.out.recorder.begin_block();
         self.out.recorder.tracker.enter(self.decisions, block, continues, here);

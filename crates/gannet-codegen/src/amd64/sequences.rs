@@ -31,6 +31,8 @@ pub struct SlowPath {
     at: u32,
     /// The depth of the stack there.
     depth: u32,
+    /// Which of the parameters are in their spill slots there.
+    stored: i32,
     start: Label,
     /// Where it carries on, if it does.
     resume: Option<Label>,
@@ -97,7 +99,8 @@ impl Emitter<'_> {
     fn leave_if(&mut self, condition: Condition, at: u32, resume: Option<Label>) {
         let start = self.asm().new_label();
         self.asm().jump_if(condition, start);
-        self.out.slow_paths.push(SlowPath { at, depth: self.depth, start, resume });
+        let stored = self.out.stored_arguments.last().map_or(-1, |last| last.1);
+        self.out.slow_paths.push(SlowPath { at, depth: self.depth, stored, start, resume });
     }
 
     pub(super) fn slow_paths(&mut self) {
@@ -105,6 +108,7 @@ impl Emitter<'_> {
         for (index, path) in paths.iter().enumerate() {
             let inst = &self.decisions.code.insts[path.at as usize];
             self.start_at_depth(path.depth);
+            self.set_stored_arguments(path.stored);
             let fields = self.fields(inst);
             self.asm().bind(path.start);
             self.locate(inst.pos);

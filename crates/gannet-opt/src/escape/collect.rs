@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 use super::{Analysis, Flow, Sink, Site, Source, input_number, is_object};
 use crate::facts::{Callees, Known};
 use crate::inline::{called_param, target};
-use crate::memory::root_of;
+use crate::memory::{is_conversion, read_by_helper, root_of};
 
 /// Only this many results and inputs are sinks of their own. The rest count as the heap.
 const MAX_SINKS: u32 = 24;
@@ -47,6 +47,7 @@ pub fn collect(
     analysis.seeds.clear();
     analysis.objects.clear();
     analysis.grown.clear();
+    analysis.conversions.clear();
     let mut collector = Collector {
         view,
         analysis,
@@ -86,7 +87,7 @@ impl<'a> Collector<'a> {
                 self.view == View::Own && index < MAX_SINKS
             }
             Sink::Result(index) | Sink::Input(index) => index < MAX_SINKS,
-            Sink::Heap | Sink::Integer => true,
+            Sink::Heap | Sink::Integer | Sink::Written => true,
         };
         self.analysis.seeds.push((if is_tracked { sink } else { Sink::Heap }, source, self.site));
     }
@@ -125,6 +126,9 @@ impl<'a> Collector<'a> {
     fn instruction(&mut self, value: Value) {
         let func = self.func;
         self.site = Site::Instruction(value);
+        if self.view == View::Own {
+            self.note_writes(value);
+        }
         match func.ops[value] {
             Op::Store { addr, value, .. } if self.matters(value) => self.store(addr, (value, 0)),
             Op::Move { dst, src, layout } if layout.has_pointers() => self.store(dst, (src, 1)),
@@ -165,6 +169,32 @@ impl<'a> Collector<'a> {
         }
     }
 
+    /// What a callee with a body writes is among its flows.
+    fn note_writes(&mut self, value: Value) {
+        let func = self.func;
+        match func.ops[value] {
+            Op::Store { addr, .. } | Op::Move { dst: addr, .. } | Op::Zero { dst: addr, .. } => {
+                self.write(addr)
+            }
+            Op::Atomic(_, list) => self.write(func.list(list)[0]),
+            Op::Call(_, list) if is_conversion(func, list) => self.analysis.conversions.push(value),
+            Op::Call(signature, list) if signature.leaks.is_some() => {
+                let read = func.callee(list).map_or(0, read_by_helper);
+                let arguments = (0..).zip(&func.list(list)[1..]);
+                for (_, &argument) in arguments.filter(|it| read.unbounded_shr(it.0) & 1 == 0) {
+                    self.send((argument, 0), Sink::Written);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn write(&mut self, addr: Value) {
+        if !is_object(self.func, root_of(self.func, addr)) {
+            self.send((addr, 0), Sink::Written);
+        }
+    }
+
     fn leak(&mut self, values: &[Value]) {
         values.iter().for_each(|&value| self.send((value, 0), Sink::Heap));
     }
@@ -194,7 +224,7 @@ impl<'a> Collector<'a> {
                 Sink::Input(other) if other as usize >= params => {
                     self.store(captured[other as usize - params], source)
                 }
-                Sink::Integer => self.send(source, sink),
+                Sink::Integer | Sink::Written => self.send(source, sink),
                 _ => self.send(source, Sink::Heap),
             }
         }
@@ -261,7 +291,7 @@ impl<'a> Collector<'a> {
                     let results = func.results(call).filter(|result| result.1 == index);
                     results.for_each(|result| self.add_source(result.0, source));
                 }
-                Sink::Heap | Sink::Integer => self.send(source, sink),
+                Sink::Heap | Sink::Integer | Sink::Written => self.send(source, sink),
             }
         }
     }

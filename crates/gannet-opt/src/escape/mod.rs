@@ -46,6 +46,8 @@ pub enum Sink {
     Input(u32),
     /// An integer, from where it may go anywhere unseen.
     Integer,
+    /// The address of a write.
+    Written,
 }
 
 /// What an input points to, after some dereferences, may reach a sink.
@@ -79,6 +81,8 @@ pub struct Escapes {
     evicted: Vec<(Value, Eviction)>,
     /// The calls that grow a slice whose new array goes nowhere. This one shrinks.
     pub local_growths: Vec<Value>,
+    /// The calls for `[]byte(s)` whose bytes go nowhere and are never written. So does this one.
+    pub idle_copies: Vec<Value>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -108,6 +112,8 @@ pub struct Analysis {
     objects: Vec<Value>,
     /// The addresses of the arrays that `append` makes, if they could be in the frame.
     grown: Vec<Value>,
+    /// The calls for `[]byte(s)`.
+    conversions: Vec<Value>,
     derefs: Arena<Value, u8>,
     /// The values whose count is set.
     reached: Vec<Value>,
@@ -149,6 +155,7 @@ impl Analysis {
             self.spread(func, sources, |made| match sink {
                 _ if !is_object(func, made) => {}
                 Sink::Integer => hidden.push(made),
+                Sink::Written => {}
                 _ => heap.push((made, 0)),
             });
             self.report(func, sink, &mut summary.flows);
@@ -161,6 +168,7 @@ impl Analysis {
         self.report(func, Sink::Heap, &mut summary.flows);
         let call_of = |&array: &Value| func.operands(array)[0];
         escapes.local_growths = self.grown.iter().map(call_of).collect();
+        escapes.idle_copies.clone_from(&self.conversions);
 
         if func.attrs.addresses_escape {
             let integers = (0..).zip(&func.signature.params).filter(|it| it.1.ty() == Ty::I64);
@@ -268,7 +276,8 @@ impl Analysis {
 
     /// Notes the inputs that have been reached, and forgets the counts.
     fn report(&mut self, func: &Func, sink: Sink, flows: &mut Vec<Flow>) {
-        self.grown.retain(|&array| self.derefs[array] != 0);
+        self.grown.retain(|&array| sink == Sink::Written || self.derefs[array] != 0);
+        self.conversions.retain(|&call| self.derefs[func.operands(call)[1]] != 0);
         for value in self.reached.drain(..) {
             let derefs = std::mem::replace(&mut self.derefs[value], UNREACHED);
             let Some(input) = input_number(func, value) else { continue };

@@ -39,7 +39,11 @@ impl Analysis {
             seeds.map(|&(sink, source, site)| (source, Cause::Sink(sink, site)))
         };
         let mut to_any = FxHashMap::default();
-        self.search(func, &mut to_any, seeds(|sink| sink != Sink::Integer));
+        self.search(
+            func,
+            &mut to_any,
+            seeds(|sink| !matches!(sink, Sink::Integer | Sink::Written)),
+        );
         let (mut large, others): (Vec<Value>, _) =
             self.objects.iter().filter(escaping).partition(|&&object| is_too_large(func, object));
         large.extend(escapes.evicted.iter().map(|it| it.0));

@@ -72,16 +72,6 @@ pub struct Promoter {
     variables: Variables,
 }
 
-/// Divides the `range` of an object into the widest scalars that keep its pointers whole.
-pub fn pieces(layout: Layout, range: Range<u32>) -> impl Iterator<Item = (u32, Ty)> {
-    let at = move |offset: u32| {
-        let fits = |&size: &u32| offset.is_multiple_of(size) && offset + size <= range.end;
-        let ty = Ty::integer([8, 4, 2, 1].into_iter().find(fits)?)?;
-        Some((offset, if ty == Ty::I64 && layout.is_pointer(offset / 8) { Ty::Ptr } else { ty }))
-    };
-    std::iter::successors(at(range.start), move |&(offset, ty)| at(offset + ty.size()))
-}
-
 impl Promoter {
     pub fn run(&mut self, func: &mut Func, graph: &mut Graph) -> bool {
         if func.allocs.is_empty() || !self.find_candidates(func, graph.order(func).order()) {
@@ -305,7 +295,7 @@ impl Promoter {
                 + 1
                 + rest[1..].iter().take_while(|&&byte| byte == Byte::Unknown).count() as u32;
             if matches!(rest[0], Byte::Unknown | Byte::Cut) {
-                for (at, ty) in pieces(layout, offset..end) {
+                for (at, ty) in layout.pieces(offset..end) {
                     self.add_field((alloc, start + at as usize), ty);
                     added += 1;
                 }

@@ -30,12 +30,7 @@ pub fn find_readers(func: &mut Func, callees: Callees, only_read: &mut u32) -> b
                     arguments
                         .filter(|it| read.unbounded_shr(it.0) & 1 == 0)
                         .for_each(|it| mark(*it.1));
-                    if func
-                        .callee(list)
-                        .is_some_and(|it| it.name() == name!("runtime.stringtoslicebyte"))
-                    {
-                        conversions.push(value);
-                    }
+                    conversions.extend(is_conversion(func, list).then_some(value));
                 }
                 _ => func.for_each_operand(value, mark),
             }
@@ -66,18 +61,29 @@ pub fn find_readers(func: &mut Func, callees: Callees, only_read: &mut u32) -> b
 /// A bit for each argument that the call only reads through.
 fn read_by_call(func: &Func, signature: Signature, list: List, callees: Callees) -> u32 {
     match func.callee(list) {
-        Some(helper) if signature.leaks.is_some() => match helper.name().as_str() {
-            "runtime.memequal" | "runtime.cmpstring" | "runtime.decoderune" => u32::MAX,
-            "runtime.memmove" | "runtime.slicebytetostring" => 0b10,
-            _ => 0,
-        },
+        Some(helper) if signature.leaks.is_some() => read_by_helper(helper),
         Some(code) => callees.called_as(code, signature).map_or(0, |facts| facts.only_read),
         None => 0,
     }
 }
 
+/// A bit for each argument that a runtime helper only reads through, and does not give back.
+pub fn read_by_helper(helper: Sym) -> u32 {
+    match helper.name().as_str().strip_prefix("runtime.").unwrap_or_default() {
+        "memequal" | "cmpstring" | "decoderune" | "countrunes" => u32::MAX,
+        "memmove" | "slicebytetostring" => 0b10,
+        "mapaccess1_faststr" | "mapaccess2_faststr" | "mapdelete_faststr" => 0b100,
+        _ => 0,
+    }
+}
+
+/// Whether the call with these values is `[]byte(s)`. Its arguments are a buffer and the string.
+pub fn is_conversion(func: &Func, list: List) -> bool {
+    func.callee(list).is_some_and(|it| it.name() == name!("runtime.stringtoslicebyte"))
+}
+
 /// Replaces the conversion of a string by the string's own bytes. The slice is never nil.
-fn share_bytes(func: &mut Func, call: Value) {
+pub fn share_bytes(func: &mut Func, call: Value) {
     let (at, operands) = (func.before(call), func.operands(call));
     let (start, len, zero) = (operands[2], operands[3], func.constant(Ty::I64, 0));
     let nothing = func.intern(Op::SymAddr(Sym::data("runtime.zerobase"), 0), Ty::Ptr);

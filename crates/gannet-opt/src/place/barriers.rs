@@ -11,7 +11,7 @@ use gannet_ssa::{Access, Cursor, Func, Intrinsic, Layout, Op, Signature, Ty, Val
 use smallvec::SmallVec;
 
 use super::{call, helper_signature, runtime};
-use crate::memory::{Place, pieces, root_of};
+use crate::memory::{Place, root_of};
 use crate::pipeline::Unit;
 
 /// A copy is done word by word up to this many bytes and this many pointers.
@@ -125,7 +125,7 @@ fn split(
     layout: Layout,
 ) -> Vec<Value> {
     let (mut stores, mut held) = (Vec::new(), Vec::new());
-    for (offset, ty) in pieces(layout, 0..layout.size) {
+    for (offset, ty) in layout.pieces(0..layout.size) {
         let offset = offset as i32;
         let value = match src {
             Some(addr) => func.emit(at, Op::Load { addr, offset, access: Access::Plain }, ty),

@@ -4,7 +4,7 @@
 //! holds in the blocks that it dominates. An edge that cannot be taken is removed at once, and with
 //! it its part in the phis below; removing edges never makes a dominator stop being one.
 
-use gannet_base::Arena;
+use gannet_base::{Arena, Sym};
 use gannet_ssa::{
     Access, Block, Bounds, Cond, Dominators, Folded, Func, Intrinsic, List, Op, Part, Terminator,
     Ty, UnOp, Value,
@@ -16,6 +16,9 @@ use super::thread::branches_before;
 use crate::facts::Callees;
 use crate::graph::Graph;
 use crate::memory::{Available, Place, Point, Question, Writes, expand_helper};
+
+/// How many phis deep an itab is looked for.
+const TABLE_PHIS: u32 = 2;
 
 #[derive(Default)]
 pub struct Simplifier {
@@ -211,7 +214,7 @@ impl Walk<'_> {
                 }
             }
             Op::Load { addr, offset, access: Access::Constant } => {
-                if let Op::SymAddr(table, 0) = self.func.ops[addr]
+                if let Some(table) = only_table(self.func, addr, TABLE_PHIS)
                     && matches!(self.func.types[value], Ty::I64 | Ty::Ptr)
                     && let Some(held) = self.callees.program.address_in(table, offset.into())
                 {
@@ -223,8 +226,8 @@ impl Walk<'_> {
             }
             Op::Intrinsic(Intrinsic::KnownItab, list) => {
                 let operands = self.func.list(list);
-                if let [Op::SymAddr(word, 0), Op::SymAddr(interface, 0)] =
-                    [0, 1].map(|index| self.func.ops[operands[index]])
+                if let [Some(word), Some(interface)] =
+                    [0, 1].map(|index| only_table(self.func, operands[index], TABLE_PHIS))
                     && let Some(itab) = self.callees.program.itab(word, interface)
                 {
                     return Folded::Value(self.func.intern(Op::SymAddr(itab, 0), Ty::I64));
@@ -407,6 +410,20 @@ impl Walk<'_> {
             self.edited = true;
         }
     }
+}
+
+/// The symbol that `addr` is wherever it is not nil, as it is where it is read through.
+fn only_table(func: &Func, addr: Value, depth: u32) -> Option<Sym> {
+    let choices = match func.ops[func.resolve(addr)] {
+        Op::SymAddr(table, 0) => return Some(table),
+        Op::Phi(list) if depth > 0 && list.len() <= 4 => func.list(list),
+        _ => return None,
+    };
+    let others = choices.iter().map(|&it| func.resolve(it));
+    let mut tables = others
+        .filter(|&it| it != addr && func.as_constant(it) != Some(0))
+        .map(|it| only_table(func, it, depth - 1));
+    tables.next()?.filter(|&first| tables.all(|it| it == Some(first)))
 }
 
 /// `op` with its operands in a fixed order, where their order does not matter.

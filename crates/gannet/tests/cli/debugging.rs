@@ -338,3 +338,16 @@ fn the_checksum_of_the_fips_module_covers_its_go_code() {
         symbols.split_once("go:textfipsstart").and_then(|it| it.1.split_once("go:textfipsend"));
     assert_has(module.expect(&symbols).0, "crypto/internal/fips140/sha256.(*Digest).Write");
 }
+
+#[test]
+fn a_check_ahead_of_the_first_call_finds_no_argument_stored() {
+    let source = "package main
+        //go:noinline
+        func pause() { println() }
+        //go:noinline
+        func pick(list *[2]int, at, extra int) int { item := list[at]; pause(); return item + extra }
+        func main() { pick(new([2]int), 5, 7) }";
+    let output = Project::new(&[("main.go", source)]).gannet("run .").exits_with(1);
+    let line = output.lines().find(|line| line.starts_with("main.pick(")).expect(&output);
+    assert!(line.ends_with("?)"), "{line}");
+}

@@ -89,3 +89,32 @@ fn without_inlining_a_function_can_be_replaced_while_the_program_runs() {
         }";
     assert_eq!(Project::new(&[("main.go", source)]).build_and_run("-gcflags=-l"), "2\n");
 }
+
+/// They also look the runtime's own functions up by name.
+#[test]
+fn without_inlining_the_runtime_keeps_its_small_functions() {
+    let source = "package main
+        import \"runtime\"
+        func main() {
+            pc, _, _, _ := runtime.Caller(0)
+            for ; runtime.FuncForPC(pc) != nil; pc-- {
+                if f := runtime.FuncForPC(pc); f.Entry() == pc { println(f.Name()) }
+            }
+        }";
+    let names = Project::new(&[("main.go", source)]).build_and_run("-gcflags=all=-l");
+    assert_has(&names, "\nruntime.lock\n");
+    assert_has(&names, "\nruntime.acquirem\n");
+}
+
+#[test]
+fn a_long_chain_of_calls_is_inlined_in_pieces() {
+    let links = (1..=200).map(|n| format!("func f{n}(x int) int {{ return f{}(x) }}\n", n - 1));
+    let source = format!(
+        "package main\nvar base = 41\nfunc f0(x int) int {{ return x + base }}\n{}\
+         func main() {{ println(f200(1)) }}",
+        links.collect::<String>()
+    );
+    let project = Project::new(&[("main.go", &source)]);
+    assert_has(&project.gannet("explain .").ok(), "too long a chain of inlined calls");
+    assert_eq!(project.build_and_run(""), "42\n");
+}

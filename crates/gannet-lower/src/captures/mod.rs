@@ -4,13 +4,17 @@
 //! nothing can assign to it once a closure has seen it; otherwise it lives in memory. Visits each
 //! node once, and skips branches that a constant condition rules out, as lowering does.
 
+mod growth;
+
 use gannet_abi::Catalog;
 use gannet_base::{Arena, IndexSet};
 use gannet_types::tree::{
-    BinaryOp, Body, Builtin, Clause, ExprId, ExprKind, FuncId, Key, LocalId, StmtId, StmtKind,
+    BinaryOp, Body, Clause, ExprId, ExprKind, FuncId, Key, LocalId, StmtId, StmtKind,
 };
 use gannet_types::{List, Type, TypeKind};
 use rustc_hash::{FxHashMap, FxHashSet};
+
+pub use self::growth::{Growth, appended_local};
 
 /// What a closure and a declaration add to the size of a function.
 const CLOSURE_SIZE: u32 = 15;
@@ -45,16 +49,10 @@ pub struct UnitInfo {
 pub struct Usage {
     /// It is assigned after its declaration.
     pub assigned: bool,
-    /// Elements are appended to it one by one.
-    pub appended: bool,
     /// A closure uses it.
     pub captured: bool,
-    /// Its capacity is asked for.
-    pub shows_capacity: bool,
-    /// Its last mention, if that runs at most once and assigns it to something else.
-    pub handover: Option<ExprId>,
-    /// How many of its uses may leave another reference to the elements of a slice.
-    sharings: i32,
+    /// How it is used if it is a slice.
+    pub growth: Growth,
     addressed: bool,
     /// It may be assigned after a closure has captured it.
     assigned_late: bool,
@@ -66,11 +64,6 @@ impl Usage {
     /// Whether something refers to the variable itself, not to its value.
     pub fn is_shared(self) -> bool {
         self.addressed || (self.captured && self.assigned_late)
-    }
-
-    /// Whether it is a slice that nothing else points into until it is returned or handed over.
-    pub fn owns_elements(self) -> bool {
-        self.sharings == 0 && !self.captured && !self.addressed
     }
 }
 
@@ -114,29 +107,6 @@ pub fn constant_condition(body: &Body, expr: ExprId) -> Option<bool> {
             constant_condition(body, left).filter(|&value| value == (op == BinaryOp::LogicalOr))
         }
         _ => None,
-    }
-}
-
-/// The variable `s`, if `expr` is `append(s, ...)` with its elements written out.
-pub fn appended_local(body: &Body, expr: ExprId) -> Option<LocalId> {
-    let ExprKind::Builtin(Builtin::Append, args, false) = body.exprs[expr].kind else {
-        return None;
-    };
-    let ExprKind::Local(local) = body.exprs[args.of(&body.expr_lists)[0]].kind else { return None };
-    Some(local)
-}
-
-/// Whether `expr`, if it is a slice, is plainly one of capacity zero.
-pub fn has_no_array(body: &Body, expr: ExprId) -> bool {
-    let is_zero = |&size: &ExprId| matches!(body.exprs[size].kind, ExprKind::Const(id) if body.constants[id].to_bits() == 0);
-    match body.exprs[expr].kind {
-        ExprKind::Nil => true,
-        ExprKind::Composite(elements) => elements.is_empty(),
-        ExprKind::Convert(x) => matches!(body.exprs[x].kind, ExprKind::Nil),
-        ExprKind::Builtin(Builtin::Make, sizes, _) => {
-            sizes.of(&body.expr_lists).iter().all(is_zero)
-        }
-        _ => false,
     }
 }
 
@@ -202,6 +172,8 @@ impl Walk<'_, '_> {
                 (usage.assigned, usage.assigned_late) = (true, true);
             }
             walk.stmts(func.body);
+            let defers = walk.open.last().is_some_and(|open| open.info.defers > 0);
+            walk.note_results(&func.results, defers);
         });
     }
 
@@ -234,7 +206,7 @@ impl Walk<'_, '_> {
 
     fn mention(&mut self, local: LocalId) {
         let usage = &mut self.result.usage[local];
-        usage.sharings += i32::from(usage.handover.take().is_some());
+        usage.growth.mention(self.open[usage.unit_depth as usize..].iter().map(|open| open.unit));
         for open in self.open[usage.unit_depth as usize..].iter_mut().rev() {
             usage.captured = true;
             if !open.info.captures.insert(local) {
@@ -250,11 +222,16 @@ impl Walk<'_, '_> {
         usage.assigned_late |= usage.captured || usage.loop_depth != self.loop_depth;
     }
 
-    fn kind(&mut self, expr: ExprId) -> TypeKind {
-        let mut ty = self.body.exprs[expr].ty;
-        if !self.args.is_empty() {
-            ty = self.catalog.cx.substitute(ty, self.body.type_params, self.args);
+    fn type_of(&mut self, expr: ExprId) -> Type {
+        let ty = self.body.exprs[expr].ty;
+        if self.args.is_empty() {
+            return ty;
         }
+        self.catalog.cx.substitute(ty, self.body.type_params, self.args)
+    }
+
+    fn kind(&mut self, expr: ExprId) -> TypeKind {
+        let ty = self.type_of(expr);
         self.catalog.kind(ty)
     }
 
@@ -299,78 +276,8 @@ impl Walk<'_, '_> {
         if let Some(local) = addressed {
             self.result.usage[local].addressed = true;
         }
-        appended_local(self.body, expr).inspect(|&local| self.result.usage[local].appended = true);
         for_each_operand(self.body, expr, |operand| self.expr(operand));
-    }
-
-    /// Counts each mention of a variable, and takes back those that only measure or index it.
-    fn note_sharing(&mut self, expr: ExprId) {
-        match self.body.exprs[expr].kind {
-            ExprKind::Local(_) => self.count_sharing(expr, 1),
-            ExprKind::Index(x, _) => self.count_sharing(x, -1),
-            ExprKind::Builtin(builtin @ (Builtin::Len | Builtin::Cap), args, _) => {
-                let x = args.of(&self.body.expr_lists)[0];
-                self.count_sharing(x, -1);
-                if let (Builtin::Cap, ExprKind::Local(local)) = (builtin, self.body.exprs[x].kind) {
-                    self.result.usage[local].shows_capacity = true;
-                }
-            }
-            ExprKind::AddressOf(mut x) | ExprKind::Slice(mut x, _) => {
-                while let ExprKind::Field(inner, _) | ExprKind::Index(inner, _) =
-                    self.body.exprs[x].kind
-                {
-                    x = inner;
-                }
-                self.count_sharing(x, 1);
-            }
-            _ => {}
-        }
-    }
-
-    fn count_sharing(&mut self, expr: ExprId, change: i32) {
-        if let ExprKind::Local(local) = self.body.exprs[expr].kind {
-            self.result.usage[local].sharings += change;
-        }
-    }
-
-    /// Takes back the mentions in `s = append(s, ...)` and `s = nil`.
-    fn note_growth(&mut self, targets: &[ExprId], values: &[ExprId]) {
-        if let (&[target], &[value]) = (targets, values)
-            && let ExprKind::Builtin(Builtin::Append, args, _) = self.body.exprs[value].kind
-            && let ExprKind::Local(grown) = self.body.exprs[args.of(&self.body.expr_lists)[0]].kind
-            && matches!(self.body.exprs[target].kind, ExprKind::Local(local) if local == grown)
-        {
-            self.count_sharing(target, -2);
-        }
-        if let (&[target], &[value]) = (targets, values)
-            && !matches!(self.body.exprs[target].kind, ExprKind::Define(_))
-            && has_no_array(self.body, value)
-        {
-            self.count_sharing(target, -1);
-        }
-    }
-
-    /// Takes back the mention in `x = s`, for as long as it is the last.
-    fn note_handover(&mut self, values: &[ExprId]) {
-        if let &[value] = values
-            && let ExprKind::Local(local) = self.body.exprs[value].kind
-            && self.result.usage[local].loop_depth == self.loop_depth
-        {
-            self.count_sharing(value, -1);
-            self.result.usage[local].handover = Some(value);
-        }
-    }
-
-    /// Takes back one mention of each variable that is returned.
-    fn note_returned(&mut self, values: &[ExprId]) {
-        let mut returned = IndexSet::default();
-        for &value in values {
-            if let ExprKind::Local(local) = self.body.exprs[value].kind
-                && returned.insert(local)
-            {
-                self.count_sharing(value, -1);
-            }
-        }
+        self.note_arguments(expr, true);
     }
 
     fn exprs(&mut self, exprs: List<ExprId>) {
@@ -387,12 +294,12 @@ impl Walk<'_, '_> {
         let body = self.body;
         self.size += !matches!(body.stmts[id].kind, StmtKind::Expr(_) | StmtKind::Block(_)) as u32;
         match body.stmts[id].kind {
-            StmtKind::Expr(x) | StmtKind::Go(x) => self.expr(x),
+            StmtKind::Expr(x) => self.expr(x),
+            StmtKind::Go(call) => self.postponed(call),
             StmtKind::Assign(targets, values) => {
                 self.exprs(values);
                 let targets = targets.of(&body.expr_lists);
-                self.note_growth(targets, values.of(&body.expr_lists));
-                self.note_handover(values.of(&body.expr_lists));
+                self.note_assignment(targets, values.of(&body.expr_lists));
                 // A closure in a later target may capture what an earlier one assigns.
                 if targets.len() > 1 && targets.iter().any(|&x| self.is_compound(x)) {
                     self.loop_depth += 1;
@@ -413,7 +320,12 @@ impl Walk<'_, '_> {
                 self.note_returned(values.of(&body.expr_lists));
                 let index = self.enclosing_func().expect("statements are in functions");
                 if let Unit::Func(func) = self.open[index].unit {
-                    body.funcs[func].results.iter().for_each(|&result| self.mention(result));
+                    // From a loop's body, the values get out by way of the results.
+                    let assigns = !values.is_empty() && index + 1 < self.open.len();
+                    for &result in &body.funcs[func].results {
+                        self.mention(result);
+                        self.result.usage[result].growth.share_if(assigns);
+                    }
                 }
             }
             StmtKind::Block(stmts) => self.stmts(stmts),
@@ -463,8 +375,13 @@ impl Walk<'_, '_> {
         !matches!(kind, ExprKind::Local(_) | ExprKind::Define(_) | ExprKind::Blank)
     }
 
+    fn postponed(&mut self, call: ExprId) {
+        for_each_operand(self.body, call, |operand| self.expr(operand));
+        self.note_arguments(call, false);
+    }
+
     fn defer(&mut self, id: StmtId, call: ExprId) {
-        self.expr(call);
+        self.postponed(call);
         let index = self.enclosing_func().expect("statements are in functions");
         self.open[index..].iter_mut().for_each(|open| open.info.defers += 1);
         if self.open[index].loop_depth == self.loop_depth {
@@ -480,7 +397,7 @@ impl Walk<'_, '_> {
         body: List<StmtId>,
     ) {
         self.expr(over);
-        self.count_sharing(over, -1);
+        self.note_range(over);
         let shared_variable = |walk: &Self, target: ExprId| match walk.body.exprs[target].kind {
             ExprKind::Define(local) if !walk.body.locals[local].per_iteration => Some(local),
             _ => None,
