@@ -132,6 +132,18 @@ func passedTwice() {
 }
 
 //go:noinline
+func raise(s []int, by *int) int { s[0] += *by; return 0 }
+
+//go:noinline
+func readAfterCall() int {
+	var s []int
+	for i := range three {
+		s = append(s, i)
+	}
+	return s[0] + raise(s, &three)
+}
+
+//go:noinline
 func capitalize(b []byte) { b[0] = 'A' }
 
 //go:noinline
@@ -188,6 +200,7 @@ func main() {
 	passedTwice()
 	kept[0][0] = 9
 	expect("what is passed on", kept, "[[9 1 2] [9 1 2] [0 -1 -2] []]")
+	expect("an element after a call", readAfterCall(), "3")
 	expect("each turn", eachTurn(), "10")
 	expect("written bytes", fmt.Sprint(written()), "a66")
 	expect("bytes of an earlier turn", survivor(), "3")

@@ -4,7 +4,7 @@
 
 use gannet_base::IndexSet;
 use gannet_types::TypeKind;
-use gannet_types::tree::{Body, Builtin, ExprId, ExprKind, Key, LocalId};
+use gannet_types::tree::{Body, Builtin, ExprId, ExprKind, Key, LocalId, StmtId};
 
 use super::{Unit, Walk, for_each_operand};
 
@@ -25,6 +25,8 @@ pub struct Growth {
     /// It is emptied, as by `s = nil`.
     starts_over: bool,
     ranged_over: bool,
+    /// The statement that mentioned it last, and whether that has done so before.
+    latest: (Option<StmtId>, bool),
     /// How many of its uses may leave another reference to its elements.
     sharings: i32,
 }
@@ -41,8 +43,13 @@ impl Growth {
         self.sharings += i32::from(is_shared);
     }
 
-    /// Notes a mention inside these closures. Only a loop's body is sure to run no later.
-    pub(super) fn mention(&mut self, mut closures: impl Iterator<Item = Unit>) {
+    /// Notes a mention in a `statement` inside these closures. Only a loop's body is sure to run no later.
+    pub(super) fn mention(
+        &mut self,
+        statement: Option<StmtId>,
+        mut closures: impl Iterator<Item = Unit>,
+    ) {
+        self.latest = (statement, self.latest.0 == statement);
         let was_not_last = self.handover.take().is_some();
         self.share_if(was_not_last || closures.any(|it| matches!(it, Unit::Func(_))));
     }
@@ -127,11 +134,12 @@ impl Walk<'_, '_> {
         }
     }
 
-    /// Takes back the mention `value`, for as long as it is the last.
+    /// Takes back the mention `value`, for as long as it is the last. Another in its statement might
+    /// be evaluated after it.
     fn note_handover(&mut self, value: ExprId) {
         if let Some(local) = local_of(self.body, value)
             && self.result.usage[local].loop_depth == self.loop_depth
-            && self.growth(local).handover.is_none()
+            && let Growth { handover: None, latest: (_, false), .. } = *self.growth(local)
         {
             self.count_sharing(value, -1);
             self.growth(local).handover = Some(value);

@@ -94,6 +94,7 @@ pub fn analyze(body: &Body, args: List<Type>, catalog: &mut Catalog) -> Captures
         open: Vec::new(),
         loop_depth: 0,
         size: 0,
+        statement: None,
     };
     walk.func(Body::ROOT);
     walk.result
@@ -160,6 +161,7 @@ struct Walk<'w, 'a> {
     open: Vec<Open>,
     loop_depth: u32,
     size: u32,
+    statement: Option<StmtId>,
 }
 
 impl Walk<'_, '_> {
@@ -187,11 +189,11 @@ impl Walk<'_, '_> {
         });
         let info = UnitInfo { number, ..UnitInfo::default() };
         self.open.push(Open { unit, info, loop_depth: self.loop_depth, literals: 0, loops: 0 });
-        let outside = self.size;
+        let (outside, statement) = (self.size, self.statement);
         walk(self);
         let mut open = self.open.pop().expect("pushed above");
         open.info.size = self.size - outside;
-        self.size += CLOSURE_SIZE;
+        (self.size, self.statement) = (self.size + CLOSURE_SIZE, statement);
         self.result.units.insert(unit, open.info);
     }
 
@@ -206,7 +208,10 @@ impl Walk<'_, '_> {
 
     fn mention(&mut self, local: LocalId) {
         let usage = &mut self.result.usage[local];
-        usage.growth.mention(self.open[usage.unit_depth as usize..].iter().map(|open| open.unit));
+        usage.growth.mention(
+            self.statement,
+            self.open[usage.unit_depth as usize..].iter().map(|open| open.unit),
+        );
         for open in self.open[usage.unit_depth as usize..].iter_mut().rev() {
             usage.captured = true;
             if !open.info.captures.insert(local) {
@@ -293,6 +298,7 @@ impl Walk<'_, '_> {
     fn stmt(&mut self, id: StmtId) {
         let body = self.body;
         self.size += !matches!(body.stmts[id].kind, StmtKind::Expr(_) | StmtKind::Block(_)) as u32;
+        self.statement = Some(id);
         match body.stmts[id].kind {
             StmtKind::Expr(x) => self.expr(x),
             StmtKind::Go(call) => self.postponed(call),

@@ -177,7 +177,12 @@ impl<'a> Collector<'a> {
                 self.write(addr)
             }
             Op::Atomic(_, list) => self.write(func.list(list)[0]),
-            Op::Call(_, list) if is_conversion(func, list) => self.analysis.conversions.push(value),
+            // The bytes go wherever their buffer does.
+            Op::Call(_, list)
+                if is_conversion(func, list) && is_object(func, func.list(list)[1]) =>
+            {
+                self.analysis.conversions.push(value)
+            }
             Op::Call(signature, list) if signature.leaks.is_some() => {
                 let read = func.callee(list).map_or(0, read_by_helper);
                 let arguments = (0..).zip(&func.list(list)[1..]);
