@@ -40,7 +40,7 @@ pub struct UnitInfo {
     pub defers: usize,
     /// Its `defer` statements that run at most once.
     pub single_defers: Vec<StmtId>,
-    /// About how many names, operators and statements it has, with those of its closures.
+    /// About how many names, operators and statements it has outside its closures.
     pub size: u32,
 }
 
@@ -193,7 +193,7 @@ impl Walk<'_, '_> {
         walk(self);
         let mut open = self.open.pop().expect("pushed above");
         open.info.size = self.size - outside;
-        (self.size, self.statement) = (self.size + CLOSURE_SIZE, statement);
+        (self.size, self.statement) = (outside + CLOSURE_SIZE, statement);
         self.result.units.insert(unit, open.info);
     }
 
@@ -268,7 +268,7 @@ impl Walk<'_, '_> {
             ExprKind::AddressOf(x) => {
                 !matches!(self.body.exprs[x].kind, ExprKind::Field(..)) as u32
             }
-            ExprKind::Convert(_) | ExprKind::Type => 0,
+            ExprKind::Convert(_) | ExprKind::Type | ExprKind::Method(..) => 0,
             _ => 1,
         };
         let addressed = match self.body.exprs[expr].kind {

@@ -33,6 +33,7 @@ struct Collector<'a> {
     site: Site,
     /// Each closure that may return something captured, with what that is.
     returned: Vec<(Value, Source)>,
+    takes_addresses: bool,
 }
 
 pub fn collect(
@@ -56,6 +57,7 @@ pub fn collect(
         read,
         site: Site::Return(Func::ENTRY),
         returned: Vec::new(),
+        takes_addresses: false,
     };
     for (block, data) in func.blocks.iter() {
         func.values(block).for_each(|value| collector.instruction(value));
@@ -69,6 +71,9 @@ pub fn collect(
         }
     }
     collector.leak_returned_captures();
+    if collector.takes_addresses && view == View::Own {
+        collector.note_hidden_addresses();
+    }
 }
 
 /// The pointers that go with `value` as a `part`.
@@ -143,9 +148,7 @@ impl<'a> Collector<'a> {
                     );
                 }
             }
-            Op::PtrToInt(pointer) if self.view == View::Own => {
-                self.send((pointer, 0), Sink::Integer)
-            }
+            Op::PtrToInt(_) => self.takes_addresses = true,
             Op::Result(call, 0) => {
                 if let Op::Call(signature, _) = func.ops[call]
                     && let Some(NewArray::Grown(_)) = signature.array
@@ -254,6 +257,29 @@ impl<'a> Collector<'a> {
         for (closure, source) in std::mem::take(&mut self.returned) {
             self.site = Site::Instruction(closure);
             self.send(passed_on[closure].then_some(source), Sink::Heap);
+        }
+    }
+
+    /// An address is hidden once its integer is used other than to compare it, as a test for overlap does.
+    fn note_hidden_addresses(&mut self) {
+        let func = self.func;
+        let mut is_kept = gannet_base::Arena::filled(func.ops.len(), false);
+        for (_, list) in func.blocks.ids().flat_map(|block| func.phis(block)) {
+            func.list(list).iter().for_each(|&operand| is_kept[operand] = true);
+        }
+        for block in func.blocks.ids().rev() {
+            func.terminator_operands(block).iter().for_each(|&operand| is_kept[operand] = true);
+            for value in func.values_backward(block) {
+                match func.ops[value] {
+                    Op::Compare(..) | Op::BoundsCheck(..) => {}
+                    Op::Unary(..) | Op::Binary(..) | Op::PtrToInt(_) if !is_kept[value] => {}
+                    Op::PtrToInt(pointer) => {
+                        self.site = Site::Instruction(value);
+                        self.send((pointer, 0), Sink::Integer);
+                    }
+                    _ => func.for_each_operand(value, |operand| is_kept[operand] = true),
+                }
+            }
         }
     }
 

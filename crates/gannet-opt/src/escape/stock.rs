@@ -108,7 +108,8 @@ fn inlined_size(func: &Func, callees: Callees) -> Option<u32> {
             }
             Op::Call(..) | Op::CallClosure(..) => {
                 let facts = target(func, call).and_then(|known| callees.get(known.0));
-                facts.and_then(|facts| facts.stock.size).unwrap_or(CALL)
+                // Near the limit it is not certain that the callee is inlined.
+                facts.and_then(|facts| facts.stock.size).map_or(CALL, |size| size.min(CALL))
             }
             _ => 0,
         };
