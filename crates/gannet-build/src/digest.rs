@@ -1,6 +1,7 @@
 //! Content hashes, which name everything in the cache.
 
-use std::fmt;
+use std::path::Path;
+use std::{fmt, fs, io};
 
 use serde::{Deserialize, Serialize};
 
@@ -12,6 +13,11 @@ impl Digest {
     /// The hash of some bytes.
     pub fn of_bytes(bytes: &[u8]) -> Self {
         Self(blake3::hash(bytes).into())
+    }
+
+    /// The hash of a file, which is read piece by piece.
+    pub fn of_file(path: impl AsRef<Path>) -> io::Result<Self> {
+        Ok(Self(blake3::Hasher::new().update_reader(fs::File::open(path)?)?.finalize().into()))
     }
 
     /// The hash of a value's encoding, in which no two values of one type look alike.

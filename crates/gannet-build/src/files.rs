@@ -88,6 +88,11 @@ impl Files {
         }
     }
 
+    /// The files that stand in for others.
+    pub fn replacements(&self) -> impl Iterator<Item = &Utf8Path> {
+        self.overlay.values().filter_map(Option::as_deref)
+    }
+
     /// The contents of a file.
     pub fn read(&self, path: &Utf8Path) -> Result<Vec<u8>> {
         fs::read(self.actual(path)).cannot("read", path)

@@ -3,12 +3,14 @@
 //!
 //! A command opens a [`Session`], loads a [`Graph`], runs a [`Build`], and links what it needs.
 
+mod ancestry;
 mod build;
 mod cache;
 mod digest;
 mod environment;
 mod error;
 mod files;
+mod inputs;
 mod load;
 mod modules;
 pub mod process;
@@ -16,21 +18,25 @@ mod report;
 mod session;
 mod settings;
 mod test_cache;
+mod test_log;
 mod toolchain;
 mod toolexec;
 
-pub use build::{Build, Destination, Goal, Program, Purpose};
-pub use cache::{cache_directory, clean_cache};
-pub(crate) use digest::Digest;
+pub use ancestry::GoCommand;
+pub use build::{Build, Destination, Goal, Linked, Program, Purpose, is_build_output};
+pub use cache::{CachePart, cache_directory};
+pub use digest::Digest;
 pub use environment::{Environment, current_directory, split_words};
 pub use error::{Context, Error, Result};
 pub use files::{Stamp, absolute, find_program};
 pub use gannet_compile::{CounterMode, Explanation, Question, Row, Stage};
+pub use inputs::Inputs;
 pub use load::{Graph, Import, Package, PackageId, Test, Variant, is_source_name, with_modules};
 pub use modules::{Module, ModuleVersion, Modules, Selection};
-pub use report::{Event, Reporter, Timing};
+pub use report::{Event, Reporter, Silent, Timing};
 pub use session::Session;
 pub use settings::{ModuleMode, PackageFlags, Settings, flag_value, split_flag};
-pub use test_cache::TestCache;
+pub use test_cache::{Pass, TestCache};
+pub use test_log::TestLog;
 pub use toolchain::{GO_RELEASE, Toolchain};
 pub use toolexec::{compile_for_go, compiler_version};

@@ -46,3 +46,10 @@ pub trait Reporter: Send + Sync {
     /// Called as each event happens.
     fn report(&self, event: Event<'_>);
 }
+
+/// A reporter for work that the user need not hear of.
+pub struct Silent;
+
+impl Reporter for Silent {
+    fn report(&self, _: Event<'_>) {}
+}

@@ -10,8 +10,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 use gannet_compile::{CounterMode, STACK_SIZE};
 
 use crate::cache::{Cache, Reach};
-use crate::environment::variable;
-use crate::files::{Files, Stamp, absolute};
+use crate::files::{Files, Stamp};
 use crate::process::{Scratch, run_tool, shell_line};
 use crate::settings::CompilerFlags;
 use crate::{
@@ -61,7 +60,7 @@ impl Session {
             None => Files::default(),
         };
         let mut session = Self {
-            cache: Cache::open(&environment)?,
+            cache: Cache::open(&environment, reporter.clone())?,
             pool: thread_pool(settings.jobs)?,
             cgo_enabled: environment.cgo_enabled(),
             amd64_level: amd64_level(&environment)?,
@@ -110,8 +109,7 @@ impl Session {
     /// A new empty directory, which lasts as long as the session.
     pub fn scratch_directory(&self) -> Result<Utf8PathBuf> {
         let scratch = self.scratch.get_or_init(|| {
-            let parent = self.environment.get("GOTMPDIR").or_else(|| variable("TMPDIR"));
-            let parent = absolute(&self.directory, parent.as_deref().unwrap_or("/tmp"));
+            let parent = crate::process::temporary_directory(&self.environment)?;
             let scratch = Scratch::new(&parent, self.settings.keep_work)?;
             if self.settings.keep_work {
                 self.report(Event::WorkKept(scratch.path.as_str()));

@@ -19,6 +19,8 @@ pub struct Settings {
     pub trim_path: bool,
     /// `-buildmode=pie`.
     pub pie: bool,
+    /// `-installsuffix`.
+    pub install_suffix: Option<String>,
     /// `-race`.
     pub race: bool,
     /// `-cover`, or a flag that implies it.
@@ -37,6 +39,8 @@ pub struct Settings {
     pub module_file: Option<String>,
     /// `-overlay`.
     pub overlay: Option<String>,
+    /// The go command is not to be run for downloads or for edits of `go.mod`.
+    pub only_looks: bool,
     /// What to explain in the packages that are named.
     pub question: Option<gannet_compile::Question>,
     /// `-gcflags`.

@@ -3,117 +3,159 @@
 //! Package `testing` can log each environment variable and file that a test looks at. A result
 //! stands while the executable, its arguments and all those answers are the same. Files outside the
 //! package's module are not followed.
+//!
+//! The answers are taken after the run, so a pass counts only if they cannot have changed since the
+//! run began, whether by the test's own doing or by an edit.
 
+use std::fs::{self, Metadata};
 use std::os::unix::fs::MetadataExt;
-use std::{env, fs};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use camino::{Utf8Path, Utf8PathBuf};
 use serde::{Deserialize, Serialize};
 
 use crate::cache::Reach;
-use crate::files::absolute;
-use crate::{Digest, Program, Result, Session};
+use crate::test_log::{Observed, TestLog};
+use crate::{Digest, Program, Session, Stamp};
+
+/// A file above this size is known by its stamp alone, once that can be trusted.
+const LARGE_FILE: u64 = 64 << 20;
+/// How far the times of files may lag behind the clock, which the kernel reads once in a tick.
+const TICK: Duration = Duration::from_millis(10);
 
 /// The place in the cache for one test executable with one list of arguments.
 pub struct TestCache<'a> {
     session: &'a Session,
     key: Digest,
-    directory: &'a Utf8Path,
-    root: &'a Utf8Path,
+    /// The answers of the last pass, sorted, if they were all found to hold before this run.
+    verified: Vec<Answer>,
 }
 
-/// Something that a test looked at.
-#[derive(PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-enum Observed {
-    Variable(String),
-    Metadata(Utf8PathBuf),
-    Contents(Utf8PathBuf),
+/// What is remembered of a pass.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Pass {
+    /// What was shown of its output.
+    pub output: Vec<u8>,
+    /// What follows the time on its `ok` line.
+    pub remark: String,
+    /// Its coverage profile, if one was asked for.
+    pub profile: Option<Vec<u8>>,
 }
 
 #[derive(Serialize, Deserialize)]
-struct Passed {
-    observed: Vec<(Observed, Digest)>,
-    output: Vec<u8>,
+struct Record {
+    answers: Vec<Answer>,
+    /// Nothing if a file that is missing may have been there when the test looked. Should the test
+    /// pass again, with that file known to be missing beforehand, that pass is remembered.
+    pass: Option<Pass>,
+}
+
+/// What a test found when it looked at something.
+#[derive(Serialize, Deserialize)]
+struct Answer {
+    question: Observed,
+    /// The hash of a variable's value, or of sizes, modes and modification times.
+    facts: Digest,
+    /// For a file that was opened. Either part shows that the contents are the same.
+    contents: Option<(Option<Stamp>, Option<Digest>)>,
 }
 
 impl<'a> TestCache<'a> {
-    /// The place for `program` when it is run with `arguments`.
-    pub fn new(program: &'a Program<'_>, arguments: &[String]) -> Self {
+    /// The place for `program`. `conditions` is all else that decides its output.
+    pub fn new(program: &Program<'a>, conditions: &[String]) -> Self {
         let (session, package) = program.context();
-        let directory = &package.directory;
-        let root = match &package.module {
-            Some(module) => &module.directory,
-            None if directory.starts_with(&session.toolchain.root) => &session.toolchain.root,
-            None => directory,
-        };
-        Self {
-            session,
-            key: Digest::of(&("test", program.key, directory, arguments)),
-            directory,
-            root,
+        let key = ("test", session.cache.compiler, program.key, &package.directory, conditions);
+        Self { session, key: Digest::of(&key), verified: Vec::new() }
+    }
+
+    /// The last pass and the files that it read, if nothing that it looked at has changed.
+    pub fn get(&mut self) -> Option<(Pass, Vec<Utf8PathBuf>)> {
+        let record: Record = self.session.cache.get(self.key, Reach::TestResult)?;
+        if self.session.settings.rebuild_all || !record.answers.iter().all(Answer::holds) {
+            return None;
         }
+        self.verified = record.answers;
+        let files = self.verified.iter().filter_map(|answer| answer.question.file());
+        Some((record.pass?, files.map(Utf8Path::to_owned).collect()))
     }
 
-    /// What the test printed when it passed, if nothing that it looked at has changed.
-    pub fn get(&self) -> Option<Vec<u8>> {
-        let passed: Passed = self.session.cache.get(self.key, Reach::Local)?;
-        let is_same = passed.observed.iter().all(|(what, digest)| what.digest() == *digest);
-        (is_same && !self.session.settings.rebuild_all).then_some(passed.output)
-    }
-
-    /// Remembers a pass. `log` is the file that `-test.testlogfile` named.
-    pub fn put(&self, log: &Utf8Path, output: Vec<u8>) -> Result<()> {
-        let Some(observed) = fs::read_to_string(log).ok().and_then(|text| self.read_log(&text))
-        else {
-            return Ok(());
-        };
-        let observed = observed.into_iter().map(|what| (what.digest(), what));
-        let observed = observed.map(|(digest, what)| (what, digest)).collect();
-        self.session.cache.put(self.key, Reach::Local, &Passed { observed, output })
-    }
-
-    fn read_log(&self, text: &str) -> Option<Vec<Observed>> {
-        let mut directory = self.directory.to_owned();
-        // The runtime reads this one without logging it.
-        let mut observed = vec![Observed::Variable("GODEBUG".to_owned())];
-        for line in text.strip_prefix("# test log\n")?.lines() {
-            let (action, name) = line.split_once(' ')?;
-            let path = absolute(&directory, name);
-            match action {
-                "getenv" => observed.push(Observed::Variable(name.to_owned())),
-                "chdir" => directory = path,
-                "stat" | "open" if !path.starts_with(self.root) => {}
-                "stat" => observed.push(Observed::Metadata(path)),
-                "open" => observed.push(Observed::Contents(path)),
-                _ => return None,
+    /// Remembers a pass that began at `start`, unless it may not be repeatable.
+    pub fn put(&self, log: &TestLog, start: SystemTime, pass: Pass) {
+        let answers: Vec<_> = log.observed.iter().cloned().map(Answer::to).collect();
+        let mut is_certain = true;
+        for question in &log.observed {
+            let Some(path) = question.path().filter(|path| log.is_followed(path)) else { continue };
+            if examined(question).iter().flat_map(|it| &it.1).any(|it| is_newer(it, start)) {
+                return;
+            }
+            if !path.exists() && may_have_been_removed(path, start) {
+                is_certain &=
+                    self.verified.binary_search_by(|it| it.question.cmp(question)).is_ok();
             }
         }
-        observed.sort();
-        observed.dedup();
-        Some(observed)
+        let record = Record { answers, pass: is_certain.then_some(pass) };
+        // The tests have passed, whether or not that can be noted.
+        _ = self.session.cache.put(self.key, Reach::TestResult, &record);
     }
 }
 
-impl Observed {
-    fn digest(&self) -> Digest {
-        let facts = |it: fs::Metadata| (it.size(), it.mode(), it.mtime(), it.mtime_nsec());
-        match self {
-            Self::Variable(name) => Digest::of(&env::var_os(name)),
-            Self::Contents(path) if path.is_file() => {
-                Digest::of(&fs::read(path).ok().map(|bytes| Digest::of_bytes(&bytes)))
-            }
-            Self::Contents(path) if path.is_dir() => {
-                let entries = fs::read_dir(path).into_iter().flatten().flatten();
-                let entries =
-                    entries.map(|entry| (entry.file_name(), entry.metadata().ok().map(facts)));
-                let mut entries: Vec<_> = entries.collect();
-                entries.sort();
-                Digest::of(&entries)
-            }
-            Self::Metadata(path) | Self::Contents(path) => Digest::of(&(
-                path.metadata().ok().map(facts),
-                path.symlink_metadata().ok().map(facts),
-            )),
-        }
+impl Answer {
+    fn to(question: Observed) -> Self {
+        let contents = opened_file(&question).map(|(path, metadata)| {
+            let stamp = Some(Stamp::from(&metadata)).filter(|stamp| stamp.is_settled());
+            let is_hashed = stamp.is_none() || metadata.len() <= LARGE_FILE;
+            (stamp, is_hashed.then(|| Digest::of_file(path).ok()).flatten())
+        });
+        Self { facts: facts(&question), question, contents }
     }
+
+    fn holds(&self) -> bool {
+        let has_contents = |(stamp, digest): (Option<Stamp>, Option<Digest>)| {
+            opened_file(&self.question).is_some_and(|(path, metadata)| {
+                stamp == Some(Stamp::from(&metadata))
+                    || digest.is_some() && digest == Digest::of_file(path).ok()
+            })
+        };
+        facts(&self.question) == self.facts && self.contents.is_none_or(has_contents)
+    }
+}
+
+fn opened_file(question: &Observed) -> Option<(&Utf8Path, Metadata)> {
+    let Observed::Contents(path) = question else { return None };
+    Some((path, path.metadata().ok().filter(Metadata::is_file)?))
+}
+
+fn facts(question: &Observed) -> Digest {
+    if let Observed::Variable(name) = question {
+        return Digest::of(&std::env::var_os(name));
+    }
+    let facts = |it: Metadata| (it.size(), it.mode(), it.mtime(), it.mtime_nsec());
+    let all = examined(question).into_iter().map(|(name, metadata)| (name, metadata.map(facts)));
+    Digest::of(&Vec::from_iter(all))
+}
+
+/// The file, the link that may lead to it, and the entries of a directory that was opened.
+fn examined(question: &Observed) -> Vec<(std::ffi::OsString, Option<Metadata>)> {
+    let Some(path) = question.path() else { return Vec::new() };
+    let mut all = Vec::new();
+    if matches!(question, Observed::Contents(_)) && path.is_dir() {
+        let entries = fs::read_dir(path).into_iter().flatten().flatten();
+        all.extend(entries.map(|entry| (entry.file_name(), entry.metadata().ok())));
+        all.sort_by(|a, b| a.0.cmp(&b.0));
+    }
+    all.extend([path.metadata(), path.symlink_metadata()].map(|it| (Default::default(), it.ok())));
+    all
+}
+
+fn may_have_been_removed(path: &Utf8Path, start: SystemTime) -> bool {
+    let nearest = path.ancestors().find_map(|directory| directory.metadata().ok());
+    nearest.is_none_or(|directory| is_newer(&directory, start))
+}
+
+/// Whether a file may have changed at `start` or later. No program can set the time that is used.
+fn is_newer(metadata: &Metadata, start: SystemTime) -> bool {
+    let changed = Duration::new(metadata.ctime().max(0) as u64, metadata.ctime_nsec() as u32);
+    // Some file systems round times down to one or two seconds.
+    let lag = if metadata.ctime_nsec() == 0 { Duration::from_secs(2) + TICK } else { TICK };
+    UNIX_EPOCH + changed + lag >= start
 }

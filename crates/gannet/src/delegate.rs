@@ -5,7 +5,8 @@ use std::process::Command;
 
 use camino::Utf8Path;
 use gannet_build::{
-    Context, Environment, Result, Toolchain, compile_for_go, compiler_version, fail, find_program,
+    Context, Environment, GoCommand, Result, Toolchain, compile_for_go, compiler_version, fail,
+    find_program,
 };
 
 use crate::arguments::{Arguments, Verb, Verbosity};
@@ -49,11 +50,16 @@ pub fn is_tool(words: &[String]) -> bool {
 /// Does the compiler's work, and runs any other tool.
 pub fn act_as_tool(words: &[String]) -> Result<u8> {
     let (tool, arguments) = (Utf8Path::new(&words[0]), &words[1..]);
-    match tool.file_name() {
+    let go = GoCommand::above()?;
+    let is_analysis = arguments.last().is_some_and(|last| last.ends_with("/vet.cfg"));
+    match tool.file_name().filter(|_| !go.only_analyzes()) {
         Some("compile") if arguments == ["-V=full"] => print(&(compiler_version(tool)? + "\n"))?,
         Some("compile") => print(&compile_for_go(tool, arguments)?)?,
         // Vet reads the stock compiler's export data, which Gannet's archives do not have.
-        Some("vet") if arguments.last().is_some_and(|last| last.ends_with(".cfg")) => {}
+        Some(_) if is_analysis && go.vets_unasked() => {}
+        Some(_) if is_analysis => {
+            fail!("vet cannot read what Gannet compiles; run `go vet` apart, or `gannet test -vet`")
+        }
         _ => return Err(Command::new(tool).args(arguments).exec()).cannot("run", tool),
     }
     Ok(0)

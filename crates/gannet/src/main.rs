@@ -14,9 +14,9 @@ mod timings;
 
 use std::process::ExitCode;
 
-use gannet_build::{Context, Error, Result};
+use gannet_build::{Context, Environment, Error, Result};
 
-use crate::arguments::{Arguments, Verb};
+use crate::arguments::{Arguments, Verb, default_flags};
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -79,7 +79,12 @@ fn read_words() -> Result<Vec<String>> {
 }
 
 fn run_verb(verb: Verb, words: &[String]) -> ExitCode {
-    let arguments = match Arguments::parse(verb, words) {
+    let environment = Environment::of_user();
+    let defaults = match default_flags(&environment) {
+        Ok(defaults) => defaults,
+        Err(error) => return exit_with(&error, 1),
+    };
+    let arguments = match Arguments::parse(verb, environment, &defaults, words) {
         Ok(arguments) => arguments,
         Err(error) => return exit_with(&error, USAGE),
     };

@@ -1,33 +1,53 @@
-//! What Ctrl-C and `kill` do: stop every child and clean up, or reach the user's program.
+//! What Ctrl-C, Ctrl-\ and `kill` do: stop every child and clean up, or reach the user's code.
 
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use gannet_build::process::{signal_children, stop_everything};
+use gannet_build::process::{signal_programs, stop_everything, stop_tools};
 use gannet_build::{Context, Result};
 use signal_hook::iterator::SignalsInfo;
 use signal_hook::iterator::exfiltrator::WithRawSiginfo;
 
-static PROGRAM_DECIDES: AtomicBool = AtomicBool::new(false);
+/// The user's code that Gannet is running.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Running {
+    /// It alone says what a signal means.
+    Program,
+    /// Those that have begun say what an interrupt means, and what they print of it is shown.
+    Tests,
+}
+
+static RUNNING: OnceLock<Running> = OnceLock::new();
+static WAS_INTERRUPTED: AtomicBool = AtomicBool::new(false);
 
 /// From now on, an interrupt stops the build.
 pub fn handle() -> Result<()> {
-    let signals = SignalsInfo::<WithRawSiginfo>::new([libc::SIGINT, libc::SIGTERM]);
+    let signals = SignalsInfo::<WithRawSiginfo>::new([libc::SIGINT, libc::SIGQUIT, libc::SIGTERM]);
     let mut signals = signals.cannot("handle", "signals")?;
     std::thread::spawn(move || {
         for signal in &mut signals {
-            if !PROGRAM_DECIDES.load(Ordering::Relaxed) {
-                stop_everything(signal.si_signo);
+            match (RUNNING.get(), signal.si_signo) {
+                (None, number) | (Some(Running::Tests), number @ libc::SIGTERM) => {
+                    stop_everything(number)
+                }
+                _ => WAS_INTERRUPTED.store(true, Ordering::Relaxed),
             }
+            stop_tools();
             // The terminal sends its signals to the program as well.
             if signal.si_code != libc::SI_KERNEL {
-                signal_children(signal.si_signo);
+                signal_programs(signal.si_signo);
             }
         }
     });
     Ok(())
 }
 
-/// From now on, it is for the program that Gannet runs to say what an interrupt means.
-pub fn leave_to_program() {
-    PROGRAM_DECIDES.store(true, Ordering::Relaxed);
+/// From now on, signals are for the user's code.
+pub fn leave_to(code: Running) {
+    _ = RUNNING.set(code);
+}
+
+/// Whether the user has asked for an end, so that nothing more should be started.
+pub fn was_interrupted() -> bool {
+    WAS_INTERRUPTED.load(Ordering::Relaxed)
 }

@@ -6,7 +6,7 @@ use std::fs;
 use camino::Utf8Path;
 use gannet_object::AssemblySymbols;
 
-use super::compile::read_scanned;
+use super::sources::{read_scanned, while_unchanged};
 use crate::cache::Reach;
 use crate::load::{Language, ScannedFile};
 use crate::{Context, Digest, Package, Result, Session, fail};
@@ -66,11 +66,13 @@ impl Assembly<'_> {
         self.write_headers(&work, header)?;
         // One process for all files is much cheaper, and works unless two of them define the same
         // file-local symbol.
-        let objects: Vec<_> = session.timed("assemble", &package.label(), || {
+        let run = || {
             let together = self.run(&work, &self.files).map(|object| vec![object]);
             together.or_else(|_| self.files.chunks(1).map(|file| self.run(&work, file)).collect())
+        };
+        let objects: Vec<_> = session.timed("assemble", &package.label(), || {
+            while_unchanged(session, package, sources(), run)
         })?;
-        sources().try_for_each(|file| read_scanned(session, package, file).map(drop))?;
         session.cache.put(key, Reach::Shared, &objects)?;
         Ok(objects)
     }

@@ -14,8 +14,8 @@ use serde::{Deserialize, Serialize};
 use super::Goal;
 use super::assemble::is_go_assembly;
 use super::cgo_flags::CgoFlags;
-use super::compile::read_scanned;
 use super::cover::Covered;
+use super::sources::while_unchanged;
 use crate::cache::Reach;
 use crate::files::{Stamp, find_program};
 use crate::load::{Language, ScannedFile, quote};
@@ -107,14 +107,15 @@ impl<'a> Cgo<'a> {
             return Ok(translation);
         }
         let work = session.scratch_directory()?;
-        let translation = session.timed("cgo", &package.label(), || {
+        let run = || {
             let mut translation = self.generate(&work, covered)?;
             if goal == Goal::Compile {
                 self.compile_all(&work, &mut translation)?;
             }
             Ok(translation)
-        })?;
-        sources.iter().try_for_each(|file| read_scanned(session, package, file).map(drop))?;
+        };
+        let run = || while_unchanged(session, package, sources, run);
+        let translation = session.timed("cgo", &package.label(), run)?;
         session.cache.put(key, Reach::Shared, &translation)?;
         Ok(translation)
     }

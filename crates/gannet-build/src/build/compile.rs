@@ -22,14 +22,13 @@ use super::assemble::{Assembled, assemble};
 use super::cgo::{self, Cgo, Translation};
 use super::cover::Covered;
 use super::reads::{Reads, Table, View};
+use super::sources::read_scanned;
 use crate::cache::Reach;
 use crate::digest::encode;
-use crate::load::{Language, ScannedFile};
+use crate::load::Language;
 use crate::process::lock;
 use crate::settings::CompilerFlags;
-use crate::{
-    Digest, Error, Event, Graph, Package, PackageId, Result, Session, Timing, Variant, fail,
-};
+use crate::{Digest, Error, Event, Graph, Package, PackageId, Result, Session, Timing, Variant};
 
 /// What the cache is believed about.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -315,6 +314,7 @@ impl Job<'_> {
             package.flags(session, &settings.assembler_flags),
             settings.pie,
             Cgo::of(session, self.all.graph, self.id)?.map(|cgo| cgo.settings_digest()),
+            package.coverage.map(|_| super::cover::recorded_place(package)),
         );
         let language = (package.language(), self.is_std(), self.import_map());
         let mut inputs = vec![
@@ -511,19 +511,6 @@ fn first_difference(before: &Inputs, now: &Inputs) -> Option<String> {
         before.iter().find(|input| !now.contains(input)).map(|it| format!("{} was removed", it.0))
     };
     changed.or_else(removed).or_else(|| Some("the order of its files changed".to_owned()))
-}
-
-/// The contents of a file, which must still be those whose hash went into the cache key.
-pub fn read_scanned(session: &Session, package: &Package, file: &ScannedFile) -> Result<Vec<u8>> {
-    if let Some(text) = &package.generated {
-        return Ok(text.clone().into_bytes());
-    }
-    let path = package.directory.join(&file.name);
-    let bytes = session.files.read(&path)?;
-    if Digest::of_bytes(&bytes) != file.digest {
-        fail!("{path} changed during the build; run it again");
-    }
-    Ok(bytes)
 }
 
 /// Calls the compiler. A panic in it fails this package alone.

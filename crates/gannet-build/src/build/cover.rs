@@ -8,7 +8,7 @@ use gannet_compile::{CounterMode, Coverage, SourceFile};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::compile::read_scanned;
+use super::sources::while_unchanged;
 use crate::cache::Reach;
 use crate::load::NAMED_FILES;
 use crate::{Context, Digest, Error, Package, Result, Session, fail};
@@ -65,6 +65,11 @@ impl Covered {
     }
 }
 
+/// What the counters' description records of a package beside its import path.
+pub fn recorded_place(package: &Package) -> (&str, Option<&Utf8Path>) {
+    (module_path(package), (package.import_path == NAMED_FILES).then_some(&*package.directory))
+}
+
 fn module_path(package: &Package) -> &str {
     package.module.as_ref().map_or("", |module| &module.id.path)
 }
@@ -97,8 +102,7 @@ fn run(
     command.current_dir(work).args(["-pkgcfg", "request", "-outfilelist", "outputs"]);
     command.args(["-mode", mode.name(), "-var", PREFIX]);
     command.args(paths.iter().map(|path| session.files.actual(path)));
-    session.run(command)?;
-    package.covered_files().try_for_each(|file| read_scanned(session, package, file).map(drop))?;
+    while_unchanged(session, package, package.covered_files(), || session.run(command))?;
 
     let files = paths.iter().zip(names).zip(&outputs[1..]);
     let files =

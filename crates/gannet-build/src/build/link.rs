@@ -1,23 +1,27 @@
 //! Runs the distribution's linker, unless the executable is already in place.
-//!
-//! The linker writes in the scratch directory, and the result is renamed over the target. So a
-//! failed or interrupted build leaves the target as it was.
 
 use std::fmt::Write;
-use std::fs::{self, File};
-use std::io::{self, Read};
-use std::time::SystemTime;
+use std::fs;
 
 use camino::{Utf8Path, Utf8PathBuf};
 use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
 
-use super::compile::Trust;
 use super::info::{build_info, default_godebug};
+use super::output::{install, refresh};
 use super::{Build, Goal};
 use crate::cache::Reach;
-use crate::files::Stamp;
+use crate::files::{Stamp, find_program};
 use crate::load::{Language, quote};
-use crate::{Context, Digest, Error, Event, Package, PackageId, Result, Session, Variant, fail};
+use crate::{
+    Context, Digest, Error, Package, PackageId, Result, Session, Variant, split_flag, split_words,
+};
+
+/// The setting that chooses between Go's linker and the system's.
+const EXTERNAL_LINKING: &str = "GO_EXTLINK_ENABLED";
+/// The variables by which the system's linker finds its parts and libraries, or that it records.
+const SYSTEM_LINKER_VARIABLES: [&str; 4] =
+    ["COMPILER_PATH", "GCC_EXEC_PREFIX", "LD_RUN_PATH", "LIBRARY_PATH"];
 
 /// What an executable is for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -33,12 +37,28 @@ pub enum Purpose {
 pub enum Destination {
     /// To this file.
     File(Utf8PathBuf),
-    /// Into the cache, from where it can be run again.
+    /// Into the cache, from where it can be run again, or else into the scratch directory.
     Cache,
     /// Into the session's scratch directory.
     Scratch,
     /// Nowhere: the link is made only to see that it works.
     Discard,
+}
+
+/// An executable that is in place.
+pub struct Linked {
+    /// Where it is.
+    pub path: Utf8PathBuf,
+    /// What the linker printed when it made it.
+    pub printed: String,
+}
+
+/// What the cache knows of the last link to one place.
+#[derive(Serialize, Deserialize)]
+struct Written {
+    /// Nothing if the executable was discarded.
+    stamp: Option<Stamp>,
+    printed: String,
 }
 
 /// A program whose packages have all been compiled.
@@ -48,7 +68,11 @@ pub struct Program<'a> {
     packages: Vec<PackageId>,
     info: String,
     flags: Vec<String>,
-    /// The hash of all that decides the executable's bytes.
+    /// The name of its file, where the user does not choose one.
+    name: String,
+    /// The hash of the linker's inputs, which is the same on every machine.
+    build_id: Digest,
+    /// The hash of all that decides the executable's bytes, this machine's linkers included.
     pub(crate) key: Digest,
 }
 
@@ -67,11 +91,16 @@ impl Build<'_> {
         flags.extend(match purpose {
             // Compressing would add a fifth to the time of each link.
             Purpose::Keep => vec!["-compressdwarf=false".to_owned()],
+            // The runtime's tests disassemble their own executable.
+            Purpose::Run if package.import_path == "runtime.test" => Vec::new(),
             Purpose::Run => vec!["-s".to_owned(), "-w".to_owned()],
         });
         flags.extend((!godebug.is_empty()).then(|| format!("-X=runtime.godebugDefault={godebug}")));
         flags.extend(
             (package.variant == Variant::TestMain).then(|| "-X=testing.testBinary=1".to_owned()),
+        );
+        flags.extend(
+            session.settings.install_suffix.iter().map(|it| format!("-installsuffix={it}")),
         );
         flags.extend(session.settings.race.then(|| "-race".to_owned()));
         let has_cxx = packages
@@ -84,10 +113,18 @@ impl Build<'_> {
         ));
         flags.extend_from_slice(package.flags(session, &session.settings.linker_flags));
 
-        let mut program =
-            Program { build: self, main, packages, info, flags, key: Digest::default() };
-        let linker = (&session.object_header, program.recorded_root(), &program.flags);
-        program.key = Digest::of(&("link", linker, &program.info, program.archives(self)));
+        let tested = graph.tests.iter().find(|test| test.main == Some(main));
+        let name = match tested {
+            Some(test) => graph.packages[test.package].test_executable_name(),
+            None => package.executable_name().to_owned(),
+        };
+        let (build_id, key) = Default::default();
+        let mut program = Program { build: self, main, packages, info, flags, name, build_id, key };
+        let mode = session.environment.get(EXTERNAL_LINKING);
+        let linker = (&session.object_header, program.recorded_root(), &program.flags, mode);
+        program.build_id = Digest::of(&("link", linker, &program.info, program.archives(self)));
+        let variables = SYSTEM_LINKER_VARIABLES.map(std::env::var_os);
+        program.key = Digest::of(&(program.build_id, program.tool_stamps(), variables));
         Ok(program)
     }
 
@@ -96,14 +133,9 @@ impl Build<'_> {
         let bytes = self.repairing(id, |build| {
             build.session.cache.blob(build.artifacts(id).expect("the package is built").archive)
         })?;
-        let is_device = is_device(target);
-        if target.exists() && !is_device {
-            check_replaceable(target, false)?;
-        }
         let copy = self.session.scratch_directory()?.join("archive");
-        fs::write(&copy, bytes)
-            .and_then(|()| install(&copy, target, is_device))
-            .cannot("write", target)
+        fs::write(&copy, bytes).cannot("write", &copy)?;
+        install(&copy, target).map(drop)
     }
 
     /// Runs `work`. If it meets a damaged blob, compiles what was lost and runs it again.
@@ -112,58 +144,69 @@ impl Build<'_> {
         if !matches!(result, Err(Error::DamagedCache)) {
             return result;
         }
-        let repaired =
-            Build::attempt(self.session, self.graph, &[root], Goal::Compile, Trust::VerifiedBlobs);
+        let repaired = Build::repair(self.session, self.graph, &[root], Goal::Compile);
         let failure = repaired.failures().next().map(|(_, error)| error.clone());
         failure.map_or_else(|| work(&repaired), Err)
     }
 }
 
-impl Program<'_> {
-    /// Makes the executable, and gives its path.
-    pub fn link(&self, destination: &Destination) -> Result<Utf8PathBuf> {
+impl<'a> Program<'a> {
+    /// Makes the executable, unless it is in place already.
+    pub fn link(&self, destination: &Destination) -> Result<Linked> {
         let session = self.build.session;
-        let name = self.build.graph.packages[self.main].executable_name();
         let target = match destination {
             Destination::File(path) => path.clone(),
-            Destination::Cache => session.cache.executable_path(self.key, name),
-            Destination::Scratch => return self.link_in_scratch(name),
-            Destination::Discard => "/dev/null".into(),
+            Destination::Cache => session.cache.executable_path(self.key, &self.name),
+            Destination::Scratch => return self.link_in_scratch(),
+            Destination::Discard => Utf8PathBuf::new(),
         };
-        let key = Digest::of(&("executable", self.key, &target));
-        let is_device = is_device(&target);
-        let stamp = || Stamp::of(&target).filter(|_| !is_device);
-        let is_fresh = session.cache.get(key, Reach::Local) == Some(stamp())
-            && (target == "/dev/null" || stamp().is_some())
-            && !session.settings.rebuild_all;
-        if is_device && is_fresh {
-            return Ok(target);
-        } else if is_fresh {
-            // To `make`, and to the cache's own trimming, it now counts as new.
-            _ = File::open(&target).and_then(|file| file.set_modified(SystemTime::now()));
-        } else {
-            if matches!(destination, Destination::File(_)) && target.exists() && !is_device {
-                check_replaceable(&target, self.was_written(&target))?;
+        let key = Digest::of(&("link to", self.key, &target));
+        let known = session.cache.get(key, Reach::Local).filter(|_| !session.settings.rebuild_all);
+        // To `make`, and to the cache's own trimming, an executable that serves counts as new.
+        let fresh = known.and_then(|known: Written| match known.stamp {
+            Some(stamp) => Some(Written { stamp: Some(refresh(&target, stamp)?), ..known }),
+            None => matches!(destination, Destination::Discard).then_some(known),
+        });
+        let written = match fresh {
+            Some(written) => written,
+            None => {
+                let Linked { path, printed } = self.link_in_scratch()?;
+                let stamp = match destination {
+                    Destination::File(_) => install(&path, &target)?,
+                    Destination::Cache => {
+                        session.cache.count_written(path.metadata().map_or(0, |it| it.len()));
+                        let Ok(stamp) = install(&path, &target) else {
+                            return Ok(Linked { path, printed });
+                        };
+                        stamp
+                    }
+                    _ => fs::remove_file(&path).cannot("remove", &path).map(|()| None)?,
+                };
+                Written { stamp, printed }
             }
-            let linked = self.link_in_scratch(name)?;
-            install(&linked, &target, is_device).cannot("write", &target)?;
-            if matches!(destination, Destination::Cache) {
-                session.cache.count_written(target.metadata().map_or(0, |metadata| metadata.len()));
-            }
-        }
-        session.cache.put(key, Reach::Local, &stamp())?;
-        Ok(target)
+        };
+        // Without this record the next build only links again.
+        _ = session.cache.put(key, Reach::Local, &written);
+        Ok(Linked { path: target, printed: written.printed })
     }
 
     /// The session, and the root package.
-    pub(crate) fn context(&self) -> (&Session, &Package) {
+    pub(crate) fn context(&self) -> (&'a Session, &'a Package) {
         (self.build.session, &self.build.graph.packages[self.main])
     }
 
-    /// Whether this very program was put at `target` before, whatever has happened to it since.
-    fn was_written(&self, target: &Utf8Path) -> bool {
-        let key = Digest::of(&("executable", self.key, target));
-        self.build.session.cache.get::<Option<Stamp>>(key, Reach::Local).is_some()
+    /// The stamps of Go's linker, of the system's, and of any file that holds flags for them.
+    fn tool_stamps(&self) -> Vec<Option<Stamp>> {
+        let mut files = vec![self.build.session.toolchain.tool_path("link")];
+        for (index, word) in self.flags.iter().enumerate() {
+            files.extend(word.strip_prefix('@').map(Utf8PathBuf::from));
+            if let Some(("extld", attached)) = split_flag(word) {
+                let command = attached.or(self.flags.get(index + 1).map(String::as_str));
+                let words = split_words(command.unwrap_or_default()).unwrap_or_default();
+                files.extend(words.iter().map(|it| find_program(it).unwrap_or(it.into())));
+            }
+        }
+        files.iter().map(Stamp::of).collect()
     }
 
     fn recorded_root(&self) -> &str {
@@ -178,13 +221,20 @@ impl Program<'_> {
         self.packages.iter().map(archive).collect::<Option<_>>().expect("the program is built")
     }
 
-    fn link_in_scratch(&self, name: &str) -> Result<Utf8PathBuf> {
-        let output = self.build.session.scratch_directory()?.join(name);
-        self.build.repairing(self.main, |build| self.run_linker(build, &output))?;
-        Ok(output)
+    fn link_in_scratch(&self) -> Result<Linked> {
+        let (session, package) = self.context();
+        let directory = session.scratch_directory()?;
+        // A test finds the source of its main package beside its executable, as under `go test`.
+        if let Some(text) = &package.generated {
+            let path = directory.join(&package.go_files[0].name);
+            fs::write(&path, text).cannot("write", &path)?;
+        }
+        let path = directory.join(&self.name);
+        let printed = self.build.repairing(self.main, |build| self.run_linker(build, &path))?;
+        Ok(Linked { path, printed })
     }
 
-    fn run_linker(&self, build: &Build<'_>, output: &Utf8Path) -> Result<()> {
+    fn run_linker(&self, build: &Build<'_>, output: &Utf8Path) -> Result<String> {
         let (session, archives) = (build.session, self.archives(build));
         let require = || archives.par_iter().try_for_each(|it| session.cache.require_blob(it.1));
         session.pool.install(require)?;
@@ -198,63 +248,21 @@ impl Program<'_> {
         let end = b"\xf9\x32\x43\x31\x86\x18\x20\x72\x00\x82\x42\x10\x41\x16\xd8\xf2";
         _ = writeln!(config, "modinfo {}", quote(&[start, self.info.as_bytes(), end].concat()));
         let config_path = session.scratch_directory()?.join("importcfg");
-        fs::write(&config_path, config).cannot("write", &config_path)?;
+        fs::write(&config_path, &config).cannot("write", &config_path)?;
 
         let mut command = session.tool("link");
         command.env("GOROOT", self.recorded_root());
+        command.envs(session.environment.get(EXTERNAL_LINKING).map(|it| (EXTERNAL_LINKING, it)));
         command.args(["-o", output.as_str(), "-importcfg", config_path.as_str()]);
-        command.arg(format!("-buildid={0:.20}/{0:.20}", self.key)).args(&self.flags);
+        command.arg(format!("-buildid={0:.20}/{0:.20}", self.build_id)).args(&self.flags);
         command.args(archives.last().map(|&(_, blob)| session.cache.blob_path(blob)));
         let label = build.graph.packages[self.main].label();
-        match session.timed("link", &label, || session.run(command)) {
-            Ok(printed) if printed.is_empty() => {}
-            Ok(printed) => session.report(Event::Notice(printed.trim_end())),
-            // Another build may have trimmed the cache meanwhile.
-            Err(error) => {
-                let verified =
-                    archives.iter().try_for_each(|it| session.cache.blob(it.1).map(drop));
-                return verified.and(Err(error));
-            }
-        }
-        Ok(())
+        session.timed("link", &label, || session.run(command)).map_err(|error| {
+            // Another build may have trimmed the cache meanwhile, and yet another refilled it.
+            let is_lost =
+                [&config, &error.to_string()].iter().all(|it| session.cache.is_named_in(it))
+                    || archives.iter().any(|it| session.cache.blob(it.1).is_err());
+            if is_lost { Error::DamagedCache } else { error }
+        })
     }
-}
-
-fn is_device(path: &Utf8Path) -> bool {
-    path.metadata().is_ok_and(|metadata| !metadata.is_file() && !metadata.is_dir())
-}
-
-/// A slip such as `-o main.go` must not cost the user a file.
-fn check_replaceable(target: &Utf8Path, is_known: bool) -> Result<()> {
-    if target.is_dir() {
-        fail!(
-            "cannot write the executable {target}: a directory has that name; choose another with -o"
-        );
-    }
-    let mut start = Vec::new();
-    File::open(target)
-        .and_then(|file| file.take(4).read_to_end(&mut start))
-        .cannot("read", target)?;
-    let marks: [&[u8]; 5] = [b"\x7fELF", b"!<ar", b"MZ", b"\xcf\xfa\xed\xfe", b"\0asm"];
-    if !(start.is_empty() || is_known || marks.iter().any(|mark| start.starts_with(mark))) {
-        fail!("will not overwrite {target}, which is not an executable");
-    }
-    Ok(())
-}
-
-fn install(linked: &Utf8Path, target: &Utf8Path, is_device: bool) -> io::Result<()> {
-    if is_device {
-        io::copy(&mut File::open(linked)?, &mut File::options().write(true).open(target)?)?;
-        return fs::remove_file(linked);
-    }
-    let directory = target.parent().unwrap_or(".".into());
-    fs::create_dir_all(directory)?;
-    if fs::rename(linked, target).is_err() {
-        // The target is on another file system.
-        let copy = tempfile::NamedTempFile::new_in(directory)?.into_temp_path();
-        fs::copy(linked, &copy)?;
-        copy.persist(target)?;
-        fs::remove_file(linked)?;
-    }
-    Ok(())
 }

@@ -11,7 +11,9 @@ mod compile;
 mod cover;
 mod info;
 mod link;
+mod output;
 mod reads;
+mod sources;
 mod vcs;
 
 use std::collections::BinaryHeap;
@@ -23,7 +25,9 @@ pub(crate) use self::compile::guarded;
 use self::compile::{Artifacts, Nodes, Trust};
 use self::cover::Covered;
 pub(crate) use self::cover::parse_coverage;
-pub use self::link::{Destination, Program, Purpose};
+pub use self::link::{Destination, Linked, Program, Purpose};
+pub use self::output::is_build_output;
+pub(crate) use self::sources::read_scanned;
 use crate::process::lock;
 use crate::{Error, Event, Graph, PackageId, Session};
 
@@ -52,9 +56,15 @@ impl<'a> Build<'a> {
         let trust = if session.settings.rebuild_all { Trust::Nothing } else { Trust::Records };
         let build = Self::attempt(session, graph, roots, goal, trust);
         if build.failures().any(|(_, error)| matches!(error, Error::DamagedCache)) {
-            return Self::attempt(session, graph, roots, goal, Trust::VerifiedBlobs);
+            return Self::repair(session, graph, roots, goal);
         }
         build
+    }
+
+    /// Builds again after a blob was lost, in such a way that none can be lost a second time.
+    fn repair(session: &'a Session, graph: &'a Graph, roots: &[PackageId], goal: Goal) -> Self {
+        session.cache.copy_all_blobs();
+        Self::attempt(session, graph, roots, goal, Trust::VerifiedBlobs)
     }
 
     fn attempt(
@@ -86,6 +96,12 @@ impl<'a> Build<'a> {
             let failure = self.outcomes[id].as_ref().and_then(|outcome| outcome.as_ref().err());
             self.graph.packages[id].errors.iter().chain(failure).map(move |error| (id, error))
         })
+    }
+
+    /// The first package that failed, among `root` and all that it imports.
+    pub fn first_failure(&self, root: PackageId) -> Option<PackageId> {
+        let has_failed = |&id: &PackageId| matches!(self.outcomes[id], Some(Err(_)));
+        self.graph.dependencies(&[root]).into_iter().find(has_failed)
     }
 
     /// What the compiler and the tools printed for each package that was built.

@@ -2,14 +2,19 @@
 //!
 //! Nothing read from it is trusted until its checksum has been verified, and each file appears by
 //! one rename. So there are no locks, and a crash, a full disk or a damaged file costs only a miss.
+//!
+//! A build that cannot write to the cache, or that has lost a blob to another's trim or clean,
+//! keeps the blobs that it needs in a directory of its own.
 
+mod clean;
+mod private;
 mod remote;
 mod trim;
 
 use std::fs::{self, File};
-use std::io::{self, Read, Write};
-use std::sync::Mutex;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::io::{self, ErrorKind, Read, Write};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::{Arc, Mutex, Once};
 use std::time::{Duration, SystemTime};
 
 use camino::{Utf8Path, Utf8PathBuf};
@@ -17,22 +22,29 @@ use rustc_hash::FxHashSet;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+pub use self::clean::CachePart;
+use self::private::PrivateBlobs;
 use self::remote::Remote;
-pub use self::trim::clean_cache;
 use crate::digest::encode;
 use crate::environment::{user_directory, variable};
 use crate::files::{Stamp, absolute};
-use crate::process::lock;
-use crate::{Context, Digest, Environment, Error, Result, current_directory, fail};
+use crate::process::{lock, temporary_directory};
+use crate::{
+    Context, Digest, Environment, Error, Event, Reporter, Result, Silent, current_directory, fail,
+};
 
 /// A file's modification time says when it was last used, to within this long.
 const USE_GRANULARITY: Duration = Duration::from_secs(10 * 60);
+/// The directory of [`Reach::TestResult`], among the entries.
+const TEST_RESULTS: &str = "tests";
 
 /// Who else may use a record.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Reach {
     /// It describes this machine's files.
     Local,
+    /// It is local too, and is kept apart so that `clean -testcache` can drop it.
+    TestResult,
     /// It holds anywhere, so it also goes to the `GOCACHEPROG` program.
     Shared,
 }
@@ -45,7 +57,12 @@ pub(crate) struct Cache {
     written: AtomicU64,
     /// The blobs that this process has written.
     own_blobs: Mutex<FxHashSet<Digest>>,
+    private: PrivateBlobs,
+    /// Every blob that is read or written gets a private copy.
+    copies_all: AtomicBool,
     remote: Option<Remote>,
+    reporter: Arc<dyn Reporter>,
+    read_only_warning: Once,
 }
 
 /// The directory that holds Gannet's cache.
@@ -63,7 +80,7 @@ fn entries_directory() -> Result<Utf8PathBuf> {
 }
 
 impl Cache {
-    pub fn open(environment: &Environment) -> Result<Self> {
+    pub fn open(environment: &Environment, reporter: Arc<dyn Reporter>) -> Result<Self> {
         let program = environment.words("GOCACHEPROG", "")?;
         let mut cache = Self {
             root: entries_directory()?,
@@ -71,7 +88,13 @@ impl Cache {
             size_limit: trim::size_limit()?,
             written: AtomicU64::new(0),
             own_blobs: Mutex::default(),
-            remote: if program.is_empty() { None } else { Some(Remote::start(&program)?) },
+            private: PrivateBlobs::new(temporary_directory(environment)?),
+            copies_all: AtomicBool::new(false),
+            remote: (!program.is_empty())
+                .then(|| Remote::start(&program, reporter.clone()))
+                .transpose()?,
+            reporter,
+            read_only_warning: Once::new(),
         };
         cache.compiler = cache.hash_own_executable()?;
         Ok(cache)
@@ -81,7 +104,7 @@ impl Cache {
     pub fn compiler_alone() -> Result<Digest> {
         let mut environment = Environment::default();
         environment.set("GOCACHEPROG", "");
-        Ok(Self::open(&environment)?.compiler)
+        Ok(Self::open(&environment, Arc::new(Silent))?.compiler)
     }
 
     fn hash_own_executable(&self) -> Result<Digest> {
@@ -90,13 +113,18 @@ impl Cache {
         if let Some(digest) = self.get(key, Reach::Local) {
             return Ok(digest);
         }
-        let digest = Digest::of_bytes(&fs::read(path).cannot("read", "Gannet's own executable")?);
+        let digest = Digest::of_file(path).cannot("read", "Gannet's own executable")?;
         self.put(key, Reach::Local, &digest)?;
         Ok(digest)
     }
 
-    fn path(&self, digest: Digest, suffix: &str) -> Utf8PathBuf {
-        format!("{}/{digest:.2}/{digest:.40}{suffix}", self.root).into()
+    fn path(&self, digest: Digest, suffix: &str, reach: Reach) -> Utf8PathBuf {
+        match reach {
+            Reach::TestResult => {
+                format!("{}/{TEST_RESULTS}/{digest:.40}{suffix}", self.root).into()
+            }
+            _ => format!("{}/{digest:.2}/{digest:.40}{suffix}", self.root).into(),
+        }
     }
 
     /// The record stored under `key`, if it is there and whole.
@@ -114,7 +142,7 @@ impl Cache {
         let is_whole = |bytes: &[u8]| {
             bytes.split_first_chunk().is_some_and(|(sum, body)| *sum == checksum(key, body))
         };
-        let (bytes, was_idle) = self.fetch(key, ".record", reach, is_whole)?;
+        let Found { bytes, was_idle, .. } = self.fetch(key, ".record", reach, is_whole)?;
         let record = postcard::from_bytes(&bytes[size_of::<Digest>()..]).ok()?;
         if was_idle {
             blobs(&record).into_iter().for_each(|blob| mark_used(&self.blob_path(blob)));
@@ -122,37 +150,62 @@ impl Cache {
         Some(record)
     }
 
+    /// Stores a record. Where the cache may not be written, it is only forgotten.
     pub fn put(&self, key: Digest, reach: Reach, record: &impl Serialize) -> Result<()> {
         let body = encode(record);
-        self.store(key, ".record", reach, &[&checksum(key, &body)[..], &body].concat())
+        self.store(key, ".record", reach, &[&checksum(key, &body)[..], &body].concat()).map(drop)
     }
 
     /// The bytes whose hash is `digest`. Afterwards they are also at [`Self::blob_path`].
     pub fn blob(&self, digest: Digest) -> Result<Vec<u8>> {
+        if let Some(path) = self.private.path(digest) {
+            return fs::read(&path).cannot("read", path);
+        }
         let is_whole = |bytes: &[u8]| Digest::of_bytes(bytes) == digest;
         let found = self.fetch(digest, ".blob", Reach::Shared, is_whole);
-        found.map(|(bytes, _)| bytes).ok_or(Error::DamagedCache)
+        let Found { bytes, is_stored, .. } = found.ok_or(Error::DamagedCache)?;
+        self.hold(digest, &bytes, is_stored).map(|()| bytes)
     }
 
     /// Makes sure that the blob is whole at [`Self::blob_path`]. One that was just written is.
     pub fn require_blob(&self, digest: Digest) -> Result<()> {
-        if lock(&self.own_blobs).contains(&digest) { Ok(()) } else { self.blob(digest).map(drop) }
+        let is_own = !self.copies_all() && lock(&self.own_blobs).contains(&digest);
+        if is_own { Ok(()) } else { self.blob(digest).map(drop) }
     }
 
     pub fn blob_path(&self, digest: Digest) -> Utf8PathBuf {
-        self.path(digest, ".blob")
+        self.private.path(digest).unwrap_or_else(|| self.path(digest, ".blob", Reach::Shared))
     }
 
     pub fn put_blob(&self, bytes: &[u8]) -> Result<Digest> {
         let digest = Digest::of_bytes(bytes);
-        self.store(digest, ".blob", Reach::Shared, bytes)?;
+        let is_stored = self.store(digest, ".blob", Reach::Shared, bytes)?;
+        self.hold(digest, bytes, is_stored)?;
         lock(&self.own_blobs).insert(digest);
         Ok(digest)
     }
 
+    /// From now on, a blob that has been read or written cannot be lost again.
+    pub fn copy_all_blobs(&self) {
+        self.copies_all.store(true, Ordering::Relaxed);
+    }
+
+    fn copies_all(&self) -> bool {
+        self.copies_all.load(Ordering::Relaxed)
+    }
+
+    fn hold(&self, digest: Digest, bytes: &[u8], is_stored: bool) -> Result<()> {
+        if is_stored && !self.copies_all() { Ok(()) } else { self.private.add(digest, bytes) }
+    }
+
+    /// Whether a text names an entry, which another process may remove at any time.
+    pub fn is_named_in(&self, text: &str) -> bool {
+        text.contains(self.root.as_str())
+    }
+
     /// Where an executable that is built only to be run is kept.
     pub fn executable_path(&self, key: Digest, name: &str) -> Utf8PathBuf {
-        self.path(key, ".run").join(name)
+        self.path(key, ".run", Reach::Local).join(name)
     }
 
     /// Counts towards the size limit a file that was put in the cache by other means.
@@ -160,30 +213,45 @@ impl Cache {
         self.written.fetch_add(trim::size_on_disk(bytes), Ordering::Relaxed);
     }
 
-    /// An entry's bytes, and whether it had lain unused for a while.
     fn fetch(
         &self,
         digest: Digest,
         suffix: &str,
         reach: Reach,
         is_whole: impl Fn(&[u8]) -> bool,
-    ) -> Option<(Vec<u8>, bool)> {
-        let path = self.path(digest, suffix);
-        if let Some(found) = read_and_use(&path).ok().filter(|(bytes, _)| is_whole(bytes)) {
+    ) -> Option<Found> {
+        let path = self.path(digest, suffix, reach);
+        if let Some(found) = read_and_use(&path).ok().filter(|found| is_whole(&found.bytes)) {
             return Some(found);
         }
         let remote = self.remote.as_ref().filter(|_| reach == Reach::Shared)?;
         let bytes = remote.get(Digest::of(&("gannet", suffix, digest))).filter(|b| is_whole(b))?;
-        self.write(&path, &bytes).ok().map(|()| (bytes, false))
+        Some(Found { is_stored: self.write(&path, &bytes).is_ok(), bytes, was_idle: false })
     }
 
-    fn store(&self, digest: Digest, suffix: &str, reach: Reach, bytes: &[u8]) -> Result<()> {
-        self.write(&self.path(digest, suffix), bytes)
-            .cannot("write to the cache in", &self.root)?;
+    /// Gives whether the entry is now in the cache's directory.
+    fn store(&self, digest: Digest, suffix: &str, reach: Reach, bytes: &[u8]) -> Result<bool> {
         if let Some(remote) = self.remote.as_ref().filter(|_| reach == Reach::Shared) {
             remote.put(Digest::of(&("gannet", suffix, digest)), bytes);
         }
-        Ok(())
+        let Err(error) = self.write(&self.path(digest, suffix, reach), bytes) else {
+            return Ok(true);
+        };
+        match error.kind() {
+            // Another process is trimming or cleaning.
+            ErrorKind::NotFound | ErrorKind::AlreadyExists => {}
+            ErrorKind::PermissionDenied | ErrorKind::ReadOnlyFilesystem => {
+                if reach == Reach::Shared {
+                    self.read_only_warning.call_once(|| {
+                        let text =
+                            format!("warning: {} is read-only, so nothing is kept", self.root);
+                        self.reporter.report(Event::Notice(&text));
+                    });
+                }
+            }
+            _ => return Err(error).cannot("write to the cache in", &self.root),
+        }
+        Ok(false)
     }
 
     fn write(&self, path: &Utf8Path, bytes: &[u8]) -> io::Result<()> {
@@ -202,6 +270,15 @@ impl Cache {
     }
 }
 
+/// An entry that was read.
+struct Found {
+    bytes: Vec<u8>,
+    /// It had lain unused for a while.
+    was_idle: bool,
+    /// It is in the cache's directory, and not only with the `GOCACHEPROG` program.
+    is_stored: bool,
+}
+
 impl Drop for Cache {
     fn drop(&mut self) {
         let written = *self.written.get_mut();
@@ -217,7 +294,7 @@ fn checksum(key: Digest, body: &[u8]) -> [u8; 32] {
     blake3::keyed_hash(&key.0, body).into()
 }
 
-fn read_and_use(path: &Utf8Path) -> io::Result<(Vec<u8>, bool)> {
+fn read_and_use(path: &Utf8Path) -> io::Result<Found> {
     let mut file = File::open(path)?;
     let metadata = file.metadata()?;
     let was_idle = metadata.modified()?.elapsed().is_ok_and(|idle| idle > USE_GRANULARITY);
@@ -226,7 +303,7 @@ fn read_and_use(path: &Utf8Path) -> io::Result<(Vec<u8>, bool)> {
     }
     let mut bytes = vec![0; metadata.len() as usize];
     file.read_exact(&mut bytes)?;
-    Ok((bytes, was_idle))
+    Ok(Found { bytes, was_idle, is_stored: true })
 }
 
 fn mark_used(path: &Utf8Path) {

@@ -13,20 +13,11 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use camino::Utf8Path;
 
 use crate::environment::variable;
-use crate::{Context, Error, Result};
+use crate::{Error, Result};
 
 const DEFAULT_LIMIT: u64 = 10_000_000_000;
 const SECONDS_BETWEEN_WALKS: u64 = 24 * 60 * 60;
 const LEDGER: &str = "size";
-
-/// Removes every entry of the cache.
-pub fn clean_cache() -> Result<()> {
-    let root = super::entries_directory()?;
-    match fs::remove_dir_all(&root) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
-        removed => removed.cannot("remove", root),
-    }
-}
 
 pub(super) fn size_limit() -> Result<u64> {
     let Some(text) = variable("GANNET_CACHE_SIZE") else { return Ok(DEFAULT_LIMIT) };

@@ -113,7 +113,7 @@ pub fn with_modules<T>(
 ) -> Result<T> {
     let attempt = || work(&Modules::find(session)?);
     let reason = match attempt() {
-        Err(Error::NeedsGo(reason)) => reason,
+        Err(Error::NeedsGo(reason)) if !session.settings.only_looks => reason,
         other => return other,
     };
     let mut command = session.go(go_arguments[0]);
@@ -151,7 +151,12 @@ impl<'a> Loader<'a> {
             for text in
                 patterns.iter().map(String::as_str).chain(patterns.is_empty().then_some("."))
             {
-                roots.extend(self.add_pattern(text)?);
+                roots.extend(match self.add_pattern(text) {
+                    Err(error @ Error::Message(_)) if with_tests && !patterns.is_empty() => {
+                        vec![self.add_unloadable(text, error)]
+                    }
+                    found => found?,
+                });
             }
         }
         self.graph.roots = roots.into_iter().collect();

@@ -21,12 +21,58 @@ pub struct Test {
     pub main: Option<PackageId>,
 }
 
+impl Test {
+    /// The package that has to be built for it.
+    pub fn root(&self) -> PackageId {
+        self.main.unwrap_or(self.package)
+    }
+}
+
+impl Package {
+    /// The name that the executable of its tests gets.
+    pub fn test_executable_name(&self) -> String {
+        let stem = if self.is_named_files() { &self.name } else { self.executable_name() };
+        format!("{stem}.test")
+    }
+
+    /// Whether it is made of files that were named on the command line.
+    pub fn is_named_files(&self) -> bool {
+        self.import_path == super::NAMED_FILES
+    }
+
+    /// The path that it imports at the place of `error`, if that import led nowhere.
+    pub fn failed_import(&self, error: &Error) -> Option<&str> {
+        let Error::Source(diagnostics) = error else { return None };
+        let place = diagnostics.first()?.place.location;
+        let mut sites = self.go_files.iter().flat_map(|file| {
+            file.imports.iter().filter(move |import| self.location(file, import) == place)
+        });
+        let path = sites.next()?.text.as_str();
+        (path != "C" && self.imports.iter().all(|import| import.written != path)).then_some(path)
+    }
+}
+
 impl Loader<'_> {
+    /// Stands for a pattern that could not be loaded, so that the others are still tested.
+    pub(super) fn add_unloadable(&mut self, pattern: &str, error: Error) -> PackageId {
+        let (import_path, errors) = (pattern.to_owned(), vec![error]);
+        self.graph.packages.push(Package { import_path, errors, ..Package::default() })
+    }
+
     pub(super) fn add_test(&mut self, id: PackageId) -> Result<()> {
-        let files = self.test_files(id)?;
+        let is_found = self.graph.packages[id].directory.is_absolute();
+        let files = if is_found { self.test_files(id) } else { Ok(Vec::new()) };
+        let files = files.unwrap_or_else(|error| {
+            self.graph.packages[id].errors.push(error);
+            Vec::new()
+        });
         let mut test = Test { package: id, variants: Vec::new(), main: None };
         if !files.is_empty() {
-            let own_name = &self.graph.packages[id].name;
+            let package = &mut self.graph.packages[id];
+            if let Some(clause) = files[0].package.as_ref().filter(|_| package.name.is_empty()) {
+                package.name = clause.text.strip_suffix("_test").unwrap_or(&clause.text).to_owned();
+            }
+            let own_name = &package.name;
             let (external, internal): (Vec<_>, Vec<_>) = files.into_iter().partition(|file| {
                 let name = file.package.as_ref().map_or("", |name| &name.text);
                 name.ends_with("_test") && name != own_name
@@ -99,11 +145,8 @@ impl Loader<'_> {
                 package.errors.push(error.located(package.location(file, import)));
             }
             let is_external = package.variant == Variant::ExternalTests;
-            let found = self
-                .session
-                .files
-                .read(&path)
-                .and_then(|text| program.add_file(&path, text, is_external));
+            let text = crate::build::read_scanned(self.session, package, file);
+            let found = text.and_then(|text| program.add_file(&path, text, is_external));
             package.errors.extend(found.err());
         }
     }

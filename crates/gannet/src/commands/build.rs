@@ -1,15 +1,18 @@
 //! `build`, `install`, `run` and `check`.
 
-use camino::Utf8PathBuf;
+use std::collections::BTreeMap;
+
+use camino::{Utf8Path, Utf8PathBuf};
 use gannet_build::process::Tracked;
 use gannet_build::{
-    Build, Destination, Goal, Graph, PackageId, Purpose, Result, Session, absolute, fail,
+    Build, Context, Destination, Goal, Graph, Package, PackageId, Purpose, Result, Session,
+    absolute, fail, is_build_output,
 };
 
+use super::outcome::{Layout, print_outcome};
 use super::{describe_exit, in_parallel, launch};
-use crate::arguments::Arguments;
-use crate::failure::{Layout, describe, print_for_package, print_outcome};
-use crate::signals;
+use crate::arguments::{Arguments, Profile, is_among};
+use crate::signals::{self, Running};
 
 pub fn check(session: &Session, arguments: &Arguments) -> Result<u8> {
     let graph = Graph::load(session, &arguments.operands, arguments.with_tests)?;
@@ -22,25 +25,21 @@ pub fn check(session: &Session, arguments: &Arguments) -> Result<u8> {
 
 pub fn build(session: &Session, arguments: &Arguments) -> Result<u8> {
     let graph = Graph::load(session, &arguments.operands, false)?;
-    let has_wildcard = arguments.operands.iter().any(|operand| operand.contains("..."));
-    if let ([only], false) = (&graph.roots[..], has_wildcard) {
-        let package = &graph.packages[*only];
-        if package.name.is_empty() && package.errors.is_empty() && !package.has_code() {
-            fail!("{} holds only tests", package.directory);
-        }
-    }
-    let output = Output::of(session, arguments);
-    let programs = graph.roots.iter().filter(|&&id| graph.packages[id].is_program());
-    let targets = match (&output, &graph.roots[..]) {
-        (Output::Directory(_), _) if programs.clone().next().is_none() => {
+    let roots = without_bare_tests(session, arguments, &graph)?;
+    // `..` stays in the path, as only the system knows where it leads after a link.
+    let output = Output::of(arguments, |text| session.directory.join(text));
+    let programs = roots.iter().filter(|&&id| graph.packages[id].is_program());
+    let is_broken = || roots.iter().any(|&id| !graph.packages[id].errors.is_empty());
+    let targets = match (&output, &roots[..]) {
+        (Output::Directory(_), _) if programs.clone().next().is_none() && !is_broken() => {
             fail!("-o names a directory, but no package is a program")
         }
         (Output::Directory(directory), _) => programs_into(&graph, directory),
         (Output::File(path), &[only]) => vec![(only, Destination::File(path.clone()))],
-        (Output::File(path), _) if path != "/dev/null" => {
-            fail!("-o names the file {path}, but there are {} packages", graph.roots.len())
+        (Output::File(path), _) => {
+            fail!("-o names the file {path}, but there are {} packages", roots.len())
         }
-        (Output::Unnamed, [_]) => programs_into(&graph, &session.directory),
+        (Output::Unnamed, _) if graph.roots.len() == 1 => programs_into(&graph, &session.directory),
         _ => programs.map(|&id| (id, Destination::Discard)).collect(),
     };
     build_and_link(session, arguments, &graph, &targets)
@@ -49,7 +48,19 @@ pub fn build(session: &Session, arguments: &Arguments) -> Result<u8> {
 pub fn install(session: &mut Session, arguments: &Arguments) -> Result<u8> {
     let directory = session.environment.install_directory()?;
     let graph = load(session, &arguments.operands)?;
-    build_and_link(session, arguments, &graph, &programs_into(&graph, &directory))
+    without_bare_tests(session, arguments, &graph)?;
+    let status = build_and_link(session, arguments, &graph, &programs_into(&graph, &directory))?;
+    // The executable of an earlier `build` here would be stale, and could be run by mistake.
+    if let (0, [], &[only]) = (status, &arguments.operands[..], &graph.roots[..]) {
+        let package = &graph.packages[only];
+        let [built, installed] =
+            [&package.directory, &directory].map(|it| it.join(package.executable_name()));
+        let is_apart = built.canonicalize().ok() != installed.canonicalize().ok();
+        if package.is_program() && is_apart && is_build_output(&built) {
+            _ = std::fs::remove_file(built);
+        }
+    }
+    Ok(status)
 }
 
 pub fn run(session: &mut Session, arguments: &Arguments) -> Result<u8> {
@@ -59,22 +70,38 @@ pub fn run(session: &mut Session, arguments: &Arguments) -> Result<u8> {
     }
     let file_count = operands.iter().take_while(|operand| operand.ends_with(".go")).count();
     let (patterns, program_arguments) = operands.split_at(file_count.max(1));
+    if let Some(name) = patterns.iter().find(|name| name.ends_with("_test.go")) {
+        fail!("{name} is a test file, which `gannet test` runs");
+    }
     let graph = load(session, patterns)?;
-    let [main] = graph.roots[..] else {
-        fail!("{} matches {} packages, and `run` needs one", patterns[0], graph.roots.len());
+    let mut roots = graph.roots.clone();
+    roots.retain(|&id| graph.packages[id].is_program() || !is_wildcard(&patterns[0]));
+    let [main] = roots[..] else {
+        fail!("{} matches {} programs, and `run` needs one", patterns[0], roots.len());
     };
-    let build = Build::run(session, &graph, &[main], Goal::Compile);
-    if !print_outcome(&build, &graph, layout(arguments))? {
+    warn_of_unused_flags(arguments, &graph)?;
+    let (build, layout) =
+        (Build::run(session, &graph, &[main], Goal::Compile), Layout::of(arguments));
+    if !print_outcome(&build, &graph, layout)? {
         return Ok(1);
     }
     if !graph.packages[main].is_program() {
         fail!("{} is not a program: that takes a package named main", patterns[0]);
     }
-    let executable = build.program(main, Purpose::Run)?.link(&Destination::Cache)?;
-    let mut command = launch(arguments, &executable);
-    command.args(program_arguments).env("PATH", super::test_run::path_with_go(session));
-    let child = Tracked::spawn(&mut command)?;
-    signals::leave_to_program();
+    let program = build.program(main, Purpose::Run)?;
+    let start = |executable: &Utf8Path| {
+        Tracked::spawn(&mut launch(session, arguments, executable, program_arguments))
+    };
+    // The cache may be trimmed at any time, and a launcher may take its time.
+    let is_direct = arguments.launcher.is_empty();
+    let linked =
+        program.link(if is_direct { &Destination::Cache } else { &Destination::Scratch })?;
+    layout.print_remarks(&graph.packages[main].label(), &linked.printed)?;
+    let child = match start(&linked.path) {
+        Err(_) if is_direct => start(&program.link(&Destination::Scratch)?.path),
+        started => started,
+    }?;
+    signals::leave_to(Running::Program);
     let status = child.wait()?;
     if !status.success() {
         eprintln!("{}", describe_exit(status));
@@ -85,22 +112,70 @@ pub fn run(session: &mut Session, arguments: &Arguments) -> Result<u8> {
 /// What `-o` names.
 pub enum Output {
     Unnamed,
+    /// `/dev/null`.
+    Discarded,
     File(Utf8PathBuf),
     Directory(Utf8PathBuf),
 }
 
 impl Output {
-    pub fn of(session: &Session, arguments: &Arguments) -> Self {
-        let Some(text) = arguments.output.as_ref().filter(|text| !text.is_empty()) else {
-            return Self::Unnamed;
-        };
-        let path = absolute(&session.directory, text);
-        if text.ends_with('/') || path.is_dir() { Self::Directory(path) } else { Self::File(path) }
+    pub fn of(arguments: &Arguments, resolve: impl Fn(&str) -> Utf8PathBuf) -> Self {
+        match arguments.output.as_deref().map(|text| (text, resolve(text))) {
+            None => Self::Unnamed,
+            Some(("/dev/null", _)) => Self::Discarded,
+            Some((text, path)) if text.ends_with('/') || path.is_dir() => Self::Directory(path),
+            Some((_, path)) => Self::File(path),
+        }
     }
 }
 
-pub fn layout(arguments: &Arguments) -> Layout {
-    if arguments.json { Layout::Events } else { Layout::ByPackage }
+/// Says so where a flag asks for something that this build goes without.
+pub fn warn_of_unused_flags(arguments: &Arguments, graph: &Graph) -> Result<()> {
+    if arguments.has_gccgo_flags {
+        eprintln!("gannet: -gccgoflags is for -compiler=gccgo alone; use -gcflags or -ldflags");
+    }
+    let programs = graph.roots.iter().map(|&id| &graph.packages[id]).filter(|it| it.is_program());
+    let profile = match &arguments.profile {
+        Profile::Off => None,
+        Profile::Automatic => {
+            programs.map(|it| it.directory.join("default.pgo")).find(|path| path.is_file())
+        }
+        Profile::File(name) => {
+            std::fs::File::open(name).cannot("read the -pgo profile", name)?;
+            Some(name.into())
+        }
+    };
+    if let Some(path) = profile {
+        eprintln!(
+            "gannet: building without the profile {path}, as Gannet uses none (-pgo=off says so)"
+        );
+    }
+    Ok(())
+}
+
+fn is_wildcard(pattern: &str) -> bool {
+    pattern.contains("...") || is_among(pattern, "all cmd std tool work")
+}
+
+/// The named packages but for those that hold only tests, which only a wildcard may name.
+fn without_bare_tests(
+    session: &Session,
+    arguments: &Arguments,
+    graph: &Graph,
+) -> Result<Vec<PackageId>> {
+    let is_bare = |package: &Package| package.name.is_empty() && package.errors.is_empty();
+    let (bare, roots): (Vec<_>, _) =
+        graph.roots.iter().partition(|&&id| is_bare(&graph.packages[id]));
+    for package in bare.into_iter().map(|id: PackageId| &graph.packages[id]) {
+        let names_it = |text: &String| {
+            *text == package.import_path || absolute(&session.directory, text) == package.directory
+        };
+        let operands = &arguments.operands;
+        if operands.iter().any(names_it) || !operands.iter().any(|text| is_wildcard(text)) {
+            fail!("{} holds only tests", package.directory);
+        }
+    }
+    Ok(roots)
 }
 
 fn load(session: &mut Session, patterns: &[String]) -> Result<Graph> {
@@ -112,10 +187,22 @@ fn load(session: &mut Session, patterns: &[String]) -> Result<Graph> {
     Graph::load(session, patterns, false)
 }
 
-fn programs_into(graph: &Graph, directory: &Utf8PathBuf) -> Vec<(PackageId, Destination)> {
-    let programs = graph.roots.iter().filter(|&&id| graph.packages[id].is_program());
-    let file = |id| Destination::File(directory.join(graph.packages[id].executable_name()));
-    programs.map(|&id| (id, file(id))).collect()
+/// Of several programs with one name, the last gets the file.
+fn programs_into(graph: &Graph, directory: &Utf8Path) -> Vec<(PackageId, Destination)> {
+    let mut targets = Vec::new();
+    let mut owners = BTreeMap::new();
+    for &id in graph.roots.iter().rev().filter(|&&id| graph.packages[id].is_program()) {
+        let package = &graph.packages[id];
+        let (path, file) = (&package.import_path, directory.join(package.executable_name()));
+        let owner = *owners.entry(package.executable_name()).or_insert(path);
+        if owner != path {
+            eprintln!("gannet: warning: {file} is {owner}, and not {path} of the same name");
+        }
+        targets
+            .push((id, if owner == path { Destination::File(file) } else { Destination::Discard }));
+    }
+    targets.reverse();
+    targets
 }
 
 fn build_and_link(
@@ -124,19 +211,23 @@ fn build_and_link(
     graph: &Graph,
     targets: &[(PackageId, Destination)],
 ) -> Result<u8> {
-    let build = Build::run(session, graph, &graph.roots, Goal::Compile);
-    let mut is_clean = print_outcome(&build, graph, layout(arguments))?;
+    warn_of_unused_flags(arguments, graph)?;
+    let (build, layout) =
+        (Build::run(session, graph, &graph.roots, Goal::Compile), Layout::of(arguments));
+    let mut is_clean = print_outcome(&build, graph, layout)?;
     let results = in_parallel(targets, session.jobs(), |_, (id, destination)| match destination {
-        _ if !build.is_built(*id) || !graph.packages[*id].has_code() => Ok(()),
+        _ if !build.is_built(*id) || !graph.packages[*id].has_code() => Ok(String::new()),
         Destination::File(path) if !graph.packages[*id].is_program() => {
-            build.write_archive(*id, path)
+            build.write_archive(*id, path).map(|()| String::new())
         }
-        _ => build.program(*id, Purpose::Keep)?.link(destination).map(drop),
+        _ => Ok(build.program(*id, Purpose::Keep)?.link(destination)?.printed),
     });
     for ((id, _), result) in targets.iter().zip(results) {
-        if let Err(error) = result {
-            is_clean = false;
-            print_for_package(graph, *id, &describe(&error), layout(arguments), true)?;
+        let label = graph.packages[*id].label();
+        is_clean &= result.is_ok();
+        match result {
+            Ok(printed) => layout.print_remarks(&label, &printed)?,
+            Err(error) => layout.print_failure(&label, &label, &layout.describe(&error))?,
         }
     }
     Ok(u8::from(!is_clean))

@@ -7,8 +7,8 @@ use gannet_base::{Location, Remark};
 use gannet_build::{Build, Context, Explanation, Goal, Graph, Question, Result, Session, fail};
 use serde_json::{Value, json};
 
+use super::outcome::{Layout, print_outcome};
 use crate::arguments::Arguments;
-use crate::failure::{Layout, print_outcome};
 use crate::page;
 use crate::render::{position, printable};
 use crate::terminal::print;

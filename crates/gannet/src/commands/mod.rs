@@ -1,14 +1,13 @@
 //! One function for each command. Each gives the exit status.
 
 mod build;
+mod clean;
 mod explain;
 mod layers;
 mod list;
 pub mod mmu;
+mod outcome;
 mod test;
-mod test_coverage;
-mod test_run;
-mod test_vet;
 mod watch;
 
 use std::os::unix::process::ExitStatusExt;
@@ -16,7 +15,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::process::{Command, ExitStatus};
 
 use camino::Utf8Path;
-use gannet_build::{Environment, Error, Result, Session, Toolchain, clean_cache};
+use gannet_build::{Environment, Error, Result, Session, Toolchain};
 
 use crate::arguments::{Arguments, Verb, Verbosity};
 use crate::terminal::{Terminal, print};
@@ -33,7 +32,7 @@ pub fn execute(arguments: &Arguments) -> Result<u8> {
         return print(text).map(|()| 0);
     }
     if arguments.verb == Verb::Clean {
-        return clean(arguments);
+        return clean::clean(arguments);
     }
     if arguments.is_for_go || arguments.verb == Verb::List && !list::is_native(arguments) {
         return delegate::pass_through(&arguments.words_for_go);
@@ -42,8 +41,8 @@ pub fn execute(arguments: &Arguments) -> Result<u8> {
     if arguments.watch {
         return watch::watch(arguments);
     }
-    if let Some(reason) = &arguments.unsupported {
-        return Err(Error::Unsupported(reason.clone()));
+    if let Some(reason) = arguments.unsupported() {
+        return Err(Error::Unsupported(reason));
     }
     let terminal = Terminal::new(arguments.verbosity, arguments.timings.is_some());
     let status = catch_unwind(AssertUnwindSafe(|| {
@@ -81,21 +80,25 @@ pub fn version() -> Result<u8> {
     print(&format!("using {} in {}\n", go.version, go.root)).map(|()| 0)
 }
 
-/// With arguments it means what `go clean` does, for which Gannet's cache counts as a cache too.
-fn clean(arguments: &Arguments) -> Result<u8> {
-    let words = &arguments.words_for_go;
-    let has = |name| words.iter().any(|word| word.trim_start_matches('-') == name);
-    if words.len() == 1 || (has("cache") || has("testcache")) && !has("n") {
-        clean_cache()?;
-    }
-    if words.len() == 1 { Ok(0) } else { delegate::pass_through(words) }
-}
-
 /// The command that starts an executable, through the `-exec` program if there is one.
-fn launch(arguments: &Arguments, executable: &Utf8Path) -> Command {
-    let mut words = arguments.launcher.iter().map(String::as_str).chain([executable.as_str()]);
-    let mut command = Command::new(words.next().unwrap_or_default());
-    command.args(words);
+fn launch(
+    session: &Session,
+    arguments: &Arguments,
+    executable: &Utf8Path,
+    words: &[String],
+) -> Command {
+    let mut start = arguments.launcher.iter().map(String::as_str).chain([executable.as_str()]);
+    let mut command = Command::new(start.next().unwrap_or_default());
+    command.args(start).args(words);
+    if arguments.verbosity.commands {
+        eprintln!("{}", gannet_build::process::shell_line(&command));
+    }
+    // With the distribution first, a program that runs `go` gets the same release.
+    let mut path = session.toolchain.root.join("bin").into_os_string();
+    if let Some(rest) = std::env::var_os("PATH").filter(|rest| !rest.is_empty()) {
+        path.extend([":".as_ref(), rest.as_os_str()]);
+    }
+    command.env("PATH", path);
     command
 }
 
@@ -110,13 +113,20 @@ fn describe_exit(status: ExitStatus) -> String {
         Some(libc::SIGTRAP) => "trace/breakpoint trap",
         Some(libc::SIGABRT) => "aborted",
         Some(libc::SIGBUS) => "bus error",
+        Some(libc::SIGFPE) => "floating point exception",
         Some(libc::SIGKILL) => "killed",
         Some(libc::SIGSEGV) => "segmentation fault",
         Some(libc::SIGPIPE) => "broken pipe",
         Some(libc::SIGTERM) => "terminated",
-        Some(number) => return format!("signal: {number}"),
+        Some(libc::SIGUSR1) => "user defined signal 1",
+        Some(libc::SIGUSR2) => "user defined signal 2",
+        Some(libc::SIGALRM) => "alarm clock",
+        Some(libc::SIGXCPU) => "CPU time limit exceeded",
+        Some(libc::SIGXFSZ) => "file size limit exceeded",
+        Some(libc::SIGSYS) => "bad system call",
+        Some(number) => &format!("signal {number}"),
     };
-    format!("signal: {name}")
+    format!("signal: {name}{}", if status.core_dumped() { " (core dumped)" } else { "" })
 }
 
 /// Calls `work` on each item, on at most `jobs` threads, and gives the results in order.

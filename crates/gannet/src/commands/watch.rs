@@ -1,100 +1,109 @@
 //! `--watch`: runs a command again whenever one of its files changes.
 //!
-//! Each run is a process of its own, so memory does not grow. Changes are found by polling the
-//! directories of the packages that the user can edit, which works on any file system.
+//! Each run is a process of its own, so memory does not grow. Whether to run is decided by
+//! comparing the stamps of the command's [`Inputs`], and the system's notifications only say when to
+//! look. It also looks every few seconds, which finds new packages anywhere, and changes on network
+//! file systems that notify of nothing.
 
-use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 use std::process::Command;
-use std::sync::Arc;
-use std::thread::sleep;
-use std::time::Duration;
+use std::sync::mpsc::{Receiver, channel};
+use std::time::{Duration, Instant};
 
 use camino::Utf8PathBuf;
-use gannet_build::process::Tracked;
-use gannet_build::{
-    Context, Event, Graph, Reporter, Result, Session, Settings, Stamp, current_directory,
-};
+use gannet_build::process::{Scratch, Tracked};
+use gannet_build::{Context, Inputs, Result};
+use notify::{RecommendedWatcher, RecursiveMode, Watcher};
 
 use crate::arguments::{Arguments, Verb};
 
-const POLL_INTERVAL: Duration = Duration::from_millis(150);
-/// How often the patterns are expanded again, to find new packages and embedded files.
-const POLLS_PER_SEARCH: u64 = 20;
+/// The time between two looks that nothing has called for.
+const INTERVAL: Duration = Duration::from_secs(2);
+/// An editor may save in several steps.
+const SETTLING_TIME: Duration = Duration::from_millis(50);
 
 pub fn watch(arguments: &Arguments) -> Result<u8> {
     let program = std::env::current_exe().cannot("find", "Gannet's own executable")?;
-    let mut watched = Watched { paths: vec![current_directory()?], embedded: Vec::new() };
+    let scratch = Scratch::for_user(&arguments.environment)?;
+    let report = scratch.path.join("read");
+    let mut lookout = Lookout::new(arguments);
+    let (mut inputs, mut is_echo) = (lookout.look(), false);
     loop {
-        // While the packages cannot be loaded, the last list of them stands.
-        let loaded = Watched::load(arguments);
-        let can_load = loaded.is_ok();
-        watched = loaded.unwrap_or(watched);
-        let before = watched.stamps();
-        let status =
-            Tracked::spawn(Command::new(&program).args(&arguments.words_for_once))?.wait()?;
+        let (verb, rest) = arguments.words_for_once.split_first().expect("there is a verb");
+        let mut command = Command::new(&program);
+        command.arg(verb).args(lookout.runs_tests().then(|| format!("--watch-report={report}")));
+        let status = Tracked::spawn(command.args(rest))?.wait()?;
+
+        // Tests may write the data that they read, so a change during a run calls for one more only.
+        let has_new_data = lookout.look().data != inputs.data;
+        is_echo = has_new_data && !is_echo;
+        let read = std::fs::read_to_string(&report).unwrap_or_default();
+        lookout.read_by_tests.extend(read.lines().map(Utf8PathBuf::from));
+        let mut now = lookout.look();
+        inputs.data.clone_from(&now.data);
         eprintln!(
             "gannet: {}; waiting for changes",
             if status.success() { "ok" } else { "failed" }
         );
-        for poll in 1.. {
-            if watched.stamps() != before {
-                break;
-            }
-            sleep(POLL_INTERVAL);
-            if can_load && poll % POLLS_PER_SEARCH == 0 {
-                watched = Watched::load(arguments).unwrap_or(watched);
-            }
+        while now == inputs && !is_echo {
+            lookout.wait(&now);
+            now = lookout.look();
         }
-        // An editor may save in several steps.
-        sleep(POLL_INTERVAL / 3);
+        inputs = now;
     }
 }
 
-/// The command itself says whatever there is to say.
-struct Silent;
-
-impl Reporter for Silent {
-    fn report(&self, _: Event<'_>) {}
+struct Lookout<'a> {
+    arguments: &'a Arguments,
+    read_by_tests: BTreeSet<Utf8PathBuf>,
+    /// How long the last look took. A large program is looked at less often.
+    cost: Duration,
 }
 
-struct Watched {
-    /// Files, and directories in which source files count.
-    paths: Vec<Utf8PathBuf>,
-    embedded: Vec<Utf8PathBuf>,
+impl<'a> Lookout<'a> {
+    fn new(arguments: &'a Arguments) -> Self {
+        Self { arguments, read_by_tests: BTreeSet::new(), cost: Duration::ZERO }
+    }
+
+    fn runs_tests(&self) -> bool {
+        self.arguments.verb == Verb::Test && !self.arguments.test.compile_only
+    }
+
+    fn look(&mut self) -> Inputs {
+        let Arguments { settings, environment, operands, with_tests, verb, .. } = self.arguments;
+        let start = Instant::now();
+        let mut inputs =
+            Inputs::of(settings, environment, operands, *with_tests || *verb == Verb::Test);
+        if self.runs_tests() {
+            inputs.add_test_data(&self.read_by_tests);
+        }
+        self.cost = start.elapsed();
+        inputs
+    }
+
+    /// Returns when something may have happened to `inputs`.
+    fn wait(&self, inputs: &Inputs) {
+        let limit = INTERVAL.max(self.cost * 20);
+        match subscribe(inputs) {
+            // A change may have come before the subscription did.
+            _ if inputs.is_outdated() => {}
+            Ok((_watcher, changes)) => _ = changes.recv_timeout(limit),
+            Err(_) => std::thread::sleep(limit),
+        }
+        std::thread::sleep(SETTLING_TIME);
+    }
 }
 
-impl Watched {
-    fn load(arguments: &Arguments) -> Result<Self> {
-        let terminal = Arc::new(Silent);
-        let settings = Settings { keep_work: false, ..arguments.settings.clone() };
-        let session = Session::new(settings, arguments.environment.clone(), terminal)?;
-        let with_tests = arguments.with_tests || arguments.verb == Verb::Test;
-        let graph = Graph::load(&session, &arguments.operands, with_tests)?;
-        let (mut paths, mut embedded) = (graph.module_files.clone(), Vec::new());
-        paths.push(session.directory.clone());
-        for package in graph.packages.as_slice().iter().filter(|package| package.is_editable()) {
-            paths.push(package.directory.clone());
-            embedded.extend(package.embedded_paths());
+fn subscribe(inputs: &Inputs) -> notify::Result<(RecommendedWatcher, Receiver<()>)> {
+    let (sender, changes) = channel();
+    let mut watcher = notify::recommended_watcher(move |event: notify::Result<notify::Event>| {
+        if !event.is_ok_and(|event| event.kind.is_access()) {
+            _ = sender.send(());
         }
-        paths.sort();
-        paths.dedup();
-        Ok(Self { paths, embedded })
+    })?;
+    for directory in inputs.directories() {
+        // One that is missing, or past the system's limit, is still looked at in time.
+        _ = watcher.watch(directory.as_std_path(), RecursiveMode::NonRecursive);
     }
-
-    /// Outputs and editors' own files are left out, or each run would set off the next.
-    fn stamps(&self) -> BTreeMap<Utf8PathBuf, Option<Stamp>> {
-        let mut files = self.embedded.clone();
-        for path in &self.paths {
-            match path.read_dir_utf8() {
-                Ok(entries) => {
-                    let sources = entries
-                        .flatten()
-                        .filter(|entry| gannet_build::is_source_name(entry.file_name()));
-                    files.extend(sources.map(|entry| entry.into_path()));
-                }
-                Err(_) => files.push(path.clone()),
-            }
-        }
-        files.into_iter().map(|path| (path.clone(), Stamp::of(path))).collect()
-    }
+    Ok((watcher, changes))
 }

@@ -1,14 +1,15 @@
 //! The coverage of `test`: where each test writes its counters, and the one profile of them all.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::io::Write;
 use std::process::Command;
 
 use camino::{Utf8Path, Utf8PathBuf};
-use gannet_build::{Build, Context, Graph, PackageId, Result, Session, absolute, process};
+use gannet_build::{Build, Context, Digest, Graph, PackageId, Result, Session, absolute, process};
 use serde_json::json;
 
-use super::test::build_tool;
+use super::build_tool;
 use crate::arguments::Arguments;
 
 /// The coverage of all the packages under test.
@@ -16,11 +17,13 @@ pub struct Coverage<'a> {
     session: &'a Session,
     graph: &'a Graph,
     /// For each package under test that has statements, a file that describes its counters.
-    descriptions: Vec<(PackageId, Utf8PathBuf)>,
+    descriptions: BTreeMap<PackageId, Utf8PathBuf>,
     /// Each package's profile is in this directory until all are joined.
     parts: Utf8PathBuf,
     /// What `-coverprofile` names.
     profile: Option<Utf8PathBuf>,
+    /// What decides the figures and the profile of a test, beside its own executable.
+    pub conditions: String,
 }
 
 impl<'a> Coverage<'a> {
@@ -31,26 +34,30 @@ impl<'a> Coverage<'a> {
         graph: &'a Graph,
         build: &Build<'_>,
     ) -> Result<Option<Self>> {
-        let Some(mode) = session.settings.coverage_mode().filter(|_| !arguments.compile_only)
+        let Some(mode) = session.settings.coverage_mode().filter(|_| !arguments.test.compile_only)
         else {
             return Ok(None);
         };
         let directory =
-            absolute(&session.directory, arguments.test_flag("outputdir").unwrap_or("."));
-        let profile = arguments.coverage_profile.as_ref().map(|name| absolute(&directory, name));
+            absolute(&session.directory, arguments.test.flag("outputdir").unwrap_or("."));
+        let profile =
+            arguments.test.coverage_profile.as_ref().map(|name| absolute(&directory, name));
         if let Some(path) = &profile {
             fs::write(path, format!("mode: {}\n", mode.name())).cannot("write", path)?;
         }
-        let mut descriptions = Vec::new();
-        for test in graph.tests.iter().filter(|it| build.is_built(it.main.unwrap_or(it.package))) {
+        let (mut descriptions, mut digests) = (BTreeMap::new(), Vec::new());
+        for test in graph.tests.iter().filter(|it| build.is_built(it.root())) {
             let description = build.coverage_description(test.package)?;
             if !description.is_empty() {
                 let path = session.scratch_directory()?.join("covmeta.0");
-                fs::write(&path, description).cannot("write", &path)?;
-                descriptions.push((test.package, path));
+                fs::write(&path, &description).cannot("write", &path)?;
+                descriptions.insert(test.package, path);
+                digests.push(Digest::of_bytes(&description));
             }
         }
+        let others = (!session.settings.covered_packages.is_empty()).then_some(digests);
         Ok(Some(Self {
+            conditions: Digest::of(&(profile.is_some(), others)).to_string(),
             session,
             graph,
             descriptions,
@@ -59,16 +66,21 @@ impl<'a> Coverage<'a> {
         }))
     }
 
-    /// Whether a test's own executable decides all that it prints and writes.
-    pub fn is_cacheable(&self) -> bool {
-        self.profile.is_none() && self.session.settings.covered_packages.is_empty()
+    /// The profile that the test of `package` wrote, if one was asked for.
+    pub fn written_by(&self, package: PackageId) -> Option<Vec<u8>> {
+        fs::read(self.part(package)).ok()
     }
 
-    /// Tells the test of `package` where to write.
-    pub fn direct(&self, package: PackageId, test: &mut Command) -> Result<()> {
+    /// Takes the profile of a remembered pass.
+    pub fn restore(&self, package: PackageId, profile: &[u8]) -> Result<()> {
+        fs::write(self.part(package), profile).cannot("write", self.part(package))
+    }
+
+    /// Adds the flags that tell the test of `package` where to write. Gives its `GOCOVERDIR`.
+    pub fn direct(&self, package: PackageId, flags: &mut Vec<String>) -> Result<Utf8PathBuf> {
         let directory = self.session.scratch_directory()?;
-        test.env("GOCOVERDIR", &directory).arg(format!("-test.gocoverdir={directory}"));
-        test.args(
+        flags.push(format!("-test.gocoverdir={directory}"));
+        flags.extend(
             self.profile.as_ref().map(|_| format!("-test.coverprofile={}", self.part(package))),
         );
         if !self.session.settings.covered_packages.is_empty() {
@@ -82,21 +94,22 @@ impl<'a> Coverage<'a> {
             );
             fs::write(&path, list.to_string()).cannot("write", &path)?;
         }
-        Ok(())
+        Ok(directory)
     }
 
     /// Whether `package` has any statement that is counted.
     pub fn has_statements(&self, package: PackageId) -> bool {
-        self.descriptions.iter().any(|(id, _)| *id == package)
+        self.descriptions.contains_key(&package)
     }
 
     /// Writes the profile. The statements of packages without tests are in it, as never run.
     pub fn finish(&self) -> Result<()> {
         let Some(path) = &self.profile else { return Ok(()) };
-        let is_untested =
-            |id| self.graph.tests.iter().any(|it| it.package == id && it.main.is_none());
+        let untested = self.graph.tests.iter().filter(|test| test.main.is_none());
         let mut converter = None;
-        for (id, description) in self.descriptions.iter().filter(|(id, _)| is_untested(*id)) {
+        for (id, description) in
+            untested.filter_map(|it| self.descriptions.get_key_value(&it.package))
+        {
             let converter = match &mut converter {
                 Some(path) => path,
                 none => none.insert(build_tool(self.session, "cmd/covdata")?),

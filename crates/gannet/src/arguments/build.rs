@@ -1,0 +1,127 @@
+//! The flags that every command that builds has.
+
+use gannet_build::{CounterMode, ModuleMode, Result, fail, split_words};
+
+use super::Arguments;
+use super::flag::Flag;
+
+impl Arguments {
+    /// Gives whether the flag is one of these.
+    pub(super) fn take_for_build(&mut self, flag: &mut Flag<'_, '_>) -> Result<bool> {
+        let settings = &mut self.settings;
+        match flag.name {
+            "a" => settings.rebuild_all = flag.switch()?,
+            "v" => self.verbosity.packages = flag.switch()?,
+            "x" => self.verbosity.commands = flag.switch()?,
+            "work" => settings.keep_work = flag.switch()?,
+            "trimpath" => settings.trim_path = flag.switch()?,
+            "p" => match usize::try_from(flag.number()?) {
+                Ok(jobs @ 1..) => settings.jobs = Some(jobs),
+                _ => fail!("-p needs a number above zero"),
+            },
+            "tags" => settings.tags = tags(&flag.value()?)?,
+            "gcflags" => settings.compiler_flags.add(&flag.value()?)?,
+            "asmflags" => settings.assembler_flags.add(&flag.value()?)?,
+            "ldflags" => settings.linker_flags.add(&flag.value()?)?,
+            "gccgoflags" => self.has_gccgo_flags = flag.text()?.is_some(),
+            "installsuffix" => settings.install_suffix = flag.text()?,
+            "pgo" => self.profile = Profile::named(flag.value()?),
+            "overlay" => settings.overlay = flag.text()?,
+            "modfile" => settings.module_file = flag.text()?,
+            "mod" => settings.module_mode = module_mode(&flag.value()?)?,
+            "modcacherw" => _ = flag.switch()?,
+            "buildvcs" if matches!(flag.attached, Some("auto" | "")) => settings.stamp_vcs = None,
+            "buildvcs" => settings.stamp_vcs = Some(flag.switch()?),
+            "buildmode" => {
+                let mode = flag.value()?;
+                settings.pie = mode == "pie";
+                let is_other = !matches!(&*mode, "default" | "exe" | "pie");
+                self.hand_over("buildmode", is_other.then(|| format!("-buildmode={mode}")));
+            }
+            "compiler" => {
+                let name = flag.value()?;
+                self.hand_over("compiler", (name != "gc").then(|| format!("-compiler={name}")));
+            }
+            "race" => settings.race = flag.switch()?,
+            "cover" => settings.cover = flag.switch()?,
+            "covermode" => {
+                (settings.counter_mode, settings.cover) = (counter_mode(&flag.value()?)?, true)
+            }
+            "coverpkg" => {
+                let list = flag.value()?;
+                let patterns = list.split(',').filter(|it| !it.is_empty()).map(String::from);
+                (settings.covered_packages, settings.cover) = (patterns.collect(), true);
+            }
+            name @ ("msan" | "asan" | "linkshared" | "n") => {
+                self.hand_over(name, flag.switch()?.then(|| format!("-{name}")))
+            }
+            name @ ("toolexec"
+            | "pkgdir"
+            | "debug-actiongraph"
+            | "debug-runtime-trace"
+            | "debug-trace") => self.hand_over(name, flag.text()?.map(|_| format!("-{name}"))),
+            "C" => fail!("-C must be the first flag"),
+            _ => return Ok(false),
+        }
+        Ok(true)
+    }
+
+    /// Notes what the flag `name` asks for that Gannet lacks. Only its last value counts.
+    fn hand_over(&mut self, name: &str, lacking: Option<String>) {
+        self.lacking.retain(|(known, _)| known != name);
+        self.lacking.extend(lacking.map(|text| (name.to_owned(), text)));
+    }
+
+    /// Why Gannet cannot carry this command out.
+    pub fn unsupported(&self) -> Option<String> {
+        self.lacking.first().map(|(_, text)| format!("Gannet does not support {text}"))
+    }
+}
+
+/// The values of `-pgo`.
+#[derive(Default)]
+pub enum Profile {
+    /// The `default.pgo` beside each program, if there is one.
+    #[default]
+    Automatic,
+    Off,
+    File(String),
+}
+
+impl Profile {
+    fn named(text: String) -> Self {
+        match text.as_str() {
+            "auto" => Self::Automatic,
+            "off" => Self::Off,
+            _ => Self::File(text),
+        }
+    }
+}
+
+/// Tags are separated by commas, or else by spaces.
+fn tags(list: &str) -> Result<Vec<String>> {
+    if !list.contains([' ', '\'']) {
+        return Ok(list.split(',').filter(|it| !it.is_empty()).map(String::from).collect());
+    }
+    if list.contains(',') {
+        fail!("separate the tags in `{list}` by commas alone, or by spaces alone");
+    }
+    split_words(list)
+}
+
+fn counter_mode(text: &str) -> Result<Option<CounterMode>> {
+    match text {
+        "" | "set" | "count" | "atomic" => Ok(CounterMode::named(text)),
+        _ => fail!("-covermode is set, count or atomic, not `{text}`"),
+    }
+}
+
+fn module_mode(text: &str) -> Result<Option<ModuleMode>> {
+    Ok(match text {
+        "" => None,
+        "readonly" => Some(ModuleMode::Readonly),
+        "vendor" => Some(ModuleMode::Vendor),
+        "mod" => Some(ModuleMode::Update),
+        _ => fail!("-mod is readonly, vendor or mod, not `{text}`"),
+    })
+}
