@@ -6,13 +6,15 @@ use camino::{Utf8Path, Utf8PathBuf};
 use rustc_hash::FxHashMap;
 
 use crate::files::find_program;
-use crate::{Context, Error, Result, fail};
+use crate::{Context, Error, Result, Toolchain, fail};
 
 /// The values of `GOFLAGS`, `GOPATH`, `CC` and their like.
 #[derive(Clone, Debug, Default)]
 pub struct Environment {
     saved: FxHashMap<String, String>,
     forced: FxHashMap<&'static str, &'static str>,
+    /// The distribution whose `go.env` was read.
+    pub(crate) installed: Option<Toolchain>,
 }
 
 impl Environment {
@@ -25,15 +27,42 @@ impl Environment {
         if let Some(file) = file.filter(|file| file != "off") {
             environment.add_defaults(&file);
         }
+        environment.installed = Toolchain::installed(&environment);
+        if let Some(file) = environment.installed.as_ref().map(|it| it.root.join("go.env")) {
+            environment.add_defaults(&file);
+        }
         environment
     }
 
-    /// Takes from a file of `NAME=value` lines the settings that have no value yet.
+    /// Takes from a file of `NAME=value` lines the settings that have no value yet. Of two lines
+    /// for one name, the later counts.
     pub(crate) fn add_defaults(&mut self, file: &Utf8Path) {
-        let text = fs::read_to_string(file).unwrap_or_default();
-        for (name, value) in text.lines().filter_map(|line| line.split_once('=')) {
+        let bytes = fs::read(file).unwrap_or_default();
+        let text = crate::modules::decode(&bytes);
+        for (name, value) in text.lines().rev().filter_map(|line| line.split_once('=')) {
             self.saved.entry(name.to_owned()).or_insert_with(|| value.to_owned());
         }
+    }
+
+    /// What [`set`](Self::set) has overridden, for a go command to see too.
+    pub(crate) fn overrides(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.forced.iter().map(|(&name, &value)| (name, value))
+    }
+
+    /// Refuses the values that the go command refuses, whether or not this build would use them.
+    pub(crate) fn check(&self) -> Result<()> {
+        let go_path = self.get("GOPATH").unwrap_or_default();
+        if let Some(entry) = go_path.split(':').find(|it| !it.is_empty() && !it.starts_with('/')) {
+            fail!("each entry of GOPATH must be an absolute path, but one is {entry}");
+        }
+        for name in ["CC", "CXX", "FC"] {
+            // It is run in each package's directory, where that path would be the package's file.
+            let program = self.words(name, "")?.into_iter().next().unwrap_or_default();
+            if program.contains('/') && !program.starts_with('/') {
+                fail!("{name} must be a bare name or an absolute path, but it is {program}");
+            }
+        }
+        Ok(())
     }
 
     /// Overrides whatever the user has set.
@@ -94,6 +123,12 @@ impl Environment {
 /// A variable of this process's environment, unless it is unset or empty.
 pub(crate) fn variable(name: &str) -> Option<String> {
     env::var(name).ok().filter(|value| !value.is_empty())
+}
+
+/// Whether `GODEBUG` gives the go command's own setting `key` this value.
+pub(crate) fn has_godebug(key: &str, value: &str) -> bool {
+    let all = variable("GODEBUG").unwrap_or_default();
+    all.rsplit(',').find_map(|it| it.strip_prefix(key)?.strip_prefix('=')) == Some(value)
 }
 
 /// The directory that an XDG variable names, or its default below the home directory.

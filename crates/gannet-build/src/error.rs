@@ -3,7 +3,7 @@
 use std::fmt::Display;
 use std::io;
 
-use gannet_base::{Diagnostic, Location, Name};
+use gannet_base::{Diagnostic, Location, Name, Note};
 
 /// The result of a step that may fail.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -43,10 +43,11 @@ impl Error {
 
     /// This error, reported at `location` if it has no place of its own.
     pub(crate) fn located(self, location: Location) -> Self {
-        match self {
-            Self::Message(message) => Self::Source(vec![Diagnostic::at(location, message)]),
-            other => other,
-        }
+        let Self::Message(message) = self else { return self };
+        let mut lines = message.lines().map(str::trim_start);
+        let mut diagnostic = Diagnostic::at(location, lines.next().unwrap_or_default());
+        diagnostic.notes.extend(lines.map(|line| Note { place: None, message: line.to_owned() }));
+        Self::Source(vec![diagnostic])
     }
 }
 

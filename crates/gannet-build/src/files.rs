@@ -141,7 +141,8 @@ impl Files {
                 .any(|(rest, _)| !rest.as_str().contains('/') && is_go(rest.as_str()))
     }
 
-    fn overlaid_below<'a>(
+    /// Each path below `directory` that the overlay names, from there, and whether it then exists.
+    pub fn overlaid_below<'a>(
         &'a self,
         directory: &'a Utf8Path,
     ) -> impl Iterator<Item = (&'a Utf8Path, bool)> {
@@ -201,9 +202,16 @@ pub fn join(prefix: &str, rest: &str) -> String {
 
 /// The first file called `name` in a directory of `PATH`.
 pub fn find_program(name: &str) -> Option<Utf8PathBuf> {
-    let search = std::env::var("PATH").ok()?;
-    let mut candidates = search.split(':').map(|directory| Utf8Path::new(directory).join(name));
-    candidates.find(|path| {
-        path.is_absolute() && path.metadata().is_ok_and(|m| m.is_file() && m.mode() & 0o111 != 0)
-    })
+    find_programs(name).next()
+}
+
+/// Every such file, in the order of `PATH`.
+pub fn find_programs(name: &str) -> impl Iterator<Item = Utf8PathBuf> {
+    let search = std::env::var("PATH").unwrap_or_default();
+    let candidates: Vec<_> = search.split(':').map(|it| Utf8Path::new(it).join(name)).collect();
+    candidates.into_iter().filter(|path| path.is_absolute() && is_executable(path))
+}
+
+pub fn is_executable(path: &Utf8Path) -> bool {
+    path.metadata().is_ok_and(|metadata| metadata.is_file() && metadata.mode() & 0o111 != 0)
 }

@@ -9,9 +9,11 @@ use std::time::Instant;
 use camino::{Utf8Path, Utf8PathBuf};
 use gannet_compile::{CounterMode, STACK_SIZE};
 
+use crate::build::Checkout;
 use crate::cache::{Cache, Reach};
-use crate::environment::variable;
+use crate::environment::{has_godebug, variable};
 use crate::files::{Files, Stamp, absolute};
+use crate::modules::Root;
 use crate::process::{Scratch, run_tool, shell_line};
 use crate::settings::CompilerFlags;
 use crate::{
@@ -37,6 +39,8 @@ pub struct Session {
     pub(crate) amd64_level: u8,
     /// The line that the linker wants at the top of each object. It names the release too.
     pub(crate) object_header: String,
+    /// The state of the repository around the current directory, from before any output was written.
+    pub(crate) checkout: OnceLock<Result<Checkout>>,
     reporter: Arc<dyn Reporter>,
     scratch: OnceLock<Result<Scratch>>,
     scratch_count: AtomicUsize,
@@ -45,27 +49,43 @@ pub struct Session {
 impl Session {
     /// Prepares for a build, or says why it is not one that Gannet targets.
     pub fn new(
-        settings: Settings,
+        mut settings: Settings,
         mut environment: Environment,
         reporter: Arc<dyn Reporter>,
     ) -> Result<Self> {
         check_target(&environment)?;
+        environment.check()?;
         for flags in settings.compiler_flags.all() {
             CompilerFlags::parse(flags)?;
         }
-        let toolchain = Toolchain::find(&environment, &*reporter)?;
-        environment.add_defaults(&toolchain.root.join("go.env"));
+        if let Some(flag) = CompilerFlags::from_environment()? {
+            settings.compiler_flags.add_for_all(&flag);
+        }
+        let installed = Toolchain::find(&environment, &*reporter)?;
+        if environment.installed.is_none() {
+            environment.add_defaults(&installed.root.join("go.env"));
+        }
         let directory = current_directory()?;
         let files = match &settings.overlay {
             Some(path) => Files::with_overlay(path.as_ref(), &directory)?,
             None => Files::default(),
         };
+        if environment.module_cache().is_ok_and(|it| files.overlaid_below(&it).next().is_some()) {
+            fail!("an overlay may not replace the files of downloaded modules, in GOMODCACHE");
+        }
+        let root = Root::find(&environment, &files, &directory)?;
+        if root.is_none() && environment.get("GO111MODULE").is_some_and(|mode| mode == "auto") {
+            let reason = "Gannet does not build for GO111MODULE=auto outside a module";
+            return Err(Error::Unsupported(reason.to_owned()));
+        }
+        let toolchain = installed.switch(&environment, root, &files, &*reporter)?;
         let mut session = Self {
             cache: Cache::open(&environment)?,
             pool: thread_pool(settings.jobs)?,
             cgo_enabled: environment.cgo_enabled(),
             amd64_level: amd64_level(&environment)?,
             object_header: String::new(),
+            checkout: OnceLock::new(),
             scratch: OnceLock::new(),
             scratch_count: AtomicUsize::new(0),
             settings,
@@ -154,7 +174,7 @@ impl Session {
     /// A go command that sees the same modules and files as this build.
     pub fn go(&self, verb: &str) -> Command {
         let (settings, mut command) = (&self.settings, self.toolchain.go());
-        command.current_dir(&self.directory);
+        command.current_dir(&self.directory).envs(self.environment.overrides());
         command.arg(verb).arg(format!("-tags={}", settings.tags.join(",")));
         command.args(settings.module_mode.map(|mode| match mode {
             ModuleMode::Readonly => "-mod=readonly",
@@ -162,6 +182,7 @@ impl Session {
             ModuleMode::Update => "-mod=mod",
         }));
         command.args(settings.module_file.iter().map(|file| format!("-modfile={file}")));
+        command.args(settings.writable_modules.then_some("-modcacherw"));
         command.args(settings.overlay.iter().map(|file| format!("-overlay={file}")));
         command
     }
@@ -229,6 +250,13 @@ pub(crate) fn check_target(environment: &Environment) -> Result<()> {
         {
             return Err(Error::Unsupported(format!("Gannet does not build for {name}={value}")));
         }
+    }
+    if variable("GOSSAFUNC").is_some() {
+        let reason = "Gannet's answer to GOSSAFUNC is `gannet explain --html`";
+        return Err(Error::Unsupported(reason.to_owned()));
+    }
+    if has_godebug("installgoroot", "all") {
+        return Err(Error::Unsupported("Gannet does not support GODEBUG=installgoroot".to_owned()));
     }
     Ok(())
 }

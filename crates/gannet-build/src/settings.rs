@@ -35,6 +35,8 @@ pub struct Settings {
     pub module_mode: Option<ModuleMode>,
     /// `-modfile`.
     pub module_file: Option<String>,
+    /// `-modcacherw`: downloaded modules stay writable.
+    pub writable_modules: bool,
     /// `-overlay`.
     pub overlay: Option<String>,
     /// What to explain in the packages that are named.
@@ -81,12 +83,19 @@ impl PackageFlags {
         let text = value.trim();
         let (pattern, flags) = match text.split_once('=') {
             _ if text.is_empty() || text.starts_with('-') => (None, text),
+            _ if text.starts_with(['"', '\'']) => fail!("`{value}` may not start with a quote"),
             Some((pattern, flags)) if !pattern.is_empty() => (Some(pattern.trim().into()), flags),
             _ => fail!("`{value}` should be flags that start with a dash, or `pattern=flags`"),
         };
         self.rules.push((pattern, split_words(flags)?));
         self.written = value.to_owned();
         Ok(())
+    }
+
+    /// Gives every package this flag, after its others.
+    pub(crate) fn add_for_all(&mut self, flag: &str) {
+        self.rules.insert(0, (Some("all".to_owned()), Vec::new()));
+        self.rules.iter_mut().for_each(|(_, flags)| flags.push(flag.to_owned()));
     }
 
     /// The flags of the last rule that applies.
@@ -139,10 +148,7 @@ impl CompilerFlags {
             "race" => self.options.race = is_on,
             "std" => self.is_std = is_on,
             "complete" => self.is_complete = is_on,
-            "d" => {
-                self.options.debug.extend(value()?.split(',').map(str::to_owned));
-                self.options.fuzz = self.options.debug.iter().any(|switch| switch == "libfuzzer");
-            }
+            "d" => value()?.split(',').try_for_each(|switch| self.take_switch(switch))?,
             "lang" => self.language = Some(parse_language(&value()?)?),
             "trimpath" => self.trim_path.extend(value()?.split(';').filter_map(parse_rewrite)),
             // These ask for what Gannet does anyway, or permit what it need not do.
@@ -151,6 +157,35 @@ impl CompilerFlags {
             _ => return Err(Error::Unsupported(format!("Gannet has no compiler flag -{name}"))),
         }
         Ok(())
+    }
+
+    /// Reads one part of a `-d` flag. The compiler gets only those that it knows, spelled one way.
+    fn take_switch(&mut self, switch: &str) -> Result<()> {
+        let (name, value) = switch.split_once(['=', ':']).unwrap_or((switch, "1"));
+        let is_range = || {
+            let ends = value.split_once('-');
+            ends.is_some_and(|(low, high)| [low, high].iter().all(|it| it.parse::<u16>().is_ok()))
+        };
+        match (name, value) {
+            ("", _) => {}
+            ("libfuzzer", "0" | "1") => self.options.fuzz = value == "1",
+            // The second is the stock compiler's name for the first.
+            ("verify" | "ssa/check/on", "1") => self.options.debug.push("verify".to_owned()),
+            ("checkptr", "0" | "1" | "2") => self.options.debug.push(format!("{name}={value}")),
+            ("dump" | "off", _) if name != switch => self.options.debug.push(format!("{name}={value}")),
+            ("range", _) if is_range() => self.options.debug.push(format!("{name}={value}")),
+            _ => return Err(Error::Unsupported(format!("Gannet has no compiler switch -d={switch}"))),
+        }
+        Ok(())
+    }
+
+    /// The flag that `GOCOMPILEDEBUG` stands for.
+    pub fn from_environment() -> Result<Option<String>> {
+        let flag = crate::environment::variable("GOCOMPILEDEBUG").map(|all| format!("-d={all}"));
+        match Self::parse(flag.as_slice()) {
+            Err(error) => Err(Error::Unsupported(format!("{error}, which GOCOMPILEDEBUG asks for"))),
+            Ok(_) => Ok(flag),
+        }
     }
 }
 

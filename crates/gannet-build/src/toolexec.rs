@@ -48,7 +48,8 @@ struct Arguments {
 impl Arguments {
     fn parse(words: &[String]) -> Result<Self> {
         let mut arguments = Self::default();
-        let mut words = expand_response_files(words)?.into_iter();
+        let words = expand_response_files(words)?.into_iter();
+        let mut words = words.chain(CompilerFlags::from_environment()?);
         while let Some(word) = words.next() {
             match split_flag(&word) {
                 Some((

@@ -4,9 +4,7 @@ use std::os::unix::process::CommandExt;
 use std::process::Command;
 
 use camino::Utf8Path;
-use gannet_build::{
-    Context, Environment, Result, Toolchain, compile_for_go, compiler_version, fail, find_program,
-};
+use gannet_build::{Context, Result, compile_for_go, compiler_version, fail, stock_go};
 
 use crate::arguments::{Arguments, Verb, Verbosity};
 use crate::terminal::{Terminal, print};
@@ -17,15 +15,15 @@ pub fn is_go_command(name: &str) -> bool {
     names.split(' ').any(|known| known == name)
 }
 
+/// Whether Gannet was started under the name `go`. Tools then expect Go's own `go version`.
+pub fn is_named_go() -> bool {
+    let program = std::env::args_os().next().unwrap_or_default();
+    std::path::Path::new(&program).file_name().is_some_and(|name| name == "go")
+}
+
 /// Becomes the go command.
 pub fn pass_through(words: &[String]) -> Result<u8> {
-    let mut go = match find_program("go") {
-        Some(path) => Command::new(path),
-        None => {
-            Toolchain::find(&Environment::of_user(), &*Terminal::new(Verbosity::default(), false))?
-                .go()
-        }
-    };
+    let mut go = stock_go(&*Terminal::new(Verbosity::default(), false))?;
     Err(go.args(words).exec()).cannot("run", "the go command")
 }
 

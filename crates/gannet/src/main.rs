@@ -26,6 +26,12 @@ const USAGE: u8 = 2;
 
 fn main() -> ExitCode {
     failure::note_panics();
+    if gannet_build::is_being_probed() {
+        return ExitCode::FAILURE;
+    }
+    if let Err(error) = gannet_build::check_depth() {
+        return exit_with(&error, 1);
+    }
     let words = match read_words() {
         Ok(words) => words,
         Err(error) => return exit_with(&error, USAGE),
@@ -35,6 +41,7 @@ fn main() -> ExitCode {
             eprint!("{}", include_str!("help.txt"));
             return USAGE.into();
         }
+        Some("help" | "version") if delegate::is_named_go() => delegate::pass_through(&words),
         Some("help" | "-h" | "-help" | "--help") => {
             terminal::print(include_str!("help.txt")).map(|()| 0)
         }

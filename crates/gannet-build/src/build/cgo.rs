@@ -1,6 +1,8 @@
 //! Runs cgo and the C compiler, which turn a package that imports "C" into plain Go and objects.
 //!
-//! The result is cached apart from the package's own, so editing its pure Go compiles no C.
+//! The result is cached apart from the package's own, so editing its pure Go compiles no C. Which
+//! headers it depends on is known only once the compiler has run. So one record lists the headers of
+//! the last run, and the result is keyed by their contents too.
 
 use std::fs;
 use std::process::Command;
@@ -14,16 +16,21 @@ use serde::{Deserialize, Serialize};
 use super::Goal;
 use super::assemble::is_go_assembly;
 use super::cgo_flags::CgoFlags;
-use super::compile::read_scanned;
+use super::cgo_inputs::{Inputs, header_paths, library_paths, tools_digest};
 use super::cover::Covered;
+use super::sources::{read_scanned, while_unchanged};
 use crate::cache::Reach;
-use crate::files::{Stamp, find_program};
 use crate::load::{Language, ScannedFile, quote};
-use crate::process::query;
-use crate::{Context, Digest, Graph, Package, PackageId, Result, Session, fail};
+use crate::{Context, Digest, Event, Graph, Package, PackageId, Result, Session, absolute, fail};
 
 /// The directory that cgo's files are said to be in. Executables record their bare names.
 pub const GENERATED_DIRECTORY: &str = "/_cgo";
+
+/// Where, in the scratch directory, the package's other files are copied if any is overlaid.
+const COPIES: &str = "package";
+
+/// An argument longer than this goes into a response file, as the kernel limits their length.
+const LONGEST_ARGUMENT: usize = 30_000;
 
 /// What cgo and the C compiler made of a package.
 #[derive(Default, Serialize, Deserialize)]
@@ -32,6 +39,7 @@ pub struct Translation {
     /// What to add to the archive.
     pub members: Vec<(String, Vec<u8>)>,
     pub warnings: String,
+    headers: Inputs,
 }
 
 impl Translation {
@@ -52,16 +60,24 @@ impl Translation {
 pub struct Cgo<'a> {
     session: &'a Session,
     package: &'a Package,
+    goal: Goal,
     flags: CgoFlags,
     /// The commands for C, C++ and Fortran.
     compilers: [Vec<String>; 3],
-    c_version: String,
-    /// The `.syso` files of the package and of all that it imports, with their hashes.
-    native_objects: Vec<(Utf8PathBuf, Digest)>,
+    /// The `.syso` files of the package and of all that it imports.
+    native_objects: Vec<Utf8PathBuf>,
+    libraries: Inputs,
+    /// The hash of all that shapes the result, other than headers and the package's directory.
+    key: Digest,
 }
 
 impl<'a> Cgo<'a> {
-    pub fn of(session: &'a Session, graph: &'a Graph, id: PackageId) -> Result<Option<Self>> {
+    pub fn of(
+        session: &'a Session,
+        graph: &'a Graph,
+        id: PackageId,
+        goal: Goal,
+    ) -> Result<Option<Self>> {
         let package = &graph.packages[id];
         if !package.uses_cgo() {
             return Ok(None);
@@ -71,52 +87,129 @@ impl<'a> Cgo<'a> {
         if compilers.iter().any(Vec::is_empty) {
             fail!("CC, CXX and FC must each name a program, or be unset");
         }
-        let c_version = compiler_version(session, &compilers[0])?;
+        let has = |language| package.files_in(&[language]).next().is_some();
+        let used = compilers.iter().zip([true, has(Language::Cxx), has(Language::Fortran)]);
+        let used: Vec<_> = used.filter_map(|(words, is_used)| is_used.then_some(words)).collect();
+        let tools = (session.cache.compiler, &session.object_header, tools_digest(session, &used)?);
         let packages = graph.dependencies(&[id]).into_iter().map(|id| &graph.packages[id]);
         let native_objects = packages.flat_map(|package| {
             let files = package.files_in(&[Language::Object]);
             files.map(|file| (package.directory.join(&file.name), file.digest))
         });
-        Ok(Some(Self {
-            session,
-            package,
-            flags: CgoFlags::of(session, package)?,
-            compilers,
-            c_version,
-            native_objects: native_objects.collect(),
-        }))
+        let (native_objects, objects): (_, Vec<_>) = native_objects.unzip();
+        let flags = CgoFlags::of(session, package)?;
+        let libraries = Inputs::of(session, &package.directory, library_paths(&flags.linker))?;
+        let key = Digest::default();
+        let mut cgo = Self { session, package, goal, flags, compilers, native_objects, libraries, key };
+        let sources: Vec<_> = cgo.sources().map(|file| (&file.name, file.digest)).collect();
+        let place = (&package.import_path, package.recorded_directory(session));
+        cgo.key = Digest::of(&("cgo", tools, goal, place, &cgo.flags, sources, objects, &cgo.libraries));
+        Ok(Some(cgo))
     }
 
-    /// The hash of all that shapes the result, other than the package's files.
-    pub fn settings_digest(&self) -> Digest {
-        let objects: Vec<_> = self.native_objects.iter().map(|&(_, digest)| digest).collect();
-        Digest::of(&(&self.flags, &self.compilers, &self.c_version, objects))
-    }
-
-    pub fn translate(mut self, goal: Goal, covered: Option<&Covered>) -> Result<Translation> {
+    /// The hash of all that shapes the result. If the headers are not known, it runs the tools.
+    pub fn digest(self) -> Result<Digest> {
         let Self { session, package, .. } = self;
-        self.flags.ask_pkg_config(session, package)?;
-        let others = package.other_files.iter().map(|file| &**file);
-        let sources: Vec<_> = self.cgo_files().chain(others).collect();
-        let digests: Vec<_> = sources.iter().map(|file| (&file.name, file.digest)).collect();
-        let tool = (env!("CARGO_PKG_VERSION"), &session.object_header, self.settings_digest());
-        let place = (&package.import_path, &package.directory, package.recorded_directory(session));
-        let key = Digest::of(&("cgo", tool, goal, place, digests, covered));
-        let known = session.cache.get(key, Reach::Shared).filter(|_| !session.settings.rebuild_all);
-        if let Some(translation) = known {
-            return Ok(translation);
-        }
-        let work = session.scratch_directory()?;
-        let translation = session.timed("cgo", &package.label(), || {
-            let mut translation = self.generate(&work, covered)?;
-            if goal == Goal::Compile {
-                self.compile_all(&work, &mut translation)?;
+        let headers = match self.last_headers()? {
+            Some((then, now)) if then == now => now,
+            _ => self.translation(None)?.headers,
+        };
+        for path in headers.paths().map(|path| absolute(&package.directory, path)) {
+            if session.files.actual(&path) != path {
+                let notice = format!("the C compiler reads {path} from disk, despite the overlay");
+                session.report(Event::Notice(&notice));
             }
-            Ok(translation)
-        })?;
-        sources.iter().try_for_each(|file| read_scanned(session, package, file).map(drop))?;
-        session.cache.put(key, Reach::Shared, &translation)?;
+        }
+        Ok(Digest::of(&(self.key, headers)))
+    }
+
+    /// The result, which must be that of the [`digest`](Self::digest) in the package's own key.
+    pub fn translate(self, covered: Option<&Covered>, digest: Option<&Digest>) -> Result<Translation> {
+        let translation = self.translation(covered)?;
+        if digest != Some(&Digest::of(&(self.key, &translation.headers))) {
+            let path = &self.package.import_path;
+            fail!("a C header, library or tool of {path} changed during the build; run it again");
+        }
         Ok(translation)
+    }
+
+    /// The headers of the last run, as they were then and as they are now.
+    fn last_headers(&self) -> Result<Option<(Inputs, Inputs)>> {
+        let Some(then) = self.session.cache.get::<Inputs>(self.key, Reach::Shared) else {
+            return Ok(None);
+        };
+        let now = Inputs::of(self.session, &self.package.directory, then.paths().cloned().collect())?;
+        Ok(Some((then, now)))
+    }
+
+    fn translation(&self, covered: Option<&Covered>) -> Result<Translation> {
+        let Self { session, package, .. } = *self;
+        let key = |headers: &Inputs| {
+            let copied = self.has_overlaid_files();
+            Digest::of(&("translation", self.key, &package.directory, copied, covered, headers))
+        };
+        let last = self.last_headers()?.filter(|_| !session.settings.rebuild_all);
+        let known = last.as_ref().and_then(|(_, now)| session.cache.get(key(now), Reach::Shared));
+        let translation = match known {
+            Some(translation) => translation,
+            None => {
+                let run = || while_unchanged(session, package, self.sources(), || self.run(covered));
+                let translation = session.timed("cgo", &package.label(), run)?;
+                session.cache.put(key(&translation.headers), Reach::Shared, &translation)?;
+                translation
+            }
+        };
+        if last.is_none_or(|(then, _)| then != translation.headers) {
+            session.cache.put(self.key, Reach::Shared, &translation.headers)?;
+        }
+        Ok(translation)
+    }
+
+    fn run(&self, covered: Option<&Covered>) -> Result<Translation> {
+        let Self { session, package, .. } = *self;
+        let work = session.scratch_directory()?;
+        let start = work.metadata().cannot("read", &work)?;
+        if self.has_overlaid_files() {
+            fs::create_dir(work.join(COPIES)).cannot("write in", &work)?;
+            for file in &package.other_files {
+                let copy = work.join(COPIES).join(&file.name);
+                fs::write(&copy, read_scanned(session, package, file)?).cannot("write", copy)?;
+            }
+        }
+        let mut translation = self.generate(&work, covered)?;
+        match self.goal {
+            Goal::Compile => self.compile_all(&work, &mut translation)?,
+            Goal::Check => self.cgo_files().try_for_each(|file| {
+                let name = generated_name(file, "cgo2.c");
+                self.compile(&work, &work.join(&name), &format!("{name}.o")).map(drop)
+            })?,
+        }
+        for (_, text) in translation.go_files.iter().filter(|(name, _)| name.starts_with("_cgo_")) {
+            CgoFlags::check_directives(session, text, &Vec::from_iter(self.linker_flags()))?;
+        }
+        translation.headers = Inputs::of(session, &package.directory, header_paths(&work))?;
+        translation.headers.check_older(&package.directory, &start)?;
+        self.libraries.check_older(&package.directory, &start)?;
+        Ok(translation)
+    }
+
+    fn sources(&self) -> impl Iterator<Item = &'a ScannedFile> + use<'a> {
+        self.cgo_files().chain(self.package.other_files.iter().map(|file| &**file))
+    }
+
+    /// C files include each other by name, so if one is overlaid, all are compiled from copies.
+    fn has_overlaid_files(&self) -> bool {
+        let mut paths = self.package.other_files.iter().map(|it| self.package.directory.join(&it.name));
+        paths.any(|path| self.session.files.actual(&path) != path)
+    }
+
+    /// Where the C compiler finds the package's files.
+    fn source_directory(&self, work: &Utf8Path) -> Utf8PathBuf {
+        if self.has_overlaid_files() { work.join(COPIES) } else { self.package.directory.clone() }
+    }
+
+    fn includes(&self, work: &Utf8Path) -> [String; 3] {
+        [&self.source_directory(work), &self.package.directory, work].map(|it| format!("-I{it}"))
     }
 
     fn cgo_files(&self) -> impl Iterator<Item = &'a ScannedFile> + use<'a> {
@@ -143,13 +236,18 @@ impl<'a> Cgo<'a> {
             command.args(["-import_runtime_cgo=false", "-import_syscall=false"]);
         }
         let linker_flags: Vec<_> = self.linker_flags().map(|flag| quote(flag.as_bytes())).collect();
-        command.arg(format!("-ldflags={}", linker_flags.join(" ")));
+        let mut argument = format!("-ldflags={}", linker_flags.join(" "));
+        if argument.len() > LONGEST_ARGUMENT {
+            let file = work.join("arguments");
+            fs::write(&file, argument.replace('\\', r"\\")).cannot("write", &file)?;
+            argument = format!("@{file}");
+        }
+        command.arg(argument);
         let paths: Vec<_> =
             self.cgo_files().map(|file| package.directory.join(&file.name)).collect();
         let overlaid = overlay_rewrites(session, &paths, package.directory.as_str());
         command.args((!overlaid.is_empty()).then(|| format!("-trimpath={overlaid}")));
-        command.args(["--", "-I", work.as_str(), "-I", package.directory.as_str()]);
-        command.args(&flags.preprocessor).args(&flags.c);
+        command.arg("--").args(self.includes(work)).args(&flags.preprocessor).args(&flags.c);
         for (file, path) in self.cgo_files().zip(&paths) {
             let Some(text) = covered.and_then(|covered| covered.text(&file.name)) else {
                 command.arg(session.files.actual(path));
@@ -171,9 +269,10 @@ impl<'a> Cgo<'a> {
 
     fn linker_flags(&self) -> impl Iterator<Item = &str> {
         let has = |language| self.package.files_in(&[language]).next().is_some();
-        let libraries = [(Language::ObjectiveC, "-lobjc"), (Language::Fortran, "-lgfortran")];
-        let needed = libraries.into_iter().filter(move |&(language, _)| has(language));
-        self.flags.linker.iter().map(String::as_str).chain(needed.map(|(_, flag)| flag))
+        let is_gfortran = self.compilers[2].iter().any(|word| word.contains("gfortran"));
+        (self.flags.linker.iter().map(String::as_str))
+            .chain(has(Language::ObjectiveC).then_some("-lobjc"))
+            .chain((has(Language::Fortran) && is_gfortran).then_some("-lgfortran"))
     }
 
     fn compile_all(&self, work: &Utf8Path, translation: &mut Translation) -> Result<()> {
@@ -185,7 +284,8 @@ impl<'a> Cgo<'a> {
             !matches!(language, Some(Language::Header | Language::Object))
                 && !is_go_assembly(package, file)
         });
-        sources.extend(native.map(|file| package.directory.join(&file.name)));
+        let directory = self.source_directory(work);
+        sources.extend(native.map(|file| directory.join(&file.name)));
         let objects: Vec<_> = (0..sources.len()).map(|number| format!("_x{number:03}.o")).collect();
         let compiled = sources
             .par_iter()
@@ -200,10 +300,12 @@ impl<'a> Cgo<'a> {
                 .members
                 .push((name.clone(), fs::read(work.join(name)).cannot("read", name)?));
         }
+        // The Go linker skips this member. It is here so that a changed library means a new link.
+        if self.libraries.has_files() {
+            translation.members.push(("libraries".to_owned(), Digest::of(&self.libraries).0.into()));
+        }
         // These empty members make the Go linker hand the link to the C linker.
-        let mut all_flags =
-            [&self.flags.preprocessor, &self.flags.c, &self.flags.cxx].into_iter().flatten();
-        if all_flags.any(|flag| flag.starts_with("-flto") || flag.starts_with("-fplugin")) {
+        if self.flags.prefers_c_linker() {
             translation.members.push(("preferlinkext".to_owned(), Vec::new()));
         }
         if self.list_dynamic_imports(work, &objects)? {
@@ -217,7 +319,7 @@ impl<'a> Cgo<'a> {
     fn compiler(&self, words: &[String]) -> Command {
         let mut command = Command::new(&words[0]);
         command.args(&words[1..]).current_dir(&self.package.directory).env("TERM", "dumb");
-        command.env("PWD", &self.package.directory).args(["-I", self.package.directory.as_str()]);
+        command.env("PWD", &self.package.directory);
         command.args([
             "-fPIC",
             "-m64",
@@ -230,26 +332,30 @@ impl<'a> Cgo<'a> {
 
     fn compile(&self, work: &Utf8Path, source: &Utf8Path, object: &str) -> Result<String> {
         let Self { session, package, flags, compilers: [c, cxx, fortran], .. } = self;
-        let (compiler, own_flags) = match Language::of(source.as_str()) {
+        let language = Language::of(source.as_str());
+        let (compiler, own_flags) = match language {
             Some(Language::Cxx) => (cxx, &flags.cxx),
             Some(Language::Fortran) => (fortran, &flags.fortran),
             _ => (c, &flags.c),
         };
         let mut command = self.compiler(compiler);
-        command.args(["-I", work.as_str()]).args(&flags.preprocessor).args(own_flags);
+        command.args(self.includes(work)).args(&flags.preprocessor).args(own_flags);
         // Neither the scratch directory nor chance may show in the object.
         command.arg(format!("-ffile-prefix-map={work}={GENERATED_DIRECTORY}"));
         command.arg(format!("-frandom-seed={}/{object}", package.import_path));
+        let mut recorded = package.directory.to_string();
         if session.settings.trim_path {
-            let recorded = package.recorded_directory(session);
-            command.arg(format!("-ffile-prefix-map={}=/_/{recorded}", package.directory));
+            recorded = format!("/_/{}", package.recorded_directory(session));
+            command.arg(format!("-ffile-prefix-map={}={recorded}", package.directory));
         }
-        command.args([
-            "-o",
-            work.join(object).as_str(),
-            "-c",
-            session.files.actual(source).as_str(),
-        ]);
+        if self.has_overlaid_files() {
+            command.arg(format!("-ffile-prefix-map={work}/{COPIES}={recorded}"));
+        }
+        let step = if self.goal == Goal::Compile { "-c" } else { "-E" };
+        if language != Some(Language::Fortran) {
+            command.args(["-MD", "-MT", "object", "-MF", &format!("{work}/{object}.d")]);
+        }
+        command.args(["-o", work.join(object).as_str(), step, source.as_str()]);
         session.run(command)
     }
 
@@ -260,7 +366,7 @@ impl<'a> Cgo<'a> {
         let trial = work.join("_cgo_.o");
         let mut command = self.compiler(&self.compilers[usize::from(has_cxx)]);
         command.arg("-o").arg(&trial).args(objects.iter().map(|name| work.join(name)));
-        command.args(self.native_objects.iter().map(|(path, _)| path));
+        command.args(&self.native_objects);
         command.args(self.linker_flags());
         if session.run(command).is_err() {
             return Ok(false);
@@ -294,16 +400,4 @@ fn overlay_rewrites(session: &Session, paths: &[Utf8PathBuf], directory: &str) -
         )
     };
     overlaid.map(rule).collect()
-}
-
-/// What the C compiler says it is, which is asked again only when its file changes.
-fn compiler_version(session: &Session, words: &[String]) -> Result<String> {
-    let stamps: Vec<_> = words.iter().map(|word| Stamp::of(find_program(word)?)).collect();
-    let key = Digest::of(&("C compiler", words, stamps));
-    if let Some(version) = session.cache.get(key, Reach::Local) {
-        return Ok(version);
-    }
-    let version =
-        query(Command::new(&words[0]).args(&words[1..]).arg("--version").env("LC_ALL", "C"))?;
-    session.cache.put(key, Reach::Local, &version).map(|()| version)
 }

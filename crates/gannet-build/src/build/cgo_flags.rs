@@ -1,17 +1,13 @@
 //! The flags for a package's C, from the environment and from its `#cgo` lines.
-//!
-//! Building a package must not run code of its author's choosing, which a compiler plugin or a
-//! response file would. So a `#cgo` line may hold only flags that are known to be harmless, or that
-//! the user allows in `CGO_CFLAGS_ALLOW` and its like.
 
 use std::process::Command;
-use std::sync::LazyLock;
 
 use gannet_syntax::constraint::{evaluate, from_old_syntax};
 use regex_lite::Regex;
 use serde::Serialize;
 
-use crate::load::has_tag;
+use super::cgo_allowed::{COMPILER, Exceptions, LINKER, PKG_CONFIG};
+use crate::load::{has_tag, is_plain_operand};
 use crate::process::query;
 use crate::{Error, Package, Result, Session, fail};
 
@@ -22,53 +18,6 @@ const KINDS: [(&str, &str); 5] = [
     ("CXXFLAGS", "-O2 -g"),
     ("FFLAGS", "-O2 -g"),
     ("LDFLAGS", "-O2 -g"),
-];
-
-/// Flags that take the next word as their value.
-const TAKES_OPERAND: [&str; 14] = [
-    "-D",
-    "-U",
-    "-I",
-    "-L",
-    "-l",
-    "-x",
-    "-include",
-    "-isystem",
-    "-iquote",
-    "-idirafter",
-    "-isysroot",
-    "--sysroot",
-    "-target",
-    "-Wl,-rpath",
-];
-
-/// Flags for the compiler or the linker that name no program, plugin or output file.
-static HARMLESS: LazyLock<Regex> = LazyLock::new(|| {
-    let forms = [
-        r"-[DUIL][^-@].*|-l[^-@][^@]*|--sysroot=[^-@].*|--?(std|stdlib|target)=[\w+.:-]+|-x[\w+-]+",
-        r"-O\w*|-g[\w-]*|-m[\w.+=,-]+|-W[\w+=-]*|-Wp,-[DU]\w+(=[^@,]*)?|-Wa,-m[\w=-]+|--param=[\w=-]+",
-        r"-f[\w+-]+(=[\w.,+-]*)?|-f(debug|file|macro)-prefix-map=[^@]+",
-        r"-(w|v|ansi|pedantic(-errors)?|pipe|pthreads?|rdynamic|shared|pie|no-pie|-?static[\w+-]*)",
-        r"-Wl(,(-z,[\w=-]+|-e,\w+|-[EsS]|-O\d|-B\w+|-(R|rpath|rpath-link)[=,]?[^-@,][^,]*|--?(no-)?(as-needed|undefined|allow-[a-z-]+|export-dynamic|(start|end)-group|whole-archive|gc-sections|(push|pop)-state|static|warn-[a-z-]+|(en|dis)able-new-dtags|(wrap|hash-style|build-id|unresolved-symbols)[=,][\w-]+)))+",
-        r"[\w./][^@]*\.(a|o|so(\.\d+)*)",
-    ];
-    Regex::new(&format!("^(?:{})$", forms.join("|"))).expect("the syntax is right")
-});
-
-/// Of the flags that start with `-f` or `-m`, those that load code or write files.
-const HARMFUL: [&str; 12] = [
-    "plugin",
-    "-fdump",
-    "-fprofile",
-    "-fuse-ld",
-    "-fmodule",
-    "-fopt-info",
-    "-fsave",
-    "-fdeps",
-    "-fcompare-debug",
-    "-fdiagnostics-add",
-    "-fdiagnostics-set",
-    "-mllvm",
 ];
 
 #[derive(Default, Serialize)]
@@ -93,7 +42,26 @@ impl CgoFlags {
                 added.map_err(|error| error.located(package.location(file, line)))?;
             }
         }
+        flags.ask_pkg_config(session, package)?;
         Ok(flags)
+    }
+
+    /// Whether the objects may hold something that only the C linker understands.
+    pub fn prefers_c_linker(&self) -> bool {
+        [&self.preprocessor, &self.c, &self.cxx, &self.fortran].into_iter().flatten().any(|flag| flag.starts_with("-flto") || flag.starts_with("-fplugin"))
+            || [&self.c, &self.cxx, &self.fortran].into_iter().any(|flags| COMPILER.first_refused(flags, &Exceptions::default()).is_some())
+    }
+
+    /// Checks the flags that `go:cgo_ldflag` directives in cgo's output give to the final link.
+    /// Those beyond `expected` could only have been smuggled in through the package's source.
+    pub fn check_directives(session: &Session, text: &[u8], expected: &[&str]) -> Result<()> {
+        let text = String::from_utf8_lossy(text);
+        let directives = text.lines().filter_map(|line| line.split_once("//")?.1.strip_prefix("go:cgo_ldflag"));
+        let mut flags: Vec<_> = directives.map(|it| it.trim().trim_matches('"').to_owned()).collect();
+        if let Some(at) = (0..flags.len()).find(|&at| flags[at..].iter().take(expected.len()).eq(expected)) {
+            flags.drain(at..at + expected.len());
+        }
+        check(session, "LDFLAGS", &flags)
     }
 
     fn list(&mut self, kind: &str) -> Result<&mut Vec<String>> {
@@ -109,7 +77,7 @@ impl CgoFlags {
     }
 
     fn add_line(&mut self, session: &Session, package: &Package, line: &str) -> Result<()> {
-        if matches!(line.split_whitespace().next(), Some("noescape" | "nocallback")) {
+        if let ["noescape" | "nocallback", _] = Vec::from_iter(line.split_whitespace())[..] {
             return Ok(());
         }
         let Some((head, text)) = line.split_once(':') else {
@@ -123,38 +91,46 @@ impl CgoFlags {
         }
         let directory = package.directory.as_str();
         let mut words = split_shell_words(text)?;
-        words.iter_mut().for_each(|word| *word = word.replace("${SRCDIR}", directory));
+        for word in &mut words {
+            let is_plain = |c: char| !c.is_ascii() || c.is_alphanumeric() || " !$%+,-./:=@^_~".contains(c);
+            if word.is_empty() || !word.replace("${SRCDIR}", "").chars().all(is_plain) {
+                fail!("`{word}` is not allowed in a #cgo line, as it is empty or has special characters");
+            }
+            *word = word.replace("${SRCDIR}", directory);
+        }
+        self.list(kind)?;
         if kind != "pkg-config" {
             make_paths_absolute(&mut words, directory);
             check(session, kind, &words)?;
-        } else if let Some(word) = words.iter().find(|word| !is_pkg_config_word(word)) {
-            fail!("`{word}` is not allowed in `#cgo pkg-config`");
+        } else {
+            words.retain(|word| word != "--");
+            let options: Vec<_> = words.iter().filter(|it| !is_plain_operand(it)).cloned().collect();
+            if let Some(word) = PKG_CONFIG.first_refused(&options, &Exceptions::default()) {
+                fail!("`{word}` is not allowed in `#cgo pkg-config`");
+            }
         }
         self.list(kind)?.extend(words);
         Ok(())
     }
 
     /// Adds the flags of the libraries that `#cgo pkg-config` lines name.
-    pub fn ask_pkg_config(&mut self, session: &Session, package: &Package) -> Result<()> {
-        let names = std::mem::take(&mut self.pkg_config);
-        let (options, names): (Vec<_>, Vec<_>) = names.iter().partition(|it| it.starts_with("--"));
+    fn ask_pkg_config(&mut self, session: &Session, package: &Package) -> Result<()> {
+        let words = std::mem::take(&mut self.pkg_config);
+        if words.is_empty() {
+            return Ok(());
+        }
+        let (names, options): (Vec<_>, Vec<_>) = words.iter().partition(|it| is_plain_operand(it));
+        let program = session.environment.words("PKG_CONFIG", "pkg-config")?;
+        let Some((program, own)) = program.split_first() else { fail!("PKG_CONFIG is blank") };
         for (question, kind) in [("--cflags", "CPPFLAGS"), ("--libs", "LDFLAGS")] {
-            if !names.is_empty() {
-                let program = session.environment.get("PKG_CONFIG").unwrap_or("pkg-config".into());
-                let mut command = Command::new(program);
-                command.current_dir(&package.directory).arg(question).args(&options).arg("--");
-                let words = split_shell_words(&query(command.args(&names))?)?;
-                check(session, if kind == "LDFLAGS" { kind } else { "CFLAGS" }, &words)?;
-                self.list(kind)?.extend(words);
-            }
+            let mut command = Command::new(program);
+            command.current_dir(&package.directory).args(own).arg(question).args(&options);
+            let words = split_shell_words(&query(command.arg("--").args(&names))?)?;
+            check(session, if kind == "LDFLAGS" { kind } else { "CFLAGS" }, &words)?;
+            self.list(kind)?.extend(words);
         }
         Ok(())
     }
-}
-
-fn is_pkg_config_word(word: &str) -> bool {
-    let is_option = word == "--static" || word.starts_with("--define-variable=");
-    is_option || !word.starts_with(['-', '@'])
 }
 
 fn make_paths_absolute(words: &mut [String], directory: &str) {
@@ -175,40 +151,12 @@ fn check(session: &Session, kind: &str, words: &[String]) -> Result<()> {
         let regex = session.environment.get(&name).map(|text| Regex::new(&format!("^(?:{text})$")));
         regex.transpose().map_err(|cause| Error::Message(format!("{name} is not valid: {cause}")))
     };
-    match first_refused(words, setting("ALLOW")?.as_ref(), setting("DISALLOW")?.as_ref()) {
+    let exceptions = Exceptions { allow: setting("ALLOW")?, disallow: setting("DISALLOW")? };
+    let allowed = if kind == "LDFLAGS" { LINKER } else { COMPILER };
+    match allowed.first_refused(words, &exceptions) {
         Some(word) => fail!("`{word}` is not allowed in {kind}; to allow it, set CGO_{kind}_ALLOW"),
         None => Ok(()),
     }
-}
-
-fn first_refused<'a>(
-    words: &'a [String],
-    allow: Option<&Regex>,
-    deny: Option<&Regex>,
-) -> Option<&'a str> {
-    let mut words = words.iter().map(String::as_str);
-    while let Some(word) = words.next() {
-        let is_operand = |next: &str| {
-            let next = if word.starts_with("-Wl,") {
-                next.strip_prefix("-Wl,").filter(|it| !it.contains(','))
-            } else {
-                Some(next)
-            };
-            next.is_some_and(|next| !next.starts_with(['-', '@']))
-        };
-        let is_harmful = ["-f", "-m"].iter().any(|start| word.starts_with(start))
-            && HARMFUL.iter().any(|part| word.contains(part));
-        let is_accepted = allow.is_some_and(|regex| regex.is_match(word))
-            || if TAKES_OPERAND.contains(&word) {
-                words.next().is_some_and(is_operand)
-            } else {
-                HARMLESS.is_match(word) && !is_harmful
-            };
-        if !is_accepted || deny.is_some_and(|regex| regex.is_match(word)) {
-            return Some(word);
-        }
-    }
-    None
 }
 
 /// Splits at spaces, except within quotes or after a backslash.
@@ -238,30 +186,9 @@ fn split_shell_words(text: &str) -> Result<Vec<String>> {
 mod tests {
     use super::*;
 
-    fn refused(text: &str) -> Option<String> {
-        first_refused(&split_shell_words(text).unwrap(), None, None).map(str::to_owned)
-    }
-
     #[test]
-    fn everyday_flags_pass() {
-        let text = r#"-std=gnu99 -DNAME='"a b"' -I /a -Wno-error -fno-stack-protector -march=x86-64
-            -lm -L/a -Wl,-rpath,$ORIGIN -Wl,-z,relro,--as-needed /lib/libz.a -pthread"#;
-        assert_eq!(refused(text), None);
-    }
-
-    #[test]
-    fn flags_that_run_code_are_refused() {
-        for flag in [
-            "-fplugin=a.so",
-            "-B/tmp",
-            "@file",
-            "-Wl,-plugin,a.so",
-            "-specs=a",
-            "-wrapper",
-            "-Wp,-MD,a",
-        ] {
-            assert_eq!(refused(flag).as_deref(), Some(flag));
-        }
-        assert_eq!(refused("-I @file").as_deref(), Some("-I"));
+    fn words_are_split_as_a_shell_would() {
+        let words = split_shell_words(r#"-I'a b' -I"c"\ d '' e"#).unwrap();
+        assert_eq!(words, ["-Ia b", "-Ic d", "", "e"]);
     }
 }

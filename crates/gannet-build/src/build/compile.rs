@@ -99,6 +99,8 @@ struct Node {
     pending: Mutex<Option<(Inputs, Pending)>>,
     finished: OnceLock<Finished>,
     error: OnceLock<Error>,
+    /// The hash of the inputs of its C.
+    cgo: OnceLock<Digest>,
 }
 
 /// The state of every package during one build.
@@ -314,7 +316,6 @@ impl Job<'_> {
             package.flags(session, &settings.compiler_flags),
             package.flags(session, &settings.assembler_flags),
             settings.pie,
-            Cgo::of(session, self.all.graph, self.id)?.map(|cgo| cgo.settings_digest()),
         );
         let language = (package.language(), self.is_std(), self.import_map());
         let mut inputs = vec![
@@ -323,6 +324,11 @@ impl Job<'_> {
         ];
         let files = package.go_files.iter().chain(&package.other_files);
         inputs.extend(files.map(|file| (file.name.clone(), file.digest)));
+        if let Some(cgo) = Cgo::of(session, self.all.graph, self.id, self.all.goal)? {
+            let digest = cgo.digest()?;
+            _ = self.node.cgo.set(digest);
+            inputs.push(("a C header, library, flag or tool".to_owned(), digest));
+        }
         let embedded = package.embedded.files.iter();
         inputs.extend(embedded.map(|file| (format!("the embedded {}", file.name), file.digest)));
         Ok(inputs)
@@ -365,8 +371,8 @@ impl Job<'_> {
 
     fn check_source(&self, covered: Option<&Covered>, reason: String) -> Result<Front> {
         let Self { session, package, .. } = *self;
-        let cgo = Cgo::of(session, self.all.graph, self.id)?;
-        let mut translation = cgo.map(|cgo| cgo.translate(self.all.goal, covered)).transpose()?;
+        let cgo = Cgo::of(session, self.all.graph, self.id, self.all.goal)?;
+        let mut translation = cgo.map(|cgo| cgo.translate(covered, self.node.cgo.get())).transpose()?;
         let input = self.input(translation.as_mut(), covered)?;
         let (checked, reads) = session.timed("check", &package.label(), || {
             self.view(false).record(|view| guarded(|| gannet_compile::check(input, view)))

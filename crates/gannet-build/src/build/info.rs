@@ -3,63 +3,16 @@
 use std::collections::BTreeMap;
 use std::fmt::Write;
 
-use gannet_base::Diagnostic;
-
 use super::link::Purpose;
-use super::vcs::Revision;
-use crate::load::NAMED_FILES;
-use crate::modules::{GoVersion, Module};
-use crate::{Error, GO_RELEASE, Graph, Package, PackageId, Result, Session, Variant, fail};
-
-/// Programs for releases before this one get its behaviour.
-const OLDEST_DEFAULTS: u32 = 20;
+use super::vcs::{Checkout, Revision};
+use crate::modules::Module;
+use crate::{GO_RELEASE, Graph, Package, PackageId, Result, Session, Variant, godebug};
 
 /// The `GODEBUG` settings that give a program the behaviour of the release it was written for.
 pub fn default_godebug(session: &Session, graph: &Graph, main: &Package) -> Result<String> {
-    let (language, listed) = graph.debug_defaults.clone().unwrap_or((GO_RELEASE, Vec::new()));
-    if language == GO_RELEASE && listed.is_empty() && main.debug.is_empty() {
-        return Ok(String::new());
-    }
-    let table =
-        session.files.read_text(&session.toolchain.source().join("internal/godebugs/table.go"))?;
-    let entries = || table.lines().filter(|line| line.trim_start().starts_with("{Name:"));
-    let is_known =
-        |key: &str| key == "default" || entries().any(|entry| field(entry, "Name") == Some(key));
-    if let Some((key, _)) = listed.iter().find(|(key, _)| !is_known(key)) {
-        fail!("the module's godebug setting `{key}` does not exist");
-    }
-    let mut settings: BTreeMap<_, _> =
-        listed.iter().map(|(key, value)| (&**key, &**value)).collect();
-    for (location, text) in &main.debug {
-        match text
-            .split_once('=')
-            .filter(|(key, value)| is_known(key) && !value.contains([',', ' ']))
-        {
-            Some((key, value)) => _ = settings.insert(key, value),
-            None => {
-                let message = format!("`{text}` is not a GODEBUG setting of the form key=value");
-                return Err(Error::Source(vec![Diagnostic::at(*location, message)]));
-            }
-        }
-    }
-    let chosen =
-        settings.remove("default").and_then(|name| GoVersion::parse(name.strip_prefix("go")?));
-    let release = chosen.map_or(language, |version| version.minor).max(OLDEST_DEFAULTS);
-    for entry in entries() {
-        let changed = field(entry, "Changed").and_then(|number| number.parse().ok()).unwrap_or(0);
-        if let Some((name, old)) =
-            field(entry, "Name").zip(field(entry, "Old")).filter(|_| release < changed)
-        {
-            settings.entry(name).or_insert(old);
-        }
-    }
-    Ok(settings.iter().map(|(key, value)| format!("{key}={value}")).collect::<Vec<_>>().join(","))
-}
-
-/// A field of a one-line composite literal.
-fn field<'a>(entry: &'a str, name: &str) -> Option<&'a str> {
-    let (_, rest) = entry.split_once(&format!("{name}: "))?;
-    Some(rest.split([',', '}']).next()?.trim_matches('"'))
+    let (language, listed) =
+        graph.debug_defaults.as_ref().map_or((GO_RELEASE, &[][..]), |it| (it.0, &it.1));
+    godebug::defaults(session, language, &Vec::from_iter(listed.iter().chain(&main.debug)))
 }
 
 /// The text that `debug.ReadBuildInfo` parses. The last of `packages` is the program's root.
@@ -71,14 +24,9 @@ pub fn build_info(
     purpose: Purpose,
 ) -> Result<String> {
     let main = &graph.packages[packages[packages.len() - 1]];
-    let wants_revision = main.variant == Variant::Plain
-        && main.import_path != NAMED_FILES
-        && session.settings.stamp_vcs.unwrap_or(purpose == Purpose::Keep);
+    let is_usually_stamped = purpose == Purpose::Keep && main.variant == Variant::Plain;
+    let revision = Revision::of(session, main, is_usually_stamped)?;
     let own = main.module.as_deref();
-    let revision = match own.filter(|module| wants_revision && module.is_main()) {
-        Some(module) => Revision::of(session, module)?,
-        None => None,
-    };
 
     let mut text = format!("path\t{}\n", main.import_path);
     let own_version = revision.as_ref().and_then(|revision| revision.version.as_deref());
@@ -89,13 +37,15 @@ pub fn build_info(
     modules.values().for_each(|module| write_module(&mut text, "dep", module, None));
 
     let mut settings = build_settings(session, godebug);
-    if let Some(Revision { commit, time, is_modified, .. }) = revision {
+    if let Some(Checkout { commit, time, is_modified }) = revision.map(|it| it.checkout) {
         let vcs = [("vcs", "git".to_owned()), ("vcs.revision", commit), ("vcs.time", time)];
         settings.extend(vcs.into_iter().filter(|(_, value)| !value.is_empty()));
         settings.push(("vcs.modified", is_modified.to_string()));
     }
+    settings.push(("gannet.version", env!("CARGO_PKG_VERSION").to_owned()));
     for (key, value) in settings {
-        let needs_quotes = value.contains([' ', '\t', '\r', '\n', '"', '`']);
+        let value = value.replace('\n', " ");
+        let needs_quotes = value.contains([' ', '\t', '\r', '"', '`']);
         let value = if needs_quotes { serde_json::Value::from(value).to_string() } else { value };
         _ = writeln!(text, "build\t{key}={value}");
     }

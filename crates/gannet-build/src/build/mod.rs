@@ -6,13 +6,16 @@
 
 mod assemble;
 mod cgo;
+mod cgo_allowed;
 mod cgo_flags;
+mod cgo_inputs;
 mod compile;
 mod cover;
 mod info;
 mod link;
 mod reads;
 mod vcs;
+mod vcs_version;
 
 use std::collections::BinaryHeap;
 use std::sync::Mutex;
@@ -24,6 +27,7 @@ use self::compile::{Artifacts, Nodes, Trust};
 use self::cover::Covered;
 pub(crate) use self::cover::parse_coverage;
 pub use self::link::{Destination, Program, Purpose};
+pub(crate) use self::vcs::Checkout;
 use crate::process::lock;
 use crate::{Error, Event, Graph, PackageId, Session};
 

@@ -50,10 +50,11 @@ pub(crate) struct Cache {
 
 /// The directory that holds Gannet's cache.
 pub fn cache_directory() -> Result<Utf8PathBuf> {
-    match (variable("GANNET_CACHE"), user_directory("XDG_CACHE_HOME", ".cache")) {
+    let of_go = || variable("GOCACHE").map(Utf8PathBuf::from).filter(|path| path.is_absolute());
+    match (variable("GANNET_CACHE"), user_directory("XDG_CACHE_HOME", ".cache").or_else(of_go)) {
         (Some(named), _) => Ok(absolute(&current_directory()?, named)),
         (None, Some(caches)) => Ok(caches.join("gannet")),
-        (None, None) => fail!("there is no place for the cache: set GANNET_CACHE or HOME"),
+        (None, None) => fail!("there is no place for the cache: set GANNET_CACHE, GOCACHE or HOME"),
     }
 }
 

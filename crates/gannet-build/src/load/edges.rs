@@ -5,7 +5,7 @@ use gannet_base::{Diagnostic, Location, Name, Note, Place};
 use super::scan::{Located, ScannedFile};
 use super::{Graph, Import, Loader, Package, PackageId, Variant};
 use crate::files::below;
-use crate::modules::is_directory_path;
+use crate::modules::{has_host, is_directory_path, is_import_path};
 use crate::{Error, Result, fail};
 
 /// A package that another one needs.
@@ -86,8 +86,7 @@ impl Loader<'_> {
 
 /// The distribution carries its own copies of the modules that it uses.
 fn vendored(importer: &Package, path: &str) -> String {
-    let is_outside = path.split('/').next().is_some_and(|first| first.contains('.'));
-    match importer.in_distribution && is_outside && !is_directory_path(path) {
+    match importer.in_distribution && has_host(path) && !is_directory_path(path) {
         true if below(&importer.home, "cmd").is_some() => format!("cmd/vendor/{path}"),
         true => format!("vendor/{path}"),
         false => path.to_owned(),
@@ -98,10 +97,7 @@ pub fn check_import_path(path: &str) -> Result<()> {
     if is_directory_path(path) {
         fail!("cannot import {path:?}: write the package's full import path, not a directory");
     }
-    let is_allowed = |c: char| c.is_alphanumeric() || "-._~+".contains(c);
-    let is_element =
-        |text: &str| !text.is_empty() && !text.ends_with('.') && text.chars().all(is_allowed);
-    if path.starts_with('-') || !path.split('/').all(is_element) {
+    if !is_import_path(path) || matches!(path, "all" | "cmd" | "std" | "tool" | "work") {
         fail!("{path:?} is not a valid import path");
     }
     Ok(())
@@ -116,11 +112,11 @@ fn check_import(importer: &Package, target: &Package, wanted: &Wanted<'_>) -> Re
     if target.go_files.is_empty() && target.errors.is_empty() {
         return Err(target.emptiness());
     }
-    if target.name == "main" {
+    if target.name == "main" && importer.directory != target.directory {
         fail!("cannot import {path}: it is a program");
     }
-    if target.in_distribution && format!("/{}", wanted.written).contains("/vendor/") {
-        fail!("cannot import {path}: it is vendored for the Go distribution's own use");
+    if let Some((_, rest)) = format!("/{}", wanted.written).rsplit_once("/vendor/") {
+        fail!("cannot import {path}: a vendored package goes by its own path, {rest}");
     }
     if let Some(at) = format!("/{path}/").rfind("/internal/") {
         let parent = &path[..at.saturating_sub(1)];

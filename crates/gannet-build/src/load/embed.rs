@@ -6,9 +6,12 @@ use std::sync::Arc;
 use camino::Utf8Path;
 use regex_lite::Regex;
 
+use super::names::check_files;
 use super::package::Package;
 use super::scan::{Group, ScannedFile, scan};
+use crate::environment::has_godebug;
 use crate::files::{EntryKind, Files, join};
+use crate::modules::is_file_name;
 use crate::{Context, Result, Session, fail};
 
 #[derive(Clone, Debug, Default)]
@@ -35,6 +38,8 @@ impl Embedded {
             return Ok(Self::default());
         }
         let names: BTreeSet<_> = patterns.values().flatten().cloned().collect();
+        let sources = package.go_files.iter().chain(&package.other_files).map(|file| &file.name);
+        check_files(package, names.iter().chain(sources).map(String::as_str))?;
         let files = scan(session, &package.directory, group, &Vec::from_iter(names))?;
         Ok(Self { patterns: patterns.into_iter().collect(), files })
     }
@@ -72,7 +77,9 @@ impl Search<'_> {
             fail!("`{pattern}` is not a pattern for files below the package's directory");
         };
         let mut search = Search { files, root, takes_hidden: glob != pattern, found: Vec::new() };
-        search.descend("", &elements)?;
+        for (path, kind) in search.matches(&elements) {
+            search.add_match(path, kind)?;
+        }
         if search.found.is_empty() {
             fail!("no file matches the pattern `{pattern}`");
         }
@@ -89,27 +96,41 @@ impl Search<'_> {
         self.files.is_file(&self.root.join(directory).join("go.mod"))
     }
 
-    fn descend(&mut self, directory: &str, elements: &[Regex]) -> Result<()> {
-        let Some((element, rest)) = elements.split_first() else {
-            let count = self.found.len();
-            self.add_tree(directory)?;
-            if self.found.len() == count {
-                fail!("the directory {directory} holds no file that can be embedded");
+    /// What the glob matches. Only then does it matter what lies on the way there.
+    fn matches(&self, elements: &[Regex]) -> Vec<(String, EntryKind)> {
+        let mut found = vec![(String::new(), EntryKind::Directory)];
+        for element in elements {
+            let directories = std::mem::take(&mut found).into_iter();
+            for (directory, _) in directories.filter(|(_, kind)| *kind != EntryKind::File) {
+                let entries = self.entries(&directory).unwrap_or_default().into_iter();
+                let matching = entries.filter(|(name, _)| element.is_match(name));
+                found.extend(matching.map(|(name, kind)| (join(&directory, &name), kind)));
             }
-            return Ok(());
-        };
-        for (name, kind) in self.entries(directory)?.iter().filter(|it| element.is_match(&it.0)) {
-            let path = join(directory, name);
-            match kind {
-                EntryKind::File | EntryKind::Other if !rest.is_empty() => {}
-                _ if !is_portable(name) => {
-                    fail!("cannot embed {path}: a module cannot hold that name")
-                }
-                EntryKind::File => self.found.push(path),
-                EntryKind::Other => fail!("cannot embed {path}: it is not a regular file"),
-                _ if self.is_module(&path) => fail!("cannot embed {path}: it is in another module"),
-                EntryKind::Directory => self.descend(&path, rest)?,
+        }
+        found
+    }
+
+    fn add_match(&mut self, path: String, kind: EntryKind) -> Result<()> {
+        for step in Utf8Path::new(&path).ancestors().filter(|step| !step.as_str().is_empty()) {
+            if !step.file_name().is_some_and(is_portable) {
+                fail!("cannot embed {path}: a module cannot hold the name {step}");
+            } else if self.is_module(step.as_str()) {
+                fail!("cannot embed {path}: it is in another module");
+            } else if step != path && self.root.join(step).is_symlink() {
+                fail!("cannot embed {path}: {step} is a symbolic link");
             }
+        }
+        let count = self.found.len();
+        match kind {
+            EntryKind::Directory => self.add_tree(&path)?,
+            EntryKind::File => self.found.push(path.clone()),
+            _ if has_godebug("embedfollowsymlinks", "1") && self.root.join(&path).is_file() => {
+                self.found.push(path.clone());
+            }
+            EntryKind::Other => fail!("cannot embed {path}: it is not a regular file"),
+        }
+        if self.found.len() == count {
+            fail!("the directory {path} holds no file that can be embedded");
         }
         Ok(())
     }
@@ -120,7 +141,7 @@ impl Search<'_> {
             let is_hidden = name.starts_with(['.', '_']);
             match kind {
                 _ if is_hidden && !(self.takes_hidden && is_portable(&name)) => {}
-                EntryKind::File if !is_portable(&name) => {
+                EntryKind::File | EntryKind::Other if !is_portable(&name) => {
                     fail!("cannot embed {path}: a module cannot hold that name")
                 }
                 EntryKind::File => self.found.push(path),
@@ -134,11 +155,9 @@ impl Search<'_> {
     }
 }
 
-/// Whether a file of this name would survive in a published module.
+/// Whether a file or directory of this name would be part of a published module.
 fn is_portable(name: &str) -> bool {
-    !matches!(name, ".git" | ".hg" | ".svn" | ".bzr")
-        && !name.ends_with('.')
-        && !name.contains(|c: char| c.is_control() || "\"'*<>?`|:;\\".contains(c))
+    is_file_name(name) && !matches!(name, ".git" | ".hg" | ".svn" | ".bzr")
 }
 
 /// One element of a glob, as `path.Match` reads it.

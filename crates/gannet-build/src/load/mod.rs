@@ -7,13 +7,15 @@ mod edges;
 mod embed;
 mod instrument;
 mod layers;
+mod names;
 mod package;
 mod pattern;
+mod published;
 mod scan;
 mod test_main;
 mod variants;
 
-use std::process::Stdio;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use camino::Utf8PathBuf;
@@ -21,6 +23,7 @@ use gannet_base::{Arena, IndexSet};
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
+pub(crate) use self::names::is_plain_operand;
 pub use self::package::{Import, Package, PackageId, Variant, is_source_name};
 pub(crate) use self::package::{Language, NAMED_FILES, has_tag};
 use self::pattern::{Pattern, import_path_of};
@@ -28,10 +31,10 @@ pub(crate) use self::scan::ScannedFile;
 use self::scan::{Group, scan};
 pub(crate) use self::test_main::quote;
 pub use self::variants::Test;
-use crate::files::{absolute, below};
-use crate::modules::Modules;
-use crate::process::Tracked;
-use crate::{Context, Error, Event, GO_RELEASE, Result, Session, fail};
+use crate::files::absolute;
+use crate::godebug::{self, Setting};
+use crate::modules::{Modules, has_host, with_modules};
+use crate::{Error, Event, Result, Session, fail};
 
 /// Packages and the imports between them.
 #[derive(Default)]
@@ -45,7 +48,7 @@ pub struct Graph {
     /// The files that describe the main modules.
     pub module_files: Vec<Utf8PathBuf>,
     /// The language version and `godebug` settings of the main module or workspace.
-    pub(crate) debug_defaults: Option<(u32, Vec<(String, String)>)>,
+    pub(crate) debug_defaults: Option<(u32, Vec<Setting>)>,
 }
 
 impl Graph {
@@ -53,6 +56,7 @@ impl Graph {
     pub fn load(session: &Session, patterns: &[String], with_tests: bool) -> Result<Self> {
         let mut go_arguments = vec!["list", "-deps"];
         go_arguments.extend(with_tests.then_some("-test"));
+        go_arguments.push("--");
         go_arguments.extend(patterns.iter().map(String::as_str));
         with_modules(session, &go_arguments, |modules| {
             let load = || Loader::new(session, modules).run(patterns, with_tests);
@@ -60,28 +64,13 @@ impl Graph {
         })
     }
 
-    /// Loads packages named as `path@version`, apart from any module around the current directory.
-    ///
-    /// The go command downloads them for a module that is made up in a scratch directory.
-    pub fn load_published(session: &mut Session, arguments: &[String]) -> Result<Self> {
-        let split = |argument: &String| Some(argument.split_once('@')?.0.to_owned());
-        let Some(patterns) = arguments.iter().map(split).collect::<Option<Vec<_>>>() else {
-            fail!("if one argument has a version, as in path@latest, then each needs one");
-        };
-        session.directory = session.scratch_directory()?;
-        session.settings.module_mode = None;
-        session.environment.set("GOWORK", "off");
-        let manifest = session.directory.join("go.mod");
-        std::fs::write(&manifest, format!("module _\n\ngo 1.{GO_RELEASE}\n"))
-            .cannot("write", manifest)?;
-        let mut command = session.toolchain.go();
-        command.current_dir(&session.directory).env("GOWORK", "off").env("GOFLAGS", "-mod=mod");
-        command.args(["get", "--"]).args(arguments);
-        session.run(command)?;
-        let mut graph = Self::load(session, &patterns, false)?;
-        let language = graph.roots.first().map(|&root| graph.packages[root].language());
-        graph.debug_defaults = language.map(|language| (language, Vec::new()));
-        Ok(graph)
+    /// Refuses a package that has only tests, unless it is merely among those of a wildcard.
+    pub fn require_sources(&self) -> Result<()> {
+        let mut named = self.roots.iter().map(|&id| &self.packages[id]);
+        match named.find(|it| it.is_named_exactly && it.go_files.is_empty() && it.errors.is_empty()) {
+            Some(package) => fail!("{} holds only tests", package.directory),
+            None => Ok(()),
+        }
     }
 
     /// `roots` and all that they import, each after its own imports.
@@ -104,27 +93,6 @@ impl Graph {
     }
 }
 
-/// Runs `work` on the modules around the current directory. If it needs a download or an edit of
-/// `go.mod`, has the go command see to that by running it with `go_arguments`, and tries once more.
-pub fn with_modules<T>(
-    session: &Session,
-    go_arguments: &[&str],
-    work: impl Fn(&Modules<'_>) -> Result<T>,
-) -> Result<T> {
-    let attempt = || work(&Modules::find(session)?);
-    let reason = match attempt() {
-        Err(Error::NeedsGo(reason)) => reason,
-        other => return other,
-    };
-    let mut command = session.go(go_arguments[0]);
-    command.args(&go_arguments[1..]).stdout(Stdio::null());
-    session.report(Event::Command(&crate::process::shell_line(&command)));
-    if !Tracked::spawn(&mut command)?.wait()?.success() {
-        return Err(Error::Message(reason));
-    }
-    attempt()
-}
-
 struct Loader<'a> {
     session: &'a Session,
     modules: &'a Modules<'a>,
@@ -144,6 +112,7 @@ impl<'a> Loader<'a> {
     }
 
     fn run(mut self, patterns: &[String], with_tests: bool) -> Result<Graph> {
+        self.modules.governing.iter().try_for_each(|it| godebug::check(self.session, &it.godebug))?;
         let mut roots = IndexSet::default();
         if patterns.iter().any(|argument| self.names_a_file(argument)) {
             roots.insert(self.add_named_files(patterns)?);
@@ -151,7 +120,12 @@ impl<'a> Loader<'a> {
             for text in
                 patterns.iter().map(String::as_str).chain(patterns.is_empty().then_some("."))
             {
-                roots.extend(self.add_pattern(text)?);
+                match self.add_pattern(text) {
+                    Ok(found) => roots.extend(found),
+                    // The other packages can still be tested.
+                    Err(error) if with_tests => _ = roots.insert(self.add_missing(text, error)),
+                    Err(error) => return Err(error),
+                }
             }
         }
         self.graph.roots = roots.into_iter().collect();
@@ -169,21 +143,47 @@ impl<'a> Loader<'a> {
             self.choose_instruments(&Vec::from_iter(variants), true)?;
         }
         self.warn_of_idle_patterns();
+        names::check_import_paths(&mut self.graph);
+        let is_decisive = |error: &&Error| match error {
+            Error::NeedsGo(_) => !self.modules.is_last_attempt,
+            other => matches!(other, Error::Unsupported(_)),
+        };
         let mut errors = self.graph.packages.as_slice().iter().flat_map(|package| &package.errors);
-        match errors.find(|error| matches!(error, Error::NeedsGo(_) | Error::Unsupported(_))) {
-            Some(error) => Err(error.clone()),
-            None => Ok(self.graph),
+        errors.find(is_decisive).cloned().map_or(Ok(()), Err)?;
+        let packages = self.accountable().into_iter().map(|id| &self.graph.packages[id]);
+        let mut needed = BTreeMap::new();
+        needed.extend(packages.filter_map(|it| it.module.as_deref()).map(|it| (&it.id.path, it)));
+        self.modules.check_tidy(needed.into_values())?;
+        Ok(self.graph)
+    }
+
+    /// The packages whose modules `go.mod` must list: from Go 1.17 those that are named and all
+    /// that the main module reaches, and before that just those that it imports itself.
+    fn accountable(&self) -> Vec<PackageId> {
+        let Graph { packages, roots, .. } = &self.graph;
+        let is_own = |&id: &PackageId| Pattern::Work.covers(&packages[id]);
+        let own: Vec<_> = packages.ids().filter(is_own).collect();
+        let imports = |id: PackageId| packages[id].imports.iter().map(|import| import.package);
+        if self.modules.language() < 17 {
+            return own.into_iter().flat_map(imports).collect();
         }
+        let of_files = roots.iter().filter(|&&id| packages[id].import_path == NAMED_FILES);
+        let named = roots.iter().copied().chain(of_files.flat_map(|&id| imports(id)));
+        named.chain(self.graph.dependencies(&own)).collect()
+    }
+
+    /// Stands for a pattern that could not be loaded.
+    fn add_missing(&mut self, text: &str, error: Error) -> PackageId {
+        let (import_path, errors) = (text.to_owned(), vec![error]);
+        self.graph.packages.push(Package { import_path, errors, ..Package::default() })
     }
 
     /// An import path may end in `.go` too, as `example.com/lib.go` does.
     fn names_a_file(&self, argument: &str) -> bool {
         let path = absolute(&self.session.directory, argument);
-        let has_host = argument
-            .split_once('/')
-            .is_some_and(|(first, _)| first.trim_matches('.').contains('.'));
+        let is_remote = argument.contains('/') && has_host(argument.trim_start_matches('.'));
         argument.ends_with(".go")
-            && (self.session.files.is_file(&path) || !has_host && !path.is_dir())
+            && (self.session.files.is_file(&path) || !is_remote && !path.is_dir())
     }
 
     fn add_pattern(&mut self, text: &str) -> Result<Vec<PackageId>> {
@@ -196,7 +196,8 @@ impl<'a> Loader<'a> {
         let mut found = Vec::new();
         for path in &paths {
             let id = self.by_path[path].clone()?;
-            let package = &self.graph.packages[id];
+            let package = &mut self.graph.packages[id];
+            package.is_named_exactly |= pattern.is_exact();
             let is_unwanted = !self.session.cgo_enabled && path == "runtime/cgo"
                 || package.name == "main" && path.starts_with("cmd/vendor/");
             if is_unwanted && !pattern.is_exact() {
@@ -254,7 +255,10 @@ impl<'a> Loader<'a> {
             fail!("the files must be in one directory, but {other} is not in {directory}");
         }
         let names: IndexSet<_> = paths.iter().filter_map(|path| path.file_name()).collect();
-        let names: Vec<_> = names.into_iter().map(str::to_owned).collect();
+        let names: Vec<_> = names.into_iter().filter(|it| is_source_name(it)).map(String::from).collect();
+        if names.is_empty() {
+            fail!("{} is left out of builds, as its name starts with _ or .", paths[0]);
+        }
         let files = scan(self.session, directory, Group::Named, &names)?;
         let (tests, sources) = files.into_iter().partition(|file| file.name.ends_with("_test.go"));
         self.named_tests = tests;
@@ -266,6 +270,7 @@ impl<'a> Loader<'a> {
             has_excluded_files: true,
             ..Package::default()
         };
+        names::check_files(&package, names.iter().map(String::as_str))?;
         package.set_go_files(self.session, sources, Group::Embedded);
         if package.go_files.is_empty() && self.named_tests.is_empty() {
             fail!("{} needs cgo, which is off", paths[0]);
@@ -277,6 +282,8 @@ impl<'a> Loader<'a> {
         let package = &mut self.graph.packages[id];
         if package.import_path == NAMED_FILES {
             return Ok(self.named_tests.clone());
+        } else if package.directory.as_str().is_empty() {
+            return Ok(Vec::new());
         }
         package.read_tests(self.session)
     }
@@ -312,21 +319,17 @@ impl<'a> Loader<'a> {
 
     fn read_package(&self, path: &str) -> Result<Package> {
         edges::check_import_path(path)?;
-        let mut package =
-            Package { import_path: path.to_owned(), home: path.to_owned(), ..Package::default() };
-        let standard = self.session.toolchain.source().join(path);
-        let is_own =
-            self.modules.main_modules().any(|module| below(path, &module.id.path).is_some());
-        let may_be_standard = path.split('/').next().is_some_and(|first| !first.contains('.'));
-        if may_be_standard && self.session.files.has_go_file(&standard) {
-            if let Some((_, own)) = is_own.then(|| self.modules.provider(path).ok()).flatten() {
-                fail!("both the standard library and {own} provide the package {path}");
-            }
-            (package.directory, package.in_distribution) = (standard, true);
-        } else {
-            let (module, directory) = self.modules.provider(path)?;
-            (package.directory, package.module) = (directory, Some(module));
-        }
+        let provider = self.modules.provider(path)?;
+        let mut tools = self.modules.main.iter().flat_map(|main| &main.manifest.tools);
+        let mut package = Package {
+            import_path: path.to_owned(),
+            home: path.to_owned(),
+            directory: provider.directory,
+            module: provider.module,
+            in_distribution: provider.in_distribution,
+            is_tool: tools.any(|tool| tool == path),
+            ..Package::default()
+        };
         package.read(self.session)?;
         Ok(package)
     }

@@ -8,9 +8,11 @@ use gannet_compile::CounterMode;
 use gannet_syntax::constraint::{evaluate, file_name_tags};
 
 use super::embed::Embedded;
+use super::names::check_files;
 use super::pattern::Pattern;
 use super::scan::{Group, Located, ScannedFile, scan};
 use crate::files::{EntryKind, below, join};
+use crate::godebug::{Setting, check_directives};
 use crate::modules::Module;
 use crate::{Context, Error, GO_RELEASE, PackageFlags, Result, Session};
 
@@ -92,6 +94,10 @@ pub struct Package {
     pub in_distribution: bool,
     /// It matches a pattern on the command line.
     pub is_named: bool,
+    /// A pattern without a wildcard names it.
+    pub(crate) is_named_exactly: bool,
+    /// A `tool` directive names it.
+    pub(crate) is_tool: bool,
     /// What it is made for.
     pub variant: Variant,
     /// The package for whose tests this copy was made.
@@ -114,7 +120,7 @@ pub struct Package {
     /// The text of its only file, if Gannet wrote that.
     pub(crate) generated: Option<String>,
     /// The `go:debug` settings of its program.
-    pub(crate) debug: Vec<(Location, String)>,
+    pub(crate) debug: Vec<Setting>,
 }
 
 impl Package {
@@ -134,19 +140,25 @@ impl Package {
 
     /// The test files of the directory.
     pub(crate) fn read_tests(&mut self, session: &Session) -> Result<Vec<Arc<ScannedFile>>> {
-        let files = scan(session, &self.directory, Group::Tests, &self.file_names(session, true)?)?;
+        let names = self.file_names(session, true)?;
+        let files = scan(session, &self.directory, Group::Tests, &names)?;
         Ok(self.satisfied(session, files))
     }
 
-    fn file_names(&self, session: &Session, tests: bool) -> Result<Vec<String>> {
-        let entries = session.files.list(&self.directory).cannot("read", &self.directory)?;
-        let wanted = entries.into_iter().filter(|(name, kind)| {
-            name.ends_with("_test.go") == tests
-                && is_source_name(name)
-                && file_name_tags(name).all(|tag| has_tag(session, tag))
+    fn file_names(&mut self, session: &Session, tests: bool) -> Result<Vec<String>> {
+        let mut entries = session.files.list(&self.directory).cannot("read", &self.directory)?;
+        entries.retain(|(name, kind)| {
+            is_source_name(name)
                 && (*kind == EntryKind::File || session.files.is_file(&self.directory.join(name)))
         });
-        Ok(wanted.map(|(name, _)| name).collect())
+        if !tests && !self.in_distribution {
+            self.errors.extend(check_files(self, entries.iter().map(|it| it.0.as_str())).err());
+        }
+        let wanted = entries.into_iter().map(|(name, _)| name).filter(|name| {
+            name.ends_with("_test.go") == tests
+                && file_name_tags(name).all(|tag| has_tag(session, tag))
+        });
+        Ok(wanted.collect())
     }
 
     fn satisfied(
@@ -198,6 +210,7 @@ impl Package {
         let settings = files.iter().flat_map(|file| file.debug.iter().map(move |it| (file, it)));
         self.debug =
             settings.map(|(file, it)| (self.location(file, it), it.text.clone())).collect();
+        self.errors.extend(check_directives(session, &self.debug).err());
         self.go_files = files;
         match Embedded::resolve(session, self, embedded) {
             Ok(embedded) => self.embedded = embedded,
@@ -222,12 +235,6 @@ impl Package {
             let path = self.directory.join(&file.name);
             self.errors
                 .push(Error::Message(format!("{path} needs cgo, but no Go file imports \"C\"")));
-        }
-        // The tools would take such a name for a flag or a response file.
-        let mut files = self.go_files.iter().chain(&self.other_files);
-        if let Some(file) = files.find(|file| file.name.starts_with(['-', '@'])) {
-            let path = self.directory.join(&file.name);
-            self.errors.push(Error::Message(format!("{path}: a name may not start with - or @")));
         }
     }
 
@@ -255,7 +262,7 @@ impl Package {
 
     /// Whether there is anything for the compiler to do.
     pub fn has_code(&self) -> bool {
-        let is_built_in = self.in_distribution && self.import_path == "unsafe";
+        let is_built_in = self.in_distribution && matches!(&*self.import_path, "unsafe" | "builtin");
         !(self.go_files.is_empty() || is_built_in)
     }
 
@@ -267,7 +274,8 @@ impl Package {
 
     /// Whether the user may well edit it: it is named, or is neither downloaded nor standard.
     pub fn is_editable(&self) -> bool {
-        self.is_named || self.module.as_ref().is_some_and(|module| module.sum.is_empty())
+        let is_downloaded = self.module.as_ref().is_some_and(|module| !module.sum.is_empty());
+        self.is_named || !(is_downloaded || self.in_distribution)
     }
 
     /// The files that it embeds.
@@ -304,7 +312,7 @@ impl Package {
     }
 
     pub(crate) fn language(&self) -> u32 {
-        self.module.as_ref().map_or(GO_RELEASE, |module| module.language)
+        self.module.as_ref().map_or(GO_RELEASE, |module| module.language())
     }
 
     /// What the executable records in place of its directory.

@@ -5,7 +5,7 @@ use regex_lite::Regex;
 
 use super::package::Package;
 use crate::files::{EntryKind, absolute, below, join};
-use crate::modules::{Module, ModuleVersion, Modules, is_directory_path};
+use crate::modules::{Module, Modules, is_directory_path};
 use crate::{Result, Session, fail};
 
 /// One argument that names packages.
@@ -60,6 +60,11 @@ fn mark_vendor(path: &str) -> String {
     format!("/{path}").replace("/vendor/", "/\0/")
 }
 
+/// An import path without doubled or final slashes, and with `.` and `..` resolved.
+pub fn clean(path: &str) -> String {
+    absolute("".into(), path).into_string()
+}
+
 impl Pattern {
     pub fn parse(text: &str, directory: &Utf8Path) -> Self {
         match text {
@@ -71,7 +76,7 @@ impl Pattern {
             _ if is_directory_path(text) => {
                 Self::Directory(Wildcard::new(absolute(directory, text).as_str()))
             }
-            _ => Self::ImportPath(Wildcard::new(text.trim_end_matches('/'))),
+            _ => Self::ImportPath(Wildcard::new(&clean(text))),
         }
     }
 
@@ -87,7 +92,7 @@ impl Pattern {
             Self::All => true,
             Self::Std => package.in_distribution && !is_command,
             Self::Cmd => package.in_distribution && is_command,
-            Self::Tool => package.is_named,
+            Self::Tool => package.is_tool,
             Self::Work => package.module.as_ref().is_some_and(|module| module.is_main()),
             Self::ImportPath(wildcard) => wildcard.matches(&package.import_path),
             Self::Directory(wildcard) => wildcard.matches(package.directory.as_str()),
@@ -129,26 +134,35 @@ pub fn import_path_of(
         fail!("there is no directory {directory}");
     }
     let within = |root: &Utf8Path| directory.strip_prefix(root).ok().map(Utf8Path::as_str);
-    let in_module = |module: &Module| {
-        let rest = within(&module.directory).filter(|_| modules.holds(module, directory))?;
-        Some(join(&module.id.path, rest))
+    let in_module = |path: &str, root: &Utf8Path| {
+        Some(join(path, within(root).filter(|_| modules.holds(root, directory))?))
     };
-    let vendored = modules.vendor.as_ref().and_then(|vendor| within(&vendor.directory));
-    let known = vendored.or_else(|| within(&session.toolchain.source())).map(str::to_owned);
-    if let Some(path) =
-        known.or_else(|| modules.main_modules().find_map(|module| in_module(module)))
-    {
+    let vendored = |root: &Utf8Path| within(root).filter(|rest| !rest.is_empty());
+    if let Some((vendor, path)) = modules.vendor.as_ref().and_then(|it| Some((it, vendored(&it.directory)?))) {
+        if vendor.module_of(path).is_none() && session.files.has_go_file(directory) {
+            fail!("{directory} is not in vendor/modules.txt; run `go mod vendor`");
+        }
+        return Ok(path.to_owned());
+    }
+    if let Some(path) = within(&session.toolchain.source()) {
+        return Ok(path.to_owned());
+    }
+    for module in modules.main_modules() {
+        let Some(path) = in_module(&module.id.path, &module.directory) else { continue };
+        if vendored(&module.directory.join("vendor")).is_some() {
+            fail!("{directory} is in a vendor directory, which this build does not use");
+        }
         return Ok(path);
     }
-    if modules.main.is_empty() {
-        fail!("there is no go.mod in {} or above it; run `go mod init`", session.directory);
+    if let Some(absence) = modules.absence() {
+        fail!("{absence}");
     }
-    let mut required = modules.versions().into_iter().flatten();
-    let found = required.find_map(|(path, version)| {
-        in_module(&*modules.open(&ModuleVersion::new(path, version)).ok()?)
-    });
-    match found {
+    let mut required = modules.required().into_iter().flatten();
+    match required.find_map(|id| in_module(&id.path, &modules.files_of(&id).ok()?.0)) {
         Some(path) => Ok(path),
+        None if modules.is_workspace => {
+            fail!("{directory} is in none of the modules that go.work uses; see `go work use`")
+        }
         None => fail!("{directory} is outside the main module and the modules that it requires"),
     }
 }
@@ -162,7 +176,8 @@ impl Walk<'_> {
     /// Adds each directory of Go files at or below `directory`, whose name is `path`.
     fn tree(&mut self, directory: &Utf8Path, path: &str, may_enter: &dyn Fn(&str) -> bool) {
         let entries = self.session.files.list(directory).unwrap_or_default();
-        if entries.iter().any(|(name, _)| name.ends_with(".go")) && path != "builtin" {
+        let is_go = |(name, kind): &(String, _)| name.ends_with(".go") && *kind != EntryKind::Directory;
+        if entries.iter().any(is_go) && path != "builtin" {
             self.found.push(path.to_owned());
         }
         for (name, _) in entries.iter().filter(|(_, kind)| *kind == EntryKind::Directory) {
@@ -194,10 +209,10 @@ impl Walk<'_> {
             self.module(module, &may_enter);
         }
         if let Some(vendor) = &modules.vendor {
-            self.found.extend(vendor.packages.keys().cloned());
+            self.found.extend(vendor.packages().cloned());
         } else {
-            for (path, version) in modules.versions()?.iter().filter(|(path, _)| may_enter(path)) {
-                self.module(&*modules.open(&ModuleVersion::new(path, version))?, &may_enter);
+            for id in modules.required()?.filter(|id| may_enter(&id.path)) {
+                self.module(&*modules.open(&id)?, &may_enter);
             }
         }
         self.found.retain(|path| wildcard.matches(path));

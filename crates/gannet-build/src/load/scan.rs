@@ -52,7 +52,8 @@ impl ScannedFile {
     pub fn of_source(name: &str, text: Vec<u8>) -> Self {
         let mut file = Self::of_data(name, &text);
         if !name.ends_with(".syso") {
-            file.constraint = find_constraint(&text);
+            // Where lines end in a lone carriage return, the compiler has the better message.
+            file.constraint = find_constraint(&text).filter(|(_, formula)| !formula.contains('\r'));
         }
         if name.ends_with(".go") {
             file.read_go_header(Source::new(Name::new(""), text));

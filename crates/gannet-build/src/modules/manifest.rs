@@ -1,10 +1,13 @@
-//! Reads `go.mod` and `go.work`, which share one syntax.
+//! What the directives of `go.mod` and `go.work` mean, and which of them each file may hold.
 
 use std::fmt;
 
 use camino::{Utf8Path, Utf8PathBuf};
+use gannet_base::{Location, Name};
 
-use super::version::{GoVersion, is_canonical};
+use super::names::{Series, is_directory_path, is_import_path};
+use super::syntax::{Directive, decode, directives, unquote};
+use super::version::{GoVersion, canonical, is_canonical};
 use crate::files::absolute;
 use crate::{Error, Result};
 
@@ -53,53 +56,57 @@ pub struct Replacement {
 pub struct Manifest {
     pub module: String,
     pub go: Option<GoVersion>,
-    pub toolchain: Option<GoVersion>,
-    pub godebug: Vec<(String, String)>,
+    pub toolchain: Option<String>,
+    /// Each `key=value`, and where it is written.
+    pub godebug: Vec<(Location, String)>,
     pub require: Vec<ModuleVersion>,
     pub exclude: Vec<ModuleVersion>,
     pub replace: Vec<Replacement>,
+    /// The first and last version of each range that is withdrawn.
+    pub retract: Vec<[String; 2]>,
     pub tools: Vec<String>,
     pub ignore: Vec<String>,
     pub uses: Vec<Utf8PathBuf>,
+    /// A module whose version is a query, such as a branch, that only the go command can answer.
+    pub query: Option<ModuleVersion>,
 }
 
-/// Whose file is being read.
+/// Whose file is being read. The user's own must be right in every line.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Role<'a> {
-    /// The user's own, whose relative paths start from this directory. Every line must be right.
+    /// The user's `go.mod`, whose relative paths start from this directory.
     Main(&'a Utf8Path),
-    /// A dependency's, in which only the module, its Go version and its requirements count.
+    /// The user's `go.work`, likewise.
+    Workspace(&'a Utf8Path),
+    /// A dependency's `go.mod`, in which most directives do not count.
     Dependency,
 }
 
+impl Role<'_> {
+    fn heeds(self, verb: &str) -> bool {
+        let verbs = match self {
+            Self::Main(_) => "module go toolchain godebug require exclude replace retract tool ignore",
+            Self::Workspace(_) => "go toolchain godebug use replace",
+            Self::Dependency => "module go require retract ignore",
+        };
+        verbs.split(' ').any(|known| known == verb)
+    }
+}
+
 impl Manifest {
-    pub fn parse(file: &Utf8Path, text: &str, role: Role<'_>) -> Result<Self> {
-        let mut manifest = Self::default();
-        let mut block: Option<(u32, String)> = None;
-        for (number, line) in (1..).zip(text.lines()) {
-            let error = |message: String| Error::at(file.as_str(), number, 0, message);
-            let words = split_line(line).ok_or_else(|| error("a quote is not closed".into()))?;
-            let (verb, arguments) = match (&block, &words[..]) {
-                (_, []) | (None, [_, "(", ")"]) => continue,
-                (Some(_), [")"]) => {
-                    block = None;
-                    continue;
-                }
-                (None, [verb, "("]) => {
-                    block = Some((number, (*verb).to_owned()));
-                    continue;
-                }
-                (Some((_, verb)), arguments) => (verb.as_str(), arguments),
-                (None, [verb, arguments @ ..]) => (*verb, arguments),
-            };
-            manifest.add(verb, arguments, role).map_err(error)?;
-        }
-        match block {
-            Some((line, verb)) => {
-                Err(Error::at(file.as_str(), line, 0, format!("this `{verb}` block is not closed")))
+    pub fn parse(file: &Utf8Path, bytes: &[u8], role: Role<'_>) -> Result<Self> {
+        let mut reader = Reader { manifest: Self::default(), file, role };
+        let text = decode(bytes);
+        let mut all = directives(file, &text)?;
+        // A retraction is about the module, which may be named below it.
+        all.sort_by_key(|directive| directive.verb == "retract");
+        for directive in &all {
+            match reader.add(directive) {
+                Err(_) if role == Role::Dependency && directive.verb == "retract" => {}
+                added => added.map_err(|why| Error::at(file.as_str(), directive.line, 0, why))?,
             }
-            None => Ok(manifest),
         }
+        Ok(reader.manifest)
     }
 
     pub fn language(&self) -> u32 {
@@ -110,88 +117,136 @@ impl Manifest {
     pub fn is_pruned(&self) -> bool {
         self.language() >= 17
     }
+}
 
-    fn add(&mut self, verb: &str, arguments: &[&str], role: Role<'_>) -> Result<(), String> {
-        match (verb, arguments, role) {
-            ("module", [path], _) => self.module = (*path).to_owned(),
-            ("go", [version], Role::Dependency) => self.go = GoVersion::parse(version),
-            ("go", [version], _) => {
-                let parsed = GoVersion::parse(version);
-                self.go = Some(parsed.ok_or(format!("`{version}` is not a Go version like 1.26"))?);
+struct Reader<'a> {
+    manifest: Manifest,
+    file: &'a Utf8Path,
+    role: Role<'a>,
+}
+
+impl Reader<'_> {
+    fn add(&mut self, directive: &Directive<'_>) -> Result<(), String> {
+        let &Directive { line, verb, ref words, is_in_block } = directive;
+        if !self.role.heeds(verb) {
+            return if self.role == Role::Dependency { Ok(()) } else { Err(self.stranger(verb)) };
+        }
+        let manifest = &mut self.manifest;
+        let is_repeated = match verb {
+            "module" => !manifest.module.is_empty(),
+            "go" => manifest.go.is_some(),
+            "toolchain" => manifest.toolchain.is_some(),
+            _ => false,
+        };
+        match (verb, &words[..], self.role) {
+            _ if is_repeated => return Err(format!("this is the second `{verb}` line")),
+            ("go" | "toolchain", ..) if is_in_block => return Err(usage(verb)),
+            ("module", [path], _) => manifest.module = unquote(path)?,
+            ("go", [version], role) => manifest.go = Some(go_version(version, role)?),
+            ("toolchain", &[name], _) if name == "default" || name.starts_with("go1.") => {
+                manifest.toolchain = Some(name.to_owned());
             }
-            ("require", [path, version], _) => self.require.push(ModuleVersion::new(path, version)),
-            ("ignore", [path], _) => self.ignore.push((*path).to_owned()),
-            (_, _, Role::Dependency) | ("retract", [_, ..], _) => {}
-            ("toolchain", [name], _) => {
-                self.toolchain = name.strip_prefix("go").and_then(GoVersion::parse);
+            ("godebug", &[setting], _) if setting.contains('=') && !setting.contains('"') => {
+                let location = Location { file: Name::new(self.file.as_str()), line, column: 0 };
+                manifest.godebug.push((location, setting.to_owned()));
             }
-            ("godebug", [setting], _) if setting.contains('=') => {
-                let pair = setting.split_once('=');
-                self.godebug.extend(pair.map(|(key, value)| (key.to_owned(), value.to_owned())));
+            ("require" | "exclude", [path, version], _) => {
+                let module = self.module_version(&unquote(path)?, version, true)?;
+                let Manifest { require, exclude, .. } = &mut self.manifest;
+                if verb == "require" { require } else { exclude }.push(module);
             }
-            ("exclude", [path, version], _) => self.exclude.push(ModuleVersion::new(path, version)),
-            ("replace", _, Role::Main(base)) => self.replace.push(replacement(arguments, base)?),
-            ("tool", [path], _) => self.tools.push((*path).to_owned()),
-            ("use", [path], Role::Main(base)) => self.uses.push(absolute(base, path)),
+            ("replace", _, Role::Main(base) | Role::Workspace(base)) => self.replace(words, base)?,
+            ("retract", &[low @ high] | &["[", low, ",", high, "]"], _) => {
+                let path = manifest.module.clone();
+                let [low, high] = [low, high].map(|end| self.module_version(&path, end, true));
+                self.manifest.retract.push([low?.version, high?.version]);
+            }
+            ("tool", [path], _) => match unquote(path)? {
+                path if is_import_path(&path) => manifest.tools.push(path),
+                path => return Err(format!("{path:?} is not a valid import path")),
+            },
+            ("ignore", [path], _) => manifest.ignore.push(unquote(path)?),
+            ("use", [path], Role::Workspace(base)) => {
+                manifest.uses.push(absolute(base, unquote(path)?));
+            }
             _ => return Err(usage(verb)),
         }
         Ok(())
     }
+
+    fn module_version(
+        &mut self,
+        path: &str,
+        version: &str,
+        must_fit: bool,
+    ) -> Result<ModuleVersion, String> {
+        let version = unquote(version)?;
+        if matches!(self.role, Role::Main(_)) && !is_canonical(&version) {
+            return Ok(self.manifest.query.insert(ModuleVersion::new(path, &version)).clone());
+        }
+        let full = canonical(&version).ok_or(format!("`{version}` is not a version like v1.2.3"))?;
+        match Series::of(path) {
+            None if must_fit => Err(format!("{path} does not end in a valid major version")),
+            Some(series) if must_fit && !series.admits(&full) => {
+                let wanted = series.major.unwrap_or("v0 or v1");
+                Err(format!("{path} cannot be at {full}: that path is for {wanted}"))
+            }
+            _ => Ok(ModuleVersion::new(path, &full)),
+        }
+    }
+
+    fn replace(&mut self, words: &[&str], base: &Utf8Path) -> Result<(), String> {
+        let (from, target, version) = match *words {
+            [path, "=>", to, ref rest @ ..] => (ModuleVersion::new(&unquote(path)?, ""), to, rest),
+            [path, version, "=>", to, ref rest @ ..] => {
+                (self.module_version(&unquote(path)?, version, true)?, to, rest)
+            }
+            _ => return Err(usage("replace")),
+        };
+        let target = unquote(target)?;
+        let (to, directory) = match (version, is_directory_path(&target)) {
+            _ if target.contains('\\') => return Err(format!("write {target} with forward slashes")),
+            ([], true) => (ModuleVersion::new(&target, ""), Some(absolute(base, &target))),
+            ([version], false) => {
+                let must_fit = matches!(self.role, Role::Main(_));
+                (self.module_version(&target, version, must_fit)?, None)
+            }
+            _ => return Err(usage("replace")),
+        };
+        self.manifest.replace.push(Replacement { from, to, directory });
+        Ok(())
+    }
+
+    fn stranger(&self, verb: &str) -> String {
+        match self.role {
+            _ if verb.starts_with("<<<<<<<") => "a merge conflict is not resolved here".into(),
+            Role::Workspace(_) => format!("go.work has no directive `{verb}`"),
+            _ => format!("go.mod has no directive `{verb}`"),
+        }
+    }
+}
+
+fn go_version(text: &str, role: Role<'_>) -> Result<GoVersion, String> {
+    // A published file cannot be mended, so its language version is taken from `v1.21-pre` too.
+    let salvaged = || {
+        let minor = text.trim_start_matches('v').strip_prefix("1.")?;
+        Some(GoVersion::language(minor.split(|c: char| !c.is_ascii_digit()).next()?.parse().ok()?))
+    };
+    let version = GoVersion::parse(text).or_else(|| salvaged().filter(|_| role == Role::Dependency));
+    version.ok_or(format!("`{text}` is not a Go version like 1.26"))
 }
 
 fn usage(verb: &str) -> String {
     let operands = match verb {
-        "module" | "tool" | "use" | "ignore" => "PATH",
-        "go" | "retract" => "VERSION",
-        "toolchain" => "NAME",
+        "go" => "VERSION",
+        "retract" => "VERSION`, or `retract [FIRST, LAST]",
+        "toolchain" => "go1.N.P",
         "godebug" => "KEY=VALUE",
         "require" | "exclude" => "MODULE VERSION",
         "replace" => "MODULE [VERSION] => MODULE VERSION`, or `... => ./DIRECTORY",
-        _ if verb.starts_with("<<<<<<<") => return "a merge conflict is not resolved here".into(),
-        _ => return format!("there is no directive `{verb}`"),
+        _ => "PATH",
     };
     format!("this should read `{verb} {operands}`")
-}
-
-/// Whether a word names a directory, as opposed to a module or package.
-pub fn is_directory_path(path: &str) -> bool {
-    matches!(path, "." | "..") || ["./", "../", "/"].iter().any(|start| path.starts_with(start))
-}
-
-pub fn replacement(words: &[&str], base: &Utf8Path) -> Result<Replacement, String> {
-    let (from, to) = match words {
-        [path, "=>", to @ ..] => (ModuleVersion::new(path, ""), to),
-        [path, version, "=>", to @ ..] => (ModuleVersion::new(path, version), to),
-        _ => return Err(usage("replace")),
-    };
-    let (to, directory) = match to {
-        [path] if is_directory_path(path) => {
-            (ModuleVersion::new(path, ""), Some(absolute(base, path)))
-        }
-        [path, version] if is_canonical(version) => (ModuleVersion::new(path, version), None),
-        _ => return Err(usage("replace")),
-    };
-    Ok(Replacement { from, to, directory })
-}
-
-/// The words of a line, without quotes and without its comment.
-fn split_line(line: &str) -> Option<Vec<&str>> {
-    let mut words = Vec::new();
-    let mut rest = line.trim_start();
-    while let Some(first) = rest.chars().next().filter(|_| !rest.starts_with("//")) {
-        let (word, after) = match first {
-            '"' | '`' => rest[1..].split_once(first)?,
-            '(' | ')' => rest.split_at(1),
-            _ => {
-                let end = rest.find(|c: char| c.is_whitespace() || c == '(' || c == ')');
-                let word = &rest[..end.unwrap_or(rest.len())];
-                rest.split_at(word.find("//").unwrap_or(word.len()))
-            }
-        };
-        words.push(word);
-        rest = after.trim_start();
-    }
-    Some(words)
 }
 
 #[cfg(test)]
@@ -199,7 +254,7 @@ mod tests {
     use super::*;
 
     fn parse(text: &str) -> Result<Manifest> {
-        Manifest::parse("/m/go.mod".into(), text, Role::Main("/m".into()))
+        Manifest::parse("/m/go.mod".into(), text.as_bytes(), Role::Main("/m".into()))
     }
 
     #[test]
@@ -210,6 +265,14 @@ mod tests {
         assert_eq!((manifest.module.as_str(), manifest.language()), ("a.b/c", 21));
         assert_eq!(manifest.require, [ModuleVersion::new("x.y/z", "v1.0.0")]);
         assert_eq!(manifest.replace[0].directory.as_deref(), Some("/my z".into()));
+    }
+
+    #[test]
+    fn a_dependency_is_read_leniently() {
+        let text = b"module a.b/c\ngo v1.21-pre\nnew thing\nretract what\nrequire x.y/z v1.2\n";
+        let manifest = Manifest::parse("go.mod".into(), text, Role::Dependency).unwrap();
+        assert_eq!(manifest.language(), 21);
+        assert_eq!(manifest.require, [ModuleVersion::new("x.y/z", "v1.2.0")]);
     }
 
     #[test]

@@ -1,30 +1,43 @@
-//! The modules of a build, and which of them provides each import path.
+//! The modules of a build.
 //!
 //! Downloads and edits of `go.mod` stay with the go command: where one is needed, the answer is
 //! [`Error::NeedsGo`]. A tidy module at Go 1.17 or later lists the version of everything that it
 //! uses, so the requirement graph is read only when that list does not settle a question.
 
 mod manifest;
+mod names;
+mod provider;
+mod replacements;
 mod selection;
 mod store;
+mod syntax;
+mod tidy;
 mod vendor;
 mod version;
+mod workspace;
 
 use std::collections::BTreeMap;
+use std::fmt::Display;
+use std::process::Stdio;
 use std::sync::{Arc, Mutex, OnceLock};
 
-use camino::{Utf8Path, Utf8PathBuf};
+use camino::Utf8PathBuf;
 use rustc_hash::FxHashMap;
 
-use self::manifest::{Manifest, Replacement, Role};
-pub use self::manifest::{ModuleVersion, is_directory_path};
+pub use self::manifest::ModuleVersion;
+use self::manifest::{DEFAULT_LANGUAGE, Replacement};
+pub(crate) use self::manifest::{Manifest, Role};
+pub(crate) use self::names::{Series, is_directory_path, is_file_name, is_import_path};
+pub(crate) use self::provider::has_host;
+use self::replacements::Replacements;
 pub use self::selection::Selection;
 use self::store::Store;
+pub(crate) use self::syntax::decode;
 use self::vendor::Vendor;
-pub use self::version::{GoVersion, compare_versions, is_canonical, split_version};
-use crate::files::{absolute, below, relative};
-use crate::process::lock;
-use crate::{Error, GO_RELEASE, ModuleMode, Result, Session, fail};
+pub(crate) use self::version::{GoVersion, canonical, compare_versions, split_version};
+pub(crate) use self::workspace::Root;
+use crate::process::{Tracked, lock, shell_line};
+use crate::{Error, Event, GO_RELEASE, Result, Session, fail};
 
 /// A module whose files are at hand.
 #[derive(Debug)]
@@ -35,12 +48,12 @@ pub struct Module {
     pub replacement: Option<ModuleVersion>,
     /// Where its files are.
     pub directory: Utf8PathBuf,
-    /// The `N` of its language version, `go1.N`.
-    pub language: u32,
     /// The checksum of its files, if they were downloaded.
     pub sum: String,
     /// The directories that patterns skip.
     pub ignored: Vec<String>,
+    go: Option<GoVersion>,
+    required: Vec<ModuleVersion>,
 }
 
 /// A module that the user is working on.
@@ -58,139 +71,76 @@ pub struct Modules<'a> {
     /// The files from which all this was read.
     pub(crate) sources: Vec<Utf8PathBuf>,
     pub(crate) vendor: Option<Vendor>,
-    is_workspace: bool,
-    /// In order of precedence.
-    replacements: Vec<Replacement>,
-    /// The versions that the main module lists, if it lists all that it uses.
-    listed: Option<BTreeMap<String, String>>,
+    pub(crate) is_workspace: bool,
+    /// The go command has been run, so what is still missing will stay so.
+    pub(crate) is_last_attempt: bool,
+    /// The go command has accepted these files as they are.
+    is_approved: bool,
+    replacements: Replacements,
+    /// The versions that the main module lists. A workspace has no such list.
+    listed: BTreeMap<String, String>,
     store: Store,
     selection: OnceLock<Result<Selection>>,
-    opened: Mutex<FxHashMap<ModuleVersion, Result<Arc<Module>>>>,
+    files: Memo<(Utf8PathBuf, String)>,
+    opened: Memo<Arc<Module>>,
 }
 
-impl<'a> Modules<'a> {
-    /// Reads the workspace or module around the current directory, if there is one.
-    pub fn find(session: &'a Session) -> Result<Self> {
-        let mut modules = Self {
-            session,
-            main: Vec::new(),
-            governing: None,
-            sources: Vec::new(),
-            vendor: None,
-            is_workspace: false,
-            replacements: Vec::new(),
-            listed: None,
-            store: Store::new(session.environment.module_cache()),
-            selection: OnceLock::new(),
-            opened: Mutex::default(),
-        };
-        // The distribution's own modules are resolved by their place in it.
-        if session.directory.starts_with(session.toolchain.source()) {
-            return Ok(modules);
-        }
-        let work = match session.environment.get("GOWORK").filter(|value| value != "auto") {
-            Some(value) if value == "off" => None,
-            Some(path) => Some(absolute(&session.directory, path)),
-            None => modules.enclosing("go.work"),
-        };
-        if let Some(file) = work {
-            modules.read_workspace(&file)?;
-        } else if let Some(file) = modules.enclosing("go.mod") {
-            modules.read_single_module(&file)?;
-        }
-        Ok(modules)
-    }
+type Memo<T> = Mutex<FxHashMap<ModuleVersion, Result<T>>>;
 
-    fn enclosing(&self, name: &str) -> Option<Utf8PathBuf> {
-        // A stray file in the temporary directory must not capture everything below it.
-        let temporary = std::env::temp_dir();
-        let directories = self.session.directory.ancestors().filter(|path| *path != temporary);
-        directories.map(|path| path.join(name)).find(|path| self.session.files.is_file(path))
+fn remembered<T: Clone>(memo: &Memo<T>, id: &ModuleVersion, work: impl Fn() -> Result<T>) -> Result<T> {
+    if let Some(known) = lock(memo).get(id) {
+        return known.clone();
     }
+    let result = work();
+    lock(memo).entry(id.clone()).or_insert(result).clone()
+}
 
-    fn read_workspace(&mut self, file: &Utf8Path) -> Result<()> {
-        let root = file.parent().unwrap_or(file);
-        let work = self.read_own(file, root, &format!("{file}.sum"))?;
-        self.is_workspace = true;
-        for directory in &work.uses {
-            self.add_main(&directory.join("go.mod"), directory)?;
-        }
-        for rule in self.replacements.iter_mut().filter(|rule| !rule.to.path.starts_with('/')) {
-            rule.directory.iter().for_each(|directory| rule.to.path = relative(root, directory));
-        }
-        self.govern(work, root)
+/// Runs `work` on the modules around the current directory. If it needs a download or an edit of
+/// `go.mod`, has the go command see to that by running it with `go_arguments`, and tries once more.
+pub fn with_modules<T>(
+    session: &Session,
+    go_arguments: &[&str],
+    work: impl Fn(&Modules<'_>) -> Result<T>,
+) -> Result<T> {
+    match work_on(session, None, &work) {
+        Err(Error::NeedsGo(_)) => {}
+        other => return other,
     }
+    let mut command = session.go(go_arguments[0]);
+    command.arg("-buildvcs=false").args(session.settings.race.then_some("-race"));
+    command.args(&go_arguments[1..]).stdout(Stdio::null());
+    session.report(Event::Command(&shell_line(&command)));
+    // If it fails over one package, it has still fetched what the others need.
+    work_on(session, Some(Tracked::spawn(&mut command)?.wait()?.success()), &work)
+}
 
-    fn read_single_module(&mut self, file: &Utf8Path) -> Result<()> {
-        let root = file.parent().unwrap_or(file);
-        let other = self.session.settings.module_file.as_ref();
-        let other = other.map(|path| absolute(&self.session.directory, path));
-        self.add_main(other.as_deref().unwrap_or(file), root)?;
-        let manifest = self.main[0].manifest.clone();
-        let required = manifest.require.iter().filter(|module| !self.is_excluded(module));
-        let listed: BTreeMap<_, _> =
-            required.map(|m| (m.path.clone(), m.version.clone())).collect();
-        let is_complete = manifest.is_pruned() && listed.len() == manifest.require.len();
-        self.listed = is_complete.then_some(listed);
-        self.govern(manifest, root)
-    }
+/// `go_succeeded` says how the go command fared, if it has been run.
+fn work_on<T>(
+    session: &Session,
+    go_succeeded: Option<bool>,
+    work: impl Fn(&Modules<'_>) -> Result<T>,
+) -> Result<T> {
+    let mut modules = Modules {
+        session,
+        main: Vec::new(),
+        governing: None,
+        sources: Vec::new(),
+        vendor: None,
+        is_workspace: false,
+        is_last_attempt: go_succeeded.is_some(),
+        is_approved: go_succeeded == Some(true),
+        replacements: Replacements::default(),
+        listed: BTreeMap::new(),
+        store: Store::new(session.environment.module_cache()),
+        selection: OnceLock::new(),
+        files: Memo::default(),
+        opened: Memo::default(),
+    };
+    modules.read_root()?;
+    work(&modules)
+}
 
-    fn add_main(&mut self, file: &Utf8Path, directory: &Utf8Path) -> Result<()> {
-        let manifest = self.read_own(file, directory, file.with_extension("sum").as_str())?;
-        if manifest.module.is_empty() {
-            fail!("{file} does not name its module; add a line like `module example.com/name`");
-        }
-        let id = ModuleVersion::new(&manifest.module, "");
-        let module = Arc::new(Module::new(id, directory.to_owned(), &manifest));
-        self.main.push(MainModule { module, manifest });
-        Ok(())
-    }
-
-    /// Reads one of the user's own files, and the checksums beside it.
-    fn read_own(&mut self, file: &Utf8Path, directory: &Utf8Path, sums: &str) -> Result<Manifest> {
-        let files = &self.session.files;
-        self.sources.extend([file.to_owned(), sums.into()]);
-        let manifest = Manifest::parse(file, &files.read_text(file)?, Role::Main(directory))?;
-        self.check_release(manifest.go, file.as_str())?;
-        self.store.add_sums(&files.read_text(sums.into()).unwrap_or_default());
-        // Within a file the last directive wins; between files, the workspace's.
-        self.replacements.extend(manifest.replace.iter().rev().cloned());
-        Ok(manifest)
-    }
-
-    fn check_release(&self, needed: Option<GoVersion>, who: &str) -> Result<()> {
-        let installed = &self.session.toolchain.version;
-        if needed > GoVersion::parse(&installed[2..]) {
-            return Err(Error::Unsupported(format!("{who} needs a later Go than {installed}")));
-        }
-        Ok(())
-    }
-
-    fn govern(&mut self, manifest: Manifest, root: &Utf8Path) -> Result<()> {
-        let (environment, files) = (&self.session.environment, &self.session.files);
-        let may_switch = environment.get("GOTOOLCHAIN").is_some_and(|value| value != "local");
-        if may_switch && manifest.toolchain.is_some_and(|wanted| wanted.minor > GO_RELEASE) {
-            let reason = format!("{root} asks for a later toolchain than Go 1.{GO_RELEASE}");
-            return Err(Error::Unsupported(reason));
-        }
-        let directory = root.join("vendor");
-        let is_vendored = match self.session.settings.module_mode {
-            Some(mode) => mode == ModuleMode::Vendor,
-            None if manifest.go.is_none_or(|go| go.minor < 14) || !directory.is_dir() => false,
-            None => {
-                let text = files.read_text(&directory.join("modules.txt")).unwrap_or_default();
-                text.starts_with("## workspace") == self.is_workspace
-            }
-        };
-        self.governing = Some(manifest);
-        if is_vendored {
-            let vendor = Vendor::read(files, directory);
-            vendor.check(self)?;
-            self.vendor = Some(vendor);
-        }
-        Ok(())
-    }
-
+impl Modules<'_> {
     /// The main modules.
     pub fn main_modules(&self) -> impl Iterator<Item = &Arc<Module>> {
         self.main.iter().map(|main| &main.module)
@@ -200,174 +150,104 @@ impl<'a> Modules<'a> {
         self.main_modules().find(|module| module.id.path == path)
     }
 
+    /// The `N` of the `go 1.N` that governs the build.
+    pub(crate) fn language(&self) -> u32 {
+        self.governing.as_ref().map_or(GO_RELEASE, Manifest::language)
+    }
+
+    fn check_release(&self, needed: Option<GoVersion>, who: impl Display) -> Result<()> {
+        let installed = &self.session.toolchain;
+        if needed > Some(installed.release()) {
+            let installed = &installed.version;
+            return Err(Error::Unsupported(format!("{who} needs a later Go than {installed}")));
+        }
+        Ok(())
+    }
+
     fn is_excluded(&self, module: &ModuleVersion) -> bool {
         self.main.iter().any(|main| main.manifest.exclude.contains(module))
     }
 
-    fn replacement(&self, module: &ModuleVersion) -> Option<&Replacement> {
-        let with_version = |version: &str| {
-            let mut all = self.replacements.iter();
-            all.find(|rule| rule.from.path == module.path && rule.from.version == version)
-        };
-        with_version(&module.version).or_else(|| with_version(""))
+    fn replacement(&self, module: &ModuleVersion) -> Result<Option<&Replacement>> {
+        if module.version.is_empty() && self.main_module(&module.path).is_some() {
+            return Ok(None);
+        }
+        self.replacements.find(module)
     }
 
     /// What stands in for a module, as the `replace` directive writes it.
-    pub fn replacement_of(&self, module: &ModuleVersion) -> Option<&ModuleVersion> {
-        self.replacement(module).map(|rule| &rule.to)
+    pub fn replacement_of(&self, module: &ModuleVersion) -> Result<Option<&ModuleVersion>> {
+        Ok(self.replacement(module)?.map(|rule| &rule.to))
     }
 
     fn manifest_of(&self, module: &ModuleVersion) -> Result<Manifest> {
-        let manifest = match self.replacement(module) {
-            Some(Replacement { directory: Some(directory), .. }) => {
-                let file = directory.join("go.mod");
-                Manifest::parse(&file, &self.session.files.read_text(&file)?, Role::Dependency)?
+        let rule = self.replacement(module)?;
+        let manifest = if let Some(directory) = rule.and_then(|rule| rule.directory.as_ref()) {
+            let file = directory.join("go.mod");
+            Manifest::parse(&file, &self.session.files.read(&file)?, Role::Dependency)?
+        } else {
+            let source = rule.map_or(module, |rule| &rule.to);
+            let manifest = self.store.manifest(source)?;
+            if ![&module.path, &source.path].contains(&&manifest.module) {
+                fail!("{source} says that it is the module {:?}", manifest.module);
             }
-            Some(rule) => self.store.manifest(&rule.to)?,
-            None => self.store.manifest(module)?,
+            manifest
         };
-        self.check_release(manifest.go, &module.to_string())?;
+        self.check_release(manifest.go, module)?;
         Ok(manifest)
     }
 
     /// The requirement graph, and the version chosen for each module.
-    pub fn selection(&self) -> Result<&Selection> {
+    fn selection(&self) -> Result<&Selection> {
         if self.vendor.is_some() {
-            fail!("the vendor directory does not hold the module graph; use -mod=mod");
+            fail!("the vendor directory does not hold the module graph; use -mod=readonly");
         }
-        let selection = self.selection.get_or_init(|| {
-            let selection = selection::select(self)?;
-            for required in self.main.iter().flat_map(|main| &main.manifest.require) {
-                let chosen = selection.versions.get(&required.path).unwrap_or(&required.version);
-                if !self.is_workspace && (*chosen != required.version || self.is_excluded(required))
-                {
-                    return Err(untidy(&format!("it lists {required}, which is not selected")));
+        self.selection.get_or_init(|| selection::select(self)).as_ref().map_err(Error::clone)
+    }
+
+    /// The directory of a required module, which must have been downloaded, and its checksum.
+    pub(crate) fn files_of(&self, id: &ModuleVersion) -> Result<(Utf8PathBuf, String)> {
+        remembered(&self.files, id, || match self.replacement(id)? {
+            Some(Replacement { directory: Some(directory), .. }) => {
+                if !self.session.files.is_directory(directory) {
+                    fail!("{id} is replaced by {directory}, but there is no such directory");
                 }
+                Ok((directory.clone(), String::new()))
             }
-            Ok(selection)
-        });
-        selection.as_ref().map_err(Error::clone)
+            rule => self.store.files(rule.map_or(id, |rule| &rule.to)),
+        })
     }
 
-    /// The versions among which to look for packages.
-    pub(crate) fn versions(&self) -> Result<&BTreeMap<String, String>> {
-        self.listed.as_ref().map_or_else(|| Ok(&self.selection()?.versions), Ok)
-    }
-
-    /// A required module with its files, which must have been downloaded.
+    /// A required module with its files and its `go.mod`.
     pub(crate) fn open(&self, id: &ModuleVersion) -> Result<Arc<Module>> {
-        if let Some(known) = lock(&self.opened).get(id) {
-            return known.clone();
-        }
-        let opened = self.open_afresh(id).map(Arc::new);
-        lock(&self.opened).entry(id.clone()).or_insert(opened).clone()
+        remembered(&self.opened, id, || {
+            let ((directory, sum), replacement) = (self.files_of(id)?, self.replacement_of(id)?);
+            let module = Module::new(id.clone(), directory, &self.manifest_of(id)?);
+            Ok(Arc::new(Module { replacement: replacement.cloned(), sum, ..module }))
+        })
     }
 
-    fn open_afresh(&self, id: &ModuleVersion) -> Result<Module> {
-        let rule = self.replacement(id);
-        let (directory, sum) = match rule.and_then(|rule| rule.directory.clone()) {
-            Some(directory) => (directory, String::new()),
-            None => self.store.files(rule.map_or(id, |rule| &rule.to))?,
-        };
-        let manifest = self.manifest_of(id)?;
-        for required in manifest.require.iter().filter(|module| !self.is_excluded(module)) {
-            let listed = self.listed.as_ref().and_then(|listed| listed.get(&required.path));
-            if listed.is_some_and(|listed| compare_versions(listed, &required.version).is_lt()) {
-                return Err(untidy(&format!("{id} needs the later {required}")));
-            }
-        }
-        let replacement = rule.map(|rule| rule.to.clone());
-        Ok(Module { replacement, sum, ..Module::new(id.clone(), directory, &manifest) })
-    }
-
-    /// The one module that has a package at `path`, and the package's directory.
-    pub(crate) fn provider(&self, path: &str) -> Result<(Arc<Module>, Utf8PathBuf)> {
-        let own = self.main_modules().filter_map(|module| self.package_in(module, path));
-        let mut found: Vec<_> = own.collect();
-        if let Some(vendor) = &self.vendor {
-            let module = vendor.packages.get(path).map(|&index| Arc::clone(&vendor.modules[index]));
-            found.extend(module.map(|module| (module, vendor.directory.join(path))));
-        } else {
-            self.add_providers(self.versions()?, path, &mut found)?;
-            // What only the tests of a dependency import need not be listed.
-            if found.is_empty() && self.listed.is_some() {
-                self.add_providers(&self.selection()?.versions, path, &mut found)?;
-            }
-        }
-        match &found[..] {
-            [] => Err(self.no_provider(path)),
-            [_] => Ok(found.remove(0)),
-            [(_, first), (_, second), ..] => {
-                fail!("two modules provide the package {path}\n\t{first}\n\t{second}")
-            }
-        }
-    }
-
-    fn add_providers(
-        &self,
-        versions: &BTreeMap<String, String>,
-        path: &str,
-        found: &mut Vec<(Arc<Module>, Utf8PathBuf)>,
-    ) -> Result<()> {
-        let mut unvouched = None;
-        for prefix in Utf8Path::new(path).ancestors().map(Utf8Path::as_str) {
-            let Some(version) = versions.get(prefix) else { continue };
-            let id = ModuleVersion::new(prefix, version);
-            match self.open(&id) {
-                Ok(module) => found.extend(self.package_in(&module, path)),
-                // Tidying drops the checksum of a module that provides nothing that is imported.
-                Err(error) if !self.store.lists(&id) => unvouched = Some(error),
-                Err(error) => return Err(error),
-            }
-        }
-        unvouched.filter(|_| found.is_empty()).map_or(Ok(()), Err)
-    }
-
-    fn package_in(&self, module: &Arc<Module>, path: &str) -> Option<(Arc<Module>, Utf8PathBuf)> {
-        let directory = absolute(&module.directory, below(path, &module.id.path)?);
-        let is_here = self.session.files.has_go_file(&directory) && self.holds(module, &directory);
-        is_here.then(|| (Arc::clone(module), directory))
-    }
-
-    /// Whether a directory lies in a module, and not in another one nested within it.
-    pub(crate) fn holds(&self, module: &Module, directory: &Utf8Path) -> bool {
-        let mut between = directory.ancestors().take_while(|path| *path != module.directory);
-        directory.starts_with(&module.directory)
-            && !between.any(|path| self.session.files.is_file(&path.join("go.mod")))
-    }
-
-    fn no_provider(&self, path: &str) -> Error {
-        let is_dotted = path.split('/').next().is_some_and(|first| first.contains('.'));
-        let own = self.main_modules().find(|module| below(path, &module.id.path).is_some());
-        let advice = match own {
-            Some(module) => {
-                format!("the module in {} has no such directory of Go files", module.directory)
-            }
-            None if !is_dotted => "it is not in the standard library".to_owned(),
-            None if self.main.is_empty() => "there is no go.mod here; run `go mod init`".to_owned(),
-            None if self.vendor.is_some() => "it is not vendored; run `go mod vendor`".to_owned(),
-            None => format!("no required module has it; run `go get {path}`"),
-        };
-        let message = format!("cannot find the package {path}: {advice}");
-        match self.session.settings.module_mode {
-            Some(ModuleMode::Update) => Error::NeedsGo(message),
-            _ => Error::Message(message),
-        }
+    /// The modules among which a pattern looks for packages: at least those that `go.mod` lists.
+    pub(crate) fn required(&self) -> Result<impl Iterator<Item = ModuleVersion>> {
+        let is_complete = !self.is_workspace && self.governing.iter().all(Manifest::is_pruned);
+        let versions = if is_complete { &self.listed } else { &self.selection()?.versions };
+        Ok(versions.iter().map(|(path, version)| ModuleVersion::new(path, version)))
     }
 }
 
 impl Module {
     fn new(id: ModuleVersion, directory: Utf8PathBuf, manifest: &Manifest) -> Self {
-        let (language, ignored) = (manifest.language(), manifest.ignore.clone());
-        Self { id, replacement: None, directory, language, sum: String::new(), ignored }
+        let (go, ignored, required) = (manifest.go, manifest.ignore.clone(), manifest.require.clone());
+        Self { id, replacement: None, directory, sum: String::new(), ignored, go, required }
+    }
+
+    /// The `N` of its language version, `go1.N`.
+    pub fn language(&self) -> u32 {
+        self.go.map_or(DEFAULT_LANGUAGE, |version| version.minor)
     }
 
     /// Whether it is a main module.
     pub fn is_main(&self) -> bool {
         self.id.version.is_empty()
     }
-}
-
-fn untidy(detail: &str) -> Error {
-    Error::NeedsGo(format!("go.mod is out of date: {detail}; run `go mod tidy`"))
 }

@@ -10,7 +10,7 @@ use rustc_hash::FxHashSet;
 
 use super::Modules;
 use super::manifest::{Manifest, ModuleVersion};
-use super::version::compare_versions;
+use super::version::{GoVersion, compare_versions};
 use crate::Result;
 
 /// The requirement graph and its outcome.
@@ -20,6 +20,8 @@ pub struct Selection {
     pub edges: Vec<(ModuleVersion, ModuleVersion)>,
     /// The chosen version of each module, other than the main ones.
     pub versions: BTreeMap<String, String>,
+    /// The latest `go` line of the modules that were read.
+    pub(super) go: Option<GoVersion>,
 }
 
 /// How far below a module the graph is followed.
@@ -57,6 +59,7 @@ pub fn select(modules: &Modules<'_>) -> Result<Selection> {
     while !walk.pending.is_empty() {
         while let Some((module, depth)) = walk.pending.pop() {
             let manifest = modules.manifest_of(&module)?;
+            walk.selection.go = walk.selection.go.max(manifest.go);
             walk.add_edges(&module, &manifest, depth);
         }
         if modules.is_workspace {

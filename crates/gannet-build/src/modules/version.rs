@@ -1,6 +1,10 @@
 //! The order of module versions and of Go releases.
 
 use std::cmp::Ordering;
+use std::fmt;
+
+/// What may follow the language version, from the earliest to the latest.
+const STAGES: [&str; 4] = ["alpha", "beta", "rc", "."];
 
 /// A Go release or language version, as `go.mod` writes it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -15,17 +19,60 @@ pub struct GoVersion {
 impl GoVersion {
     /// Reads `1.21`, `1.21rc1` or `1.21.3`.
     pub fn parse(text: &str) -> Option<Self> {
-        let (major, rest) = text.split_once('.').unwrap_or((text, "0"));
+        let (major, rest) = text.split_once('.')?;
         let (minor, rest) = split_digits(rest);
-        let minor = if major.parse::<u32>().ok()? > 1 { u32::MAX } else { minor.parse().ok()? };
+        let minor = match (number(major)?, number(minor)?) {
+            (0, _) => return None,
+            (1, minor) => minor,
+            _ => u32::MAX,
+        };
         if rest.is_empty() {
-            return Some(Self { minor, stage: 0, number: 0 });
+            return Some(Self::language(minor));
         }
-        let mut stages = (1..).zip(["beta", "rc", "."]);
+        let mut stages = (1..).zip(STAGES);
         let (stage, rest) =
             stages.find_map(|(stage, mark)| Some((stage, rest.strip_prefix(mark)?)))?;
-        Some(Self { minor, stage, number: split_digits(rest).0.parse().ok()? })
+        Some(Self { minor, stage, number: number(rest)? })
     }
+
+    /// Reads the name of a toolchain, such as `go1.21.3` or `go1.21.3-custom`.
+    pub fn of_toolchain(name: &str) -> Option<Self> {
+        let name = name.strip_prefix("go").filter(|name| !name.contains(['/', '\\']))?;
+        Self::parse(name.split('-').next()?)
+    }
+
+    /// The language version `1.minor`.
+    pub const fn language(minor: u32) -> Self {
+        Self { minor, stage: 0, number: 0 }
+    }
+
+    /// Whether older toolchains and importers must yield to it. Before Go 1.21 it was only advice.
+    pub fn is_binding(self) -> bool {
+        self.minor >= 21
+    }
+
+    /// The name of the first toolchain that satisfies it.
+    pub fn toolchain(self) -> String {
+        format!("go{self}{}", if self.stage == 0 && self.is_binding() { ".0" } else { "" })
+    }
+}
+
+impl fmt::Display for GoVersion {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "1.{}", self.minor)?;
+        match self.stage {
+            0 => Ok(()),
+            stage => write!(f, "{}{}", STAGES[usize::from(stage) - 1], self.number),
+        }
+    }
+}
+
+fn number(digits: &str) -> Option<u32> {
+    is_plain_number(digits).then(|| digits.parse().unwrap_or(u32::MAX))
+}
+
+fn is_plain_number(text: &str) -> bool {
+    text == "0" || text.starts_with(|c| ('1'..='9').contains(&c)) && split_digits(text).1.is_empty()
 }
 
 fn split_digits(text: &str) -> (&str, &str) {
@@ -53,12 +100,29 @@ pub fn split_version(version: &str) -> (&str, Option<&str>) {
     version.split_once('-').map_or((version, None), |(core, pre)| (core, Some(pre)))
 }
 
-/// Whether a version has the full form `vMAJOR.MINOR.PATCH`, as opposed to being a query.
+/// A semantic version in the form `vMAJOR.MINOR.PATCH`, with no metadata but `+incompatible`.
+pub fn canonical(version: &str) -> Option<String> {
+    let (rest, metadata) = version.strip_prefix('v')?.split_once('+').unzip();
+    let rest = rest.unwrap_or(&version[1..]);
+    let (core, pre) = rest.split_once('-').map_or((rest, None), |(core, pre)| (core, Some(pre)));
+    let is_word =
+        |word: &str| !word.is_empty() && word.chars().all(|c| c.is_ascii_alphanumeric() || c == '-');
+    let is_unpadded = |word: &str| is_plain_number(word) || !split_digits(word).1.is_empty();
+    let padding = match core.split('.').count() {
+        3 => "",
+        count @ (1 | 2) if pre.or(metadata).is_none() => &".0.0"[2 * (count - 1)..],
+        _ => return None,
+    };
+    let is_valid = core.split('.').all(is_plain_number)
+        && pre.is_none_or(|pre| pre.split('.').all(|word| is_word(word) && is_unpadded(word)))
+        && metadata.is_none_or(|metadata| metadata.split('.').all(is_word));
+    let kept = if metadata == Some("incompatible") { "+incompatible" } else { "" };
+    is_valid.then(|| format!("v{rest}{padding}{kept}"))
+}
+
+/// Whether a version is exact, as opposed to being a query.
 pub fn is_canonical(version: &str) -> bool {
-    let numbers: Vec<_> = parts(split_version(version).0).collect();
-    version.starts_with('v')
-        && matches!(numbers[..], [Part::Number(..), Part::Number(..), Part::Number(..)])
-        && version.bytes().all(|byte| byte.is_ascii_alphanumeric() || b".-+".contains(&byte))
+    canonical(version).is_some_and(|full| full == version)
 }
 
 /// Orders canonical versions by semantic versioning.
@@ -89,13 +153,17 @@ mod tests {
         ];
         assert!(rising.is_sorted_by(|a, b| compare_versions(a, b).is_lt()));
         assert!(rising.iter().all(|version| is_canonical(version)));
-        assert!(!["v1.2", "latest", "v1.0.0-../x"].iter().any(|version| is_canonical(version)));
+        let full = ["v1", "v1.2", "v1.2.3+b7"].map(|version| canonical(version).unwrap());
+        assert_eq!(full, ["v1.0.0", "v1.2.0", "v1.2.3"]);
+        for wrong in ["latest", "v1.0.0-../x", "v01.0.0", "v1.2-rc", "v1.0.0-01", "v1.0.0+"] {
+            assert_eq!(canonical(wrong), None, "{wrong}");
+        }
     }
 
     #[test]
     fn a_language_version_precedes_its_releases() {
         let rising = ["1.9", "1.21", "1.21rc2", "1.21.0", "1.21.10", "1.22", "2.0"];
         assert!(rising.map(|text| GoVersion::parse(text).unwrap()).is_sorted_by(|a, b| a < b));
-        assert_eq!(GoVersion::parse("1.x"), None);
+        assert_eq!(["1.x", "1", "1.021", "1.21.0x", "+1.2"].map(GoVersion::parse), [None; 5]);
     }
 }

@@ -127,6 +127,11 @@ impl Checker<'_> {
             (TypeKind::Named(owner, _), _) if self.data(owner).pos == Pos::NONE => {
                 "it is not declared in this package"
             }
+            (TypeKind::Named(owner, _), _)
+                if self.data(owner).name.as_str().starts_with("_Ctype_") =>
+            {
+                "it is a C type"
+            }
             (TypeKind::Named(_, args), _)
                 if args != params || self.data(method).receiver().is_none() =>
             {

@@ -26,29 +26,31 @@ pub fn list(session: &Session, arguments: &Arguments) -> Result<u8> {
     let all = graph.dependencies(&graph.roots);
     let errors: String =
         all.iter().flat_map(|&id| &graph.packages[id].errors).map(describe).collect();
-    eprint!("{errors}");
+    if !errors.is_empty() {
+        eprint!("{errors}");
+        return Ok(1);
+    }
     let shown = if arguments.with_dependencies { &all } else { &graph.roots };
-    print(&shown.iter().map(|&id| graph.packages[id].label() + "\n").collect::<String>())?;
-    Ok(u8::from(!errors.is_empty()))
+    print(&shown.iter().map(|&id| graph.packages[id].label() + "\n").collect::<String>()).map(|()| 0)
 }
 
 fn list_modules(modules: &Modules<'_>, with_all: bool) -> Result<String> {
+    if let Some(absence) = modules.absence() {
+        fail!("{absence}");
+    }
     let mut text: String =
         modules.main_modules().map(|module| format!("{}\n", module.id)).collect();
-    if text.is_empty() {
-        fail!("there is no go.mod here or above");
-    }
     if with_all {
-        for (path, version) in &modules.selection()?.versions {
+        for (path, version) in &modules.tidy_selection()?.versions {
             let id = ModuleVersion { path: path.clone(), version: version.clone() };
-            _ = writeln!(text, "{}", with_replacement(modules, &id));
+            _ = writeln!(text, "{}", with_replacement(modules, &id)?);
         }
     }
     Ok(text)
 }
 
-fn with_replacement(modules: &Modules<'_>, id: &ModuleVersion) -> String {
-    modules.replacement_of(id).map_or_else(|| id.to_string(), |to| format!("{id} => {to}"))
+fn with_replacement(modules: &Modules<'_>, id: &ModuleVersion) -> Result<String> {
+    Ok(modules.replacement_of(id)?.map_or_else(|| id.to_string(), |to| format!("{id} => {to}")))
 }
 
 pub fn why(session: &Session, arguments: &Arguments) -> Result<u8> {
@@ -65,7 +67,7 @@ fn explain(modules: &Modules<'_>, path: &str) -> Result<String> {
     if modules.main_modules().any(|module| module.id.path == path) {
         return Ok(format!("{path} is a main module\n"));
     }
-    let selection = modules.selection()?;
+    let selection = modules.tidy_selection()?;
     let Some(version) = selection.versions.get(path) else {
         fail!("nothing requires {path}; `gannet list -m all` shows the modules of the build");
     };
@@ -74,7 +76,7 @@ fn explain(modules: &Modules<'_>, path: &str) -> Result<String> {
     edges.sort_by(|a, b| {
         b.1.compare_version(&a.1).then_with(|| a.0.to_string().cmp(&b.0.to_string()))
     });
-    let mut text = with_replacement(modules, &chosen) + "\n";
+    let mut text = with_replacement(modules, &chosen)? + "\n";
     for (from, to) in edges {
         let mark = if *to == chosen { " (selected)" } else { "" };
         _ = writeln!(text, "\t{from} requires {}{mark}", to.version);
