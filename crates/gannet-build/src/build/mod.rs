@@ -6,7 +6,9 @@
 
 mod assemble;
 mod cgo;
+mod cgo_allowed;
 mod cgo_flags;
+mod cgo_inputs;
 mod compile;
 mod cover;
 mod info;
@@ -15,6 +17,7 @@ mod output;
 mod reads;
 mod sources;
 mod vcs;
+mod vcs_version;
 
 use std::collections::BinaryHeap;
 use std::sync::Mutex;
@@ -28,6 +31,7 @@ pub(crate) use self::cover::parse_coverage;
 pub use self::link::{Destination, Linked, Program, Purpose};
 pub use self::output::is_build_output;
 pub(crate) use self::sources::read_scanned;
+pub(crate) use self::vcs::Checkout;
 use crate::process::lock;
 use crate::{Error, Event, Graph, PackageId, Session};
 

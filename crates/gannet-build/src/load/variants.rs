@@ -53,16 +53,8 @@ impl Package {
 }
 
 impl Loader<'_> {
-    /// Stands for a pattern that could not be loaded, so that the others are still tested.
-    pub(super) fn add_unloadable(&mut self, pattern: &str, error: Error) -> PackageId {
-        let (import_path, errors) = (pattern.to_owned(), vec![error]);
-        self.graph.packages.push(Package { import_path, errors, ..Package::default() })
-    }
-
     pub(super) fn add_test(&mut self, id: PackageId) -> Result<()> {
-        let is_found = self.graph.packages[id].directory.is_absolute();
-        let files = if is_found { self.test_files(id) } else { Ok(Vec::new()) };
-        let files = files.unwrap_or_else(|error| {
+        let files = self.test_files(id).unwrap_or_else(|error| {
             self.graph.packages[id].errors.push(error);
             Vec::new()
         });

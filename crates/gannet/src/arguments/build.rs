@@ -29,7 +29,7 @@ impl Arguments {
             "overlay" => settings.overlay = flag.text()?,
             "modfile" => settings.module_file = flag.text()?,
             "mod" => settings.module_mode = module_mode(&flag.value()?)?,
-            "modcacherw" => _ = flag.switch()?,
+            "modcacherw" => settings.writable_modules = flag.switch()?,
             "buildvcs" if matches!(flag.attached, Some("auto" | "")) => settings.stamp_vcs = None,
             "buildvcs" => settings.stamp_vcs = Some(flag.switch()?),
             "buildmode" => {

@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use camino::{Utf8Path, Utf8PathBuf};
 use gannet_build::process::Tracked;
 use gannet_build::{
-    Build, Context, Destination, Goal, Graph, Package, PackageId, Purpose, Result, Session,
-    absolute, fail, is_build_output,
+    Build, Context, Destination, Goal, Graph, PackageId, Purpose, Result, Session,
+    fail, is_build_output,
 };
 
 use super::outcome::{Layout, print_outcome};
@@ -25,7 +25,9 @@ pub fn check(session: &Session, arguments: &Arguments) -> Result<u8> {
 
 pub fn build(session: &Session, arguments: &Arguments) -> Result<u8> {
     let graph = Graph::load(session, &arguments.operands, false)?;
-    let roots = without_bare_tests(session, arguments, &graph)?;
+    graph.require_sources()?;
+    let mut roots = graph.roots.clone();
+    roots.retain(|&id| !graph.packages[id].name.is_empty() || !graph.packages[id].errors.is_empty());
     // `..` stays in the path, as only the system knows where it leads after a link.
     let output = Output::of(arguments, |text| session.directory.join(text));
     let programs = roots.iter().filter(|&&id| graph.packages[id].is_program());
@@ -48,7 +50,7 @@ pub fn build(session: &Session, arguments: &Arguments) -> Result<u8> {
 pub fn install(session: &mut Session, arguments: &Arguments) -> Result<u8> {
     let directory = session.environment.install_directory()?;
     let graph = load(session, &arguments.operands)?;
-    without_bare_tests(session, arguments, &graph)?;
+    graph.require_sources()?;
     let status = build_and_link(session, arguments, &graph, &programs_into(&graph, &directory))?;
     // The executable of an earlier `build` here would be stale, and could be run by mistake.
     if let (0, [], &[only]) = (status, &arguments.operands[..], &graph.roots[..]) {
@@ -155,27 +157,6 @@ pub fn warn_of_unused_flags(arguments: &Arguments, graph: &Graph) -> Result<()> 
 
 fn is_wildcard(pattern: &str) -> bool {
     pattern.contains("...") || is_among(pattern, "all cmd std tool work")
-}
-
-/// The named packages but for those that hold only tests, which only a wildcard may name.
-fn without_bare_tests(
-    session: &Session,
-    arguments: &Arguments,
-    graph: &Graph,
-) -> Result<Vec<PackageId>> {
-    let is_bare = |package: &Package| package.name.is_empty() && package.errors.is_empty();
-    let (bare, roots): (Vec<_>, _) =
-        graph.roots.iter().partition(|&&id| is_bare(&graph.packages[id]));
-    for package in bare.into_iter().map(|id: PackageId| &graph.packages[id]) {
-        let names_it = |text: &String| {
-            *text == package.import_path || absolute(&session.directory, text) == package.directory
-        };
-        let operands = &arguments.operands;
-        if operands.iter().any(names_it) || !operands.iter().any(|text| is_wildcard(text)) {
-            fail!("{} holds only tests", package.directory);
-        }
-    }
-    Ok(roots)
 }
 
 fn load(session: &mut Session, patterns: &[String]) -> Result<Graph> {
