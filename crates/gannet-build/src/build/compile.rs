@@ -109,13 +109,14 @@ pub struct Nodes<'a> {
     goal: Goal,
     trust: Trust,
     instances: Instances,
+    imports: AllImports<'a>,
     nodes: Arena<PackageId, Node>,
 }
 
 impl<'a> Nodes<'a> {
     pub fn new(session: &'a Session, graph: &'a Graph, goal: Goal, trust: Trust) -> Self {
         let nodes = graph.packages.ids().map(|_| Node::default()).collect();
-        Self { session, graph, goal, trust, instances: Instances::default(), nodes }
+        Self { session, graph, goal, trust, instances: Instances::default(), imports: AllImports::new(graph), nodes }
     }
 
     /// Makes a package's declarations available. Gives whether that worked.
@@ -349,14 +350,12 @@ impl Job<'_> {
     }
 
     fn view(&self, with_code: bool) -> View<'_> {
-        let graph = self.all.graph;
-        let imported = graph.dependencies(&[self.id]).into_iter().filter(|&id| id != self.id);
-        let packages = imported.filter(|&id| graph.packages[id].has_code()).map(|id| {
+        View::new(&self.session.cache, move |path| {
+            let Some(id) = self.all.imports.find(self.id, path) else { return [None; 2] };
             let node = &self.all.nodes[id];
             let code = node.finished.get().filter(|_| with_code).map(|finished| &finished.code);
-            (Name::new(&graph.packages[id].import_path), [node.declarations.get(), code])
-        });
-        View::new(&self.session.cache, packages.collect())
+            [node.declarations.get(), code]
+        })
     }
 
     fn check(&self, reason: String) -> Result<Front> {

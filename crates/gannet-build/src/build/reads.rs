@@ -56,7 +56,9 @@ pub struct Reads {
 /// The packages that one package imports, directly or not.
 pub struct View<'a> {
     cache: &'a Cache,
-    packages: FxHashMap<Name, Tiers<'a>>,
+    find: Box<dyn Fn(Name) -> Tiers<'a> + Sync + 'a>,
+    /// What `find` has answered.
+    found: Mutex<FxHashMap<Name, Tiers<'a>>>,
     read: Mutex<FxHashSet<ItemKey>>,
     met_damage: AtomicBool,
 }
@@ -69,12 +71,13 @@ impl Imports for View<'_> {
 }
 
 impl<'a> View<'a> {
-    pub fn new(cache: &'a Cache, packages: FxHashMap<Name, Tiers<'a>>) -> Self {
-        Self { cache, packages, read: Mutex::default(), met_damage: AtomicBool::new(false) }
+    pub fn new(cache: &'a Cache, find: impl Fn(Name) -> Tiers<'a> + Sync + 'a) -> Self {
+        let (found, read, met_damage) = Default::default();
+        Self { cache, find: Box::new(find), found, read, met_damage }
     }
 
     fn table(&self, package: Name, tier: usize) -> Option<&'a Table> {
-        self.packages.get(&package)?[tier]
+        lock(&self.found).entry(package).or_insert_with(|| (self.find)(package))[tier]
     }
 
     fn open(&self, table: &'a Table) -> Option<&'a Interface> {
