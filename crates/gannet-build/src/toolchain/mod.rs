@@ -14,7 +14,7 @@ use crate::cache::cache_directory;
 use crate::files::{find_program, is_executable};
 use crate::modules::GoVersion;
 use crate::process::run_tool;
-use crate::{Environment, Error, Event, Reporter, Result, fail};
+use crate::{Environment, Event, Reporter, Result, fail};
 
 /// The `N` of the one release, Go 1.N, whose formats Gannet writes.
 pub const GO_RELEASE: u32 = 26;

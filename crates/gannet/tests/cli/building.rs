@@ -125,7 +125,8 @@ fn build_information_is_what_go_records() {
     let ours = project.go("version -m ../program").ok();
     assert_has(&ours, "\tmod\texample.com/m\tv1.2.4-0.");
     project.go("build -tags=a,b -o ../program").ok();
-    assert_eq!(ours, project.go("version -m ../program").ok());
+    let stamp = format!("\tbuild\tgannet.version={}\n", env!("CARGO_PKG_VERSION"));
+    assert_eq!(ours, project.go("version -m ../program").ok() + &stamp);
 }
 
 #[test]

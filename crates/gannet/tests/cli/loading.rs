@@ -4,13 +4,7 @@ use std::fmt::Write;
 use std::fs;
 
 use crate::support::{Project, Run, TINY, assert_has};
-
-/// A project whose commands need nothing compiled.
-fn project(files: &[(&str, &str)]) -> Project {
-    let mut project = Project::new(files);
-    project.use_empty_cache();
-    project
-}
+use crate::verdicts::uncompiled;
 
 #[track_caller]
 fn assert_lists_alike(project: &Project, line: &str) {
@@ -19,7 +13,7 @@ fn assert_lists_alike(project: &Project, line: &str) {
 
 #[test]
 fn the_distribution_is_listed_as_go_lists_it() {
-    let project = project(&[]);
+    let project = uncompiled(&[]);
     for patterns in
         ["std", "cmd", "cmd/...", "-deps cmd/go", "-deps net/...", "-tags purego -deps crypto/..."]
     {
@@ -29,7 +23,7 @@ fn the_distribution_is_listed_as_go_lists_it() {
 
 #[test]
 fn constraints_and_patterns_choose_the_files_that_go_does() {
-    let project = project(&[
+    let project = uncompiled(&[
         ("go.mod", "module example.com/m\n\ngo 1.26\n\nignore ./skipped\n"),
         ("main.go", TINY),
         ("a/a.go", "package a\nimport _ \"example.com/m/a-b\"\n"),
@@ -62,7 +56,7 @@ fn constraints_and_patterns_choose_the_files_that_go_does() {
 #[test]
 fn workspaces_and_vendor_directories_are_read() {
     let manifest = "module example.com/m\ngo 1.26\nrequire example.com/lib v1.0.0\nreplace example.com/lib => ../lib\n";
-    let project = project(&[
+    let project = uncompiled(&[
         ("go.mod", manifest),
         ("main.go", "package main\nimport _ \"example.com/lib/p\"\nfunc main() {}\n"),
         ("../lib/go.mod", "module example.com/lib\ngo 1.22\n"),
@@ -105,7 +99,7 @@ fn random_manifest(random: &mut fastrand::Rng, path: &str, most: usize) -> Strin
 /// Writes a module proxy of `go.mod` files into a directory, and a main module that uses it.
 fn random_graph(seed: u64) -> Project {
     let mut random = fastrand::Rng::with_seed(seed);
-    let project = project(&[]);
+    let project = uncompiled(&[]);
     for (module, version) in
         (0..MODULES).flat_map(|module| VERSIONS.map(|version| (module, version)))
     {
@@ -171,7 +165,7 @@ fn a_module_is_downloaded_by_go_and_checked_against_go_sum() {
 
 #[test]
 fn an_import_cycle_is_shown_as_its_path() {
-    let project = project(&[
+    let project = uncompiled(&[
         ("a/a.go", "package a\n\nimport _ \"example.com/m/b\"\n"),
         ("b/b.go", "package b\nimport _ \"example.com/m/a\"\n"),
     ]);
@@ -200,7 +194,7 @@ fn each_mistake_in_loading_is_located() {
             "p.go:3:1: no file matches the pattern `none*`",
         ),
     ];
-    let project = project(&[("lib/internal/i.go", "package internal\n"), ("tool/main.go", TINY)]);
+    let project = uncompiled(&[("lib/internal/i.go", "package internal\n"), ("tool/main.go", TINY)]);
     for (line, message) in cases {
         project.write("p.go", &format!("package p\n{line}\n"));
         assert_has(&project.gannet("list").exits_with(1), message);

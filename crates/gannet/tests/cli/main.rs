@@ -2,13 +2,20 @@
 
 mod building;
 mod cache;
+mod cgo;
 mod debugging;
+mod directives;
+mod downloads;
+mod environment;
 mod explain;
 mod incremental;
 mod instruments;
 mod layers;
 mod loading;
 mod mmu;
+mod module_files;
 mod programs;
+mod stamps;
 mod support;
 mod testing;
+mod verdicts;
