@@ -103,7 +103,7 @@ pub fn with_modules<T>(
     work: impl Fn(&Modules<'_>) -> Result<T>,
 ) -> Result<T> {
     match work_on(session, None, &work) {
-        Err(Error::NeedsGo(_)) => {}
+        Err(Error::NeedsGo(_)) if !session.settings.only_looks => {}
         other => return other,
     }
     let mut command = session.go(go_arguments[0]);
