@@ -104,7 +104,7 @@ impl Environment {
     fn directory_in_go_path(&self, name: &str, default: &str) -> Result<Utf8PathBuf> {
         match self.get(name).map(Utf8PathBuf::from).or_else(|| Some(self.go_path()?.join(default)))
         {
-            Some(path) if path.is_absolute() => Ok(path),
+            Some(path) if path.is_absolute() => Ok(crate::absolute(&path, "")),
             Some(path) => fail!("{name} must be an absolute path, but it is {path}"),
             None => fail!("none of {name}, GOPATH and HOME is set"),
         }

@@ -32,7 +32,9 @@ impl Table {
         if key == "default" {
             return match release_named(value) {
                 Some(release) if release <= session.toolchain.release() => Ok(()),
-                Some(_) => fail!("`{text}` names a later release than {}", session.toolchain.version),
+                Some(_) => {
+                    fail!("`{text}` names a later release than {}", session.toolchain.version)
+                }
                 None => fail!("`{text}` should name a release, as `default=go1.21` does"),
             };
         }

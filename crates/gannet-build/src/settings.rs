@@ -176,9 +176,15 @@ impl CompilerFlags {
             // The second is the stock compiler's name for the first.
             ("verify" | "ssa/check/on", "1") => self.options.debug.push("verify".to_owned()),
             ("checkptr", "0" | "1" | "2") => self.options.debug.push(format!("{name}={value}")),
-            ("dump" | "off", _) if name != switch => self.options.debug.push(format!("{name}={value}")),
+            ("dump" | "off", _) if name != switch => {
+                self.options.debug.push(format!("{name}={value}"))
+            }
             ("range", _) if is_range() => self.options.debug.push(format!("{name}={value}")),
-            _ => return Err(Error::Unsupported(format!("Gannet has no compiler switch -d={switch}"))),
+            _ => {
+                return Err(Error::Unsupported(format!(
+                    "Gannet has no compiler switch -d={switch}"
+                )));
+            }
         }
         Ok(())
     }
@@ -187,7 +193,9 @@ impl CompilerFlags {
     pub fn from_environment() -> Result<Option<String>> {
         let flag = crate::environment::variable("GOCOMPILEDEBUG").map(|all| format!("-d={all}"));
         match Self::parse(flag.as_slice()) {
-            Err(error) => Err(Error::Unsupported(format!("{error}, which GOCOMPILEDEBUG asks for"))),
+            Err(error) => {
+                Err(Error::Unsupported(format!("{error}, which GOCOMPILEDEBUG asks for")))
+            }
             Ok(_) => Ok(flag),
         }
     }

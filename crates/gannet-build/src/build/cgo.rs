@@ -100,10 +100,12 @@ impl<'a> Cgo<'a> {
         let flags = CgoFlags::of(session, package)?;
         let libraries = Inputs::of(session, &package.directory, library_paths(&flags.linker))?;
         let key = Digest::default();
-        let mut cgo = Self { session, package, goal, flags, compilers, native_objects, libraries, key };
+        let mut cgo =
+            Self { session, package, goal, flags, compilers, native_objects, libraries, key };
         let sources: Vec<_> = cgo.sources().map(|file| (&file.name, file.digest)).collect();
         let place = (&package.import_path, package.recorded_directory(session));
-        cgo.key = Digest::of(&("cgo", tools, goal, place, &cgo.flags, sources, objects, &cgo.libraries));
+        cgo.key =
+            Digest::of(&("cgo", tools, goal, place, &cgo.flags, sources, objects, &cgo.libraries));
         Ok(Some(cgo))
     }
 
@@ -124,7 +126,11 @@ impl<'a> Cgo<'a> {
     }
 
     /// The result, which must be that of the [`digest`](Self::digest) in the package's own key.
-    pub fn translate(self, covered: Option<&Covered>, digest: Option<&Digest>) -> Result<Translation> {
+    pub fn translate(
+        self,
+        covered: Option<&Covered>,
+        digest: Option<&Digest>,
+    ) -> Result<Translation> {
         let translation = self.translation(covered)?;
         if digest != Some(&Digest::of(&(self.key, &translation.headers))) {
             let path = &self.package.import_path;
@@ -138,7 +144,8 @@ impl<'a> Cgo<'a> {
         let Some(then) = self.session.cache.get::<Inputs>(self.key, Reach::Shared) else {
             return Ok(None);
         };
-        let now = Inputs::of(self.session, &self.package.directory, then.paths().cloned().collect())?;
+        let now =
+            Inputs::of(self.session, &self.package.directory, then.paths().cloned().collect())?;
         Ok(Some((then, now)))
     }
 
@@ -153,7 +160,8 @@ impl<'a> Cgo<'a> {
         let translation = match known {
             Some(translation) => translation,
             None => {
-                let run = || while_unchanged(session, package, self.sources(), || self.run(covered));
+                let run =
+                    || while_unchanged(session, package, self.sources(), || self.run(covered));
                 let translation = session.timed("cgo", &package.label(), run)?;
                 session.cache.put(key(&translation.headers), Reach::Shared, &translation)?;
                 translation
@@ -199,7 +207,8 @@ impl<'a> Cgo<'a> {
 
     /// C files include each other by name, so if one is overlaid, all are compiled from copies.
     fn has_overlaid_files(&self) -> bool {
-        let mut paths = self.package.other_files.iter().map(|it| self.package.directory.join(&it.name));
+        let mut paths =
+            self.package.other_files.iter().map(|it| self.package.directory.join(&it.name));
         paths.any(|path| self.session.files.actual(&path) != path)
     }
 
@@ -302,7 +311,9 @@ impl<'a> Cgo<'a> {
         }
         // The Go linker skips this member. It is here so that a changed library means a new link.
         if self.libraries.has_files() {
-            translation.members.push(("libraries".to_owned(), Digest::of(&self.libraries).0.into()));
+            translation
+                .members
+                .push(("libraries".to_owned(), Digest::of(&self.libraries).0.into()));
         }
         // These empty members make the Go linker hand the link to the C linker.
         if self.flags.prefers_c_linker() {

@@ -41,7 +41,9 @@ const FOR_BOTH: &[Family] = &[
     ("-march= -mtune= -mcpu= -mabi= -mfpu= -msimd= -mtls-dialect=", is_value),
     ("-mmacosx- -mios-simulator-version-min= -miphoneos-version-min=", is_value),
     ("-f -fno-", |name| is_in("pic PIC pie PIE openmp openmp-simd", name)),
-    ("-m -mno-", |name| is_in("relax strict-align lsx lasx frecipe div32 lam-bh lamcas ld-seq-sa", name)),
+    ("-m -mno-", |name| {
+        is_in("relax strict-align lsx lasx frecipe div32 lam-bh lamcas ld-seq-sa", name)
+    }),
 ];
 
 const FOR_COMPILER: &[Family] = &[
@@ -55,7 +57,9 @@ const FOR_COMPILER: &[Family] = &[
     ("-x -std= --std= -ftemplate-depth-", is_value),
     ("-ansi -funsigned-char", str::is_empty),
     ("-fno-builtin-", |name| name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')),
-    ("-f -fno-", |name| is_in("blocks exceptions modules permissive rtti constant-cfstrings", name)),
+    ("-f -fno-", |name| {
+        is_in("blocks exceptions modules permissive rtti constant-cfstrings", name)
+    }),
     ("-fobjc- -fno-objc-", |name| is_in("arc nonfragile-abi legacy-dispatch", name)),
     // Messages and debug information.
     ("-w -pedantic -pedantic-errors -fdiagnostics-show-note-include-stack", str::is_empty),
@@ -65,24 +69,36 @@ const FOR_COMPILER: &[Family] = &[
     ("-fsanitize-undefined-strip-path-components=", |it| is_number(it.trim_start_matches('-'))),
     ("-f -fno-", |name| is_in("asynchronous-unwind-tables eliminate-unused-debug-types", name)),
     // The code.
-    ("-pipe -m32 -m64 -marm -mthumb -mthumb-interwork -mnop-fun-dllimport -Wa,-mbig-obj", str::is_empty),
+    (
+        "-pipe -m32 -m64 -marm -mthumb -mthumb-interwork -mnop-fun-dllimport -Wa,-mbig-obj",
+        str::is_empty,
+    ),
     ("-f -fno-", |name| is_in("common fast-math inline-functions omit-frame-pointer plt", name)),
     ("-f -fno-", |name| is_in("split-stack strict-aliasing keep-inline-dllexport", name)),
-    ("-f -fno-", |name| is_in("lto fat-lto-objects use-linker-plugin visibility-inlines-hidden", name)),
+    ("-f -fno-", |name| {
+        is_in("lto fat-lto-objects use-linker-plugin visibility-inlines-hidden", name)
+    }),
     ("-fstack- -fno-stack- -mstack- -mno-stack- -fvisibility= -ftls-model= -mfpmath=", is_value),
     ("-m -mno-", |name| is_in("aes vaes ssse3 ms-bitfields", name)),
     ("-mavx -mno-avx", |rest| rest.chars().all(|c| c.is_ascii_alphanumeric() || c == '.')),
     ("-msse -mno-sse", |rest| rest.chars().all(|c| c.is_ascii_digit() || c == '.')),
     ("-mlarge-data-threshold= --param=ssp-buffer-size=", is_number),
-    ("-mtvos- -mtvos-simulator- -mwatchos- -mwatchos-simulator-", |it| it.starts_with("version-min=")),
+    ("-mtvos- -mtvos-simulator- -mwatchos- -mwatchos-simulator-", |it| {
+        it.starts_with("version-min=")
+    }),
 ];
 
 const FOR_LINKER: &[Family] = &[
     ("-L", is_value),
     // To Apple's linker, `-lto_library` names a plugin.
     ("-l", |name| is_value(name) && name != "to_library"),
-    ("-pic -PIC -pie -PIE -shared -rdynamic -flat_namespace -headerpad_max_install_names", str::is_empty),
-    ("-static --static", |rest| rest.chars().all(|c| c.is_ascii_alphanumeric() || "+-".contains(c))),
+    (
+        "-pic -PIC -pie -PIE -shared -rdynamic -flat_namespace -headerpad_max_install_names",
+        str::is_empty,
+    ),
+    ("-static --static", |rest| {
+        rest.chars().all(|c| c.is_ascii_alphanumeric() || "+-".contains(c))
+    }),
     ("-Wl,", is_linker_option),
     ("-Wl,--push-state,", |options| options.split(',').all(is_linker_option)),
     ("-Wl,-z,", |rest| rest.split(",-z,").all(|it| is_in("relro now execstack noexecstack", it))),
@@ -93,7 +109,9 @@ const LINKER_OPTIONS: &[Family] = &[
     ("-E -s -dn -dy -static --static -Bstatic -Bdynamic -Bsymbolic-functions", str::is_empty),
     ("--start-group --end-group --push-state --pop-state --no-undefined", str::is_empty),
     ("--enable-new-dtags --disable-new-dtags", str::is_empty),
-    ("-- --no-", |name| is_in("as-needed export-dynamic allow-multiple-definition allow-shlib-undefined", name)),
+    ("-- --no-", |name| {
+        is_in("as-needed export-dynamic allow-multiple-definition allow-shlib-undefined", name)
+    }),
     ("-O", is_number),
     ("--hash-style=", |style| is_in("sysv gnu both", style)),
     ("--warn- --no-warn- -unresolved-symbols= --unresolved-symbols=", is_piece),
@@ -112,16 +130,23 @@ const LINKER_OPTIONS: &[Family] = &[
 /// None of these writes a file.
 const FOR_PKG_CONFIG: &[Family] = &[
     ("--static --shared --pure --simulate --validate --exists --modversion --path", str::is_empty),
-    ("--cflags --cflags-only-I --internal-cflags --keep-system-cflags --msvc-syntax", str::is_empty),
+    (
+        "--cflags --cflags-only-I --internal-cflags --keep-system-cflags --msvc-syntax",
+        str::is_empty,
+    ),
     ("--libs --libs-only-l --libs-only-L --keep-system-libs", str::is_empty),
     ("--define-prefix --dont-define-prefix --dont-relocate-paths --env-only", str::is_empty),
     ("--uninstalled --no-uninstalled --no-cache --no-provides --ignore-conflicts", str::is_empty),
-    ("--errors-to-stdout --short-errors --silence-errors --digraph --dump-personality", str::is_empty),
+    (
+        "--errors-to-stdout --short-errors --silence-errors --digraph --dump-personality",
+        str::is_empty,
+    ),
     ("--print-", |what| is_in("errors provides requires requires-private variables", what)),
     ("--list-", |what| is_in("all package-names", what)),
-    ("--atleast-version= --exact-version= --max-version= --atleast-pkgconfig-version=", |version| {
-        version.split('.').all(is_number)
-    }),
+    (
+        "--atleast-version= --exact-version= --max-version= --atleast-pkgconfig-version=",
+        |version| version.split('.').all(is_number),
+    ),
     ("--maximum-traverse-depth=", is_number),
     ("--variable= --prefix-variable= --fragment-filter=", is_identifier),
     ("--personality=", |kind| is_in("triplet filename", kind)),
@@ -186,7 +211,8 @@ impl Allowed {
     pub fn first_refused(&self, words: &[String], exceptions: &Exceptions) -> Option<String> {
         let mut words = words.iter();
         while let Some(word) = words.next() {
-            let matches = |regex: &Option<Regex>| regex.as_ref().is_some_and(|it| it.is_match(word));
+            let matches =
+                |regex: &Option<Regex>| regex.as_ref().is_some_and(|it| it.is_match(word));
             if matches(&exceptions.disallow) {
                 return Some(word.clone());
             } else if matches(&exceptions.allow) || self.has(word) {
@@ -209,7 +235,9 @@ impl Allowed {
 
 fn is_operand(flag: &str, word: &str) -> bool {
     let inner = match flag {
-        "-I" => word.strip_prefix('=').or(word.strip_prefix('$').filter(|it| it.starts_with("SYSROOT"))),
+        "-I" => {
+            word.strip_prefix('=').or(word.strip_prefix('$').filter(|it| it.starts_with("SYSROOT")))
+        }
         _ if flag.starts_with("-Wl,") => word.strip_prefix("-Wl,").filter(|it| !it.contains(',')),
         _ => None,
     };
@@ -243,8 +271,11 @@ mod tests {
         let linker = "-Wl,-plugin,a.so|-Wl,--wrap,-plugin|-Wl,--build-id,-plugin|-Wl,-rpath,a,-plugin|\
             -Wl,-rpath -Wl,a,-plugin|-Wl,-rpath -Wl,@a|-Wl,-R,@a|-Wl,--push-state,-plugin|@a.o|-a.o|\
             -Wl,-z,now,-plugin|-Wl,-e,-plugin|-fuse-ld=a|-lto_library|-l -B|-Wl,--warn-a,-plugin|-Wall";
-        for (allowed, all) in [(&COMPILER, compiler), (&LINKER, linker), (&PKG_CONFIG, "--log-file=a")] {
-            all.split('|').for_each(|flag| assert_eq!(refused(allowed, flag).as_deref(), Some(flag)));
+        for (allowed, all) in
+            [(&COMPILER, compiler), (&LINKER, linker), (&PKG_CONFIG, "--log-file=a")]
+        {
+            all.split('|')
+                .for_each(|flag| assert_eq!(refused(allowed, flag).as_deref(), Some(flag)));
         }
     }
 }

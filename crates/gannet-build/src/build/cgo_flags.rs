@@ -48,17 +48,26 @@ impl CgoFlags {
 
     /// Whether the objects may hold something that only the C linker understands.
     pub fn prefers_c_linker(&self) -> bool {
-        [&self.preprocessor, &self.c, &self.cxx, &self.fortran].into_iter().flatten().any(|flag| flag.starts_with("-flto") || flag.starts_with("-fplugin"))
-            || [&self.c, &self.cxx, &self.fortran].into_iter().any(|flags| COMPILER.first_refused(flags, &Exceptions::default()).is_some())
+        [&self.preprocessor, &self.c, &self.cxx, &self.fortran]
+            .into_iter()
+            .flatten()
+            .any(|flag| flag.starts_with("-flto") || flag.starts_with("-fplugin"))
+            || [&self.c, &self.cxx, &self.fortran]
+                .into_iter()
+                .any(|flags| COMPILER.first_refused(flags, &Exceptions::default()).is_some())
     }
 
     /// Checks the flags that `go:cgo_ldflag` directives in cgo's output give to the final link.
     /// Those beyond `expected` could only have been smuggled in through the package's source.
     pub fn check_directives(session: &Session, text: &[u8], expected: &[&str]) -> Result<()> {
         let text = String::from_utf8_lossy(text);
-        let directives = text.lines().filter_map(|line| line.split_once("//")?.1.strip_prefix("go:cgo_ldflag"));
-        let mut flags: Vec<_> = directives.map(|it| it.trim().trim_matches('"').to_owned()).collect();
-        if let Some(at) = (0..flags.len()).find(|&at| flags[at..].iter().take(expected.len()).eq(expected)) {
+        let directives =
+            text.lines().filter_map(|line| line.split_once("//")?.1.strip_prefix("go:cgo_ldflag"));
+        let mut flags: Vec<_> =
+            directives.map(|it| it.trim().trim_matches('"').to_owned()).collect();
+        if let Some(at) =
+            (0..flags.len()).find(|&at| flags[at..].iter().take(expected.len()).eq(expected))
+        {
             flags.drain(at..at + expected.len());
         }
         check(session, "LDFLAGS", &flags)
@@ -92,9 +101,12 @@ impl CgoFlags {
         let directory = package.directory.as_str();
         let mut words = split_shell_words(text)?;
         for word in &mut words {
-            let is_plain = |c: char| !c.is_ascii() || c.is_alphanumeric() || " !$%+,-./:=@^_~".contains(c);
+            let is_plain =
+                |c: char| !c.is_ascii() || c.is_alphanumeric() || " !$%+,-./:=@^_~".contains(c);
             if word.is_empty() || !word.replace("${SRCDIR}", "").chars().all(is_plain) {
-                fail!("`{word}` is not allowed in a #cgo line, as it is empty or has special characters");
+                fail!(
+                    "`{word}` is not allowed in a #cgo line, as it is empty or has special characters"
+                );
             }
             *word = word.replace("${SRCDIR}", directory);
         }
@@ -104,7 +116,8 @@ impl CgoFlags {
             check(session, kind, &words)?;
         } else {
             words.retain(|word| word != "--");
-            let options: Vec<_> = words.iter().filter(|it| !is_plain_operand(it)).cloned().collect();
+            let options: Vec<_> =
+                words.iter().filter(|it| !is_plain_operand(it)).cloned().collect();
             if let Some(word) = PKG_CONFIG.first_refused(&options, &Exceptions::default()) {
                 fail!("`{word}` is not allowed in `#cgo pkg-config`");
             }

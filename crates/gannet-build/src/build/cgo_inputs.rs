@@ -119,9 +119,9 @@ pub fn library_paths(flags: &[String]) -> Vec<Utf8PathBuf> {
         Some(file) => vec![file.to_owned()],
         None => vec![format!("lib{name}.a"), format!("lib{name}.so")],
     };
-    let searched = values("-l").flat_map(files).flat_map(|file| {
-        values("-L").map(move |directory| Utf8Path::new(directory).join(&file))
-    });
+    let searched = values("-l")
+        .flat_map(files)
+        .flat_map(|file| values("-L").map(move |directory| Utf8Path::new(directory).join(&file)));
     let named = flags.iter().filter(|flag| is_linker_input(flag)).map(Utf8PathBuf::from);
     named.chain(searched).collect()
 }

@@ -372,7 +372,8 @@ impl Job<'_> {
     fn check_source(&self, covered: Option<&Covered>, reason: String) -> Result<Front> {
         let Self { session, package, .. } = *self;
         let cgo = Cgo::of(session, self.all.graph, self.id, self.all.goal)?;
-        let mut translation = cgo.map(|cgo| cgo.translate(covered, self.node.cgo.get())).transpose()?;
+        let mut translation =
+            cgo.map(|cgo| cgo.translate(covered, self.node.cgo.get())).transpose()?;
         let input = self.input(translation.as_mut(), covered)?;
         let (checked, reads) = session.timed("check", &package.label(), || {
             self.view(false).record(|view| guarded(|| gannet_compile::check(input, view)))

@@ -56,7 +56,8 @@ impl Repository {
     fn of(session: &Session, main: &Package, by_default: bool) -> Result<Option<Self>> {
         let is_demanded = session.settings.stamp_vcs == Some(true);
         let is_wanted = session.settings.stamp_vcs.unwrap_or(by_default);
-        let Some(module) = main.module.as_ref().filter(|module| is_wanted && module.is_main()) else {
+        let Some(module) = main.module.as_ref().filter(|module| is_wanted && module.is_main())
+        else {
             return Ok(None);
         };
         let here = Self::around(&session.directory)?.filter(|Self { root, program }| {
@@ -72,7 +73,9 @@ impl Repository {
             }
         }
         if *program != "git" {
-            return Err(Error::Unsupported(format!("Gannet does not stamp a revision of {program}")));
+            return Err(Error::Unsupported(format!(
+                "Gannet does not stamp a revision of {program}"
+            )));
         }
         Ok(here)
     }

@@ -20,7 +20,8 @@ pub fn module_version(
     let top = parse(&fs::read(root.join("go.mod")).ok()?)?;
     let series = Series::of(path).filter(|_| !checkout.commit.is_empty())?;
     let folder = below(series.stem, Series::of(&top.module)?.stem)?;
-    let tags = git(root, &["for-each-ref", "--format=%(objectname) %(refname)", "refs/tags"]).ok()?;
+    let tags =
+        git(root, &["for-each-ref", "--format=%(objectname) %(refname)", "refs/tags"]).ok()?;
     let depth = Stamp::of(root.join(".git/shallow"));
     let subject = (path, folder, &checkout.commit, &tags, depth);
     let key = Digest::of(&("module version", session.cache.compiler, subject));
@@ -65,7 +66,8 @@ impl History<'_> {
         let retracted = self.retractions();
         let is_usable = |tag: &Tag| {
             let holds = |[low, high]: &[String; 2]| {
-                compare_versions(low, &tag.version).is_le() && compare_versions(&tag.version, high).is_le()
+                compare_versions(low, &tag.version).is_le()
+                    && compare_versions(&tag.version, high).is_le()
             };
             (is_legacy || self.series.admits(&tag.version)) && !retracted.iter().any(holds)
         };
@@ -107,7 +109,8 @@ impl History<'_> {
 
     /// What the module's latest release withdraws.
     fn retractions(&self) -> Vec<[String; 2]> {
-        let own = self.tags(&[]).into_iter().filter(|it| it.is_exact && self.series.admits(&it.version));
+        let own =
+            self.tags(&[]).into_iter().filter(|it| it.is_exact && self.series.admits(&it.version));
         let latest = own.max_by_key(|tag| split_version(&tag.version).1.is_none());
         latest.and_then(|tag| self.manifest_at(&tag.name)).map(|it| it.retract).unwrap_or_default()
     }

@@ -72,6 +72,9 @@ impl Loader<'_> {
                 (Ok(package), _) => {
                     imports.push(Import { written: wanted.written.to_owned(), package })
                 }
+                (Err(Error::NeedsGo(reason)), Some((file, at))) if self.modules.is_last_attempt => {
+                    errors.push(Error::Message(reason).located(package.location(file, at)))
+                }
                 (Err(error), Some((file, at))) => {
                     errors.push(error.located(package.location(file, at)))
                 }

@@ -26,7 +26,7 @@ use rustc_hash::FxHashMap;
 pub(crate) use self::names::is_plain_operand;
 pub use self::package::{Import, Package, PackageId, Variant, is_source_name};
 pub(crate) use self::package::{Language, NAMED_FILES, has_tag};
-use self::pattern::{Pattern, import_path_of};
+use self::pattern::{Pattern, import_path_of, starts_aside};
 pub(crate) use self::scan::ScannedFile;
 use self::scan::{Group, scan};
 pub(crate) use self::test_main::quote;
@@ -67,7 +67,8 @@ impl Graph {
     /// Refuses a package that has only tests, unless it is merely among those of a wildcard.
     pub fn require_sources(&self) -> Result<()> {
         let mut named = self.roots.iter().map(|&id| &self.packages[id]);
-        match named.find(|it| it.is_named_exactly && it.go_files.is_empty() && it.errors.is_empty()) {
+        match named.find(|it| it.is_named_exactly && it.go_files.is_empty() && it.errors.is_empty())
+        {
             Some(package) => fail!("{} holds only tests", package.directory),
             None => Ok(()),
         }
@@ -112,7 +113,10 @@ impl<'a> Loader<'a> {
     }
 
     fn run(mut self, patterns: &[String], with_tests: bool) -> Result<Graph> {
-        self.modules.governing.iter().try_for_each(|it| godebug::check(self.session, &it.godebug))?;
+        self.modules
+            .governing
+            .iter()
+            .try_for_each(|it| godebug::check(self.session, &it.godebug))?;
         let mut roots = IndexSet::default();
         if patterns.iter().any(|argument| self.names_a_file(argument)) {
             roots.insert(self.add_named_files(patterns)?);
@@ -191,7 +195,8 @@ impl<'a> Loader<'a> {
             fail!("{text}: only `run` and `install` take a version");
         }
         let pattern = Pattern::parse(text, &self.session.directory);
-        let paths = pattern.expand(self.session, self.modules)?;
+        let mut paths = pattern.expand(self.session, self.modules)?;
+        paths.retain(|_| !starts_aside(text));
         self.load_paths(paths.clone());
         let mut found = Vec::new();
         for path in &paths {
@@ -255,7 +260,8 @@ impl<'a> Loader<'a> {
             fail!("the files must be in one directory, but {other} is not in {directory}");
         }
         let names: IndexSet<_> = paths.iter().filter_map(|path| path.file_name()).collect();
-        let names: Vec<_> = names.into_iter().filter(|it| is_source_name(it)).map(String::from).collect();
+        let names: Vec<_> =
+            names.into_iter().filter(|it| is_source_name(it)).map(String::from).collect();
         if names.is_empty() {
             fail!("{} is left out of builds, as its name starts with _ or .", paths[0]);
         }

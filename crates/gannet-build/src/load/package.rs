@@ -168,16 +168,14 @@ impl Package {
     ) -> Vec<Arc<ScannedFile>> {
         files.retain(|file| {
             let Some((line, formula)) = &file.constraint else { return true };
-            evaluate(formula, &|tag| has_tag(session, tag)).unwrap_or_else(|| {
-                let message = "this build constraint should be tags joined by &&, || and !";
-                self.errors.push(Error::at(
-                    self.directory.join(&file.name).as_str(),
-                    *line,
-                    1,
-                    message,
-                ));
-                false
-            })
+            let (line, message) =
+                match (file.second_constraint, evaluate(formula, &|tag| has_tag(session, tag))) {
+                    (None, Some(holds)) => return holds,
+                    (Some(second), _) => (second, "a file may have only one //go:build line"),
+                    _ => (*line, "this build constraint should be tags joined by &&, || and !"),
+                };
+            self.errors.push(Error::at(self.directory.join(&file.name).as_str(), line, 1, message));
+            false
         });
         files
     }
@@ -262,7 +260,8 @@ impl Package {
 
     /// Whether there is anything for the compiler to do.
     pub fn has_code(&self) -> bool {
-        let is_built_in = self.in_distribution && matches!(&*self.import_path, "unsafe" | "builtin");
+        let is_built_in =
+            self.in_distribution && matches!(&*self.import_path, "unsafe" | "builtin");
         !(self.go_files.is_empty() || is_built_in)
     }
 

@@ -138,7 +138,9 @@ pub fn import_path_of(
         Some(join(path, within(root).filter(|_| modules.holds(root, directory))?))
     };
     let vendored = |root: &Utf8Path| within(root).filter(|rest| !rest.is_empty());
-    if let Some((vendor, path)) = modules.vendor.as_ref().and_then(|it| Some((it, vendored(&it.directory)?))) {
+    if let Some((vendor, path)) =
+        modules.vendor.as_ref().and_then(|it| Some((it, vendored(&it.directory)?)))
+    {
         if vendor.module_of(path).is_none() && session.files.has_go_file(directory) {
             fail!("{directory} is not in vendor/modules.txt; run `go mod vendor`");
         }
@@ -176,14 +178,14 @@ impl Walk<'_> {
     /// Adds each directory of Go files at or below `directory`, whose name is `path`.
     fn tree(&mut self, directory: &Utf8Path, path: &str, may_enter: &dyn Fn(&str) -> bool) {
         let entries = self.session.files.list(directory).unwrap_or_default();
-        let is_go = |(name, kind): &(String, _)| name.ends_with(".go") && *kind != EntryKind::Directory;
+        let is_go =
+            |(name, kind): &(String, _)| name.ends_with(".go") && *kind != EntryKind::Directory;
         if entries.iter().any(is_go) && path != "builtin" {
             self.found.push(path.to_owned());
         }
         for (name, _) in entries.iter().filter(|(_, kind)| *kind == EntryKind::Directory) {
             let (inner, path) = (directory.join(name), join(path, name));
-            let is_skipped =
-                name.starts_with(['.', '_']) || name == "testdata" || !may_enter(&path);
+            let is_skipped = is_set_aside(name) || !may_enter(&path);
             if !is_skipped && !self.session.files.is_file(&inner.join("go.mod")) {
                 self.tree(&inner, &path, may_enter);
             }
@@ -237,6 +239,18 @@ impl Walk<'_> {
             .map(|directory| import_path_of(self.session, modules, directory.as_ref()))
             .collect()
     }
+}
+
+/// Whether wildcards pass over a directory of this name.
+fn is_set_aside(name: &str) -> bool {
+    name.starts_with(['.', '_']) || name == "testdata"
+}
+
+/// Whether a wildcard starts right in such a directory, as `./testdata/...` does. It matches nothing.
+pub fn starts_aside(text: &str) -> bool {
+    let start = text.split_once("...").and_then(|(start, _)| start.rsplit_once('/'));
+    let name = start.and_then(|(directory, _)| Utf8Path::new(directory).file_name());
+    is_directory_path(text) && name.is_some_and(is_set_aside)
 }
 
 /// Whether an `ignore` directive covers the directory at `path` within a module.

@@ -13,7 +13,8 @@ impl Graph {
     /// Loads the programs that `arguments` name, all from one version of one module.
     pub fn load_published(session: &mut Session, arguments: &[String]) -> Result<Self> {
         let patterns = patterns_of(session, arguments)?;
-        let is_inherited = session.environment.get("GOFLAGS").is_some_and(|it| it.contains("-modfile"));
+        let is_inherited =
+            session.environment.get("GOFLAGS").is_some_and(|it| it.contains("-modfile"));
         if session.settings.module_file.take().is_some() && !is_inherited {
             fail!("-modfile has no meaning for a package with a version");
         }
@@ -22,13 +23,16 @@ impl Graph {
         session.environment.set("GOWORK", "off");
         session.environment.set("GOFLAGS", "-mod=mod");
         let manifest = session.directory.join("go.mod");
-        fs::write(&manifest, format!("module _\n\ngo 1.{GO_RELEASE}\n")).cannot("write", manifest)?;
+        fs::write(&manifest, format!("module _\n\ngo 1.{GO_RELEASE}\n"))
+            .cannot("write", manifest)?;
         let mut command = session.go("get");
         command.arg("--").args(arguments);
         session.run(command)?;
 
         let mut graph = Self::load(session, &patterns, false)?;
-        let is_wanted = |it: &Package| it.is_program() || it.is_named_exactly || it.name.is_empty() && it.has_code();
+        let is_wanted = |it: &Package| {
+            it.is_program() || it.is_named_exactly || it.name.is_empty() && it.has_code()
+        };
         graph.roots.retain(|&root| is_wanted(&graph.packages[root]));
         let Some(&first) = graph.roots.first() else { return Ok(graph) };
         let module = graph.packages[first].module.clone();
@@ -53,8 +57,11 @@ fn patterns_of(session: &Session, arguments: &[String]) -> Result<Vec<String>> {
             fail!("if one argument has a version, as in path@latest, then each needs the same");
         };
         let is_path = matches!(Pattern::parse(path, &session.directory), Pattern::ImportPath(_));
-        if version == Some("") || !is_path || !has_host(path) || path != super::pattern::clean(path) {
-            fail!("{argument} should be a full import path and a version, as example.com/tool@latest");
+        if version == Some("") || !is_path || !has_host(path) || path != super::pattern::clean(path)
+        {
+            fail!(
+                "{argument} should be a full import path and a version, as example.com/tool@latest"
+            );
         }
         Ok(path.to_owned())
     };

@@ -31,6 +31,8 @@ pub struct ScannedFile {
     pub name: String,
     pub digest: Digest,
     pub constraint: Option<(u32, String)>,
+    /// The line of a second `//go:build`, which a Go file may not have.
+    pub second_constraint: Option<u32>,
     /// The name in its package clause, if that could be read.
     pub package: Option<Located>,
     pub imports: Vec<Located>,
@@ -82,6 +84,9 @@ impl ScannedFile {
             };
             list.push(at(directive.span.start, &directive.arguments));
         }
+        let header = tree.directives.iter().filter(|it| it.span.start < tree.package_pos);
+        let second = header.filter(|directive| directive.verb.as_str() == "build").nth(1);
+        self.second_constraint = second.map(|directive| at(directive.span.start, "").line);
         self.cgo = cgo_lines(&source, &tree);
     }
 }

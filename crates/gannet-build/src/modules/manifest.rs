@@ -85,7 +85,9 @@ pub enum Role<'a> {
 impl Role<'_> {
     fn heeds(self, verb: &str) -> bool {
         let verbs = match self {
-            Self::Main(_) => "module go toolchain godebug require exclude replace retract tool ignore",
+            Self::Main(_) => {
+                "module go toolchain godebug require exclude replace retract tool ignore"
+            }
             Self::Workspace(_) => "go toolchain godebug use replace",
             Self::Dependency => "module go require retract ignore",
         };
@@ -155,7 +157,9 @@ impl Reader<'_> {
                 let Manifest { require, exclude, .. } = &mut self.manifest;
                 if verb == "require" { require } else { exclude }.push(module);
             }
-            ("replace", _, Role::Main(base) | Role::Workspace(base)) => self.replace(words, base)?,
+            ("replace", _, Role::Main(base) | Role::Workspace(base)) => {
+                self.replace(words, base)?
+            }
             ("retract", &[low @ high] | &["[", low, ",", high, "]"], _) => {
                 let path = manifest.module.clone();
                 let [low, high] = [low, high].map(|end| self.module_version(&path, end, true));
@@ -184,7 +188,8 @@ impl Reader<'_> {
         if matches!(self.role, Role::Main(_)) && !is_canonical(&version) {
             return Ok(self.manifest.query.insert(ModuleVersion::new(path, &version)).clone());
         }
-        let full = canonical(&version).ok_or(format!("`{version}` is not a version like v1.2.3"))?;
+        let full =
+            canonical(&version).ok_or(format!("`{version}` is not a version like v1.2.3"))?;
         match Series::of(path) {
             None if must_fit => Err(format!("{path} does not end in a valid major version")),
             Some(series) if must_fit && !series.admits(&full) => {
@@ -205,7 +210,9 @@ impl Reader<'_> {
         };
         let target = unquote(target)?;
         let (to, directory) = match (version, is_directory_path(&target)) {
-            _ if target.contains('\\') => return Err(format!("write {target} with forward slashes")),
+            _ if target.contains('\\') => {
+                return Err(format!("write {target} with forward slashes"));
+            }
             ([], true) => (ModuleVersion::new(&target, ""), Some(absolute(base, &target))),
             ([version], false) => {
                 let must_fit = matches!(self.role, Role::Main(_));
@@ -232,7 +239,8 @@ fn go_version(text: &str, role: Role<'_>) -> Result<GoVersion, String> {
         let minor = text.trim_start_matches('v').strip_prefix("1.")?;
         Some(GoVersion::language(minor.split(|c: char| !c.is_ascii_digit()).next()?.parse().ok()?))
     };
-    let version = GoVersion::parse(text).or_else(|| salvaged().filter(|_| role == Role::Dependency));
+    let version =
+        GoVersion::parse(text).or_else(|| salvaged().filter(|_| role == Role::Dependency));
     version.ok_or(format!("`{text}` is not a Go version like 1.26"))
 }
 

@@ -87,7 +87,11 @@ pub struct Modules<'a> {
 
 type Memo<T> = Mutex<FxHashMap<ModuleVersion, Result<T>>>;
 
-fn remembered<T: Clone>(memo: &Memo<T>, id: &ModuleVersion, work: impl Fn() -> Result<T>) -> Result<T> {
+fn remembered<T: Clone>(
+    memo: &Memo<T>,
+    id: &ModuleVersion,
+    work: impl Fn() -> Result<T>,
+) -> Result<T> {
     if let Some(known) = lock(memo).get(id) {
         return known.clone();
     }
@@ -237,7 +241,8 @@ impl Modules<'_> {
 
 impl Module {
     fn new(id: ModuleVersion, directory: Utf8PathBuf, manifest: &Manifest) -> Self {
-        let (go, ignored, required) = (manifest.go, manifest.ignore.clone(), manifest.require.clone());
+        let (go, ignored, required) =
+            (manifest.go, manifest.ignore.clone(), manifest.require.clone());
         Self { id, replacement: None, directory, sum: String::new(), ignored, go, required }
     }
 

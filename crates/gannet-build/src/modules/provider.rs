@@ -80,7 +80,9 @@ impl Modules<'_> {
                     }
                 }
                 // A workspace need not have the checksum of a module that provides nothing.
-                Err(error) if self.is_workspace && !self.store.lists(&id) => unvouched = Some(error),
+                Err(error) if self.is_workspace && !self.store.lists(&id) => {
+                    unvouched = Some(error)
+                }
                 Err(error) => return Err(error),
             }
         }

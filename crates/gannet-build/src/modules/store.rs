@@ -31,7 +31,10 @@ impl Store {
             match line.split_whitespace().collect::<Vec<_>>()[..] {
                 [] => {}
                 [path, version, sum] => {
-                    self.sums.entry(ModuleVersion::new(path, version)).or_default().push(sum.into());
+                    self.sums
+                        .entry(ModuleVersion::new(path, version))
+                        .or_default()
+                        .push(sum.into());
                 }
                 _ => {
                     let message = "this should read `MODULE VERSION CHECKSUM`; run `go mod tidy`";
@@ -53,7 +56,11 @@ impl Store {
         let path = self.download(module, "mod")?;
         let bytes = fs::read(&path).map_err(|_| not_downloaded(module))?;
         let listing = format!("{:x}  go.mod\n", Sha256::digest(&bytes));
-        verify(&entry, &listed, &format!("h1:{}", BASE64_STANDARD.encode(Sha256::digest(listing))))?;
+        verify(
+            &entry,
+            &listed,
+            &format!("h1:{}", BASE64_STANDARD.encode(Sha256::digest(listing))),
+        )?;
         Manifest::parse(&path, &bytes, Role::Dependency)
     }
 
@@ -65,7 +72,10 @@ impl Store {
         let name = format!("{}@{}", escape(&module.path), escape(&module.version));
         let directory = self.root.clone()?.join(name);
         // A crash during a download may leave the checksum's file empty or full of zeros.
-        if !directory.is_dir() || !sum.starts_with("h1:") || self.download(module, "partial")?.exists() {
+        if !directory.is_dir()
+            || !sum.starts_with("h1:")
+            || self.download(module, "partial")?.exists()
+        {
             return Err(not_downloaded(module));
         }
         verify(module, &listed, &sum)?;

@@ -82,14 +82,17 @@ impl Vendor {
                 problems.push(format!("{module} is required but not vendored"));
             }
         }
-        let extra = copied.values().filter(|it| self.explicit.contains(it) && !required.contains(*it));
+        let extra =
+            copied.values().filter(|it| self.explicit.contains(it) && !required.contains(*it));
         problems.extend(extra.map(|module| format!("{module} is vendored but no longer required")));
 
-        let replaced = self.modules.iter().filter_map(|it| Some((&it.id, it.replacement.as_ref()?)));
+        let replaced =
+            self.modules.iter().filter_map(|it| Some((&it.id, it.replacement.as_ref()?)));
         let replaced: FxHashMap<_, _> = replaced.collect();
         for module in modules.replacements.subjects().chain(replaced.keys().copied()) {
             let then = replaced.get(module).copied();
-            let is_recorded = is_complete || then.is_some() || copied.get(&module.path) == Some(&module);
+            let is_recorded =
+                is_complete || then.is_some() || copied.get(&module.path) == Some(&module);
             if is_recorded && then != modules.replacement_of(module)? {
                 problems.push(format!("the replacement of {module} has changed"));
             }

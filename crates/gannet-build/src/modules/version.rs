@@ -105,8 +105,9 @@ pub fn canonical(version: &str) -> Option<String> {
     let (rest, metadata) = version.strip_prefix('v')?.split_once('+').unzip();
     let rest = rest.unwrap_or(&version[1..]);
     let (core, pre) = rest.split_once('-').map_or((rest, None), |(core, pre)| (core, Some(pre)));
-    let is_word =
-        |word: &str| !word.is_empty() && word.chars().all(|c| c.is_ascii_alphanumeric() || c == '-');
+    let is_word = |word: &str| {
+        !word.is_empty() && word.chars().all(|c| c.is_ascii_alphanumeric() || c == '-')
+    };
     let is_unpadded = |word: &str| is_plain_number(word) || !split_digits(word).1.is_empty();
     let padding = match core.split('.').count() {
         3 => "",

@@ -127,7 +127,9 @@ impl Modules<'_> {
     fn add_main(&mut self, file: &Utf8Path, directory: &Utf8Path) -> Result<()> {
         let manifest = self.read_own(file, Role::Main(directory), file.with_extension("sum"))?;
         match manifest.module.as_str() {
-            "" => fail!("{file} does not name its module; add a line like `module example.com/name`"),
+            "" => {
+                fail!("{file} does not name its module; add a line like `module example.com/name`")
+            }
             path if !is_import_path(path) || matches!(path, "go" | "toolchain") => {
                 fail!("{file} names its module {path:?}, which is not a valid module path")
             }

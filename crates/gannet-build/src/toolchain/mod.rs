@@ -58,7 +58,8 @@ impl Toolchain {
             );
         };
         if let Some(problem) = named.and_then(|named| named.problem()) {
-            reporter.report(Event::Notice(&format!("GOROOT: {problem}, so {} is used", found.root)));
+            reporter
+                .report(Event::Notice(&format!("GOROOT: {problem}, so {} is used", found.root)));
         }
         Ok(found)
     }
@@ -87,7 +88,8 @@ impl Toolchain {
         } else if patch.is_none_or(|rest| rest.starts_with(|c: char| c.is_ascii_digit())) {
             Some(format!("{root} holds {version}"))
         } else {
-            (!self.tool_path("link").is_file()).then(|| format!("{root} has no linker for linux/amd64"))
+            (!self.tool_path("link").is_file())
+                .then(|| format!("{root} has no linker for linux/amd64"))
         }
     }
 

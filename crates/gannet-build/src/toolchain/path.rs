@@ -32,7 +32,8 @@ impl GoOnPath {
     pub fn find(name: &str) -> Option<Self> {
         let identity = |path: &str| std::fs::metadata(path).ok().map(|it| (it.dev(), it.ino()));
         let own = identity("/proc/self/exe");
-        let mut others = crate::files::find_programs(name).filter(|it| identity(it.as_str()) != own);
+        let mut others =
+            crate::files::find_programs(name).filter(|it| identity(it.as_str()) != own);
         others.find_map(|program| {
             let resolved = program.canonicalize_utf8().ok()?;
             let root = resolved.ancestors().nth(2).filter(|root| root.join("src/runtime").is_dir());
@@ -46,7 +47,7 @@ impl GoOnPath {
 pub fn ask_for_root(go: &Utf8Path, toolchain: &str) -> Option<Utf8PathBuf> {
     let mut command = Command::new(go);
     command.args(["env", "GOROOT"]).env("GOTOOLCHAIN", toolchain).env_remove("GOROOT");
-    command.env(PROBE, "1").env("GOFLAGS", "-mod=").current_dir("/").stderr(Stdio::inherit());
+    command.env(PROBE, "1").current_dir("/").stderr(Stdio::inherit());
     query(&mut command).ok().map(|root| root.trim().into())
 }
 

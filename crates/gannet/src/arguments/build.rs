@@ -67,7 +67,7 @@ impl Arguments {
     }
 
     /// Notes what the flag `name` asks for that Gannet lacks. Only its last value counts.
-    fn hand_over(&mut self, name: &str, lacking: Option<String>) {
+    pub(super) fn hand_over(&mut self, name: &str, lacking: Option<String>) {
         self.lacking.retain(|(known, _)| known != name);
         self.lacking.extend(lacking.map(|text| (name.to_owned(), text)));
     }

@@ -187,6 +187,13 @@ impl Arguments {
                     Taken::No if matches!(self.verb, Verb::List | Verb::Clean) => {
                         self.is_for_go = true
                     }
+                    // A published program may ask for a later release, which has that flag.
+                    Taken::No
+                        if self.verb == Verb::Install
+                            && rest.clone().any(|it| it.contains('@')) =>
+                    {
+                        self.hand_over(name, Some(format!("-{name}")))
+                    }
                     Taken::No => {
                         fail!("there is no flag -{name} for this command; see `gannet --help`")
                     }

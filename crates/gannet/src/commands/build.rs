@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use camino::{Utf8Path, Utf8PathBuf};
 use gannet_build::process::Tracked;
 use gannet_build::{
-    Build, Context, Destination, Goal, Graph, PackageId, Purpose, Result, Session,
-    fail, is_build_output,
+    Build, Context, Destination, Goal, Graph, PackageId, Purpose, Result, Session, fail,
+    is_build_output,
 };
 
 use super::outcome::{Layout, print_outcome};
@@ -27,7 +27,8 @@ pub fn build(session: &Session, arguments: &Arguments) -> Result<u8> {
     let graph = Graph::load(session, &arguments.operands, false)?;
     graph.require_sources()?;
     let mut roots = graph.roots.clone();
-    roots.retain(|&id| !graph.packages[id].name.is_empty() || !graph.packages[id].errors.is_empty());
+    roots
+        .retain(|&id| !graph.packages[id].name.is_empty() || !graph.packages[id].errors.is_empty());
     // `..` stays in the path, as only the system knows where it leads after a link.
     let output = Output::of(arguments, |text| session.directory.join(text));
     let programs = roots.iter().filter(|&&id| graph.packages[id].is_program());
@@ -192,6 +193,7 @@ fn build_and_link(
     graph: &Graph,
     targets: &[(PackageId, Destination)],
 ) -> Result<u8> {
+    graph.prepare_stamps(session, true)?;
     warn_of_unused_flags(arguments, graph)?;
     let (build, layout) =
         (Build::run(session, graph, &graph.roots, Goal::Compile), Layout::of(arguments));

@@ -31,7 +31,8 @@ pub fn list(session: &Session, arguments: &Arguments) -> Result<u8> {
         return Ok(1);
     }
     let shown = if arguments.with_dependencies { &all } else { &graph.roots };
-    print(&shown.iter().map(|&id| graph.packages[id].label() + "\n").collect::<String>()).map(|()| 0)
+    print(&shown.iter().map(|&id| graph.packages[id].label() + "\n").collect::<String>())
+        .map(|()| 0)
 }
 
 fn list_modules(modules: &Modules<'_>, with_all: bool) -> Result<String> {

@@ -6,7 +6,9 @@ use crate::support::{Project, Run, assert_has};
 use crate::verdicts::{assert_refused, script};
 
 fn program(preamble: &str) -> String {
-    format!("package main\n\n/*\n{preamble}\n*/\nimport \"C\"\n\nfunc main() {{ println(C.answer()) }}\n")
+    format!(
+        "package main\n\n/*\n{preamble}\n*/\nimport \"C\"\n\nfunc main() {{ println(C.answer()) }}\n"
+    )
 }
 
 fn answering(value: &str) -> String {
@@ -30,7 +32,10 @@ fn a_flag_that_is_not_listed_is_refused_before_any_tool_sees_it() {
     project.write("main.go", &program(&format!("#cgo CFLAGS: -fwrapv -O1\n{}", answering("1"))));
     let check = || project.gannet("check");
     check().env("CGO_CFLAGS_ALLOW", "-fw.*").ok();
-    assert_refused(check().env("CGO_CFLAGS_ALLOW", "-.*").env("CGO_CFLAGS_DISALLOW", "-O1"), "`-O1`");
+    assert_refused(
+        check().env("CGO_CFLAGS_ALLOW", "-.*").env("CGO_CFLAGS_DISALLOW", "-O1"),
+        "`-O1`",
+    );
 }
 
 #[test]
@@ -42,10 +47,17 @@ fn a_very_long_list_of_flags_reaches_cgo() {
 
 #[test]
 fn a_header_anywhere_and_the_answer_of_pkg_config_are_inputs() {
-    let preamble = format!("#cgo pkg-config: --define-prefix found\n#include \"my dir/a.h\"\n{}", answering("A + B"));
-    let project = Project::new(&[("main.go", &program(&preamble)), ("my dir/a.h", "#define A 1\n")]);
-    let config = script(&project, "config", "[ $1 = --static ] && [ $2 = --cflags ] && echo -DB=$B; true");
-    let run = |line: &str, b| project.gannet(line).env("PKG_CONFIG", format!("{config} --static")).env("B", b).ok();
+    let preamble = format!(
+        "#cgo pkg-config: --define-prefix found\n#include \"my dir/a.h\"\n{}",
+        answering("A + B")
+    );
+    let project =
+        Project::new(&[("main.go", &program(&preamble)), ("my dir/a.h", "#define A 1\n")]);
+    let config =
+        script(&project, "config", "[ $1 = --static ] && [ $2 = --cflags ] && echo -DB=$B; true");
+    let run = |line: &str, b| {
+        project.gannet(line).env("PKG_CONFIG", format!("{config} --static")).env("B", b).ok()
+    };
     assert_eq!(run("run .", "10"), "11\n");
     assert_eq!(run("run -why .", "10"), "11\n");
     assert_eq!(run("run .", "20"), "21\n");
@@ -76,7 +88,8 @@ fn the_compiler_of_each_language_is_an_input() {
 
 #[test]
 fn an_overlay_replaces_a_header_for_the_c_and_the_go() {
-    let source = program("#include \"a.h\"\nint answer(void);").replace("C.answer()", "C.answer(), C.A");
+    let source =
+        program("#include \"a.h\"\nint answer(void);").replace("C.answer()", "C.answer(), C.A");
     let project = Project::new(&[
         ("main.go", &source),
         ("a.h", "#define A 1\n"),

@@ -33,7 +33,10 @@ fn only_what_an_embed_pattern_matches_is_judged() {
         ("twins", "", "differ only in case"),
         ("-dash.txt", "", "may not start that way"),
     ] {
-        project.write("p.go", &format!("package p\nimport \"embed\"\n//go:embed {pattern}\nvar f embed.FS\n"));
+        project.write(
+            "p.go",
+            &format!("package p\nimport \"embed\"\n//go:embed {pattern}\nvar f embed.FS\n"),
+        );
         assert_verdict(&project, "list -buildvcs=false", &[("GODEBUG", setting)], message);
     }
 }

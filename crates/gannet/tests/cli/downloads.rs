@@ -8,23 +8,29 @@ use crate::verdicts::assert_refused;
 
 /// Publishes a module of one package. Git is the tool at hand that writes zip files.
 fn publish(project: &Project, path: &str, version: &str, lines: &str, source: &str) {
-    let (manifest, stem) = (format!("module {path}\ngo 1.21\n{lines}\n"), format!("../proxy/{path}/@v"));
+    let (manifest, stem) =
+        (format!("module {path}\ngo 1.21\n{lines}\n"), format!("../proxy/{path}/@v"));
     project.write("../draft/go.mod", &manifest);
     project.write("../draft/p.go", source);
     project.write(&format!("{stem}/list"), version);
     project.write(&format!("{stem}/{version}.mod"), &manifest);
     project.write(&format!("{stem}/{version}.info"), &format!("{{\"Version\": \"{version}\"}}"));
-    let git = |line: &str| Command::new("git").current_dir(project.beside("draft")).args(line.split(' ')).ok();
+    let git = |line: &str| {
+        Command::new("git").current_dir(project.beside("draft")).args(line.split(' ')).ok()
+    };
     git("init -q");
     let empty = git("write-tree");
     let files = "--add-file=go.mod --add-file=p.go";
-    git(&format!("archive -o {stem}/{version}.zip --prefix={path}@{version}/ {files} --prefix= {}", empty.trim()));
+    git(&format!(
+        "archive -o {stem}/{version}.zip --prefix={path}@{version}/ {files} --prefix= {}",
+        empty.trim()
+    ));
 }
 
 fn gannet(project: &Project, line: &str) -> Command {
     let mut command = project.gannet(line);
     command.env("GOPROXY", format!("file://{}", project.beside("proxy").display()));
-    command.env("GOMODCACHE", project.beside("modules")).env("GOBIN", project.beside("bin"));
+    command.env("GOMODCACHE", project.root.join("../modules")).env("GOBIN", project.beside("bin"));
     command.envs([("GOSUMDB", "off"), ("GOFLAGS", "-modcacherw")]);
     command
 }
@@ -43,6 +49,7 @@ fn a_published_program_is_built_only_as_its_author_did() {
         ("a.b/lib@v1.0.0", "is not a program"),
         ("a.b/plain@v1.0.0 a.b/second@v1.0.0", "in another module"),
         ("a.b/plain@v1.0.0 a.b/plain@latest", "each needs the same"),
+        ("-later a.b/plain@v1.0.0", "support -later, and GANNET_FALLBACK=off"),
         ("cmd/gofmt@v1.0.0", "a full import path"),
         ("-modfile=go.mod a.b/plain@v1.0.0", "-modfile has no meaning"),
     ] {
@@ -51,7 +58,9 @@ fn a_published_program_is_built_only_as_its_author_did() {
     assert!(!project.beside("bin").exists());
     gannet(&project, "install a.b/plain/...@latest").ok();
     assert_eq!(project.command("../bin/plain", "").ok(), "hello\n");
-    assert!(!project.beside("modules/a.b/plain@v1.0.0").metadata().unwrap().permissions().readonly());
+    assert!(
+        !project.beside("modules/a.b/plain@v1.0.0").metadata().unwrap().permissions().readonly()
+    );
 }
 
 #[test]
@@ -71,8 +80,10 @@ fn a_module_whose_path_only_starts_an_import_needs_no_go_mod() {
 #[test]
 fn a_fault_in_go_sum_fails_only_the_packages_that_need_the_module() {
     let test = "package p\nimport \"testing\"\nfunc TestA(*testing.T) {}\n";
-    let project =
-        Project::new(&[("needs/p.go", "package p\nimport _ \"a.b/lib\"\n"), ("plain/p_test.go", test)]);
+    let project = Project::new(&[
+        ("needs/p.go", "package p\nimport _ \"a.b/lib\"\n"),
+        ("plain/p_test.go", test),
+    ]);
     publish(&project, "a.b/lib", "v1.0.0", "", "package p\n");
     gannet(&project, "mod tidy").ok();
     let sums = String::from_utf8(project.read("go.sum")).unwrap();

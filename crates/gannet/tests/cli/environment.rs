@@ -37,7 +37,8 @@ fn the_users_file_goes_before_the_distributions_and_its_last_line_wins() {
         command
     };
     assert_eq!(list().ok(), "cmp\nexample.com/m\n");
-    fs::write(project.beside("env"), b"# Ren\xe9\r\nGOFLAGS=-tags=a\r\nGOFLAGS=-tags=b\r\n").unwrap();
+    fs::write(project.beside("env"), b"# Ren\xe9\r\nGOFLAGS=-tags=a\r\nGOFLAGS=-tags=b\r\n")
+        .unwrap();
     assert_eq!(list().ok(), "unicode\nexample.com/m\n");
     project.write("../root/go.env", "GOFIPS140=latest\n");
     assert_refused(&mut list(), "GOFIPS140=latest");
@@ -55,7 +56,9 @@ fn a_setting_is_never_passed_over() {
     ] {
         assert_verdict(&project, "list", &[setting], message);
     }
-    for (name, value) in [("GOSSAFUNC", "f"), ("GOCOMPILEDEBUG", "loopvar=1"), ("GODEBUG", "installgoroot=all")] {
+    for (name, value) in
+        [("GOSSAFUNC", "f"), ("GOCOMPILEDEBUG", "loopvar=1"), ("GODEBUG", "installgoroot=all")]
+    {
         assert_refused(project.gannet("build").env(name, value), name);
     }
     for switch in ["chekptr", "checkptr=3", "range=9", "verify,ssa/check_bce/debug=1"] {

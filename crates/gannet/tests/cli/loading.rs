@@ -194,7 +194,8 @@ fn each_mistake_in_loading_is_located() {
             "p.go:3:1: no file matches the pattern `none*`",
         ),
     ];
-    let project = uncompiled(&[("lib/internal/i.go", "package internal\n"), ("tool/main.go", TINY)]);
+    let project =
+        uncompiled(&[("lib/internal/i.go", "package internal\n"), ("tool/main.go", TINY)]);
     for (line, message) in cases {
         project.write("p.go", &format!("package p\n{line}\n"));
         assert_has(&project.gannet("list").exits_with(1), message);

@@ -71,7 +71,9 @@ fn each_line_of_go_mod_is_checked() {
         write_module(&project, "1.22.0", "a.b/lib", &format!("{LIB}{line}"));
         assert_verdict(&project, LIST, &[], message);
     }
-    for (text, message) in [("module go\n", "not a valid module"), ("module m\ngo 1\n", "Go version")] {
+    for (text, message) in
+        [("module go\n", "not a valid module"), ("module m\ngo 1\n", "Go version")]
+    {
         project.write("go.mod", text);
         assert_verdict(&project, LIST, &[], message);
     }
@@ -136,7 +138,8 @@ fn the_workspace_settles_what_replaces_a_module() {
     let project = with_neighbours();
     write_module(&project, "1.24", "a.b/lib", LIB);
     for from in ["a.b/lib", "a.b/lib v1.0.0"] {
-        project.write("../peer/go.mod", &format!("module a.b/peer\n{LIB}replace {from} => ../fork\n"));
+        project
+            .write("../peer/go.mod", &format!("module a.b/peer\n{LIB}replace {from} => ../fork\n"));
         let work = "go 1.24\nuse ./project\nuse ./peer\n";
         project.write("../go.work", work);
         assert_verdict(&project, LIST, &[], "choose one in go.work");
@@ -153,7 +156,8 @@ fn a_comment_may_be_in_any_encoding() {
     write_module(&project, "1.24", "a.b/lib", LIB);
     project.write("../go.work", "go 1.24\nuse ./project\n");
     for name in ["go.mod", "../lib/go.mod", "../go.work"] {
-        fs::write(project.root.join(name), [&project.read(name)[..], b"// Ren\xe9\r\n"].concat()).unwrap();
+        fs::write(project.root.join(name), [&project.read(name)[..], b"// Ren\xe9\r\n"].concat())
+            .unwrap();
     }
     assert_verdict(&project, LIST, &[], ACCEPTED);
 }
@@ -204,6 +208,8 @@ fn imports_and_file_names_follow_the_rules_of_go() {
         ("dash/p.go", "package p\n"),
         ("dash/-p_test.go", "package p\n"),
         ("_hidden.go", TINY),
+        ("_draft/-p.go", "package p\n"),
+        ("testdata/p.go", "//go:build linux\n//go:build amd64\n\npackage p\n"),
     ]);
     for (paths, message) in [
         ("lib", ACCEPTED),
@@ -220,6 +226,8 @@ fn imports_and_file_names_follow_the_rules_of_go() {
         assert_verdict(&project, LIST, &[], message);
     }
     assert_verdict(&project, "list example.com//m/./lib/", &[], ACCEPTED);
+    assert_verdict(&project, "list ./testdata/... ./_draft/...", &[], ACCEPTED);
+    assert_verdict(&project, "list ./testdata", &[], "only one //go:build line");
     assert_verdict(&project, "list _hidden.go", &[], "left out of builds");
 }
 

@@ -44,7 +44,10 @@ fn assert_stamped(project: &Project, directory: &str, part: &str) {
 fn the_version_comes_from_the_tags_that_the_module_could_be_fetched_by() {
     let manifest = "module example.com/m\ngo 1.26\nretract v1.4.0\n";
     let project = committed(&[("main.go", TINY), ("go.mod", manifest)]);
-    git(&project, "tag v1.0.0; commit -qm second --allow-empty; tag v1.3.0+build7; tag v2.0.0; tag v1.5");
+    git(
+        &project,
+        "tag v1.0.0; commit -qm second --allow-empty; tag v1.3.0+build7; tag v2.0.0; tag v1.5",
+    );
     assert_stamped(&project, ".", "\tv1.3.1-0.");
     git(&project, "tag v1.3.5; tag -a -m note v1.4.0");
     assert_stamped(&project, ".", "\tv1.3.5\t");
@@ -98,7 +101,14 @@ fn only_one_plain_repository_is_stamped() {
 
     fs::remove_dir_all(project.root.join(".git")).unwrap();
     script(&project, "bin/hg", "exit 1");
-    let with_hg = |path| build("").env("GOROOT", &*crate::support::GOROOT).env("PATH", path).env("GANNET_FALLBACK", "off").output().unwrap();
+    let with_hg = |path| {
+        build("")
+            .env("GOROOT", &*crate::support::GOROOT)
+            .env("PATH", path)
+            .env("GANNET_FALLBACK", "off")
+            .output()
+            .unwrap()
+    };
     assert!(with_hg(project.beside("none")).status.success());
     let said = with_hg(project.beside("bin")).stderr;
     assert_has(&String::from_utf8_lossy(&said), "a revision of hg, and GANNET_FALLBACK=off");
@@ -111,5 +121,8 @@ fn a_program_can_read_that_gannet_built_it() {
         \tlast := again.Settings[len(again.Settings)-1]\n\tprintln(last.Key, last.Value, err == nil)\n}\n";
     let (project, version) = (Project::new(&[("main.go", source)]), env!("CARGO_PKG_VERSION"));
     assert_eq!(project.build_and_run(""), format!("gannet.version {version} true\n"));
-    assert_has(&project.go("version -m program").ok(), &format!("\tbuild\tgannet.version={version}\n"));
+    assert_has(
+        &project.go("version -m program").ok(),
+        &format!("\tbuild\tgannet.version={version}\n"),
+    );
 }

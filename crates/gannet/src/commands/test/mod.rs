@@ -33,6 +33,7 @@ pub fn test(session: &Session, arguments: &Arguments) -> Result<u8> {
     // Unlike `go build`, `go test` takes `..` in its paths by spelling.
     let output = Output::of(arguments, |text| absolute(&session.directory, text));
     check_request(session, arguments, &graph, &output)?;
+    graph.prepare_stamps(session, false)?;
     warn_of_unused_flags(arguments, &graph)?;
     let roots: Vec<_> = graph.tests.iter().map(Test::root).collect();
     let build = Build::run(session, &graph, &roots, Goal::Compile);
