@@ -126,7 +126,7 @@ pub(crate) fn variable(name: &str) -> Option<String> {
 }
 
 /// Whether `GODEBUG` gives the go command's own setting `key` this value.
-pub(crate) fn has_godebug(key: &str, value: &str) -> bool {
+pub fn has_godebug(key: &str, value: &str) -> bool {
     let all = variable("GODEBUG").unwrap_or_default();
     all.rsplit(',').find_map(|it| it.strip_prefix(key)?.strip_prefix('=')) == Some(value)
 }

@@ -27,7 +27,7 @@ pub use ancestry::GoCommand;
 pub use build::{Build, Destination, Goal, Linked, Program, Purpose, is_build_output};
 pub use cache::{CachePart, cache_directory};
 pub use digest::Digest;
-pub use environment::{Environment, current_directory, split_words};
+pub use environment::{Environment, current_directory, has_godebug, split_words};
 pub use error::{Context, Error, Result};
 pub use files::{Stamp, absolute, find_program};
 pub use gannet_compile::{CounterMode, Explanation, Question, Row, Stage};

@@ -9,6 +9,16 @@ use crate::{Event, Result};
 impl Loader<'_> {
     /// Marks the chosen packages among `roots` and all that they import.
     pub(super) fn choose_instruments(&mut self, roots: &[PackageId], is_test: bool) -> Result<()> {
+        let count = self.graph.packages.len();
+        self.mark_chosen(roots, is_test)?;
+        // A pattern may also match the packages that a program needs for writing its counters.
+        if !is_test && self.graph.packages.len() > count {
+            self.mark_chosen(roots, is_test)?;
+        }
+        Ok(())
+    }
+
+    fn mark_chosen(&mut self, roots: &[PackageId], is_test: bool) -> Result<()> {
         let settings = &self.session.settings;
         let (patterns, mode) = (self.coverage_patterns(), settings.coverage_mode());
         for id in self.graph.dependencies(roots) {

@@ -24,7 +24,7 @@ pub struct Test {
 impl Test {
     /// The package that has to be built for it.
     pub fn root(&self) -> PackageId {
-        self.main.unwrap_or(self.package)
+        self.main.or(self.variants.first().copied()).unwrap_or(self.package)
     }
 }
 
@@ -79,6 +79,12 @@ impl Loader<'_> {
                 self.redirect(main, id, inner);
             }
             test.main = Some(main);
+        } else if self.graph.packages[id].is_program() && self.graph.packages[id].errors.is_empty()
+        {
+            // It is not linked, so it needs no `func main`. A plugin has none.
+            let library =
+                Package { variant: Variant::WithTests, ..self.graph.packages[id].clone() };
+            test.variants.push(self.graph.packages.push(library));
         }
         self.graph.tests.push(test);
         Ok(())

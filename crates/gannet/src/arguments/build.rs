@@ -34,7 +34,7 @@ impl Arguments {
             "buildvcs" => settings.stamp_vcs = Some(flag.switch()?),
             "buildmode" => {
                 let mode = flag.value()?;
-                settings.pie = mode == "pie";
+                (settings.pie, self.wants_programs) = (mode == "pie", mode == "exe");
                 let is_other = !matches!(&*mode, "default" | "exe" | "pie");
                 self.hand_over("buildmode", is_other.then(|| format!("-buildmode={mode}")));
             }

@@ -82,6 +82,8 @@ pub struct Arguments {
     /// `-pgo`.
     pub profile: Profile,
     pub has_gccgo_flags: bool,
+    /// `-buildmode=exe`.
+    pub wants_programs: bool,
     /// `check --tests`.
     pub with_tests: bool,
     /// `list -deps`.

@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use camino::{Utf8Path, Utf8PathBuf};
 use gannet_build::process::Tracked;
 use gannet_build::{
-    Build, Context, Destination, Goal, Graph, PackageId, Purpose, Result, Session, fail,
-    is_build_output,
+    Build, Context, Destination, Error, Goal, Graph, Package, PackageId, Purpose, Result, Session,
+    fail, is_build_output,
 };
 
 use super::outcome::{Layout, print_outcome};
@@ -24,16 +24,17 @@ pub fn check(session: &Session, arguments: &Arguments) -> Result<u8> {
 }
 
 pub fn build(session: &Session, arguments: &Arguments) -> Result<u8> {
-    let graph = Graph::load(session, &arguments.operands, false)?;
-    graph.require_sources()?;
-    let mut roots = graph.roots.clone();
-    roots
-        .retain(|&id| !graph.packages[id].name.is_empty() || !graph.packages[id].errors.is_empty());
+    let graph = reported(arguments, Graph::load(session, &arguments.operands, false))?;
+    let roots = wanted_roots(arguments, &graph)?;
     // `..` stays in the path, as only the system knows where it leads after a link.
     let output = Output::of(arguments, |text| session.directory.join(text));
     let programs = roots.iter().filter(|&&id| graph.packages[id].is_program());
     let is_broken = || roots.iter().any(|&id| !graph.packages[id].errors.is_empty());
+    let is_one_program = graph.roots.len() == 1 && roots.len() == 1;
     let targets = match (&output, &roots[..]) {
+        _ if arguments.wants_programs && arguments.output.is_some() && !is_one_program => {
+            fail!("with -o, -buildmode=exe needs one package, which must be a program")
+        }
         (Output::Directory(_), _) if programs.clone().next().is_none() && !is_broken() => {
             fail!("-o names a directory, but no package is a program")
         }
@@ -45,14 +46,14 @@ pub fn build(session: &Session, arguments: &Arguments) -> Result<u8> {
         (Output::Unnamed, _) if graph.roots.len() == 1 => programs_into(&graph, &session.directory),
         _ => programs.map(|&id| (id, Destination::Discard)).collect(),
     };
-    build_and_link(session, arguments, &graph, &targets)
+    build_and_link(session, arguments, &graph, &roots, &targets)
 }
 
 pub fn install(session: &mut Session, arguments: &Arguments) -> Result<u8> {
     let directory = session.environment.install_directory()?;
-    let graph = load(session, &arguments.operands)?;
-    graph.require_sources()?;
-    let status = build_and_link(session, arguments, &graph, &programs_into(&graph, &directory))?;
+    let graph = reported(arguments, load_any_version(session, &arguments.operands))?;
+    let (roots, targets) = (wanted_roots(arguments, &graph)?, programs_into(&graph, &directory));
+    let status = build_and_link(session, arguments, &graph, &roots, &targets)?;
     // The executable of an earlier `build` here would be stale, and could be run by mistake.
     if let (0, [], &[only]) = (status, &arguments.operands[..], &graph.roots[..]) {
         let package = &graph.packages[only];
@@ -76,7 +77,7 @@ pub fn run(session: &mut Session, arguments: &Arguments) -> Result<u8> {
     if let Some(name) = patterns.iter().find(|name| name.ends_with("_test.go")) {
         fail!("{name} is a test file, which `gannet test` runs");
     }
-    let graph = load(session, patterns)?;
+    let graph = reported(arguments, load_any_version(session, patterns))?;
     let mut roots = graph.roots.clone();
     roots.retain(|&id| graph.packages[id].is_program() || !is_wildcard(&patterns[0]));
     let [main] = roots[..] else {
@@ -160,7 +161,28 @@ fn is_wildcard(pattern: &str) -> bool {
     pattern.contains("...") || is_among(pattern, "all cmd std tool work")
 }
 
-fn load(session: &mut Session, patterns: &[String]) -> Result<Graph> {
+/// The named packages that are to be built. A wildcard may name some that hold only tests.
+fn wanted_roots(arguments: &Arguments, graph: &Graph) -> Result<Vec<PackageId>> {
+    graph.require_sources()?;
+    let is_wanted = |package: &Package| {
+        package.is_program()
+            || !package.errors.is_empty()
+            || !package.name.is_empty() && !arguments.wants_programs
+    };
+    Ok(graph.roots.iter().copied().filter(|&id| is_wanted(&graph.packages[id])).collect())
+}
+
+/// A tool that reads events has to learn from them that the packages could not be loaded.
+fn reported(arguments: &Arguments, loaded: Result<Graph>) -> Result<Graph> {
+    if let (true, Err(error @ (Error::Message(_) | Error::Source(_)))) = (arguments.json, &loaded) {
+        let named = Some(arguments.operands.join(" ")).filter(|it| !it.is_empty());
+        let named = named.as_deref().unwrap_or(".");
+        Layout::Events.print_failure(named, named, &Layout::Events.describe(error))?;
+    }
+    loaded
+}
+
+fn load_any_version(session: &mut Session, patterns: &[String]) -> Result<Graph> {
     if patterns.iter().any(|pattern| {
         pattern.contains('@') && !pattern.starts_with(['.', '/']) && !pattern.ends_with(".go")
     }) {
@@ -191,12 +213,12 @@ fn build_and_link(
     session: &Session,
     arguments: &Arguments,
     graph: &Graph,
+    roots: &[PackageId],
     targets: &[(PackageId, Destination)],
 ) -> Result<u8> {
     graph.prepare_stamps(session, true)?;
     warn_of_unused_flags(arguments, graph)?;
-    let (build, layout) =
-        (Build::run(session, graph, &graph.roots, Goal::Compile), Layout::of(arguments));
+    let (build, layout) = (Build::run(session, graph, roots, Goal::Compile), Layout::of(arguments));
     let mut is_clean = print_outcome(&build, graph, layout)?;
     let results = in_parallel(targets, session.jobs(), |_, (id, destination)| match destination {
         _ if !build.is_built(*id) || !graph.packages[*id].has_code() => Ok(String::new()),

@@ -9,8 +9,9 @@ use gannet_build::{
     CachePart, Destination, Package, Pass, Program, Result, Test, TestCache, TestLog,
 };
 
+use super::Tests;
 use super::execute::{Ending, Limits, execute};
-use super::{Sink, Tests};
+use super::sink::Sink;
 use crate::arguments::is_among;
 use crate::commands::{describe_exit, launch};
 use crate::duration;
@@ -123,7 +124,6 @@ impl<'a> TestRun<'a> {
                 .map(|()| false);
         }
         let remark = self.remark(&output);
-        let line_end = if is_shown { line_end } else { "" };
         sink.write(line_end.to_owned() + &self.pass_line(&time, &remark))?;
         if let Some((cache, log)) = self.cache.as_ref().zip(log) {
             output.truncate(if is_shown { output.len() } else { 0 });

@@ -1,0 +1,166 @@
+//! Decides whether a package needs the compiler at all.
+//!
+//! The cache holds two kinds of record. One is keyed by the package's inputs and by the whole
+//! interfaces of all that it imports, and so needs no further checking. The other is the history of
+//! the package's last compilation, which still serves if the items that it read are unchanged.
+//! Where only the lines of inlined code have moved, the history has the object to write out again.
+
+use gannet_compile::Explanation;
+use gannet_object::archive::replace_object;
+use serde::{Deserialize, Serialize};
+
+use super::cgo::Cgo;
+use super::nodes::Job;
+use super::reads::Reads;
+use crate::cache::Reach;
+use crate::{Digest, Error, Result};
+
+/// What the cache is believed about.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Trust {
+    Nothing,
+    /// A record counts only if the blobs that it names are whole.
+    VerifiedBlobs,
+    /// Blobs are verified when they are read, which in most builds most never are.
+    Records,
+}
+
+/// The blobs of a package that was built. A package that was only checked has just the first.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Artifacts {
+    pub declarations: Digest,
+    pub code: Digest,
+    pub archive: Digest,
+    pub listing: String,
+    pub explanations: Vec<Explanation>,
+}
+
+impl Artifacts {
+    fn blobs(&self) -> [Digest; 3] {
+        [self.declarations, self.code, self.archive]
+    }
+}
+
+/// Each thing that a package is compiled from, other than its imports, under a name for messages.
+pub type Inputs = Vec<(String, Digest)>;
+
+#[derive(Serialize, Deserialize)]
+pub struct History {
+    pub inputs: Inputs,
+    pub check_reads: Vec<Reads>,
+    pub generate_reads: Vec<Reads>,
+    pub place_reads: Vec<Reads>,
+    /// The blob of the object before its lines were placed, if any of them is likely to move.
+    pub unplaced: Option<Digest>,
+    pub artifacts: Artifacts,
+}
+
+impl Job<'_> {
+    /// The outcome of the last compilation, if its code still serves. If not, the reason.
+    pub(super) fn reuse(&self, mut history: History) -> Result<Result<Artifacts, String>> {
+        let (view, cache) = (self.view(true), &self.session.cache);
+        if let Some(reason) = view.first_change(&history.generate_reads)? {
+            return Ok(Err(reason));
+        }
+        let Some(reason) = view.first_change(&history.place_reads)? else {
+            return Ok(Ok(history.artifacts));
+        };
+        let stored = history.unplaced.and_then(|blob| {
+            let object = postcard::from_bytes(&cache.blob(blob).ok()?).ok()?;
+            Some((object, cache.blob(history.artifacts.archive).ok()?))
+        });
+        let Some((mut object, archive)) = stored else { return Ok(Err(reason)) };
+        let encoded;
+        (encoded, history.place_reads) = self.encode(&mut object)?;
+        let archive = replace_object(&archive, &encoded).ok_or(Error::DamagedCache)?;
+        history.artifacts.archive = cache.put_blob(&archive)?;
+        cache.put(self.identity(), Reach::Shared, &history)?;
+        Ok(Ok(history.artifacts))
+    }
+
+    pub(super) fn exact_key(&self, inputs: &Inputs) -> Option<Digest> {
+        Some(Digest::of(&("package", self.identity(), inputs, self.closures()?)))
+    }
+
+    pub(super) fn exact_match(&self, inputs: &Inputs) -> Option<Artifacts> {
+        let key = self.exact_key(inputs).filter(|_| self.all.trust != Trust::Nothing)?;
+        let artifacts = self.session.cache.get_and_use(key, Reach::Shared, Artifacts::blobs)?;
+        self.is_trusted(&artifacts).then_some(artifacts)
+    }
+
+    fn is_trusted(&self, artifacts: &Artifacts) -> bool {
+        let mut blobs = artifacts.blobs().into_iter().filter(|&blob| blob != Digest::default());
+        self.all.trust == Trust::Records || blobs.all(|blob| self.session.cache.blob(blob).is_ok())
+    }
+
+    /// The key of the package's history, which stays the same as its files are edited.
+    pub(super) fn identity(&self) -> Digest {
+        let Self { session, package, .. } = *self;
+        let compiler = (session.cache.compiler, &session.object_header, self.all.goal);
+        let place = (&package.import_path, package.variant, package.recorded_directory(session));
+        let instruments =
+            (session.settings.race, package.coverage.map(|it| it.name()), package.is_fuzzed);
+        Digest::of(&("history", compiler, place, instruments, self.question()))
+    }
+
+    /// The last compilation, if type checking would go as it did then. If not, the reason.
+    pub(super) fn usable_history(&self, inputs: &Inputs) -> Result<Result<History, String>> {
+        if self.all.trust == Trust::Nothing {
+            return Ok(Err("-a was given".to_owned()));
+        }
+        let Some(history) = self.session.cache.get::<History>(self.identity(), Reach::Shared)
+        else {
+            return Ok(Err("it is not in the cache".to_owned()));
+        };
+        let change = match first_difference(&history.inputs, inputs) {
+            None if !self.is_trusted(&history.artifacts) => {
+                Some("its cache entry was lost".to_owned())
+            }
+            None => self.view(false).first_change(&history.check_reads)?,
+            change => change,
+        };
+        Ok(change.map_or(Ok(history), Err))
+    }
+
+    pub(super) fn inputs(&self) -> Result<Inputs> {
+        let Self { session, package, .. } = *self;
+        let settings = &session.settings;
+        let flags = (
+            package.flags(session, &settings.compiler_flags),
+            package.flags(session, &settings.assembler_flags),
+            settings.pie,
+            package.coverage.map(|_| super::cover::recorded_place(package)),
+        );
+        let language = (package.language(), self.is_std(), self.import_map());
+        let mut inputs = vec![
+            ("the set of flags".to_owned(), Digest::of(&flags)),
+            ("the language version".to_owned(), Digest::of(&language)),
+        ];
+        let files = package.go_files.iter().chain(&package.other_files);
+        inputs.extend(files.map(|file| (file.name.clone(), file.digest)));
+        if let Some(cgo) = Cgo::of(session, self.all.graph, self.id, self.all.goal)? {
+            let digest = cgo.digest()?;
+            _ = self.node.cgo.set(digest);
+            inputs.push(("a C header, library, flag or tool".to_owned(), digest));
+        }
+        let embedded = package.embedded.files.iter();
+        inputs.extend(embedded.map(|file| (format!("the embedded {}", file.name), file.digest)));
+        Ok(inputs)
+    }
+}
+
+fn first_difference(before: &Inputs, now: &Inputs) -> Option<String> {
+    if before == now {
+        return None;
+    }
+    let old: gannet_base::IndexMap<_, _> =
+        before.iter().map(|(name, digest)| (name, digest)).collect();
+    let changed = now.iter().find_map(|(name, digest)| match old.get(name) {
+        None => Some(format!("{name} was added")),
+        Some(&old) => (old != digest).then(|| format!("{name} changed")),
+    });
+    let removed = || {
+        before.iter().find(|input| !now.contains(input)).map(|it| format!("{} was removed", it.0))
+    };
+    changed.or_else(removed).or_else(|| Some("the order of its files changed".to_owned()))
+}
