@@ -60,3 +60,38 @@ impl<'a> AllImports<'a> {
 fn bit_of(id: PackageId) -> (usize, u64) {
     (id.index() / 64, 1 << (id.index() % 64))
 }
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use super::*;
+    use crate::{Import, Package};
+
+    #[test]
+    fn a_package_finds_exactly_what_it_reaches() {
+        let mut graph = Graph::default();
+        for number in 0..300 {
+            let known: Vec<_> = graph.packages.ids().collect();
+            let imports = [number / 2, number * 7 % 64].into_iter().filter_map(|at| known.get(at));
+            graph.packages.push(Package {
+                // The last hundred are copies.
+                import_path: format!("p{}", number % 200),
+                imports: imports
+                    .map(|&package| Import { written: String::new(), package })
+                    .collect(),
+                go_files: vec![Arc::default()],
+                ..Package::default()
+            });
+        }
+        let all = AllImports::new(&graph);
+        for id in graph.packages.ids() {
+            let mut reached = graph.dependencies(&[id]);
+            reached.pop();
+            for path in (0..201).map(|number| format!("p{number}")) {
+                let wanted = reached.iter().find(|&&it| graph.packages[it].import_path == path);
+                assert_eq!(all.find(id, Name::new(&path)), wanted.copied());
+            }
+        }
+    }
+}

@@ -110,3 +110,20 @@ fn overwrite(made: &Utf8Path, target: &Utf8Path) -> io::Result<Option<Stamp>> {
     io::copy(&mut source, &mut File::options().write(true).truncate(true).open(target)?)?;
     Ok(None)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_stamp_is_never_that_of_another_builds_file() {
+        let directory = tempfile::tempdir().unwrap();
+        let path = |name| Utf8Path::from_path(directory.path()).unwrap().join(name);
+        let [ours, theirs] = ["\x7fELF ours", "\x7fELF them"].map(|text| {
+            fs::write(path("made"), text).unwrap();
+            install(&path("made"), &path("target")).unwrap().unwrap()
+        });
+        assert!(refresh(&path("target"), ours).is_none());
+        assert_eq!(refresh(&path("target"), theirs), Stamp::of(path("target")));
+    }
+}

@@ -244,7 +244,7 @@ fn timings_are_a_chrome_trace() {
 }
 
 fn interrupt(mut child: std::process::Child) -> Option<i32> {
-    Command::new("sh").args(["-c", &format!("kill -INT {}", child.id())]).ok();
+    crate::support::signal(&child, "INT");
     child.wait().unwrap().code()
 }
 
@@ -270,7 +270,7 @@ fn an_interrupt_stops_the_children_and_cleans_up() {
     let project = Project::new(&[("p_test.go", test), ("../temporary/.keep", "")]);
     let child = project.gannet("test").env("TMPDIR", project.beside("temporary")).spawn().unwrap();
     wait_until(|| project.root.join("pid").exists());
-    assert_eq!(interrupt(child), Some(130));
+    assert_eq!(interrupt(child), Some(1));
     let executable = format!("/proc/{}/exe", String::from_utf8(project.read("pid")).unwrap());
     wait_until(|| Path::new(&executable).read_link().is_err());
     assert_eq!(files_below(&project.beside("temporary")).len(), 1);

@@ -90,7 +90,7 @@ fn the_cache_keeps_to_its_limit_and_can_be_emptied() {
     assert!(size(&cache) <= 500_000);
     assert_eq!(project.build_and_run(""), "42\n");
     fs::write(cache.join("notes"), "the user's").unwrap();
-    project.gannet("clean").ok();
+    project.gannet("clean -cache").env("GOCACHE", project.beside("go-cache")).ok();
     assert_eq!(files_below(&cache), [cache.join("notes")]);
 }
 

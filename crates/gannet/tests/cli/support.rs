@@ -1,8 +1,9 @@
 //! A throwaway project, and the commands to run in it.
 
 use std::fs;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Output};
+use std::process::{Child, Command, Output};
 use std::sync::LazyLock;
 
 use tempfile::TempDir;
@@ -107,6 +108,17 @@ impl Project {
         self.command(GANNET, line)
     }
 
+    /// Gannet, bound by the permissions of files even if the tests run as root.
+    pub fn unprivileged(&self, line: &str) -> Command {
+        if self.root.metadata().unwrap().uid() != 0 {
+            return self.gannet(line);
+        }
+        let rights = "--inh-caps=-dac_override --bounding-set=-dac_override";
+        let mut command = self.command("/usr/bin/env", &format!("setpriv {rights}"));
+        command.arg(GANNET).args(line.split_whitespace());
+        command
+    }
+
     pub fn go(&self, line: &str) -> Command {
         self.command(GOROOT.join("bin/go"), line)
     }
@@ -116,6 +128,17 @@ impl Project {
         self.gannet(&format!("build -o program {flags}")).ok();
         self.command("program", "").ok()
     }
+}
+
+/// A test file of package `p` with one test, which imports `testing` and the words of `imports`.
+pub fn test_file(imports: &str, body: &str) -> String {
+    let imports: String = imports.split_whitespace().map(|it| format!("; \"{it}\"")).collect();
+    format!("package p\nimport (\"testing\"{imports})\nfunc TestIt(t *testing.T) {{ {body} }}\n")
+}
+
+/// Sends a child the signal of this name.
+pub fn signal(child: &Child, name: &str) {
+    Command::new("sh").args(["-c", &format!("kill -{name} {}", child.id())]).ok();
 }
 
 /// Ways to run a command. Each gives its standard output followed by its standard error.

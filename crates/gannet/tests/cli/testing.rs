@@ -55,9 +55,10 @@ fn outcomes_are_worded_as_go_words_them() {
         ("unloadable/a_test.go", "package a\nimport _ \"absent\"\n"),
     ]);
     let output = project.gannet("test ./...").output().unwrap();
-    let wanted = "FAIL\texample.com/m/broken [build failed]\n--- FAIL: TestIt (0.00s)\n    a_test.go:3: no\nFAIL\n\
+    let wanted = "FAIL\texample.com/m/unloadable [setup failed]\n\
+        FAIL\texample.com/m/broken [build failed]\n--- FAIL: TestIt (0.00s)\n    a_test.go:3: no\nFAIL\n\
         FAIL\texample.com/m/failing\tT\n?   \texample.com/m/none\t[no test files]\n\
-        ok  \texample.com/m/passing\tT\nFAIL\texample.com/m/unloadable [setup failed]\nFAIL\n";
+        ok  \texample.com/m/passing\tT\nFAIL\n";
     let text = without_times(&String::from_utf8_lossy(&output.stdout));
     let lines = |text: &str| {
         text.lines().map(|line| line.split(" (").next().unwrap().to_owned()).collect::<Vec<_>>()

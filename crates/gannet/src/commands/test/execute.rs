@@ -101,3 +101,52 @@ fn relay(mut reader: io::PipeReader, sender: &SyncSender<News>) {
     }
     _ = sender.send(News::Closed);
 }
+
+#[cfg(test)]
+mod tests {
+    use std::os::unix::process::ExitStatusExt;
+
+    use super::*;
+
+    const NEVER: Duration = Duration::from_secs(3600);
+
+    fn run(script: &str, running: Duration, winding_up: Duration) -> (Ending, Vec<u8>) {
+        let (mut command, mut output) = (Command::new("sh"), Vec::new());
+        command.args(["-c", script]);
+        let mut receive = |bytes: &[u8]| {
+            output.extend(bytes);
+            Ok(())
+        };
+        let ending = execute(command, Some(Limits { running, winding_up }), Some(&mut receive));
+        (ending.unwrap(), output)
+    }
+
+    #[test]
+    fn what_a_child_writes_after_the_end_is_waited_for() {
+        let (ending, output) = run("echo a; (sleep 0.1; echo b >&2) &", NEVER, NEVER);
+        assert_eq!((ending.status.success(), ending.was_cut_short), (true, false));
+        assert_eq!(output, b"a\nb\n");
+    }
+
+    #[test]
+    fn a_child_that_never_stops_writing_is_left_behind() {
+        let (ending, _) = run("while echo more; do :; done &", NEVER, Duration::ZERO);
+        assert!(ending.status.success() && ending.was_cut_short && !ending.was_stopped);
+    }
+
+    #[test]
+    fn a_test_that_overruns_is_stopped() {
+        let (ending, _) =
+            run("ulimit -c 0; exec sleep 3600", Duration::from_millis(50), Duration::ZERO);
+        assert!(ending.was_stopped && ending.status.signal().is_some());
+    }
+
+    #[test]
+    fn a_long_time_limit_has_a_long_grace() {
+        let seconds = |timeout| {
+            let limits = Limits::for_timeout(Duration::from_secs(timeout));
+            (limits.running.as_secs(), limits.winding_up.as_secs())
+        };
+        assert_eq!([10, 600, 3600].map(seconds), [(70, 5), (660, 60), (3960, 360)]);
+    }
+}

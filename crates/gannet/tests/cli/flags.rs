@@ -1,0 +1,64 @@
+//! Every flag is honoured, refused, or passed over with a notice.
+
+use crate::support::{GANNET, Project, Run, TINY, assert_has};
+use crate::verdicts::{ACCEPTED, assert_verdict, uncompiled};
+
+#[test]
+fn goflags_may_hold_the_flags_of_any_command_and_no_others() {
+    let project = uncompiled(&[("p.go", "package p\n")]);
+    for (flags, message) in [
+        ("-count=1 -test.short -u -droprequire=x -vettool=x -testcache", ACCEPTED),
+        ("-trimpth", "-trimpth"),
+        ("-help", "-help"),
+        ("-why", "command line"),
+        ("trimpath", "only flags"),
+        ("-tags", "needs a value"),
+        ("-race=yes", "true or false"),
+    ] {
+        assert_verdict(&project, "build", &[("GOFLAGS", flags)], message);
+    }
+    assert_has(&project.gannet("list").env("GOFLAGS", "-json").ok(), "\"ImportPath\"");
+}
+
+#[test]
+fn a_profile_that_goes_unused_is_mentioned() {
+    let project = Project::new(&[("main.go", TINY)]);
+    let build = |flags: &str| project.gannet(&format!("build -o /dev/null {flags}"));
+    assert_eq!(build("-pgo=auto -installsuffix=cgo").ok(), "");
+    project.write("default.pgo", "");
+    for flags in ["", "-pgo=default.pgo"] {
+        assert_has(&build(flags).ok(), "building without the profile");
+    }
+    assert_eq!(build("-pgo=off").ok(), "");
+    assert_has(&build("-pgo=absent.pgo").exits_with(1), "absent.pgo");
+    assert_has(&build("-pgo=off -gccgoflags=-O2").ok(), "-gccgoflags is for");
+    assert_has(&build("-pkgdir=x").env("GANNET_FALLBACK", "off").exits_with(1), "-pkgdir");
+}
+
+#[test]
+fn a_coverage_pattern_reaches_what_the_counters_need() {
+    let project = Project::new(&[("main.go", TINY)]);
+    project.gannet("build -coverpkg=bufio -o program").ok();
+    let program = project.read("program");
+    let counter = b"bufio.goCover_0_";
+    assert!(program.windows(counter.len()).any(|bytes| bytes == counter));
+}
+
+#[test]
+fn under_the_go_command_vet_is_never_skipped_when_it_is_asked_for() {
+    let project = Project::new(&[
+        ("b/b.go", "package b\nfunc One() int { return 1 }\n"),
+        (
+            "a/a.go",
+            "package a\nimport \"example.com/m/b\"\nvar X = b.One()\nvar Y = X != 1 || X != 2\n",
+        ),
+    ]);
+    let go = |line| {
+        let mut command = project.go(line);
+        command.env("GOFLAGS", format!("'-toolexec={GANNET}'"));
+        command
+    };
+    assert_has(&go("vet ./a").exits_with(1), "suspect or");
+    assert_has(&go("test -vet=all ./b").exits_with(1), "vet cannot read");
+    assert_has(&go("test ./a").ok(), "[no test files]");
+}
