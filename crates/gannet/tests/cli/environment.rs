@@ -105,11 +105,11 @@ fn a_toolchain_that_is_asked_for_is_used_or_the_build_fails() {
         assert_verdict(&project, "list", &[("GOTOOLCHAIN", setting)], message);
     }
     let name = "modules/golang.org/toolchain@v0.0.1-go1.26.999.linux-amd64";
-    let root = linked_distribution(&project, name, &[("VERSION", "go1.26.999\n")]);
-    with_line("toolchain go1.26.999");
-    let mut command = project.gannet("list -x");
-    let said = command.env("GOTOOLCHAIN", "auto").env("GOMODCACHE", project.beside("modules")).ok();
-    assert_has(&said, &root.join("pkg/tool/linux_amd64/asm").display().to_string());
+    linked_distribution(&project, name, &[("VERSION", "go1.26.999\n")]);
+    with_line("toolchain go1.26.999\ngodebug default=go1.27");
+    let mut command = project.gannet("list");
+    command.env("GOTOOLCHAIN", "auto").env("GOMODCACHE", project.beside("modules"));
+    assert_refused(&mut command, "a later release than go1.26.999");
 }
 
 #[test]

@@ -31,6 +31,8 @@ fn stamp(project: &Project, executable: &str) -> String {
 
 #[track_caller]
 fn assert_stamped(project: &Project, directory: &str, part: &str) {
+    // The go command remembers a commit's version there, and would not see a new tag.
+    _ = fs::remove_dir_all(project.beside("modules"));
     let [ours, stock] = [Project::gannet, Project::go].map(|tool| {
         let mut command = tool(project, &format!("build -C {directory} -ldflags=-w -o"));
         command.arg(project.beside("program")).env("GOMODCACHE", project.beside("modules")).ok();
