@@ -6,7 +6,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 use gannet_base::{Location, Name};
 
 use super::names::{Series, is_directory_path, is_import_path};
-use super::syntax::{Directive, decode, directives, unquote};
+use super::syntax::{Directive, decode, directives, has_lone_returns, unquote};
 use super::version::{GoVersion, canonical, is_canonical};
 use crate::files::absolute;
 use crate::{Error, Result};
@@ -97,6 +97,10 @@ impl Role<'_> {
 
 impl Manifest {
     pub fn parse(file: &Utf8Path, bytes: &[u8], role: Role<'_>) -> Result<Self> {
+        if has_lone_returns(bytes) {
+            let message = "the lines of this file end in a lone carriage return";
+            return Err(Error::at(file.as_str(), 1, 0, message));
+        }
         let mut reader = Reader { manifest: Self::default(), file, role };
         let text = decode(bytes);
         let mut all = directives(file, &text)?;

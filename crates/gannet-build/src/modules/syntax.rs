@@ -16,9 +16,15 @@ pub struct Directive<'a> {
     pub is_in_block: bool,
 }
 
-/// The text of a file, in whose comments any bytes may stand.
+/// The text of one of the go command's files, in whose comments any bytes may stand.
 pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
-    String::from_utf8_lossy(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes))
+    let text = String::from_utf8_lossy(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes));
+    if has_lone_returns(bytes) { text.replace('\r', "\n").into() } else { text }
+}
+
+/// Whether it has several lines, which end in a carriage return alone.
+pub fn has_lone_returns(bytes: &[u8]) -> bool {
+    !bytes.contains(&b'\n') && bytes.trim_ascii().contains(&b'\r')
 }
 
 pub fn directives<'a>(file: &Utf8Path, text: &'a str) -> Result<Vec<Directive<'a>>> {
@@ -60,9 +66,6 @@ fn split_line(line: &str) -> Result<Vec<&str>, String> {
     let is_blank = |c| matches!(c, ' ' | '\t' | '\r');
     if line.contains('\0') {
         return Err("this file has a NUL byte; if it was saved as UTF-16, save it as UTF-8".into());
-    }
-    if ["\rgo ", "\rmodule "].iter().any(|start| line.contains(start)) {
-        return Err("the lines of this file end in a lone carriage return".into());
     }
     let mut words = Vec::new();
     let mut rest = line.trim_start_matches(is_blank);
@@ -115,9 +118,8 @@ mod tests {
 
     #[test]
     fn the_cause_of_an_unreadable_line_is_named() {
-        let cases: [(&[u8], &str); 5] = [
+        let cases: [(&[u8], &str); 4] = [
             (b"m\0o\0d\0", "UTF-16"),
-            (b"module m\r\rgo 1.26\r", "carriage return"),
             (b"module caf\xe9", "not UTF-8"),
             (b"go\xc2\xa01.26", "U+00A0"),
             (b"/* note */", "not /*"),

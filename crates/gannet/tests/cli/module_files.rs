@@ -115,6 +115,7 @@ fn a_workspace_and_its_flags_are_checked() {
         ("go 1.24\nuse (\n./project\n./lib\n)\nreplace a.b/lib v0.1.0 => ./fork", "", ACCEPTED),
         ("go 1.24\nuse ./project", "-mod=mod", "-mod=mod has no meaning"),
         ("go 1.24\nuse ./project", "-modfile=other.mod", "-modfile has no meaning"),
+        ("go 1.24\ruse ./project\r", "", "lone carriage return"),
         ("go 1.24", "", "go.work uses no module"),
         ("go 1.24\nuse ./lib", "", "none of the modules that go.work uses"),
         ("go 1.21\nuse ./project", "", "earlier go line"),
