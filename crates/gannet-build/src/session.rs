@@ -106,7 +106,15 @@ impl Session {
     /// A session without build flags, for building the distribution's own tools.
     pub fn for_tools(&self) -> Result<Self> {
         let settings = Settings { jobs: self.settings.jobs, ..Settings::default() };
-        Self::new(settings, self.environment.clone(), self.reporter.clone())
+        let session = Self::new(settings, self.environment.clone(), self.reporter.clone())?;
+        // From there, the user's modules have no say.
+        let toolchain = self.toolchain.clone();
+        Ok(Self {
+            directory: toolchain.source(),
+            toolchain,
+            object_header: self.object_header.clone(),
+            ..session
+        })
     }
 
     fn check_instruments(&self) -> Result<()> {

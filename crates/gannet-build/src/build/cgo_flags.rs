@@ -60,17 +60,7 @@ impl CgoFlags {
     /// Checks the flags that `go:cgo_ldflag` directives in cgo's output give to the final link.
     /// Those beyond `expected` could only have been smuggled in through the package's source.
     pub fn check_directives(session: &Session, text: &[u8], expected: &[&str]) -> Result<()> {
-        let text = String::from_utf8_lossy(text);
-        let directives =
-            text.lines().filter_map(|line| line.split_once("//")?.1.strip_prefix("go:cgo_ldflag"));
-        let mut flags: Vec<_> =
-            directives.map(|it| it.trim().trim_matches('"').to_owned()).collect();
-        if let Some(at) =
-            (0..flags.len()).find(|&at| flags[at..].iter().take(expected.len()).eq(expected))
-        {
-            flags.drain(at..at + expected.len());
-        }
-        check(session, "LDFLAGS", &flags)
+        check(session, "LDFLAGS", &unexpected_flags(&String::from_utf8_lossy(text), expected))
     }
 
     fn list(&mut self, kind: &str) -> Result<&mut Vec<String>> {
@@ -146,6 +136,17 @@ impl CgoFlags {
     }
 }
 
+fn unexpected_flags(source: &str, expected: &[&str]) -> Vec<String> {
+    let directives = source.lines().filter_map(|line| line.split_once("//go:cgo_ldflag"));
+    let mut flags: Vec<_> =
+        directives.map(|(_, it)| it.trim().trim_matches('"').to_owned()).collect();
+    let starts_there = |&at: &usize| flags[at..].iter().take(expected.len()).eq(expected);
+    if let Some(at) = (0..flags.len()).find(starts_there) {
+        flags.drain(at..at + expected.len());
+    }
+    flags
+}
+
 fn make_paths_absolute(words: &mut [String], directory: &str) {
     let mut follows_flag = false;
     for word in words {
@@ -198,6 +199,14 @@ fn split_shell_words(text: &str) -> Result<Vec<String>> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_linker_flags_that_cgo_was_not_given_are_found() {
+        let source =
+            ["-a", "-O2", "-g", "-g"].map(|it| format!("//go:cgo_ldflag \"{it}\"\n")).concat();
+        assert_eq!(unexpected_flags(&source, &["-O2", "-g"]), ["-a", "-g"]);
+        assert_eq!(unexpected_flags(&source, &["-g", "-x"]).len(), 4);
+    }
 
     #[test]
     fn words_are_split_as_a_shell_would() {

@@ -11,6 +11,7 @@ mod names;
 mod package;
 mod pattern;
 mod published;
+mod roots;
 mod scan;
 mod test_main;
 mod variants;
@@ -19,22 +20,20 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use camino::Utf8PathBuf;
-use gannet_base::{Arena, IndexSet};
+use gannet_base::Arena;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 pub(crate) use self::names::is_plain_operand;
 pub use self::package::{Import, Package, PackageId, Variant, is_source_name};
 pub(crate) use self::package::{Language, NAMED_FILES, has_tag};
-use self::pattern::{Pattern, import_path_of, starts_aside};
+use self::pattern::Pattern;
 pub(crate) use self::scan::ScannedFile;
-use self::scan::{Group, scan};
 pub(crate) use self::test_main::quote;
 pub use self::variants::Test;
-use crate::files::absolute;
 use crate::godebug::{self, Setting};
-use crate::modules::{Modules, has_host, with_modules};
-use crate::{Error, Event, Result, Session, fail};
+use crate::modules::{Modules, with_modules};
+use crate::{Error, Result, Session, fail};
 
 /// Packages and the imports between them.
 #[derive(Default)]
@@ -117,22 +116,7 @@ impl<'a> Loader<'a> {
             .governing
             .iter()
             .try_for_each(|it| godebug::check(self.session, &it.godebug))?;
-        let mut roots = IndexSet::default();
-        if patterns.iter().any(|argument| self.names_a_file(argument)) {
-            roots.insert(self.add_named_files(patterns)?);
-        } else {
-            for text in
-                patterns.iter().map(String::as_str).chain(patterns.is_empty().then_some("."))
-            {
-                match self.add_pattern(text) {
-                    Ok(found) => roots.extend(found),
-                    // The other packages can still be tested.
-                    Err(error) if with_tests => _ = roots.insert(self.add_missing(text, error)),
-                    Err(error) => return Err(error),
-                }
-            }
-        }
-        self.graph.roots = roots.into_iter().collect();
+        self.graph.roots = self.add_roots(patterns, with_tests)?;
         for &root in &self.graph.roots {
             self.graph.packages[root].is_named = true;
         }
@@ -176,114 +160,6 @@ impl<'a> Loader<'a> {
         named.chain(self.graph.dependencies(&own)).collect()
     }
 
-    /// Stands for a pattern that could not be loaded.
-    fn add_missing(&mut self, text: &str, error: Error) -> PackageId {
-        let (import_path, errors) = (text.to_owned(), vec![error]);
-        self.graph.packages.push(Package { import_path, errors, ..Package::default() })
-    }
-
-    /// An import path may end in `.go` too, as `example.com/lib.go` does.
-    fn names_a_file(&self, argument: &str) -> bool {
-        let path = absolute(&self.session.directory, argument);
-        let is_remote = argument.contains('/') && has_host(argument.trim_start_matches('.'));
-        argument.ends_with(".go")
-            && (self.session.files.is_file(&path) || !is_remote && !path.is_dir())
-    }
-
-    fn add_pattern(&mut self, text: &str) -> Result<Vec<PackageId>> {
-        if text.contains('@') && !crate::modules::is_directory_path(text) {
-            fail!("{text}: only `run` and `install` take a version");
-        }
-        let pattern = Pattern::parse(text, &self.session.directory);
-        let mut paths = pattern.expand(self.session, self.modules)?;
-        paths.retain(|_| !starts_aside(text));
-        self.load_paths(paths.clone());
-        let mut found = Vec::new();
-        for path in &paths {
-            let id = self.by_path[path].clone()?;
-            let package = &mut self.graph.packages[id];
-            package.is_named_exactly |= pattern.is_exact();
-            let is_unwanted = !self.session.cgo_enabled && path == "runtime/cgo"
-                || package.name == "main" && path.starts_with("cmd/vendor/");
-            if is_unwanted && !pattern.is_exact() {
-                continue;
-            }
-            let has_files = !package.go_files.is_empty() || !package.errors.is_empty();
-            if has_files || !self.test_files(id)?.is_empty() {
-                found.push(id);
-            } else if pattern.is_exact() {
-                return Err(self.graph.packages[id].emptiness());
-            }
-        }
-        if matches!(pattern, Pattern::All) {
-            found = self.with_all_imports(found)?;
-        }
-        if found.is_empty() {
-            self.session.report(Event::Notice(&format!("warning: {text} matches no packages")));
-        }
-        Ok(found)
-    }
-
-    fn with_all_imports(&mut self, mut own: Vec<PackageId>) -> Result<Vec<PackageId>> {
-        let mut paths = Vec::new();
-        for &id in &own {
-            if Pattern::Work.covers(&self.graph.packages[id]) {
-                let files = self.test_files(id)?;
-                paths.extend(files.iter().flat_map(|file| &file.imports).map(|it| it.text.clone()));
-            }
-        }
-        self.load_paths(paths.clone());
-        own.extend(paths.iter().filter_map(|path| self.by_path[path].as_ref().ok()));
-        let mut all: IndexSet<_> = own.into_iter().collect();
-        let mut next = 0;
-        while let Some(&id) = all.get_index(next) {
-            let package = &self.graph.packages[id];
-            let is_written = |path| package.go_files.iter().any(|file| file.imports(path));
-            let imports = package.imports.iter().filter(|import| is_written(&import.written));
-            all.extend(imports.map(|import| import.package));
-            next += 1;
-        }
-        let mut all = Vec::from_iter(all);
-        all.sort_by_key(|&id| &self.graph.packages[id].import_path);
-        Ok(all)
-    }
-
-    /// Makes one package of the files on the command line, whatever their constraints.
-    fn add_named_files(&mut self, arguments: &[String]) -> Result<PackageId> {
-        let paths: Vec<_> =
-            arguments.iter().map(|it| absolute(&self.session.directory, it)).collect();
-        let directory = paths[0].parent().unwrap_or("/".into());
-        if let Some(other) = arguments.iter().find(|argument| !argument.ends_with(".go")) {
-            fail!("{other} is not a Go file; name either files or packages");
-        }
-        if let Some(other) = paths.iter().find(|path| path.parent() != Some(directory)) {
-            fail!("the files must be in one directory, but {other} is not in {directory}");
-        }
-        let names: IndexSet<_> = paths.iter().filter_map(|path| path.file_name()).collect();
-        let names: Vec<_> =
-            names.into_iter().filter(|it| is_source_name(it)).map(String::from).collect();
-        if names.is_empty() {
-            fail!("{} is left out of builds, as its name starts with _ or .", paths[0]);
-        }
-        let files = scan(self.session, directory, Group::Named, &names)?;
-        let (tests, sources) = files.into_iter().partition(|file| file.name.ends_with("_test.go"));
-        self.named_tests = tests;
-        let mut package = Package {
-            import_path: NAMED_FILES.to_owned(),
-            directory: directory.to_owned(),
-            in_distribution: directory.starts_with(self.session.toolchain.source()),
-            home: import_path_of(self.session, self.modules, directory).unwrap_or_default(),
-            has_excluded_files: true,
-            ..Package::default()
-        };
-        names::check_files(&package, names.iter().map(String::as_str))?;
-        package.set_go_files(self.session, sources, Group::Embedded);
-        if package.go_files.is_empty() && self.named_tests.is_empty() {
-            fail!("{} needs cgo, which is off", paths[0]);
-        }
-        Ok(self.add_package(package))
-    }
-
     fn test_files(&mut self, id: PackageId) -> Result<Vec<Arc<ScannedFile>>> {
         let package = &mut self.graph.packages[id];
         if package.import_path == NAMED_FILES {
@@ -312,7 +188,10 @@ impl<'a> Loader<'a> {
             if paths.is_empty() {
                 break;
             }
-            let wave: Vec<_> = paths.par_iter().map(|path| self.read_package(path)).collect();
+            let wave: Vec<_> = paths
+                .par_iter()
+                .map(|path| edges::check_import_path(path).and_then(|()| self.read_package(path)))
+                .collect();
             for (path, package) in std::mem::take(&mut paths).into_iter().zip(wave) {
                 paths.extend(package.iter().flat_map(|it| self.wanted_by(it)).map(|it| it.path));
                 let id = package.map(|package| self.graph.packages.push(package));
@@ -324,7 +203,6 @@ impl<'a> Loader<'a> {
     }
 
     fn read_package(&self, path: &str) -> Result<Package> {
-        edges::check_import_path(path)?;
         let provider = self.modules.provider(path)?;
         let mut tools = self.modules.main.iter().flat_map(|main| &main.manifest.tools);
         let mut package = Package {

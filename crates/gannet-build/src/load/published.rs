@@ -9,6 +9,9 @@ use super::{Graph, Package};
 use crate::modules::{Manifest, Module, Role, has_host};
 use crate::{Context, GO_RELEASE, Result, Session, fail};
 
+/// The release whose `GODEBUG` defaults a published program gets if it has no `go` line.
+const UNSTATED_DEFAULTS: u32 = 20;
+
 impl Graph {
     /// Loads the programs that `arguments` name, all from one version of one module.
     pub fn load_published(session: &mut Session, arguments: &[String]) -> Result<Self> {
@@ -19,7 +22,7 @@ impl Graph {
             fail!("-modfile has no meaning for a package with a version");
         }
         session.directory = session.scratch_directory()?;
-        session.settings.module_mode = None;
+        (session.settings.module_mode, session.settings.overlay) = (None, None);
         session.environment.set("GOWORK", "off");
         session.environment.set("GOFLAGS", "-mod=mod");
         let manifest = session.directory.join("go.mod");
@@ -45,7 +48,8 @@ impl Graph {
             }
         }
         module.as_deref().map_or(Ok(()), check_standalone)?;
-        graph.debug_defaults = Some((graph.packages[first].language(), Vec::new()));
+        let language = module.and_then(|module| module.go).map_or(UNSTATED_DEFAULTS, |go| go.minor);
+        graph.debug_defaults = Some((language, Vec::new()));
         Ok(graph)
     }
 }

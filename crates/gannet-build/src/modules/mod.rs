@@ -52,7 +52,7 @@ pub struct Module {
     pub sum: String,
     /// The directories that patterns skip.
     pub ignored: Vec<String>,
-    go: Option<GoVersion>,
+    pub(crate) go: Option<GoVersion>,
     required: Vec<ModuleVersion>,
 }
 

@@ -2,7 +2,7 @@
 
 use std::os::unix::fs::symlink;
 
-use crate::support::{Project, Run};
+use crate::support::{Project, Run, TINY, assert_has};
 use crate::verdicts::{ACCEPTED, assert_refused, assert_verdict, uncompiled};
 
 #[test]
@@ -55,6 +55,14 @@ fn a_debug_directive_must_mean_what_it_says() {
         project.write("p.go", &format!("//go:debug {lines}\n\npackage p\n"));
         assert_verdict(&project, "build", &[], message);
     }
+}
+
+#[test]
+fn an_old_module_gets_the_defaults_that_go_gives_it() {
+    let project = Project::new(&[("go.mod", "module m\ngo 1.16\n"), ("main.go", TINY)]);
+    project.gannet("build").ok();
+    let stock = project.go("list -f {{.DefaultGODEBUG}}").ok();
+    assert_has(&project.go("version -m m").ok(), &format!("DefaultGODEBUG={stock}"));
 }
 
 #[test]

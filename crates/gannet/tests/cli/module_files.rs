@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use crate::support::{Project, Run, TINY};
+use crate::support::{Project, Run, TINY, assert_has};
 use crate::verdicts::{ACCEPTED, assert_verdict, uncompiled};
 
 const LIST: &str = "list -x -deps";
@@ -230,6 +230,23 @@ fn imports_and_file_names_follow_the_rules_of_go() {
     assert_verdict(&project, "list ./testdata/... ./_draft/...", &[], ACCEPTED);
     assert_verdict(&project, "list ./testdata", &[], "only one //go:build line");
     assert_verdict(&project, "list _hidden.go", &[], "left out of builds");
+}
+
+#[test]
+fn a_wildcard_minds_a_bad_directory_name_only_if_a_package_is_there() {
+    let project =
+        Project::new(&[("p.go", "package p\n"), ("my tool/p.go", "//go:build x\n\npackage p\n")]);
+    assert_verdict(&project, "list ./...", &[], ACCEPTED);
+    assert_verdict(&project, "list -tags x ./...", &[], "not a valid import path");
+    let said = project.gannet("test -tags x ./...").exits_with(1);
+    assert_has(&said, "example.com/m\t[no test files]");
+}
+
+#[test]
+fn the_tools_of_a_test_are_built_apart_from_the_users_module() {
+    let project =
+        Project::new(&[("p.go", "package p\n"), ("vendor/modules.txt", "# a.b/x => ./x\n")]);
+    assert_has(&project.gannet("test -json -mod=readonly").ok(), "no test files");
 }
 
 #[test]
