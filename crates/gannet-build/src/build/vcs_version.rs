@@ -46,7 +46,6 @@ struct History<'a> {
 }
 
 struct Tag {
-    name: String,
     /// Without metadata.
     version: String,
     /// It has no metadata, and so can be the version itself.
@@ -56,21 +55,14 @@ struct Tag {
 impl History<'_> {
     fn version(&self) -> Option<String> {
         let commit = &self.checkout.commit;
-        let manifest = self.manifest_at(commit);
+        let manifest = self.committed_manifest();
         // A repository from before modules may use any major version at its bare path.
         let is_legacy = manifest.is_none() && self.folder.is_empty() && self.series.major.is_none();
         let major = manifest.as_ref().and_then(|it| Some(Series::of(&it.module)?.major));
         if !is_legacy && major != Some(self.series.major) {
             return None;
         }
-        let retracted = self.retractions();
-        let is_usable = |tag: &Tag| {
-            let holds = |[low, high]: &[String; 2]| {
-                compare_versions(low, &tag.version).is_le()
-                    && compare_versions(&tag.version, high).is_le()
-            };
-            (is_legacy || self.series.admits(&tag.version)) && !retracted.iter().any(holds)
-        };
+        let is_usable = |tag: &Tag| is_legacy || self.series.admits(&tag.version);
         let mut here = self.tags(&["--points-at", commit]).into_iter();
         let version = here.rfind(|tag| tag.is_exact && is_usable(tag)).map(|tag| tag.version);
         let version = version.unwrap_or_else(|| {
@@ -90,7 +82,7 @@ impl History<'_> {
             let written = below(name, &join("refs/tags", self.folder))?;
             let version = canonical(written)?.trim_end_matches("+incompatible").to_owned();
             let is_exact = written == version;
-            written.starts_with(&version).then(|| Tag { name: name.to_owned(), version, is_exact })
+            written.starts_with(&version).then(|| Tag { version, is_exact })
         };
         let listing = git(self.root, &arguments).unwrap_or_default();
         let mut tags: Vec<_> = listing.lines().filter_map(tag).collect();
@@ -99,20 +91,12 @@ impl History<'_> {
     }
 
     /// The module may be in a folder named for its major version, or in the one above that.
-    fn manifest_at(&self, revision: &str) -> Option<Manifest> {
+    fn committed_manifest(&self) -> Option<Manifest> {
         let versioned = self.series.major.map(|major| join(self.folder, major));
         versioned.as_deref().into_iter().chain([self.folder]).find_map(|folder| {
-            let file = format!("{revision}:{}", join(folder, "go.mod"));
+            let file = format!("{}:{}", self.checkout.commit, join(folder, "go.mod"));
             parse(git(self.root, &["cat-file", "blob", &file]).ok()?.as_bytes())
         })
-    }
-
-    /// What the module's latest release withdraws.
-    fn retractions(&self) -> Vec<[String; 2]> {
-        let own =
-            self.tags(&[]).into_iter().filter(|it| it.is_exact && self.series.admits(&it.version));
-        let latest = own.max_by_key(|tag| split_version(&tag.version).1.is_none());
-        latest.and_then(|tag| self.manifest_at(&tag.name)).map(|it| it.retract).unwrap_or_default()
     }
 }
 

@@ -62,8 +62,6 @@ pub struct Manifest {
     pub require: Vec<ModuleVersion>,
     pub exclude: Vec<ModuleVersion>,
     pub replace: Vec<Replacement>,
-    /// The first and last version of each range that is withdrawn.
-    pub retract: Vec<[String; 2]>,
     pub tools: Vec<String>,
     pub ignore: Vec<String>,
     pub uses: Vec<Utf8PathBuf>,
@@ -89,7 +87,7 @@ impl Role<'_> {
                 "module go toolchain godebug require exclude replace retract tool ignore"
             }
             Self::Workspace(_) => "go toolchain godebug use replace",
-            Self::Dependency => "module go require retract ignore",
+            Self::Dependency => "module go require ignore",
         };
         verbs.split(' ').any(|known| known == verb)
     }
@@ -107,10 +105,9 @@ impl Manifest {
         // A retraction is about the module, which may be named below it.
         all.sort_by_key(|directive| directive.verb == "retract");
         for directive in &all {
-            match reader.add(directive) {
-                Err(_) if role == Role::Dependency && directive.verb == "retract" => {}
-                added => added.map_err(|why| Error::at(file.as_str(), directive.line, 0, why))?,
-            }
+            reader
+                .add(directive)
+                .map_err(|why| Error::at(file.as_str(), directive.line, 0, why))?;
         }
         Ok(reader.manifest)
     }
@@ -166,8 +163,8 @@ impl Reader<'_> {
             }
             ("retract", &[low @ high] | &["[", low, ",", high, "]"], _) => {
                 let path = manifest.module.clone();
-                let [low, high] = [low, high].map(|end| self.module_version(&path, end, true));
-                self.manifest.retract.push([low?.version, high?.version]);
+                self.module_version(&path, low, true)
+                    .and(self.module_version(&path, high, true))?;
             }
             ("tool", [path], _) => match unquote(path)? {
                 path if is_import_path(&path) => manifest.tools.push(path),

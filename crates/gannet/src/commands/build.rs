@@ -167,7 +167,8 @@ fn wanted_roots(arguments: &Arguments, graph: &Graph) -> Result<Vec<PackageId>> 
     let is_wanted = |package: &Package| {
         package.is_program()
             || !package.errors.is_empty()
-            || !package.name.is_empty() && !arguments.wants_programs
+            // Without a name it has no package clause, which the compiler has yet to report.
+            || package.has_code() && (package.name.is_empty() || !arguments.wants_programs)
     };
     Ok(graph.roots.iter().copied().filter(|&id| is_wanted(&graph.packages[id])).collect())
 }

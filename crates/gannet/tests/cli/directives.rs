@@ -68,7 +68,9 @@ fn an_old_module_gets_the_defaults_that_go_gives_it() {
 #[test]
 fn lone_carriage_returns_are_named_after_a_constraint_too() {
     let project = uncompiled(&[("p.go", "//go:build linux\r\rpackage p\r")]);
-    assert_refused(&mut project.gannet("check"), "carriage return");
+    for line in ["check", "build", "install ./...", "build -buildmode=exe", "test", "run ."] {
+        assert_refused(&mut project.gannet(line), "carriage return");
+    }
 }
 
 #[test]

@@ -27,16 +27,16 @@ fn written_rules_hold_until_an_import_is_added() {
     assert_has(&project.gannet("layers --init").exits_with(1), "exists already");
     assert_eq!(project.read("gannet.layers"), rules);
 
-    project.write("mail/<a&b>.go", "package mail\n\nimport _ \"example.com/m/store\"\n");
+    project.write("mail/x<a&b>.go", "package mail\n\nimport _ \"example.com/m/store\"\n");
     assert_eq!(
         project.gannet("layers --svg layers.svg").exits_with(1),
-        "mail/<a&b>.go:3:10: example.com/m/mail may not import example.com/m/store\n\
+        "mail/x<a&b>.go:3:10: example.com/m/mail may not import example.com/m/store\n\
          \t./gannet.layers:4:8: the rule for example.com/m/mail is `NONE < example.com/m/mail`\n\
          \t./gannet.layers:6:23: the rule for example.com/m/store is \
          `example.com/m/model < example.com/m/store`\n"
     );
     let picture = String::from_utf8(project.read("layers.svg")).unwrap();
-    assert_has(&picture, "imports example.com/m/store at &lt;a&amp;b&gt;.go:3</title>");
+    assert_has(&picture, "imports example.com/m/store at x&lt;a&amp;b&gt;.go:3</title>");
     assert_eq!(picture.matches("class=\"allowed\"").count(), 3);
     let error: Value = project.gannet("layers --json").exits_with(1).parse().unwrap();
     assert_eq!((&error["line"], &error["notes"][0]["line"]), (&json!(3), &json!(4)));

@@ -44,15 +44,14 @@ fn assert_stamped(project: &Project, directory: &str, part: &str) {
 
 #[test]
 fn the_version_comes_from_the_tags_that_the_module_could_be_fetched_by() {
-    let manifest = "module example.com/m\ngo 1.26\nretract v1.4.0\n";
-    let project = committed(&[("main.go", TINY), ("go.mod", manifest)]);
+    let project = committed(&[("main.go", TINY)]);
     git(
         &project,
         "tag v1.0.0; commit -qm second --allow-empty; tag v1.3.0+build7; tag v2.0.0; tag v1.5",
     );
     assert_stamped(&project, ".", "\tv1.3.1-0.");
     git(&project, "tag v1.3.5; tag -a -m note v1.4.0");
-    assert_stamped(&project, ".", "\tv1.3.5\t");
+    assert_stamped(&project, ".", "\tv1.4.0\t");
     git(&project, "rm -q --cached go.mod; commit -qm third; tag v3.0.0");
     assert_stamped(&project, ".", "\tv3.0.0+incompatible.dirty\t");
 }
