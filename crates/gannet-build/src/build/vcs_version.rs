@@ -82,7 +82,7 @@ impl History<'_> {
             let written = below(name, &join("refs/tags", self.folder))?;
             let version = canonical(written)?.trim_end_matches("+incompatible").to_owned();
             let is_exact = written == version;
-            written.starts_with(&version).then(|| Tag { version, is_exact })
+            written.starts_with(&version).then_some(Tag { version, is_exact })
         };
         let listing = git(self.root, &arguments).unwrap_or_default();
         let mut tags: Vec<_> = listing.lines().filter_map(tag).collect();
