@@ -100,6 +100,12 @@ impl Inputs {
         existing.filter_map(|(path, _)| path.parent()).collect()
     }
 
+    /// Whether `path` is one of the files.
+    pub fn has(&self, path: &std::path::Path) -> bool {
+        let is_known = |path| self.sources.contains_key(path) || self.data.contains_key(path);
+        Utf8Path::from_path(path).is_some_and(is_known)
+    }
+
     /// Whether one of the files has changed since.
     pub fn is_outdated(&self) -> bool {
         self.sources.iter().chain(&self.data).any(|(path, stamp)| Stamp::of(path) != *stamp)

@@ -9,7 +9,7 @@ use gannet_object::AssemblySymbols;
 use super::sources::{read_scanned, while_unchanged};
 use crate::cache::Reach;
 use crate::load::{Language, ScannedFile};
-use crate::{Context, Digest, Package, Result, Session, fail};
+use crate::{Context, Digest, Package, Result, Session, absolute, fail};
 
 /// What the assembler made of one package.
 #[derive(Default)]
@@ -23,6 +23,8 @@ struct Assembly<'a> {
     session: &'a Session,
     package: &'a Package,
     files: Vec<&'a ScannedFile>,
+    /// What they include beside the package's own files.
+    included: &'a [ScannedFile],
 }
 
 /// Whether an assembly file is for Go's assembler. Beside cgo, assembly is for the C compiler.
@@ -36,6 +38,7 @@ pub fn is_go_assembly(package: &Package, file: &ScannedFile) -> bool {
 pub fn assemble(
     session: &Session,
     package: &Package,
+    included: &[ScannedFile],
     header: impl FnOnce() -> Result<String>,
 ) -> Result<Assembled> {
     let files = package.other_files.iter().map(|file| &**file);
@@ -43,7 +46,7 @@ pub fn assemble(
     if files.is_empty() {
         return Ok(Assembled::default());
     }
-    let objects = Assembly { session, package, files }.objects(&header()?)?;
+    let objects = Assembly { session, package, files, included }.objects(&header()?)?;
     let mut symbols = AssemblySymbols::default();
     if objects.iter().try_for_each(|object| symbols.add_object(object)).is_none() {
         fail!("the assembler wrote no object for {}; check -asmflags", package.import_path);
@@ -54,7 +57,8 @@ pub fn assemble(
 impl Assembly<'_> {
     fn objects(&self, header: &str) -> Result<Vec<Vec<u8>>> {
         let Self { session, package, .. } = *self;
-        let sources = || package.files_in(&[Language::Assembly, Language::Header]);
+        let sources =
+            || package.files_in(&[Language::Assembly, Language::Header]).chain(self.included);
         let digests: Vec<_> = sources().map(|file| (&file.name, file.digest)).collect();
         let tool = (env!("CARGO_PKG_VERSION"), &session.object_header, "assemble", self.flags());
         let key = Digest::of(&(tool, package.recorded_directory(session), digests, header));
@@ -64,6 +68,7 @@ impl Assembly<'_> {
         }
         let work = session.scratch_directory()?;
         self.write_headers(&work, header)?;
+        self.write_overlaid(&work)?;
         // One process for all files is much cheaper, and works unless two of them define the same
         // file-local symbol.
         let run = || {
@@ -107,12 +112,40 @@ impl Assembly<'_> {
         write("go_asm.h", header.as_bytes())
     }
 
+    /// The files that may be included and that the overlay replaces.
+    fn overlaid(&self) -> impl Iterator<Item = &ScannedFile> {
+        let all = self.package.files_in(&[Language::Header]).chain(self.included);
+        all.filter(|file| {
+            let path = self.package.directory.join(&file.name);
+            self.session.files.actual(&path) != path
+        })
+    }
+
+    /// The assembler knows no overlay, but it looks in its working directory first.
+    fn write_overlaid(&self, work: &Utf8Path) -> Result<()> {
+        for file in self.overlaid() {
+            let copy = absolute(work, &file.name);
+            if !copy.starts_with(work) {
+                fail!("an overlay cannot replace {}, which assembly includes", file.name);
+            }
+            let text = read_scanned(self.session, self.package, file)?;
+            fs::create_dir_all(copy.parent().unwrap_or(work))
+                .and_then(|()| fs::write(&copy, text))
+                .cannot("write", &copy)?;
+        }
+        Ok(())
+    }
+
     fn run(&self, work: &Utf8Path, files: &[&ScannedFile]) -> Result<Vec<u8>> {
         let Self { session, package, .. } = *self;
         let paths: Vec<_> = files.iter().map(|file| package.directory.join(&file.name)).collect();
         let output = work.join("output");
         let mut command = session.tool("asm");
-        command.current_dir(&package.directory).env("PWD", &package.directory);
+        let directory = if self.overlaid().next().is_some() { work } else { &package.directory };
+        command
+            .current_dir(directory)
+            .env("PWD", directory)
+            .args(["-I", package.directory.as_str()]);
         command
             .arg("-trimpath")
             .arg(super::cgo::rewrites(session, package, &paths) + &format!("{work}=>"));

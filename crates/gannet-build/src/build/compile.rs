@@ -159,7 +159,8 @@ impl Job<'_> {
         if self.all.goal == Goal::Compile {
             let ((mut output, assembled), reads) = self.view(true).record(|view| {
                 let header = || guarded(|| Ok(checked.assembly_header(view)));
-                let assembled = assemble(session, package, header)?;
+                let included = self.node.included.get().expect("its inputs are known");
+                let assembled = assemble(session, package, included, header)?;
                 let (start, instances) = (Instant::now(), &self.all.instances);
                 let output = guarded(|| checked.generate(view, &assembled.symbols, instances))?;
                 let timing =

@@ -12,6 +12,7 @@ mod cgo_inputs;
 mod compile;
 mod cover;
 mod imports;
+mod includes;
 mod info;
 mod link;
 mod nodes;

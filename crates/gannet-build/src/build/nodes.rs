@@ -11,6 +11,7 @@ use super::imports::AllImports;
 use super::reads::{Table, View};
 use super::reuse::{Artifacts, History, Inputs, Trust};
 use crate::cache::Reach;
+use crate::load::ScannedFile;
 use crate::process::lock;
 use crate::{Digest, Error, Event, Graph, Package, PackageId, Result, Session};
 
@@ -36,6 +37,8 @@ pub struct Node {
     error: OnceLock<Error>,
     /// The hash of the inputs of its C.
     pub cgo: OnceLock<Digest>,
+    /// What its assembly includes beside its own files.
+    pub included: OnceLock<Vec<ScannedFile>>,
 }
 
 /// The state of every package during one build.

@@ -10,6 +10,7 @@ use gannet_object::archive::replace_object;
 use serde::{Deserialize, Serialize};
 
 use super::cgo::Cgo;
+use super::includes::included_files;
 use super::nodes::Job;
 use super::reads::Reads;
 use crate::cache::Reach;
@@ -136,7 +137,9 @@ impl Job<'_> {
             ("the set of flags".to_owned(), Digest::of(&flags)),
             ("the language version".to_owned(), Digest::of(&language)),
         ];
-        let files = package.go_files.iter().chain(&package.other_files);
+        let included = included_files(session, package)?;
+        let files = package.go_files.iter().chain(&package.other_files).map(|file| &**file);
+        let files = files.chain(self.node.included.get_or_init(|| included));
         inputs.extend(files.map(|file| (file.name.clone(), file.digest)));
         if let Some(cgo) = Cgo::of(session, self.all.graph, self.id, self.all.goal)? {
             let digest = cgo.digest()?;

@@ -13,7 +13,8 @@ use std::time::{Duration, Instant};
 use camino::Utf8PathBuf;
 use gannet_build::process::{Scratch, Tracked};
 use gannet_build::{Context, Inputs, Result};
-use notify::{RecommendedWatcher, RecursiveMode, Watcher};
+use notify::event::ModifyKind;
+use notify::{Event, EventKind, RecursiveMode, Watcher};
 
 use crate::arguments::{Arguments, Verb};
 
@@ -87,23 +88,34 @@ impl<'a> Lookout<'a> {
         match subscribe(inputs) {
             // A change may have come before the subscription did.
             _ if inputs.is_outdated() => {}
-            Ok((_watcher, changes)) => _ = changes.recv_timeout(limit),
+            Ok((_watcher, events)) => {
+                let end = Instant::now() + limit;
+                let left = || end.checked_duration_since(Instant::now());
+                let mut events = std::iter::from_fn(|| events.recv_timeout(left()?).ok());
+                events.find(|event| is_telling(event, inputs));
+            }
             Err(_) => std::thread::sleep(limit),
         }
         std::thread::sleep(SETTLING_TIME);
     }
 }
 
-fn subscribe(inputs: &Inputs) -> notify::Result<(RecommendedWatcher, Receiver<()>)> {
-    let (sender, changes) = channel();
-    let mut watcher = notify::recommended_watcher(move |event: notify::Result<notify::Event>| {
-        if !event.is_ok_and(|event| event.kind.is_access()) {
-            _ = sender.send(());
-        }
-    })?;
+/// Each look opens files, and a log beside the source may be written without pause.
+fn is_telling(event: &notify::Result<Event>, inputs: &Inputs) -> bool {
+    let Ok(Event { kind, paths, .. }) = event else { return true };
+    match kind {
+        EventKind::Access(_) => false,
+        EventKind::Modify(ModifyKind::Data(_)) => paths.iter().any(|path| inputs.has(path)),
+        _ => true,
+    }
+}
+
+fn subscribe(inputs: &Inputs) -> notify::Result<(impl Watcher, Receiver<notify::Result<Event>>)> {
+    let (sender, events) = channel();
+    let mut watcher = notify::recommended_watcher(sender)?;
     for directory in inputs.directories() {
         // One that is missing, or past the system's limit, is still looked at in time.
         _ = watcher.watch(directory.as_std_path(), RecursiveMode::NonRecursive);
     }
-    Ok((watcher, changes))
+    Ok((watcher, events))
 }

@@ -45,7 +45,7 @@ enum News {
 pub fn execute(
     mut command: Command,
     limits: Option<Limits>,
-    mut receive: Option<&mut dyn FnMut(&[u8]) -> Result<()>>,
+    mut receive: Option<impl FnMut(&[u8]) -> Result<()>>,
 ) -> Result<Ending> {
     let (sender, news) = sync_channel(16);
     command.stdin(Stdio::null());
@@ -81,8 +81,12 @@ pub fn execute(
             }
             Some(News::Closed) => is_open = false,
             Some(News::Exited) => (is_running, deadline) = (false, after(|it| it.winding_up)),
+            None if is_running && was_stopped => {
+                test.signal(libc::SIGKILL);
+                deadline = None;
+            }
             None if is_running => {
-                test.signal(if was_stopped { libc::SIGKILL } else { libc::SIGQUIT });
+                test.signal(libc::SIGQUIT);
                 (was_stopped, deadline) = (true, after(|limits| limits.winding_up));
             }
             None => break,
