@@ -9,10 +9,11 @@ pub fn is_directory_path(path: &str) -> bool {
     matches!(path, "." | "..") || ["./", "../", "/"].iter().any(|start| path.starts_with(start))
 }
 
+/// Unlike the go command, it takes letters beyond ASCII, as the language and its tests do.
 pub fn is_import_path(path: &str) -> bool {
     let is_element = |element: &str| {
         let short_form = stem(element).rsplit_once('~');
-        element.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-._~+".contains(&byte))
+        element.chars().all(|c| c.is_alphanumeric() || "-._~+".contains(c))
             && short_form.is_none_or(|(_, number)| !is_number(number))
             && is_file_name(element)
     };
@@ -89,9 +90,9 @@ mod tests {
     use super::*;
 
     #[test]
-    fn import_paths_are_ascii_and_portable() {
-        assert!(["a.b/c++", "a/.b", "a/~b", "a/com0", "a/console"].into_iter().all(is_import_path));
-        let wrong = ["", "a//b", "a/", "-a", "a/..", "é", "a b", "a/Aux.x", "a/lpt1", "a/b~1"];
+    fn import_paths_are_portable() {
+        assert!(["a.b/c++", "a/.b", "a/~b", "a/Þ", "a/com0", "a/console"].into_iter().all(is_import_path));
+        let wrong = ["", "a//b", "a/", "-a", "a/..", "a/🐧", "a b", "a/Aux.x", "a/lpt1", "a/b~1"];
         assert!(!wrong.into_iter().any(is_import_path));
     }
 
