@@ -91,7 +91,11 @@ mod tests {
 
     #[test]
     fn import_paths_are_portable() {
-        assert!(["a.b/c++", "a/.b", "a/~b", "a/Þ", "a/com0", "a/console"].into_iter().all(is_import_path));
+        assert!(
+            ["a.b/c++", "a/.b", "a/~b", "a/Þ", "a/com0", "a/console"]
+                .into_iter()
+                .all(is_import_path)
+        );
         let wrong = ["", "a//b", "a/", "-a", "a/..", "a/🐧", "a b", "a/Aux.x", "a/lpt1", "a/b~1"];
         assert!(!wrong.into_iter().any(is_import_path));
     }

@@ -130,7 +130,10 @@ impl Modules<'_> {
             "" => {
                 fail!("{file} does not name its module; add a line like `module example.com/name`")
             }
-            path if !path.is_ascii() || !is_import_path(path) || matches!(path, "go" | "toolchain") => {
+            path if !path.is_ascii()
+                || !is_import_path(path)
+                || matches!(path, "go" | "toolchain") =>
+            {
                 fail!("{file} names its module {path:?}, which is not a valid module path")
             }
             _ => {}
