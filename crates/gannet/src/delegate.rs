@@ -4,9 +4,7 @@ use std::os::unix::process::CommandExt;
 use std::process::Command;
 
 use camino::Utf8Path;
-use gannet_build::{
-    Context, Environment, Result, Toolchain, compile_for_go, compiler_version, fail, find_program,
-};
+use gannet_build::{Context, GoCommand, Result, compile_for_go, compiler_version, fail, stock_go};
 
 use crate::arguments::{Arguments, Verb, Verbosity};
 use crate::terminal::{Terminal, print};
@@ -17,15 +15,15 @@ pub fn is_go_command(name: &str) -> bool {
     names.split(' ').any(|known| known == name)
 }
 
+/// Whether Gannet was started under the name `go`. Tools then expect Go's own `go version`.
+pub fn is_named_go() -> bool {
+    let program = std::env::args_os().next().unwrap_or_default();
+    std::path::Path::new(&program).file_name().is_some_and(|name| name == "go")
+}
+
 /// Becomes the go command.
 pub fn pass_through(words: &[String]) -> Result<u8> {
-    let mut go = match find_program("go") {
-        Some(path) => Command::new(path),
-        None => {
-            Toolchain::find(&Environment::of_user(), &*Terminal::new(Verbosity::default(), false))?
-                .go()
-        }
-    };
+    let mut go = stock_go(&*Terminal::new(Verbosity::default(), false))?;
     Err(go.args(words).exec()).cannot("run", "the go command")
 }
 
@@ -49,11 +47,16 @@ pub fn is_tool(words: &[String]) -> bool {
 /// Does the compiler's work, and runs any other tool.
 pub fn act_as_tool(words: &[String]) -> Result<u8> {
     let (tool, arguments) = (Utf8Path::new(&words[0]), &words[1..]);
-    match tool.file_name() {
+    let go = GoCommand::above()?;
+    let is_analysis = arguments.last().is_some_and(|last| last.ends_with("/vet.cfg"));
+    match tool.file_name().filter(|_| !go.only_analyzes()) {
         Some("compile") if arguments == ["-V=full"] => print(&(compiler_version(tool)? + "\n"))?,
         Some("compile") => print(&compile_for_go(tool, arguments)?)?,
         // Vet reads the stock compiler's export data, which Gannet's archives do not have.
-        Some("vet") if arguments.last().is_some_and(|last| last.ends_with(".cfg")) => {}
+        Some(_) if is_analysis && go.vets_unasked() => {}
+        Some(_) if is_analysis => {
+            fail!("vet cannot read what Gannet compiles; run `go vet` apart, or `gannet test -vet`")
+        }
         _ => return Err(Command::new(tool).args(arguments).exec()).cannot("run", tool),
     }
     Ok(0)

@@ -14,9 +14,9 @@ mod timings;
 
 use std::process::ExitCode;
 
-use gannet_build::{Context, Error, Result};
+use gannet_build::{Context, Environment, Error, Result};
 
-use crate::arguments::{Arguments, Verb};
+use crate::arguments::{Arguments, Verb, default_flags};
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -26,6 +26,12 @@ const USAGE: u8 = 2;
 
 fn main() -> ExitCode {
     failure::note_panics();
+    if gannet_build::is_being_probed() {
+        return ExitCode::FAILURE;
+    }
+    if let Err(error) = gannet_build::check_depth() {
+        return exit_with(&error, 1);
+    }
     let words = match read_words() {
         Ok(words) => words,
         Err(error) => return exit_with(&error, USAGE),
@@ -35,6 +41,7 @@ fn main() -> ExitCode {
             eprint!("{}", include_str!("help.txt"));
             return USAGE.into();
         }
+        Some("help" | "version") if delegate::is_named_go() => delegate::pass_through(&words),
         Some("help" | "-h" | "-help" | "--help") => {
             terminal::print(include_str!("help.txt")).map(|()| 0)
         }
@@ -79,7 +86,12 @@ fn read_words() -> Result<Vec<String>> {
 }
 
 fn run_verb(verb: Verb, words: &[String]) -> ExitCode {
-    let arguments = match Arguments::parse(verb, words) {
+    let environment = Environment::of_user();
+    let defaults = match default_flags(&environment) {
+        Ok(defaults) => defaults,
+        Err(error) => return exit_with(&error, 1),
+    };
+    let arguments = match Arguments::parse(verb, environment, &defaults, words) {
         Ok(arguments) => arguments,
         Err(error) => return exit_with(&error, USAGE),
     };

@@ -6,13 +6,22 @@
 
 mod assemble;
 mod cgo;
+mod cgo_allowed;
 mod cgo_flags;
+mod cgo_inputs;
 mod compile;
 mod cover;
+mod imports;
+mod includes;
 mod info;
 mod link;
+mod nodes;
+mod output;
 mod reads;
+mod reuse;
+mod sources;
 mod vcs;
+mod vcs_version;
 
 use std::collections::BinaryHeap;
 use std::sync::Mutex;
@@ -20,10 +29,14 @@ use std::sync::Mutex;
 use gannet_base::Arena;
 
 pub(crate) use self::compile::guarded;
-use self::compile::{Artifacts, Nodes, Trust};
 use self::cover::Covered;
 pub(crate) use self::cover::parse_coverage;
-pub use self::link::{Destination, Program, Purpose};
+pub use self::link::{Destination, Linked, Program, Purpose};
+use self::nodes::Nodes;
+pub use self::output::is_build_output;
+use self::reuse::{Artifacts, Trust};
+pub(crate) use self::sources::read_scanned;
+pub(crate) use self::vcs::Checkout;
 use crate::process::lock;
 use crate::{Error, Event, Graph, PackageId, Session};
 
@@ -52,9 +65,15 @@ impl<'a> Build<'a> {
         let trust = if session.settings.rebuild_all { Trust::Nothing } else { Trust::Records };
         let build = Self::attempt(session, graph, roots, goal, trust);
         if build.failures().any(|(_, error)| matches!(error, Error::DamagedCache)) {
-            return Self::attempt(session, graph, roots, goal, Trust::VerifiedBlobs);
+            return Self::repair(session, graph, roots, goal);
         }
         build
+    }
+
+    /// Builds again after a blob was lost, in such a way that none can be lost a second time.
+    fn repair(session: &'a Session, graph: &'a Graph, roots: &[PackageId], goal: Goal) -> Self {
+        session.cache.copy_all_blobs();
+        Self::attempt(session, graph, roots, goal, Trust::VerifiedBlobs)
     }
 
     fn attempt(
@@ -86,6 +105,12 @@ impl<'a> Build<'a> {
             let failure = self.outcomes[id].as_ref().and_then(|outcome| outcome.as_ref().err());
             self.graph.packages[id].errors.iter().chain(failure).map(move |error| (id, error))
         })
+    }
+
+    /// The first package that failed, among `root` and all that it imports.
+    pub fn first_failure(&self, root: PackageId) -> Option<PackageId> {
+        let has_failed = |&id: &PackageId| matches!(self.outcomes[id], Some(Err(_)));
+        self.graph.dependencies(&[root]).into_iter().find(has_failed)
     }
 
     /// What the compiler and the tools printed for each package that was built.

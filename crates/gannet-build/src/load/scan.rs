@@ -31,6 +31,8 @@ pub struct ScannedFile {
     pub name: String,
     pub digest: Digest,
     pub constraint: Option<(u32, String)>,
+    /// The line of a second `//go:build`, which a Go file may not have.
+    pub second_constraint: Option<u32>,
     /// The name in its package clause, if that could be read.
     pub package: Option<Located>,
     pub imports: Vec<Located>,
@@ -52,7 +54,8 @@ impl ScannedFile {
     pub fn of_source(name: &str, text: Vec<u8>) -> Self {
         let mut file = Self::of_data(name, &text);
         if !name.ends_with(".syso") {
-            file.constraint = find_constraint(&text);
+            // Where lines end in a lone carriage return, the compiler has the better message.
+            file.constraint = find_constraint(&text).filter(|(_, formula)| !formula.contains('\r'));
         }
         if name.ends_with(".go") {
             file.read_go_header(Source::new(Name::new(""), text));
@@ -81,6 +84,9 @@ impl ScannedFile {
             };
             list.push(at(directive.span.start, &directive.arguments));
         }
+        let header = tree.directives.iter().filter(|it| it.span.start < tree.package_pos);
+        let second = header.filter(|directive| directive.verb.as_str() == "build").nth(1);
+        self.second_constraint = second.map(|directive| at(directive.span.start, "").line);
         self.cgo = cgo_lines(&source, &tree);
     }
 }

@@ -1,0 +1,246 @@
+//! `test`: builds the tests of each package, runs them side by side, and prints them in order.
+
+mod coverage;
+mod events;
+mod execute;
+mod order;
+mod run;
+mod setup;
+mod sink;
+mod vet;
+
+use std::collections::BTreeMap;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use camino::Utf8PathBuf;
+use gannet_build::{
+    Build, Context, Destination, Goal, Graph, PackageId, Program, Purpose, Result, Session, Test,
+    absolute,
+};
+
+use self::coverage::Coverage;
+use self::order::{Order, Turn};
+use self::run::{Prepared, TestRun};
+use self::sink::Sinks;
+use super::build::{Output, warn_of_unused_flags};
+use super::in_parallel;
+use super::outcome::print_outcome;
+use crate::arguments::Arguments;
+use crate::signals::{self, Running};
+use crate::terminal::print;
+
+pub fn test(session: &Session, arguments: &Arguments) -> Result<u8> {
+    let (graph, options) = (Graph::load(session, &arguments.operands, true)?, &arguments.test);
+    // Unlike `go build`, `go test` takes `..` in its paths by spelling.
+    let output = Output::of(arguments, |text| absolute(&session.directory, text));
+    setup::check_request(session, arguments, &graph, &output)?;
+    graph.prepare_stamps(session, false)?;
+    warn_of_unused_flags(arguments, &graph)?;
+    let sinks = Sinks::new(session, arguments)?;
+    let loaded = setup::loaded_tests(&graph, &sinks)?;
+    let is_set_up = loaded.len() == graph.tests.len();
+    let roots: Vec<_> = loaded.iter().map(|test| test.root()).collect();
+    let build = Build::run(session, &graph, &roots, Goal::Compile);
+    print_outcome(&build, &graph, sinks.layout)?;
+    let tests = Tests {
+        session,
+        arguments,
+        graph: &graph,
+        build: &build,
+        sinks,
+        complaints: vet::complaints(session, arguments, &graph, &build)?,
+        output,
+        words: options.for_executable(arguments.json)?,
+        coverage: Coverage::new(session, arguments, &graph, &build)?,
+        is_over: AtomicBool::new(false),
+        files_read: Mutex::default(),
+    };
+    if !options.compile_only {
+        signals::leave_to(Running::Tests);
+    }
+    let passed = tests.run_all(&loaded)?;
+    tests.coverage.as_ref().map_or(Ok(()), Coverage::finish)?;
+    if let Some(path) = &arguments.watch_report {
+        let files = tests.files_read.into_inner().unwrap_or_default();
+        std::fs::write(path, files.join("\n")).cannot("write", path)?;
+    }
+    // In a long list, a failure may have scrolled away.
+    let is_list = !arguments.operands.is_empty() && !arguments.json && !session.settings.fuzz;
+    if is_list && if options.compile_only { passed && !is_set_up } else { !passed || !is_set_up } {
+        print("FAIL\n")?;
+    }
+    Ok(u8::from(!passed || !is_set_up))
+}
+
+/// The distribution has the source of some of its tools, but no executable.
+fn build_tool(session: &Session, path: &str) -> Result<Utf8PathBuf> {
+    let plain = &session.for_tools()?;
+    let graph = Graph::load(plain, &[path.to_owned()], false)?;
+    let build = Build::run(plain, &graph, &graph.roots, Goal::Compile);
+    if let Some((_, error)) = build.failures().next() {
+        return Err(error.clone());
+    }
+    // The cache may be trimmed or cleaned while the tool is still needed.
+    let (program, copy) =
+        (build.program(graph.roots[0], Purpose::Run)?, session.scratch_directory()?.join("tool"));
+    if std::fs::copy(program.link(&Destination::Cache)?.path, &copy).is_err() {
+        program.link(&Destination::File(copy.clone()))?;
+    }
+    Ok(copy)
+}
+
+/// What the tests of all packages share.
+struct Tests<'a> {
+    session: &'a Session,
+    arguments: &'a Arguments,
+    graph: &'a Graph,
+    build: &'a Build<'a>,
+    sinks: Sinks,
+    /// What vet says of the packages that it finds fault with.
+    complaints: BTreeMap<PackageId, String>,
+    output: Output,
+    /// The arguments of each executable.
+    words: Vec<String>,
+    coverage: Option<Coverage<'a>>,
+    /// A test has failed under `-failfast`.
+    is_over: AtomicBool,
+    /// What `--watch` is to follow.
+    files_read: Mutex<Vec<String>>,
+}
+
+/// How far a package got before its turn.
+enum Readiness<'a> {
+    /// The package of this name could not be built.
+    Broken(String),
+    NoTests,
+    /// Nothing is left to do, under `-c`.
+    Written,
+    Runnable(Box<(TestRun<'a>, Prepared)>),
+}
+
+impl<'a> Tests<'a> {
+    /// Gives whether all passed.
+    fn run_all(&'a self, tests: &[&'a Test]) -> Result<bool> {
+        let options = &self.arguments.test;
+        // Benchmarks need the machine to themselves.
+        let is_serial = options.is_open_ended() && !options.compile_only;
+        let jobs = if is_serial { 1 } else { self.session.jobs() };
+        let is_live = jobs == 1 || tests.len() == 1;
+        let order = Order::default();
+        let results = in_parallel(tests, jobs, |index, test| {
+            let mut held = Vec::new();
+            let passed = self.run_one(test, order.turn(index), (!is_live).then_some(&mut held));
+            order.print(index, held).and(passed)
+        });
+        results.into_iter().try_fold(true, |all, passed| Ok(passed? && all))
+    }
+
+    fn has_stopped(&self) -> bool {
+        self.is_over.load(Ordering::Relaxed) || signals::was_interrupted()
+    }
+
+    /// Gives whether it passed. Its output goes to `held`, or else straight out.
+    fn run_one(
+        &'a self,
+        test: &'a Test,
+        turn: Turn<'_>,
+        held: Option<&mut Vec<u8>>,
+    ) -> Result<bool> {
+        if self.has_stopped() {
+            return Ok(false);
+        }
+        let readiness = self.prepare(test)?;
+        if self.arguments.json {
+            // The packages' first events are in order, whatever comes after.
+            turn.wait();
+        }
+        match readiness {
+            _ if self.has_stopped() => return Ok(false),
+            Readiness::Written => return Ok(true),
+            Readiness::Broken(_) if self.arguments.test.compile_only && test.main.is_some() => {
+                return Ok(false);
+            }
+            _ => {}
+        }
+        let path = &self.graph.packages[test.package].import_path;
+        let mut sink = self.sinks.open(path, held)?;
+        drop(turn);
+        let is_counted = self.coverage.as_ref().is_some_and(|it| it.has_statements(test.package));
+        let (action, culprit) = match readiness {
+            Readiness::Broken(culprit) => {
+                sink.write(format!("FAIL\t{path} [build failed]\n"))?;
+                ("fail", Some(culprit))
+            }
+            Readiness::Runnable(runnable) => {
+                let (run, prepared) = *runnable;
+                let passed = run.finish(prepared, &mut sink)?;
+                let stops = !passed && self.arguments.test.flag("failfast").is_some();
+                self.is_over.fetch_or(stops, Ordering::Relaxed);
+                (if passed { "pass" } else { "fail" }, None)
+            }
+            _ if is_counted => {
+                sink.write(format!("\t{path}\t\tcoverage: 0.0% of statements\n"))?;
+                ("pass", None)
+            }
+            _ => {
+                sink.write(format!("?   \t{path}\t[no test files]\n"))?;
+                ("skip", None)
+            }
+        };
+        self.sinks.close(sink, action, culprit.as_deref()).map(|()| action != "fail")
+    }
+
+    /// Does all that does not count towards the time of a package's tests.
+    fn prepare(&'a self, test: &'a Test) -> Result<Readiness<'a>> {
+        let label = |id: PackageId| self.graph.packages[id].label();
+        let broken = |id, text: &str| {
+            // A linker that was stopped by an interrupt has nothing to say.
+            if !signals::was_interrupted() {
+                self.sinks.layout.print_failure(&label(id), &label(id), text)?;
+            }
+            Ok(Readiness::Broken(label(id)))
+        };
+        if !self.build.is_built(test.root()) {
+            let failed = self.build.first_failure(test.root());
+            return Ok(Readiness::Broken(label(failed.unwrap_or(test.root()))));
+        }
+        if let Some(text) = self.complaints.get(&test.package) {
+            return broken(test.variants.first().copied().unwrap_or(test.package), text);
+        }
+        let Some(main) = test.main else { return Ok(Readiness::NoTests) };
+        self.link(test, main).or_else(|error| broken(main, &self.sinks.layout.describe(&error)))
+    }
+
+    fn link(&'a self, test: &'a Test, main: PackageId) -> Result<Readiness<'a>> {
+        let (options, package) = (&self.arguments.test, &self.graph.packages[test.package]);
+        let name = package.test_executable_name();
+        let destination = match &self.output {
+            Output::Discarded if options.compile_only => Destination::Discard,
+            Output::File(path) => Destination::File(path.clone()),
+            Output::Directory(directory) => Destination::File(directory.join(name)),
+            Output::Unnamed if options.keeps_executable() => {
+                Destination::File(self.session.directory.join(name))
+            }
+            Output::Unnamed | Output::Discarded => Destination::Scratch,
+        };
+        let purpose =
+            if matches!(destination, Destination::Scratch) { Purpose::Run } else { Purpose::Keep };
+        let program = self.build.program(main, purpose)?;
+        if options.compile_only {
+            return self.make(test, &program, &destination).map(|_| Readiness::Written);
+        }
+        let mut run = TestRun::new(self, test, &program);
+        let prepared = run.prepare(&program, &destination)?;
+        Ok(Readiness::Runnable(Box::new((run, prepared))))
+    }
+
+    /// Links the executable of `test`, and gives its path.
+    fn make(&self, test: &Test, program: &Program<'_>, to: &Destination) -> Result<Utf8PathBuf> {
+        let linked = program.link(to)?;
+        self.sinks
+            .layout
+            .print_remarks(&self.graph.packages[test.root()].label(), &linked.printed)?;
+        Ok(linked.path)
+    }
+}
