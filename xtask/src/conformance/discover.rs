@@ -23,13 +23,8 @@ pub struct Case {
     pub has_separate_files: bool,
     /// Every function must have a body.
     pub is_complete: bool,
+    /// What the program is given, or the flags that choose among a standard package's tests.
     pub arguments: Vec<String>,
-}
-
-impl AsRef<str> for Case {
-    fn as_ref(&self) -> &str {
-        &self.name
-    }
 }
 
 /// The tests of a suite that mean the same to any compiler.

@@ -28,7 +28,10 @@ pub fn attempt(tools: &Tools, suite: Suite, case: &Case) -> Result<()> {
         Suite::Compile => trial.compile(),
         Suite::Reject => trial.reject(),
         Suite::Std => {
-            trial.gannet(["test", "-short", "-count=1", &case.name])?.success("test").map(drop)
+            let package = case.name.split(' ').take(1);
+            let words = ["test", "-short", "-count=1"].into_iter().chain(package);
+            let words = words.chain(case.arguments.iter().map(String::as_str));
+            trial.gannet(words)?.success("test").map(drop)
         }
     }
 }
