@@ -87,6 +87,9 @@ func main() {
 	}
 	expect("switch", order(), "tag one two default")
 	readEarly()
+	longLiterals()
+	equalKeys()
+	knownReceivers()
 	fmt.Println("ok")
 }
 
@@ -100,9 +103,16 @@ func readEarly() {
 	expect("a literal in an interface", fmt.Sprint([2]int{n, n}, next()), "[3 3] 4")
 	expect("a number in an interface", fmt.Sprint(n+0, next()), "5 5")
 
+	boxed := any(1)
+	expect("an array of one interface", fmt.Sprint([1]any{boxed}, func() int { boxed = 2; return 0 }()), "[1] 0")
+
 	keys := map[any]int{}
 	keys[n] = next()
 	expect("a key in an interface", keys, "map[5:6]")
+	word, text := [1]int{1}, struct{ s string }{"a"}
+	change := func() int { word[0]++; text.s += "a"; return 0 }
+	words, texts := map[[1]int]int{word: 1}, map[struct{ s string }]int{text: 2}
+	expect("keys of one member", words[word]+texts[text]+change(), 3)
 	lists := map[int][]int{6: {0}}
 	lists[n] = append(lists[n], next())
 	expect("the key of an append", lists, "map[6:[0 7]]")
@@ -120,4 +130,53 @@ func readEarly() {
 	default:
 	}
 	expect("the channel of a case", len(original), 1)
+}
+
+// However long a literal is, its calls run before its variables are read.
+func longLiterals() {
+	n := 0
+	next := func() int { n++; return n }
+	expect("a slice", []int{n, 1, 2, 3, 4, 5, 6, next()}, "[1 1 2 3 4 5 6 1]")
+	join := func(list []int, last int) []int { return append(list, last) }
+	expect("a later call", join([]int{n, 1, 2, 3, 4, 5, 6, 7}, next()), "[2 1 2 3 4 5 6 7 2]")
+
+	n = 0
+	many := join([]int{n, next() + n,
+		next(), next(), next(), next(), next(), next(), next(), next(), next(), next(), next(), next(),
+		next(), next(), next(), next(), next(), next(), next(), next(), next(), next(), next(), next(),
+		next(), next(), next(), next(), next(), next(), next(), next(), next(), next(), next(), next(),
+	}, next())
+	expect("many calls", []int{many[0], many[1], many[2], many[37], many[38]}, "[38 39 2 37 38]")
+
+	n = 0
+	expect("a comparison among them", []any{n == 0, n, 2, 3, 4, 5, 6, next()}, "[true 1 2 3 4 5 6 1]")
+	table := map[int]int{n: next(), 10: 0, 11: 0, 12: 0, 13: 0, 14: 0, 15: 0, 16: 0}
+	expect("a key before a call", table[2], 2)
+}
+
+// Entries that are all constants go in first.
+func equalKeys() {
+	one := note("one", 1)
+	expect("a variable key first", map[int]int{one: 10, 1: 20}, "map[1:10]")
+	expect("a variable value", map[int]int{one: 10, 1: one}, "map[1:1]")
+	expect("a slice value", map[int][]int{one: {10}, 1: {20}}, "map[1:[20]]")
+	expect("a struct key", map[wide]int{{[5]int{one}}: 10, {[5]int{1}}: 20}, "map[{[1 0 0 0 0]}:10]")
+	expect("a key in an interface", map[any]int{one: 10, 1: 20}, "map[1:20]")
+	long := map[int]int{one: 10, 1: 20, 2: 0, 3: 0, 4: 0, 5: 0, 6: 0, 7: 0}
+	expect("a long literal", long[1], 10)
+}
+
+type firster interface{ first(int) int }
+
+func (w wide) first(int) int { return w.a[0] }
+
+// An interface is read before the arguments where the compiler knows that it holds a value.
+func knownReceivers() {
+	var w wide
+	next := func() int { w.a[0]++; return 0 }
+	expect("a converted value", firster(w).first(next()), 0)
+	expect("a converted pointer", firster(&w).first(next()), 2)
+	var known, mixed firster = w, &w
+	expect("a variable of one type", known.first(func() int { known = wide{}; return 0 }()), 2)
+	expect("a variable of two", mixed.first(func() int { mixed = wide{}; return 0 }()), 0)
 }

@@ -157,12 +157,10 @@ impl Catalog<'_> {
         data.push_ref(RelocKind::Addr, Some(self.descriptor(ty)));
         data.push_word(self.type_hash(ty).into());
         let wanted = self.interface(interface).expect("an itab is for an interface");
-        let methods = self.cx.method_set(ty);
-        let mut methods = methods.iter();
         for index in 0..wanted.len() {
             let member = self.fields(wanted)[index].member;
-            let method = methods.find(|method| method.member == member);
-            let entry = self.interface_entry(ty, method.expect("the type has the method"));
+            let method = self.cx.method(ty, member).expect("the type has the method");
+            let entry = self.interface_entry(ty, &method);
             data.push_ref(RelocKind::WeakAddr, Some(entry));
         }
         data

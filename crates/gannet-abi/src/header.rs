@@ -2,9 +2,10 @@
 
 use std::fmt::Write;
 
-use gannet_types::{EntityKind, TypeKind};
+use gannet_types::{Basic, Constant, EntityKind, Type, TypeKind};
 
 use crate::Catalog;
+use crate::spelling::quote;
 
 impl Catalog<'_> {
     /// The contents of `go_asm.h`.
@@ -15,18 +16,10 @@ impl Catalog<'_> {
             let name = entity.name;
             match entity.kind {
                 EntityKind::Const(constant) => {
-                    let value = match (constant.as_bool(), constant.as_bytes(), constant.as_i64()) {
-                        (Some(truth), ..) => truth.to_string(),
-                        (_, Some(bytes), _) => {
-                            format!("\"{}\"", bytes.escape_ascii()).replace("\\'", "'")
-                        }
-                        _ if !constant.is_integer() => continue,
-                        (.., Some(number)) => number.to_string(),
-                        _ => (constant.to_bits() as u64).to_string(),
-                    };
-                    let _ = writeln!(text, "#define const_{name} {value}");
+                    let value = self.assembly_value(&constant, entity.ty);
+                    value.inspect(|value| _ = writeln!(text, "#define const_{name} {value}"));
                 }
-                EntityKind::TypeName(type_name) if type_name.arity == 0 => {
+                EntityKind::TypeName(_) | EntityKind::Alias if !entity.is_generic() => {
                     let TypeKind::Struct(fields) = self.kind(entity.ty) else { continue };
                     let _ = writeln!(text, "#define {name}__size {}", self.shape(entity.ty).size);
                     for index in 0..fields.len() {
@@ -41,5 +34,20 @@ impl Catalog<'_> {
             }
         }
         text
+    }
+
+    /// How assembly spells a constant of the type `ty`, unless that is a float or complex type.
+    fn assembly_value(&mut self, constant: &Constant, ty: Type) -> Option<String> {
+        use Basic::*;
+        match self.kind(ty.or_default()) {
+            TypeKind::Basic(Float32 | Float64 | Complex64 | Complex128) => None,
+            TypeKind::Basic(Bool) => constant.as_bool().map(|truth| truth.to_string()),
+            TypeKind::Basic(String) => {
+                let mut text = Default::default();
+                quote(constant.as_bytes()?, &mut text);
+                Some(text)
+            }
+            _ => constant.digits(),
+        }
     }
 }

@@ -16,6 +16,7 @@ mod spelling;
 mod traceback;
 
 use gannet_base::{Data, Name, Sym};
+use gannet_types::tree::Key;
 use gannet_types::{Context, Entity, Field, List, Member, Signature, Type, TypeKind};
 use rustc_hash::FxHashMap;
 
@@ -143,6 +144,14 @@ impl<'a> Catalog<'a> {
         (self.fields(fields)[index].ty, self.cx.field_offset(ty, index))
     }
 
+    /// The type of the member `key` in a literal of the struct, array or slice type `ty`.
+    pub fn member_type(&mut self, ty: Type, key: Key) -> Type {
+        match (key, self.kind(ty)) {
+            (Key::Index(index), TypeKind::Struct(fields)) => self.fields(fields)[index as usize].ty,
+            _ => self.element(ty),
+        }
+    }
+
     /// The element of a pointer, slice, array, map or channel.
     pub fn element(&mut self, ty: Type) -> Type {
         match self.kind(ty) {
@@ -179,14 +188,13 @@ impl<'a> Catalog<'a> {
     /// Whether the concrete type `ty` has every method of `interface`.
     pub fn implements(&mut self, ty: Type, interface: Type) -> bool {
         let wanted = self.interface(interface).unwrap_or_default();
-        if wanted.is_empty() {
+        if wanted.is_empty() || self.itabs.contains_key(&(ty, interface)) {
             return true;
         }
-        let methods = self.cx.method_set(ty);
-        let mut methods = methods.iter();
-        // Both lists have the same order.
-        let mut wanted = self.fields(wanted).iter();
-        wanted.all(|want| methods.any(|have| have.member == want.member && have.ty == want.ty))
+        (0..wanted.len()).all(|index| {
+            let wanted = self.fields(wanted)[index];
+            self.cx.method(ty, wanted.member).is_some_and(|method| method.ty == wanted.ty)
+        })
     }
 
     fn known(&mut self, ty: Type) -> &mut Known {

@@ -39,6 +39,33 @@ impl Catalog<'_> {
         }
     }
 
+    /// Whether the keys of the map type `ty` are structs or arrays that the stock compiler hands to the
+    /// runtime as a number or a string.
+    pub fn has_disguised_key(&mut self, ty: Type) -> bool {
+        let TypeKind::Map(key, element) = self.kind(ty) else { panic!("not a map") };
+        if self.shape(key).size > 16 {
+            return false;
+        }
+        let is_blank = |field: &Field| field.member.name.as_str() == "_";
+        let mut inner = key;
+        loop {
+            inner = match self.kind(inner) {
+                TypeKind::Struct(fields) if self.fields(fields).iter().any(is_blank) => {
+                    return false;
+                }
+                TypeKind::Struct(fields) if fields.len() == 1 => self.fields(fields)[0].ty,
+                TypeKind::Array(element, 1) => element,
+                TypeKind::Basic(Basic::String) => {
+                    return inner != key && self.shape(element).size <= MAX_INLINE_SIZE;
+                }
+                TypeKind::Struct(_) | TypeKind::Array(..) => break,
+                _ if inner == key => return false,
+                _ => break,
+            };
+        }
+        self.map_key(ty) != MapKey::General
+    }
+
     /// The function that hashes a `ty` that is not plain memory, given its address and a seed.
     pub fn hash_func(&mut self, ty: Type) -> Sym {
         Helper::runtime_func(match self.kind(ty) {

@@ -6,6 +6,7 @@ use std::fmt::Write;
 use gannet_base::{Abi, Name, Sym, UNOPTIMIZED_MARK};
 use gannet_types::{Entity, EntityKind, List, Member, Method, MethodTarget, Type, TypeKind};
 
+use crate::spelling::Style;
 use crate::{Catalog, Need};
 
 /// How an import path is spelled in symbol names.
@@ -37,7 +38,7 @@ impl Catalog<'_> {
         if let Some(&sym) = self.funcs.get(&(var, List::EMPTY)) {
             return sym;
         }
-        let name = self.cx.entity(var).linkname;
+        let name = self.other_name(var);
         let name = name.unwrap_or_else(|| Name::new(&self.qualified_name(var)));
         *self.funcs.entry((var, List::EMPTY)).or_insert(Sym::new(name, Abi::Zero))
     }
@@ -48,9 +49,9 @@ impl Catalog<'_> {
             return sym;
         }
         let data = self.cx.entity(func);
-        let (name, package, linkname) = (data.name, data.package, data.linkname);
+        let (name, package) = (data.name, data.package);
         let EntityKind::Func { receiver, .. } = data.kind else { unreachable!("not a function") };
-        let sym = match (linkname, receiver) {
+        let sym = match (self.other_name(func), receiver) {
             (Some(linkname), _) if args.is_empty() => Sym::new(linkname, Abi::Internal),
             (_, Some((type_name, by_pointer))) => {
                 let mut ty = self.intern(TypeKind::Named(type_name, args));
@@ -61,7 +62,7 @@ impl Catalog<'_> {
             }
             (_, None) => {
                 let mut text = self.qualified_name(func);
-                self.spell_arguments(args, 0, &mut text);
+                self.spell_arguments(args, 0, Style::Link, &mut text);
                 self.mark_instance(args, &mut text);
                 Sym::func(&text)
             }
@@ -140,6 +141,11 @@ impl Catalog<'_> {
         }
     }
 
+    /// The name that a `go:linkname` directive gives `entity` in place of its own.
+    fn other_name(&mut self, entity: Entity) -> Option<Name> {
+        self.cx.entity(entity).linkname.filter(|name| !name.as_str().is_empty())
+    }
+
     fn qualified_name(&mut self, entity: Entity) -> String {
         let entity = self.cx.entity(entity);
         let prefix = package_prefix(entity.package.expect("predeclared names have no symbols"));
@@ -154,7 +160,7 @@ impl Catalog<'_> {
             let by_pointer = matches!(self.cx.package.types.kind(ty), TypeKind::Pointer(_));
             text.push_str(&package_prefix(path));
             text.push_str(if by_pointer { ".(*" } else { "." });
-            self.spell_defined(entity, args, true, &mut text);
+            self.spell_defined(entity, args, Style::Link, &mut text);
             self.mark_instance(args, &mut text);
             text.push_str(if by_pointer { ")." } else { "." });
         } else {

@@ -5,18 +5,23 @@ use std::fmt::Write;
 
 use gannet_base::Name;
 use gannet_types::{
-    Basic, ChanDir, Entity, EntityKind, Field, List, Member, Signature, Type, TypeKind,
+    Basic, ChanDir, Entity, EntityKind, Field, List, Member, Signature, Type, TypeKind, TypeName,
 };
+use unicode_general_category::{GeneralCategory, get_general_category};
 
 use crate::{Catalog, package_prefix};
 
 /// Past this length a link name is cut and ends in a hash, so that names of types that double at
 /// each level stay small.
 const MAX_LINK_NAME: usize = 4096;
+/// The same for the names that programs see, which are only cut.
+const MAX_DISPLAY_NAME: usize = 4 << 20;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Style {
+pub(crate) enum Style {
     Link,
+    /// A type argument that programs see: like `Link`, and never cut.
+    Argument,
     Display,
 }
 
@@ -45,33 +50,40 @@ impl Catalog<'_> {
     }
 
     /// Appends `[a,b]`, with a semicolon after the first `outer` arguments if others follow.
-    pub(crate) fn spell_arguments(&mut self, args: List<Type>, outer: usize, text: &mut String) {
+    pub(crate) fn spell_arguments(
+        &mut self,
+        args: List<Type>,
+        outer: usize,
+        style: Style,
+        text: &mut String,
+    ) {
+        let style = if style == Style::Link { style } else { Style::Argument };
         for index in 0..args.len() {
             text.push(match index {
                 0 => '[',
                 _ if index == outer => ';',
                 _ => ',',
             });
-            self.spell(self.list(args)[index], Style::Link, text);
+            self.spell(self.list(args)[index], style, text);
         }
         if !args.is_empty() {
             text.push(']');
         }
     }
 
-    /// Appends a defined type's name and arguments, and with `numbered` what sets a local one apart.
+    /// Appends a defined type's name and arguments, and except for display what sets a local one apart.
     pub(crate) fn spell_defined(
         &mut self,
         entity: Entity,
         args: List<Type>,
-        numbered: bool,
+        style: Style,
         text: &mut String,
     ) {
         let data = self.cx.entity(entity);
         let EntityKind::TypeName(type_name) = data.kind else { unreachable!("not a defined type") };
         text.push_str(data.name.as_str());
-        self.spell_arguments(args, type_name.outer_arity as usize, text);
-        if let Some(number) = type_name.local_number.filter(|_| numbered) {
+        self.spell_arguments(args, type_name.outer_arity as usize, style, text);
+        if let Some(number) = type_name.local_number.filter(|_| style != Style::Display) {
             let _ = write!(text, "·{number}");
         }
     }
@@ -79,8 +91,8 @@ impl Catalog<'_> {
     fn spell(&mut self, ty: Type, style: Style, text: &mut String) {
         match style {
             Style::Link => text.push_str(self.link_name(ty).as_str()),
-            Style::Display if text.len() > 256 * MAX_LINK_NAME => text.push('…'),
-            Style::Display => self.spell_parts(ty, style, text),
+            _ if text.len() > MAX_DISPLAY_NAME => text.push('…'),
+            _ => self.spell_parts(ty, style, text),
         }
     }
 
@@ -90,7 +102,7 @@ impl Catalog<'_> {
             TypeKind::Named(entity, args) => {
                 let package = self.cx.entity(entity).package;
                 self.qualify(package, style, text);
-                self.spell_defined(entity, args, style == Style::Link, text);
+                self.spell_defined(entity, args, style, text);
             }
             TypeKind::Pointer(element) => self.spell_after("*", element, style, text),
             TypeKind::Slice(element) => self.spell_after("[]", element, style, text),
@@ -137,7 +149,7 @@ impl Catalog<'_> {
     fn qualify(&mut self, package: Option<Name>, style: Style, text: &mut String) {
         let Some(path) = package else { return };
         match style {
-            Style::Link => text.push_str(&package_prefix(path)),
+            Style::Link | Style::Argument => text.push_str(&package_prefix(path)),
             Style::Display => text.push_str(self.cx.package_name(path).as_str()),
         }
         text.push('.');
@@ -194,8 +206,9 @@ impl Catalog<'_> {
     }
 
     fn spell_field(&mut self, field: Field, style: Style, text: &mut String) {
-        if !(field.embedded && self.type_implies_name(field.ty, field.member, style)) {
-            self.qualify(field.member.package.filter(|_| style == Style::Link), style, text);
+        let is_exact = style != Style::Display;
+        if !field.embedded || (is_exact && !self.type_implies_name(field.ty, field.member)) {
+            self.qualify(field.member.package.filter(|_| is_exact), style, text);
             text.push_str(field.member.name.as_str());
             text.push_str(if field.embedded { " = " } else { " " });
         }
@@ -207,18 +220,13 @@ impl Catalog<'_> {
     }
 
     /// Whether embedding `ty` by its own name would give a field called `member`.
-    fn type_implies_name(&mut self, ty: Type, member: Member, style: Style) -> bool {
-        let (name, package) = match self.cx.package.types.kind(ty) {
-            TypeKind::Pointer(element) => return self.type_implies_name(element, member, style),
-            TypeKind::Basic(basic) => (basic_name(basic), None),
-            TypeKind::Named(entity, args) if args.is_empty() => {
-                let entity = self.cx.entity(entity);
-                (entity.name.as_str(), entity.package)
-            }
-            _ => return false,
+    fn type_implies_name(&mut self, ty: Type, member: Member) -> bool {
+        let Some((entity, _)) = self.defined_base(ty).filter(|(_, args)| args.is_empty()) else {
+            return false;
         };
-        let same_package = member.package.is_none() || member.package == package;
-        name == member.name.as_str() && (same_package || style == Style::Display)
+        let entity = self.cx.entity(entity);
+        matches!(entity.kind, EntityKind::TypeName(TypeName { local_number: None, .. }))
+            && entity.package.is_some_and(|path| Member::new(entity.name, path) == member)
     }
 }
 
@@ -247,7 +255,7 @@ fn basic_name(basic: Basic) -> &'static str {
 }
 
 /// Appends `bytes` as a Go string literal.
-fn quote(bytes: &[u8], text: &mut String) {
+pub(crate) fn quote(bytes: &[u8], text: &mut String) {
     text.push('"');
     for chunk in bytes.utf8_chunks() {
         for c in chunk.valid().chars() {
@@ -255,10 +263,9 @@ fn quote(bytes: &[u8], text: &mut String) {
                 '"' | '\\' => write!(text, "\\{c}"),
                 '\x07'..='\r' => write!(text, "\\{}", char::from(b"abtnvfr"[c as usize - 7])),
                 _ if c.is_ascii_control() => write!(text, "\\x{:02x}", c as u32),
-                _ if c.is_control() || (c.is_whitespace() && c != ' ') => {
-                    write!(text, "\\u{:04x}", c as u32)
-                }
-                _ => write!(text, "{c}"),
+                _ if is_printable(c) => write!(text, "{c}"),
+                ..='\u{ffff}' => write!(text, "\\u{:04x}", c as u32),
+                _ => write!(text, "\\U{:08x}", c as u32),
             };
         }
         for byte in chunk.invalid() {
@@ -266,6 +273,16 @@ fn quote(bytes: &[u8], text: &mut String) {
         }
     }
     text.push('"');
+}
+
+/// Whether `c` is a letter, mark, number, punctuation or symbol, or the plain space.
+fn is_printable(c: char) -> bool {
+    use GeneralCategory::*;
+    match get_general_category(c) {
+        Control | Format | Surrogate | PrivateUse | Unassigned => false,
+        SpaceSeparator | LineSeparator | ParagraphSeparator => c == ' ',
+        _ => true,
+    }
 }
 
 #[cfg(test)]

@@ -46,13 +46,16 @@ pub enum ItemKind {
     CodeOfDeclaration,
     /// The file and line of an [`Anchor`](crate::Anchor).
     Place,
+    /// The typed body, without positions, of an ordinary function that only returns an expression.
+    ShortBody,
 }
 
 impl ItemKind {
     /// The kind for which `kind as u32` is `number`.
     pub fn from_number(number: u32) -> Option<Self> {
         use ItemKind::*;
-        let all = [Package, Names, Declaration, GenericBody, Code, CodeOfDeclaration, Place];
+        let all =
+            [Package, Names, Declaration, GenericBody, Code, CodeOfDeclaration, Place, ShortBody];
         all.into_iter().find(|&kind| kind as u32 == number)
     }
 }

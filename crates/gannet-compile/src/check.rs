@@ -30,7 +30,7 @@ pub fn check(mut input: Input, imports: &dyn Imports) -> Result<Checked, Vec<Dia
 }
 
 impl Checked {
-    /// The first tier of the interface: `Package`, `Names`, `Declaration` and `GenericBody` items.
+    /// The first tier of the interface: `Package`, `Names`, `Declaration`, `GenericBody` and `ShortBody` items.
     pub fn declarations(&self) -> Vec<u8> {
         self.package.export()
     }

@@ -37,6 +37,7 @@ pub fn generate(
         is_std: input.is_std,
         describes: !input.options.no_dwarf,
         no_optimize: input.options.no_optimize,
+        no_inline: input.options.no_inline,
         amd64_level: input.options.amd64_level,
         instruments: input.options.instruments(),
         coverage: input.coverage.as_ref(),
@@ -79,7 +80,7 @@ pub fn generate(
         return Err(job.errors);
     }
 
-    let explanations = job.take_explanations();
+    let (explanations, linknamed) = (job.take_explanations(), job.lowerer.linknamed_funcs());
     let Job { mut clock, mut functions, data, waiting, library, listing, named_only, .. } = job;
     let unused = waiting.into_values().flatten().map(|member| member.outline);
     let codeless: IndexMap<_, _> = unused.chain(named_only).map(|func| (func.sym, func)).collect();
@@ -87,8 +88,17 @@ pub fn generate(
     let cgo_directives = cgo_json(cgo_directives, &functions);
     let (is_std, shared) = (input.is_std, input.options.shared);
     let variants = library.variants().to_vec();
-    let object =
-        Object { path, imports: imported, is_std, shared, functions, data, variants, debug };
+    let object = Object {
+        path,
+        imports: imported,
+        is_std,
+        shared,
+        functions,
+        data,
+        variants,
+        linknamed,
+        debug,
+    };
     clock.charge("codegen");
     let phases = clock.phases.into_iter().collect();
     Ok(Output { object, code, name, cgo_directives, listing, explanations, phases })
@@ -246,7 +256,9 @@ impl Job<'_> {
             if path == name!("main") { Vec::new() } else { self.lowerer.entry_points() };
         let mut kept = Vec::new();
         let generics = self.lowerer.generic_anchors();
-        let code = self.library.export(&entry_points, &generics, |sym| kept.push(sym));
+        let code = self
+            .library
+            .export(self.lowerer.facts(), &entry_points, &generics, |sym| kept.push(sym));
         kept.into_iter().for_each(|sym| self.want(sym));
         self.clock.charge("interface");
         code

@@ -6,6 +6,7 @@
 use std::sync::{Arc, OnceLock};
 
 use gannet_base::{Anchor, Data, Imports, IndexSet, InterfaceWriter, ItemKey, ItemKind, Name, Sym};
+use gannet_lower::PackageFacts;
 use gannet_opt::{Facts, Program};
 use gannet_ssa::{AllocKind, Func, Op, Part};
 use rustc_hash::FxHashMap;
@@ -18,7 +19,7 @@ use crate::instances::{Member, hash, is_generic};
 enum Knowledge {
     /// With its [variant](Library::variants), if it has one.
     Func(Arc<Facts>, Option<u64>),
-    /// The offset and target of each address in an itab.
+    /// The offset and target of each address in an itab, in order.
     Table(Vec<(u32, Sym)>),
 }
 
@@ -70,7 +71,8 @@ impl Program for Library<'_> {
     }
 
     fn address_in(&self, table: Sym, offset: i64) -> Option<Sym> {
-        self.words(table).iter().find(|word| i64::from(word.0) == offset).map(|word| word.1)
+        let words = self.words(table);
+        Some(words[words.binary_search_by_key(&offset, |word| word.0.into()).ok()?].1)
     }
 }
 
@@ -166,11 +168,13 @@ impl<'a> Library<'a> {
     /// `keep`, since an importer cannot define it.
     pub fn export(
         &mut self,
+        facts: PackageFacts,
         entry_points: &[(Name, Sym)],
         generics: &[Anchor],
         mut keep: impl FnMut(Sym),
     ) -> Vec<u8> {
         let mut writer = InterfaceWriter::default();
+        writer.add(PackageFacts::key(self.path), &facts.encode(), &[]);
         for group in entry_points.chunk_by(|first, second| first.0 == second.0) {
             let key =
                 ItemKey { package: self.path, kind: ItemKind::CodeOfDeclaration, name: group[0].0 };

@@ -103,7 +103,7 @@ impl Routine<'_, '_> {
     }
 
     pub fn find_method(&mut self, ty: Type, member: Member) -> Option<Method> {
-        self.catalog().cx.method_set(ty).iter().find(|method| method.member == member).cloned()
+        self.catalog().cx.method(ty, member)
     }
 
     pub fn tuple_types(&mut self, ty: Type) -> Vec<Type> {

@@ -4,13 +4,17 @@
 //! nothing can assign to it once a closure has seen it; otherwise it lives in memory. Visits each
 //! node once, and skips branches that a constant condition rules out, as lowering does.
 
+use std::cell::OnceCell;
+
 use gannet_abi::Catalog;
 use gannet_base::{Arena, IndexSet};
 use gannet_types::tree::{
-    BinaryOp, Body, Builtin, Clause, ExprId, ExprKind, FuncId, Key, LocalId, StmtId, StmtKind,
+    Body, Builtin, Clause, ExprId, ExprKind, FuncId, Key, LocalId, StmtId, StmtKind,
 };
 use gannet_types::{List, Type, TypeKind};
 use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::known_receivers::Contents;
 
 /// Source that becomes one function.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -62,6 +66,11 @@ impl Usage {
         self.addressed || (self.captured && self.assigned_late)
     }
 
+    /// Whether it is shared, and only by closures.
+    pub fn is_shared_by_closures(self) -> bool {
+        self.is_shared() && !self.addressed
+    }
+
     /// Whether it is a slice that nothing else points into until it is returned or handed over.
     pub fn owns_elements(self) -> bool {
         self.sharings == 0 && !self.captured && !self.addressed
@@ -77,6 +86,8 @@ pub struct Captures {
     pub units: FxHashMap<Unit, UnitInfo>,
     /// The unit of each label that a `goto` names.
     pub labels: FxHashMap<StmtId, Unit>,
+    /// What each variable is given, once someone has asked.
+    pub contents: OnceCell<FxHashMap<LocalId, Contents>>,
 }
 
 /// Analyzes `body` with the type arguments `args`.
@@ -97,17 +108,6 @@ pub fn analyze(body: &Body, args: List<Type>, catalog: &mut Catalog) -> Captures
     };
     walk.func(Body::ROOT);
     walk.result
-}
-
-/// The value of a condition that is decided before anything in it runs.
-pub fn constant_condition(body: &Body, expr: ExprId) -> Option<bool> {
-    match body.exprs[expr].kind {
-        ExprKind::Const(constant) => Some(body.constants[constant].to_bits() != 0),
-        ExprKind::Binary(op @ (BinaryOp::LogicalAnd | BinaryOp::LogicalOr), left, _) => {
-            constant_condition(body, left).filter(|&value| value == (op == BinaryOp::LogicalOr))
-        }
-        _ => None,
-    }
 }
 
 /// The variable `s`, if `expr` is `append(s, ...)` with its elements written out.
@@ -377,7 +377,7 @@ impl Walk<'_, '_> {
             }
             StmtKind::Block(stmts) => self.stmts(stmts),
             StmtKind::If(condition, then, otherwise) => {
-                let known = constant_condition(body, condition);
+                let known = body.constant_condition(condition);
                 if known.is_none() {
                     self.expr(condition);
                 }

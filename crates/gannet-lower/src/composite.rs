@@ -1,17 +1,27 @@
-//! Composite literals. A long one is copied from read-only data, and only its parts that are not
+//! Literals of structs, arrays and slices. A long one is copied from read-only data, and only its parts that are not
 //! constant are computed.
 
 use gannet_base::{Name, name};
-use gannet_ssa::{AllocKind, Value};
+use gannet_ssa::{AllocKind, Op, Value};
 use gannet_types::tree::{Element, ExprId, ExprKind, Key};
 use gannet_types::{Type, TypeKind};
 
 use crate::memory::{Place, Val};
 use crate::routine::Routine;
-use crate::statics::Image;
+use crate::statics::{Image, Leftover};
 
 /// From this many elements on, an array, slice or map literal is built from a table.
 pub const TABLE_ELEMENTS: usize = 8;
+/// The same for a struct.
+const TABLE_FIELDS: usize = 64;
+/// With more ordered operations than this, a long literal stores their results as they come.
+const MAX_HELD_RESULTS: usize = 32;
+
+/// A long literal whose ordered operations have run, and whose variables have not been read.
+pub struct Unfinished {
+    object: Value,
+    pub rest: Vec<Leftover>,
+}
 
 impl<'r> Routine<'r, '_> {
     pub fn elements_of(&self, literal: ExprId) -> &'r [Element] {
@@ -92,15 +102,53 @@ impl<'r> Routine<'r, '_> {
         }
     }
 
+    fn is_long(&mut self, literal: ExprId) -> bool {
+        let (count, ty) = (self.elements_of(literal).len(), self.type_of(literal));
+        count >= TABLE_ELEMENTS
+            && match self.kind(ty) {
+                TypeKind::Slice(_) => true,
+                TypeKind::Struct(_) if count < TABLE_FIELDS => false,
+                _ => !self.is_small(ty),
+            }
+    }
+
+    /// Runs the ordered operations in a literal that is not a map's.
+    pub fn hoist_elements(&mut self, literal: ExprId) {
+        let mut ty = self.type_of(literal);
+        if !self.is_long(literal) || !self.has_ordered(literal, MAX_HELD_RESULTS) {
+            for element in self.elements_of(literal) {
+                let to = self.catalog().member_type(ty, element.key);
+                self.hoist_as(element.value, to);
+            }
+        } else if !self.unfinished.contains_key(&literal) {
+            if let TypeKind::Slice(element) = self.kind(ty) {
+                ty = self.backing_array(literal, element).0;
+            }
+            let Unfinished { object, rest } = self.copy_template(literal, ty);
+            let rest = self.hoist_leftovers(rest, Some(object));
+            self.unfinished.insert(literal, Unfinished { object, rest });
+        }
+    }
+
+    /// A new struct or array of type `ty` with the constants of `literal`.
+    fn copy_template(&mut self, literal: ExprId, ty: Type) -> Unfinished {
+        let mut image = Image::template();
+        self.put_members(&mut image, 0, literal, ty);
+        self.at_expr(literal);
+        let object = self.allocate(ty, AllocKind::Object, name!("literal"));
+        Unfinished { object, rest: self.fill_from(image, object, ty) }
+    }
+
     /// A new struct or array of type `ty` with the elements of `literal`.
     fn build(&mut self, literal: ExprId, ty: Type, kind: AllocKind, name: Name) -> Value {
-        if self.is_ordered(literal) {
-            let mut image = Image::template();
-            self.put_members(&mut image, 0, literal, ty);
-            self.hoist_leftovers(&image);
-            self.at_expr(literal);
-            let object = self.allocate(ty, kind, name);
-            self.fill_from(image, object, ty);
+        if self.is_long(literal) {
+            let started = self.unfinished.remove(&literal);
+            let Unfinished { object, rest } =
+                started.unwrap_or_else(|| self.copy_template(literal, ty));
+            if let Op::Alloc(id) = self.b.func.ops[object] {
+                (self.b.func.allocs[id].kind, self.b.func.allocs[id].name) = (kind, name);
+            }
+            rest.into_iter().for_each(|leftover| self.store_leftover(leftover, Some(object)));
             return object;
         }
         // With the values at hand first, the stores go to memory that is known to be new.
@@ -129,7 +177,7 @@ impl<'r> Routine<'r, '_> {
             let is_nested = matches!(self.body.exprs[value].kind, ExprKind::Composite(_))
                 && self.type_of(value) == member
                 && !self.is_small(member)
-                && !self.is_ordered(value);
+                && !self.is_long(value);
             match offset {
                 Some(offset) if is_nested => {
                     self.collect_members(value, member, base + offset, members)
@@ -138,47 +186,5 @@ impl<'r> Routine<'r, '_> {
                 None => drop(self.expr(value)),
             }
         }
-    }
-
-    fn map_literal(&mut self, literal: ExprId, ty: Type) -> Value {
-        let (elements, (key_type, element_type)) = (self.elements_of(literal), self.map_types(ty));
-        let hint = self.word(elements.len() as i64);
-        self.at_expr(literal);
-        let map = self.make_map(ty, hint);
-        let entries = elements.iter().map(|element| match element.key {
-            Key::Expr(key) => (key, element.value),
-            Key::Index(_) => unreachable!("a map's keys are expressions"),
-        });
-        if elements.len() < TABLE_ELEMENTS {
-            for (key, value) in entries {
-                self.hoist(key);
-                self.pin_key(key, ty);
-                self.hoist(value);
-                let (key, val) = (self.expr_as(key, key_type), self.expr_as(value, element_type));
-                self.at_expr(literal);
-                let place = self.map_entry(ty, map, &key);
-                self.store(&place, &val, element_type);
-            }
-            return map;
-        }
-
-        let pair = self.catalog().pair(key_type, element_type);
-        let (size, (_, element_offset)) = (self.shape(pair).size, self.catalog().field(pair, 1));
-        let table_type = self.catalog().intern(TypeKind::Array(pair, elements.len() as u64));
-        let table = self.table(table_type, |this, image| {
-            for ((key, value), index) in entries.zip(0..) {
-                this.put(image, index * size, key, key_type);
-                this.put(image, index * size + element_offset, value, element_type);
-            }
-        });
-        self.at_expr(literal);
-        self.repeat(elements.len() as u64, |this, index| {
-            let entry = this.element_address(table, index, pair);
-            let key = this.load(&Place::Memory(entry, 0), key_type);
-            let place = this.map_entry(ty, map, &key);
-            let val = this.load(&Place::Memory(entry, element_offset), element_type);
-            this.store(&place, &val, element_type);
-        });
-        map
     }
 }

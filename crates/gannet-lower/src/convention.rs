@@ -14,6 +14,9 @@ use crate::Lowerer;
 use crate::memory::{MAX_STACK_OBJECT, Parts, Val, ty_of};
 use crate::routine::Routine;
 
+/// A few larger results would not fit in one frame.
+const MAX_RESULT_IN_FRAME: u32 = 16 << 20;
+
 /// The type `func()`.
 pub const PLAIN_FUNC: TypeKind = TypeKind::Func(gannet_types::Signature {
     params: List::EMPTY,
@@ -174,7 +177,7 @@ impl Routine<'_, '_> {
         let mut parts = Values::new();
         for part in &signature.results {
             if let &Part::Memory(layout, _) = part {
-                parts.push(self.allocate_raw(layout, 1, AllocKind::Temporary, name!("result")));
+                parts.push(self.room_for_result(layout));
             }
         }
         values.extend_from_slice(&parts);
@@ -192,6 +195,16 @@ impl Routine<'_, '_> {
         let results: Values = results.collect();
         let mut results = self.assemble(&convention.results, &results);
         if results.len() == 1 { results.remove(0) } else { Val::Tuple(results.into_vec()) }
+    }
+
+    /// A call fills this without write barriers, so it can be on the heap only if it has no pointers.
+    fn room_for_result(&mut self, layout: gannet_ssa::Layout) -> Value {
+        let is_huge = layout.size > MAX_RESULT_IN_FRAME && !layout.has_pointers();
+        let Some(descriptor) = layout.descriptor.filter(|_| is_huge) else {
+            return self.allocate_raw(layout, 1, AllocKind::Temporary, name!("result"));
+        };
+        let descriptor = self.address_of(descriptor);
+        self.call_helper(Helper::NewObject, &[descriptor])[0]
     }
 
     /// The receiver and parameters of this function. Each in memory is its own to change.

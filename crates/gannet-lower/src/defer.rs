@@ -34,7 +34,7 @@ pub struct Deferring {
     table: Option<Table>,
     results: Vec<PinnedResult>,
     /// The record in the frame of each `defer` that runs at most once.
-    records: FxHashMap<StmtId, Value>,
+    records: FxHashMap<StmtId, Place>,
     /// In a loop's body: what stands for the frame that its deferred calls belong to.
     pub token: Option<[Value; 2]>,
     go_wrappers: u32,
@@ -91,12 +91,14 @@ impl Routine<'_, '_> {
         let info = &self.code.captures.units[&self.unit];
         if info.defers == info.single_defers.len() && info.defers <= MAX_TABLE_CALLS {
             self.deferring.table = Some(self.new_table(info.defers));
-        } else {
-            for &stmt in &info.single_defers {
-                let record =
-                    self.allocate_record(DEFER_RECORD, AllocKind::Pinned, name!("deferred call"));
-                self.deferring.records.insert(stmt, record);
-            }
+        } else if !info.single_defers.is_empty() {
+            // One object for all, since each is live throughout the function.
+            let layout = self.lowerer.raw_layout(DEFER_RECORD.0, DEFER_RECORD.1);
+            let count = info.single_defers.len() as u32;
+            let all = self.allocate_raw(layout, count, AllocKind::Pinned, name!("deferred calls"));
+            let offsets = (0..).step_by(DEFER_RECORD.0 as usize);
+            let records = offsets.map(|offset| Place::Memory(all, offset));
+            self.deferring.records = info.single_defers.iter().copied().zip(records).collect();
         }
         let (body, exit) = (self.b.new_block(), self.b.new_block());
         self.b.end(Terminator::Recover, &[body, exit]);
@@ -202,7 +204,8 @@ impl Routine<'_, '_> {
             self.b.set(pending, after);
             self.store_scalar(address, 8 + 8 * index as i32, func);
             self.store_scalar(address, 0, after);
-        } else if let Some(&record) = self.deferring.records.get(&id) {
+        } else if let Some(record) = self.deferring.records.remove(&id) {
+            let record = self.address(&record);
             self.store_scalar(record, DEFER_FUNC_OFFSET, func);
             self.call_helper(Helper::DeferInFrame, &[record]);
         } else {
@@ -222,7 +225,7 @@ impl Routine<'_, '_> {
 
     /// Evaluates the operands of `call`, and gives a `func()` that makes it.
     fn postpone(&mut self, call: ExprId, pos: Pos, is_go: bool) -> Value {
-        self.hoist_operands(call);
+        self.hoist_postponed(call);
         let (callee, args) = match self.body.exprs[call].kind {
             ExprKind::Call(callee, args, _) => (Some(callee), args),
             ExprKind::Builtin(_, args, _) => (None, args),

@@ -6,12 +6,15 @@
 //! - a bound of a slice expression;
 //! - a value that is not a variable, where its address is needed to compare it, to put it in an
 //!   interface or to use it as a key;
+//! - a key that is a struct or array no different from a number or a string;
+//! - an interface whose method is called, if it is [known](crate::known_receivers) to hold a value that
+//!   is not a pointer;
 //! - the map and the key of `m[k] = append(m[k], ...)`, and the channel of a send in a `select`.
 //!
 //! Such an operand is only noted as *due*. It is evaluated early if an ordered operation does follow.
 
 use gannet_abi::MapKey;
-use gannet_types::tree::{ExprId, ExprKind};
+use gannet_types::tree::{BinaryOp, ExprId, ExprKind};
 use gannet_types::{Basic, Type, TypeKind};
 
 use crate::routine::Routine;
@@ -46,7 +49,9 @@ impl Routine<'_, '_> {
 
     /// Follows the hoisting of `key`, which indexes a map of type `map`.
     pub fn pin_key(&mut self, key: ExprId, map: Type) {
-        if self.catalog().map_key(map) == MapKey::General {
+        if self.catalog().has_disguised_key(map) {
+            self.make_due(key);
+        } else if self.catalog().map_key(map) == MapKey::General {
             match self.type_of(key) == self.map_types(map).0 {
                 true => self.pin_in_memory(key),
                 false => self.make_due(key),
@@ -61,13 +66,47 @@ impl Routine<'_, '_> {
         }
     }
 
+    /// Follows the hoisting of `callee`, which is called at once.
+    pub fn pin_receiver(&mut self, callee: ExprId) {
+        if let ExprKind::AbstractMethod(x, _) = self.body.exprs[callee].kind
+            && matches!(self.kind_of(x), TypeKind::Interface(_))
+            && self.evaluated_early(x).is_none()
+            && self.holds_known_value(x)
+        {
+            self.make_due(x);
+        }
+    }
+
     pub fn make_due(&mut self, expr: ExprId) {
-        let is_fixed = match self.body.exprs[expr].kind {
-            ExprKind::Local(local) => !self.is_by_reference(local),
-            _ => self.is_literal(expr),
-        };
-        if !is_fixed && self.evaluated_early(expr).is_none() {
+        if !self.is_settled(expr) {
             self.due.push(expr);
+        }
+    }
+
+    /// Whether `expr`, which has been hoisted, cannot panic and has the same value from now on.
+    pub fn is_settled(&mut self, expr: ExprId) -> bool {
+        use BinaryOp::*;
+        match self.body.exprs[expr].kind {
+            ExprKind::Const(_) | ExprKind::Nil => true,
+            ExprKind::Func(..) | ExprKind::MethodExpr(..) | ExprKind::Closure(_) => true,
+            _ if self.evaluated_early(expr).is_some() => true,
+            ExprKind::Local(local) => !self.is_by_reference(local),
+            ExprKind::AddressOf(x) => match self.body.exprs[x].kind {
+                ExprKind::Composite(_) => self.is_settled(x),
+                kind => matches!(kind, ExprKind::Local(_) | ExprKind::Global(_)),
+            },
+            ExprKind::Field(x, _) | ExprKind::Unary(_, x) => self.is_settled(x),
+            ExprKind::Binary(Add | Sub | Mul | And | Or | Xor | AndNot, x, y) => {
+                self.is_settled(x) && self.is_settled(y)
+            }
+            ExprKind::Convert(x) => {
+                !matches!(self.kind_of(x), TypeKind::Slice(_)) && self.is_settled(x)
+            }
+            ExprKind::Composite(_) if !self.is_ordered(expr) => match self.unfinished.get(&expr) {
+                Some(unfinished) => unfinished.rest.is_empty(),
+                None => self.elements_of(expr).iter().all(|element| self.is_settled(element.value)),
+            },
+            _ => false,
         }
     }
 
@@ -89,18 +128,20 @@ impl Routine<'_, '_> {
 
     /// Whether the stock compiler puts a `ty` in an interface without asking for its address.
     fn is_boxed_by_value(&mut self, ty: Type) -> bool {
-        match self.kind(ty) {
-            TypeKind::Interface(_) | TypeKind::Slice(_) | TypeKind::Basic(Basic::String) => true,
-            TypeKind::Tuple(_) => true,
-            TypeKind::Array(element, 1) => self.is_boxed_by_value(element),
-            TypeKind::Struct(fields) if fields.len() == 1 => {
-                let only = self.catalog().fields(fields)[0].ty;
-                self.catalog().interface(only).is_none() && self.is_boxed_by_value(only)
+        let only = match self.kind(ty) {
+            TypeKind::Interface(_) | TypeKind::Slice(_) | TypeKind::Basic(Basic::String) => {
+                return true;
             }
+            TypeKind::Tuple(_) => return true,
+            TypeKind::Array(element, 1) => element,
+            TypeKind::Struct(fields) if fields.len() == 1 => self.catalog().fields(fields)[0].ty,
             _ => {
                 let shape = self.shape(ty);
-                shape.size > 1 && shape.size == u64::from(shape.align) && !shape.has_pointers()
+                return shape.size > 1
+                    && shape.size == u64::from(shape.align)
+                    && !shape.has_pointers();
             }
-        }
+        };
+        self.catalog().interface(only).is_none() && self.is_boxed_by_value(only)
     }
 }

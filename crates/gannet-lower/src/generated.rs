@@ -38,8 +38,7 @@ impl<'a> Lowerer<'a> {
     }
 
     fn method_type(&mut self, ty: Type, member: Member) -> Option<Type> {
-        let methods = self.catalog.cx.method_set(ty);
-        methods.iter().find(|method| method.member == member).map(|method| method.ty)
+        self.catalog.cx.method(ty, member).map(|method| method.ty)
     }
 
     pub(crate) fn lower_method_wrapper(&mut self, sym: Sym, ty: Type, member: Member) {

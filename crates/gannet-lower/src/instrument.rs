@@ -182,7 +182,7 @@ impl Routine<'_, '_> {
     }
 
     /// Calls a function that no import declares.
-    fn call_by_name(&mut self, func: Sym, args: &[Typed], results: &[Type]) -> Val {
+    pub fn call_by_name(&mut self, func: Sym, args: &[Typed], results: &[Type]) -> Val {
         let (args, params): (Vec<_>, Vec<_>) = args.iter().cloned().unzip();
         let key = self.lowerer.func_of(&params, results);
         let (code, convention) = (self.address_of(func), self.lowerer.convention(key));

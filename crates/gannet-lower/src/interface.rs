@@ -283,8 +283,8 @@ impl Routine<'_, '_> {
         args: &[Val],
     ) -> Val {
         let methods = self.catalog().interface(ty).expect("the receiver is an interface");
-        let mut methods = self.catalog().fields(methods).iter().copied().zip(0..);
-        let (method, index) = methods.find(|(method, _)| method.member == member).expect("checked");
+        let index = self.catalog().cx.field_index(methods, member).expect("checked");
+        let (method, index) = (self.catalog().fields(methods)[index as usize], u64::from(index));
         let offset = self.catalog().interface_methods_offset(ty) + index * INTERFACE_METHOD_SIZE;
         let descriptor = self.catalog().descriptor(ty);
         self.mark(RelocKind::UseInterfaceMethod, descriptor, offset as i64);

@@ -20,18 +20,24 @@ mod convert;
 mod defer;
 mod describe;
 mod early;
+mod effects;
 mod embed;
 mod expr;
 mod function;
 mod generated;
+mod initialize;
 mod instrument;
 mod interface;
 mod intrinsic;
+mod known_receivers;
+mod linkname;
 mod map;
+mod map_literal;
 mod memory;
 mod order;
 mod package;
 mod pointer_checks;
+mod precompute;
 mod range;
 mod range_func;
 mod routine;
@@ -47,11 +53,13 @@ use std::rc::Rc;
 use gannet_abi::{Catalog, DataExt, Need};
 use gannet_base::{Data, Diagnostic, IndexMap, Name, RelocKind, Sym};
 use gannet_ssa::{Func, Layout, Signature};
+use gannet_types::tree::ExprId;
 use gannet_types::{Context, Entity, Type};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 pub use assembly::Assembly;
 use convention::{Convention, ConventionKey};
+pub use initialize::PackageFacts;
 pub use instrument::{Coverage, Instruments};
 use intrinsic::Special;
 pub use pointer_checks::PointerChecks;
@@ -62,6 +70,8 @@ pub struct Config<'a> {
     pub is_std: bool,
     /// Its code will not be optimized, and a debugger must be able to read every variable.
     pub no_optimize: bool,
+    /// No call in it will be inlined.
+    pub no_inline: bool,
     /// Debuggers are told of its variables and constants.
     pub describes: bool,
     /// The `N` of `GOAMD64=vN`.
@@ -105,6 +115,11 @@ pub struct Lowerer<'a> {
     specials: FxHashMap<Entity, Option<Special>>,
     /// The package's variables, until their initializers have been lowered.
     globals: IndexMap<Entity, Data>,
+    /// What is known of the calls and copies in those initializers.
+    stand_ins: precompute::StandIns,
+    /// The object of each type that a literal in them has become.
+    static_objects: FxHashMap<(ExprId, Type), Sym>,
+    facts: PackageFacts,
     anonymous_statics: u32,
     instances: u32,
 }
@@ -116,6 +131,7 @@ impl<'a> Lowerer<'a> {
         let mut lowerer = Self {
             in_runtime: config.is_std && gannet_abi::runtime::is_runtime_package(path),
             catalog: Catalog::new(cx),
+            facts: PackageFacts { has_task: false, inlines: !config.no_inline },
             config,
             output: Lowered::default(),
             pending: VecDeque::new(),
@@ -125,6 +141,8 @@ impl<'a> Lowerer<'a> {
             helpers: vec![None; gannet_abi::Helper::ALL.len()],
             specials: FxHashMap::default(),
             globals: IndexMap::default(),
+            stand_ins: FxHashMap::default(),
+            static_objects: FxHashMap::default(),
             anonymous_statics: 0,
             instances: 0,
         };
@@ -136,6 +154,11 @@ impl<'a> Lowerer<'a> {
     /// Whether the package is the runtime or one that it needs. Those are always optimized.
     pub fn in_runtime(&self) -> bool {
         self.in_runtime
+    }
+
+    /// What importers are told about the package as a whole.
+    pub fn facts(&self) -> PackageFacts {
+        self.facts
     }
 
     /// Asks for `sym` to be defined, if that is this package's job and has not been done.

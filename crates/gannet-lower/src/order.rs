@@ -7,11 +7,10 @@
 //! [read earlier](crate::early).
 
 use gannet_ssa::Op;
-use gannet_types::tree::{BinaryOp, Builtin, ExprId, ExprKind, Key};
-use gannet_types::{Type, TypeKind};
+use gannet_types::tree::{BinaryOp, Builtin, ExprId, ExprKind};
+use gannet_types::{List, Type, TypeKind};
 
 use crate::captures::for_each_operand;
-use crate::composite::TABLE_ELEMENTS;
 use crate::memory::Val;
 use crate::routine::Routine;
 
@@ -37,6 +36,7 @@ impl Routine<'_, '_> {
                 && self.slice_behind(key, 1).is_some()
             {
                 self.make_due(expr);
+                self.due.retain(|&due| due != key);
             }
         }
     }
@@ -52,15 +52,8 @@ impl Routine<'_, '_> {
             _ if self.evaluated_early(expr).is_some() => {}
             ExprKind::Call(callee, args, spread) => {
                 self.hoist(callee);
-                let ty = self.type_of(callee);
-                let signature = self.catalog().signature(ty);
-                let last = signature.params.len().saturating_sub(1);
-                for (index, &arg) in self.exprs(args).iter().enumerate() {
-                    let ty = self.catalog().list(signature.params)[index.min(last)];
-                    let is_extra = signature.variadic && !spread && index >= last;
-                    let ty = if is_extra { self.element(ty) } else { ty };
-                    self.hoist_as(arg, ty);
-                }
+                self.pin_receiver(callee);
+                self.hoist_arguments(callee, args, spread);
             }
             ExprKind::Builtin(Builtin::Append, args, false) => {
                 let (ty, args) = (self.type_of(expr), self.exprs(args));
@@ -92,6 +85,27 @@ impl Routine<'_, '_> {
         }
     }
 
+    /// Like [`hoist_operands`](Self::hoist_operands), for the call of a `go` or `defer` statement.
+    pub fn hoist_postponed(&mut self, call: ExprId) {
+        let ExprKind::Call(callee, args, spread) = self.body.exprs[call].kind else {
+            return self.hoist_operands(call);
+        };
+        self.hoist(callee);
+        self.hoist_arguments(callee, args, spread);
+    }
+
+    fn hoist_arguments(&mut self, callee: ExprId, args: List<ExprId>, spread: bool) {
+        let ty = self.type_of(callee);
+        let signature = self.catalog().signature(ty);
+        let last = signature.params.len().saturating_sub(1);
+        for (index, &arg) in self.exprs(args).iter().enumerate() {
+            let ty = self.catalog().list(signature.params)[index.min(last)];
+            let is_extra = signature.variadic && !spread && index >= last;
+            let ty = if is_extra { self.element(ty) } else { ty };
+            self.hoist_as(arg, ty);
+        }
+    }
+
     /// Runs the ordered operations in `expr`, which is to become a `to`.
     pub fn hoist_as(&mut self, expr: ExprId, to: Type) {
         self.hoist(expr);
@@ -109,20 +123,6 @@ impl Routine<'_, '_> {
         if is_aggregate(self.kind_of(x)) && is_aggregate(self.kind_of(y)) {
             self.pin_in_memory(x);
             self.pin_in_memory(y);
-        }
-    }
-
-    /// The literal is not a map's, which is ordered.
-    fn hoist_elements(&mut self, literal: ExprId) {
-        let ty = self.type_of(literal);
-        for element in self.elements_of(literal) {
-            let to = match (element.key, self.kind(ty)) {
-                (Key::Index(index), TypeKind::Struct(fields)) => {
-                    self.catalog().fields(fields)[index as usize].ty
-                }
-                _ => self.element(ty),
-            };
-            self.hoist_as(element.value, to);
         }
     }
 
@@ -163,11 +163,26 @@ impl Routine<'_, '_> {
         }
         self.evaluated.clear();
         self.due.clear();
+        self.unfinished.clear();
     }
 
     /// Whether the address that `val` has is that of memory made for it alone.
     pub fn is_fresh(&self, val: &Val) -> bool {
         matches!(*val, Val::Owned(address) if matches!(self.b.func.ops[address], Op::Alloc(_)))
+    }
+
+    /// Whether `expr` has at least `count` ordered operations that are not inside one another.
+    pub fn has_ordered(&mut self, expr: ExprId, mut count: usize) -> bool {
+        self.count_down_ordered(expr, &mut count);
+        count == 0
+    }
+
+    fn count_down_ordered(&mut self, expr: ExprId, count: &mut usize) {
+        match *count {
+            0 => {}
+            _ if self.is_ordered(expr) => *count -= 1,
+            _ => for_each_operand(self.body, expr, |it| self.count_down_ordered(it, count)),
+        }
     }
 
     /// Whether `expr` has its place in the left-to-right order. Such an expression hoists its own
@@ -192,11 +207,7 @@ impl Routine<'_, '_> {
                 matches!(self.kind_of(expr), TypeKind::Slice(_))
                     && matches!(self.kind_of(x), TypeKind::Basic(_))
             }
-            ExprKind::Composite(elements) => match self.kind_of(expr) {
-                TypeKind::Map(..) => true,
-                TypeKind::Struct(_) => false,
-                _ => elements.len() >= TABLE_ELEMENTS,
-            },
+            ExprKind::Composite(_) => matches!(self.kind_of(expr), TypeKind::Map(..)),
             _ => false,
         }
     }

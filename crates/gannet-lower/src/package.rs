@@ -1,28 +1,20 @@
-//! The package's own declarations, and its initialization.
+//! The package's own declarations.
 
-use gannet_abi::{DataExt, package_prefix};
-use gannet_base::{Data, Diagnostic, Location, Name, Reloc, RelocKind, Section, Sym, name};
-use gannet_ssa::Inlining;
-use gannet_types::tree::{Body, ExprKind, StmtKind};
+use gannet_abi::package_prefix;
+use gannet_base::{Data, Diagnostic, Name, Section, Sym, name};
 use gannet_types::{Basic, Entity, EntityKind, List, Member, Type, TypeKind};
 
-use crate::convention::{ConventionKey, PLAIN_FUNC};
-use crate::routine::{Code, Routine};
-use crate::{Lowerer, captures};
+use crate::Lowerer;
 
 /// The linker takes no symbol of this size.
 const MAX_VARIABLE_SIZE: u64 = 2_000_000_000;
-
-fn task_of(package: Name) -> Sym {
-    Sym::data(&format!("{}..inittask", package_prefix(package)))
-}
 
 impl Lowerer<'_> {
     pub(crate) fn lower_declarations(&mut self) {
         let package = &self.catalog.cx.package;
         let (path, declarations) =
             (package.path, [&package.declarations[..], &package.local_types].concat());
-        let mut init_funcs = Vec::new();
+        let (mut init_funcs, mut init_count) = (Vec::new(), 0);
         for entity in declarations {
             let data = self.catalog.cx.entity(entity);
             let (name, ty) = (data.name, data.ty);
@@ -34,10 +26,12 @@ impl Lowerer<'_> {
                 EntityKind::Func { receiver: None, has_body: true, .. }
                     if name == name!("init") =>
                 {
-                    let sym =
-                        Sym::func(&format!("{}.init.{}", package_prefix(path), init_funcs.len()));
+                    let sym = Sym::func(&format!("{}.init.{init_count}", package_prefix(path)));
+                    init_count += 1;
                     self.lower_function(sym, entity, List::EMPTY);
-                    init_funcs.push(sym);
+                    if self.catalog.cx.body(entity).is_some_and(|body| !body.does_nothing()) {
+                        init_funcs.push(sym);
+                    }
                 }
                 EntityKind::Func { type_params, has_body, .. } if type_params.is_empty() => {
                     let sym = self.catalog.func(entity, List::EMPTY);
@@ -54,6 +48,7 @@ impl Lowerer<'_> {
                 self.require_descriptors(Type::new(basic));
             }
         }
+        self.check_variable_symbols();
         let variables = self.lower_initializers();
         std::mem::take(&mut self.globals).into_values().for_each(|data| self.define(data));
         let coverage = self.lower_coverage_setup();
@@ -134,60 +129,5 @@ impl Lowerer<'_> {
             self.embed(var, &patterns, &mut data);
         }
         self.globals.insert(var, data);
-    }
-
-    /// Gives the variables their initial values. Returns the function that does so, if one is needed.
-    fn lower_initializers(&mut self) -> Option<Sym> {
-        let body = self.catalog.cx.package.initializers.clone();
-        let stmts = body.funcs.get(Body::ROOT)?.body.of(&body.stmt_lists);
-        let location =
-            Location { column: 0, ..self.catalog.cx.location(body.stmts[*stmts.first()?].pos) };
-        let sym = Sym::func(&format!("{}.init", package_prefix(self.catalog.cx.package.path)));
-        let ty = self.catalog.intern(PLAIN_FUNC);
-        let convention = self.convention(ConventionKey::new(ty, None));
-        let captures = captures::analyze(&body, List::EMPTY, &mut self.catalog);
-        let instruments = self.instruments_for(None);
-        let code = Code { body: &body, args: List::EMPTY, captures, instruments };
-
-        let mut routine = Routine::new(self, &code, sym, convention, location);
-        routine.runs_once = true;
-        (routine.b.func.attrs.package_init, routine.b.func.attrs.inlining) =
-            (true, Inlining::Never);
-        let mut has_code = false;
-        for &stmt in stmts {
-            let StmtKind::Assign(targets, values) = body.stmts[stmt].kind else { continue };
-            let target = routine.exprs(targets).first().map(|&target| body.exprs[target].kind);
-            if let (Some(ExprKind::Global(var)), 1, &[value]) =
-                (target, targets.len(), routine.exprs(values))
-            {
-                routine.forget_evaluated();
-                routine.at(body.stmts[stmt].pos);
-                has_code |= routine.initialize_global(var, value);
-            } else {
-                routine.stmt(stmt);
-                has_code = true;
-            }
-        }
-        routine.emit_return(&[]);
-        has_code.then(|| {
-            routine.finish();
-            sym
-        })
-    }
-
-    /// The record by which the runtime calls `funcs`, after initializing the imports.
-    fn define_task(&mut self, funcs: Vec<Sym>) {
-        let package = &self.catalog.cx.package;
-        let mut task = Data::new(task_of(package.path), Section::Scalars);
-        task.push_word((funcs.len() as u64) << 32);
-        funcs.into_iter().for_each(|func| task.push_ref(RelocKind::Addr, Some(func)));
-        let after = |&import| Reloc {
-            offset: 0,
-            kind: RelocKind::InitOrder,
-            target: task_of(import),
-            addend: 0,
-        };
-        task.relocs.extend(package.imports.iter().map(after));
-        self.define(task);
     }
 }

@@ -14,6 +14,7 @@ use rustc_hash::FxHashMap;
 
 use crate::Lowerer;
 use crate::captures::{Captures, Unit};
+use crate::composite::Unfinished;
 use crate::convention::Convention;
 use crate::defer::Deferring;
 use crate::describe::Describing;
@@ -51,6 +52,8 @@ pub struct Routine<'r, 'a> {
     pub evaluated: FxHashMap<ExprId, Val>,
     /// Operands to evaluate before the next ordered operation.
     pub due: Vec<ExprId>,
+    /// Long literals of the current statement whose calls have run.
+    pub unfinished: FxHashMap<ExprId, Unfinished>,
     pub reserves: FxHashMap<LocalId, Reserve>,
     pub exits: FxHashMap<StmtId, Exits>,
     pub labels: FxHashMap<StmtId, Block>,
@@ -95,6 +98,7 @@ impl<'r, 'a> Routine<'r, 'a> {
             locals: FxHashMap::default(),
             evaluated: FxHashMap::default(),
             due: Vec::new(),
+            unfinished: FxHashMap::default(),
             reserves: FxHashMap::default(),
             exits: FxHashMap::default(),
             labels: FxHashMap::default(),

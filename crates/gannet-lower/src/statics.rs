@@ -2,6 +2,8 @@
 //!
 //! What cannot be known before the program runs is left zero, and noted to be computed in order.
 
+use std::borrow::Cow;
+
 use gannet_abi::{DataExt, package_prefix};
 use gannet_base::{Data, Reloc, RelocKind, Section, Sym, name};
 use gannet_ssa::{AllocKind, Value};
@@ -9,29 +11,28 @@ use gannet_types::tree::{ExprId, ExprKind};
 use gannet_types::{Basic, Constant, Entity, Type, TypeKind};
 
 use crate::Lowerer;
+use crate::arithmetic::is_signed;
 use crate::call::may_reflect;
 use crate::captures::Unit;
 use crate::expr::constant_bits;
 use crate::memory::Place;
 use crate::routine::Routine;
 
-/// With more leftovers than this, each is computed and stored before the next.
-const MAX_HOISTED_LEFTOVERS: usize = 32;
-
 /// Data being written.
 pub struct Image {
     data: Data,
     /// The code runs once, so the image may point to writable objects of its own.
     is_unique: bool,
-    leftovers: Vec<Leftover>,
+    pub leftovers: Vec<Leftover>,
 }
 
 /// A part of an image that must be computed.
-struct Leftover {
+#[derive(Clone, Copy)]
+pub struct Leftover {
     object: Sym,
     /// Where it goes, unless it is a blank field.
     offset: Option<u64>,
-    expr: ExprId,
+    pub expr: ExprId,
     ty: Type,
 }
 
@@ -47,6 +48,11 @@ impl Image {
 
     fn unique(data: Data) -> Self {
         Self { data, is_unique: true, leftovers: Vec::new() }
+    }
+
+    /// The `ty` at `offset`, which is to be computed from `expr`.
+    pub fn leftover(&self, offset: u64, expr: ExprId, ty: Type) -> Leftover {
+        Leftover { object: self.data.sym, offset: Some(offset), expr, ty }
     }
 }
 
@@ -74,39 +80,50 @@ impl Routine<'_, '_> {
         let mut image = Image::unique(std::mem::replace(slot, Image::template().data));
         self.put(&mut image, 0, value, ty);
         self.lowerer.globals[&var] = image.data;
-        self.compute(&image.leftovers, None);
+        for &leftover in &image.leftovers {
+            self.hoist(leftover.expr);
+            self.store_leftover(leftover, None);
+        }
         !image.leftovers.is_empty()
     }
 
-    /// The address of a `ty`, only to be read, whose contents `fill` gives.
-    pub fn table(&mut self, ty: Type, fill: impl FnOnce(&mut Self, &mut Image)) -> Value {
-        if self.runs_once {
-            let mut image = Image::unique(self.lowerer.anonymous_variable(ty));
-            fill(self, &mut image);
-            self.compute(&image.leftovers, None);
-            let table = self.pointer_to(image.data.sym);
-            self.lowerer.define(image.data);
-            return table;
+    /// An image for a `ty` that is only read once it is complete.
+    pub fn table_image(&mut self, ty: Type) -> Image {
+        match self.runs_once {
+            true => Image::unique(self.lowerer.anonymous_variable(ty)),
+            false => Image::template(),
         }
-        let mut image = Image::template();
-        fill(self, &mut image);
-        if image.leftovers.is_empty() {
-            let sym = self.seal(image.data, ty);
-            return self.pointer_to(sym);
-        }
-        let table = self.allocate(ty, AllocKind::Object, name!("literal"));
-        self.fill_from(image, table, ty);
-        table
     }
 
-    /// Gives the zeroed `ty` at `object` the contents of a template.
-    pub fn fill_from(&mut self, image: Image, object: Value, ty: Type) {
+    /// The address of the `ty` that a [`table_image`](Self::table_image) describes; and again, if that is
+    /// a copy of it, which it is not if the image `is_complete`.
+    pub fn place_table(
+        &mut self,
+        image: Image,
+        ty: Type,
+        is_complete: bool,
+    ) -> (Value, Option<Value>) {
+        if !image.is_unique && !is_complete {
+            let copy = self.allocate(ty, AllocKind::Object, name!("literal"));
+            self.fill_from(image, copy, ty);
+            return (copy, Some(copy));
+        }
+        let mut sym = image.data.sym;
+        match image.is_unique {
+            true => self.lowerer.define(image.data),
+            false => sym = self.seal(image.data, ty),
+        }
+        (self.pointer_to(sym), None)
+    }
+
+    /// Gives the zeroed `ty` at `object` the contents of a template, and returns what that lacks.
+    pub fn fill_from(&mut self, image: Image, object: Value, ty: Type) -> Vec<Leftover> {
         if !image.data.bytes.is_empty() {
             let sym = self.seal(image.data, ty);
             let template = self.pointer_to(sym);
             self.copy(object, template, ty);
         }
-        self.compute(&image.leftovers, Some(object));
+        image.leftovers
     }
 
     fn seal(&mut self, data: Data, ty: Type) -> Sym {
@@ -114,32 +131,38 @@ impl Routine<'_, '_> {
         self.catalog().constant(Data { size: shape.size, align: shape.align, ..data })
     }
 
-    /// Runs the ordered operations in what `image` lacks, ahead of all its other operands.
-    pub fn hoist_leftovers(&mut self, image: &Image) {
-        if image.leftovers.len() <= MAX_HOISTED_LEFTOVERS {
-            image.leftovers.iter().for_each(|leftover| self.hoist_as(leftover.expr, leftover.ty));
-        }
+    /// Runs the ordered operations in `leftovers`. Stores at once each that nothing can change, so that
+    /// few values are held at a time, and returns the others.
+    pub fn hoist_leftovers(
+        &mut self,
+        mut leftovers: Vec<Leftover>,
+        copy: Option<Value>,
+    ) -> Vec<Leftover> {
+        leftovers.retain(|&leftover| {
+            self.hoist_as(leftover.expr, leftover.ty);
+            let is_settled = self.is_settled(leftover.expr);
+            if is_settled {
+                let due = std::mem::take(&mut self.due);
+                self.store_leftover(leftover, copy);
+                self.due = due;
+            }
+            !is_settled
+        });
+        leftovers
     }
 
-    /// Computes and stores each of `leftovers` in turn.
-    fn compute(&mut self, leftovers: &[Leftover], copy: Option<Value>) {
-        for &Leftover { object, offset, expr, ty } in leftovers {
-            self.hoist(expr);
-            let val = self.expr_as(expr, ty);
-            let base = copy.unwrap_or_else(|| self.pointer_to(object));
-            offset.inspect(|&offset| self.store(&Place::Memory(base, offset), &val, ty));
-        }
+    /// Computes a leftover that has been hoisted, and stores it in its image or in a `copy` of that.
+    pub fn store_leftover(&mut self, leftover: Leftover, copy: Option<Value>) {
+        let Leftover { object, offset, expr, ty } = leftover;
+        let val = self.expr_as(expr, ty);
+        let base = copy.unwrap_or_else(|| self.pointer_to(object));
+        offset.inspect(|&offset| self.store(&Place::Memory(base, offset), &val, ty));
     }
 
     /// Writes the value of `expr`, as a `ty`, at `offset`.
     pub fn put(&mut self, image: &mut Image, offset: u64, expr: ExprId, ty: Type) {
         if self.try_put(image, offset, expr, ty).is_none() {
-            image.leftovers.push(Leftover {
-                object: image.data.sym,
-                offset: Some(offset),
-                expr,
-                ty,
-            });
+            image.leftovers.push(image.leftover(offset, expr, ty));
         }
     }
 
@@ -149,7 +172,7 @@ impl Routine<'_, '_> {
             let expr = element.value;
             match self.member(ty, element.key) {
                 (Some(offset), ty) => self.put(image, base + offset, expr, ty),
-                (None, _) if self.constant_of(expr).is_some() => {}
+                (None, _) if !self.has_effects(expr) => {}
                 (offset, ty) => {
                     image.leftovers.push(Leftover { object: image.data.sym, offset, expr, ty })
                 }
@@ -157,10 +180,22 @@ impl Routine<'_, '_> {
         }
     }
 
+    /// `expr`, or its [stand-in](crate::precompute).
+    fn stand_in(&self, image: &Image, expr: ExprId) -> ExprId {
+        match self.body.exprs[expr].kind {
+            ExprKind::Call(..) | ExprKind::Global(_) if image.is_unique => {
+                self.lowerer.stand_ins.get(&expr).copied().unwrap_or(expr)
+            }
+            _ => expr,
+        }
+    }
+
     fn try_put(&mut self, image: &mut Image, offset: u64, expr: ExprId, ty: Type) -> Option<()> {
+        let expr = self.stand_in(image, expr);
         let (from, kind) = (self.type_of(expr), self.kind(ty));
         match self.body.exprs[expr].kind {
             ExprKind::Nil => {}
+            _ if self.evaluated_early(expr).is_some() => return None,
             _ if image.is_unique && !self.may_hold_in_advance(kind, ty) => return None,
             _ if from != ty && matches!(kind, TypeKind::Interface(_)) => {
                 self.put_interface(image, offset, expr, ty)?;
@@ -182,12 +217,12 @@ impl Routine<'_, '_> {
                     0,
                 );
             }
-            ExprKind::Convert(x) => self.put_conversion(image, offset, x, ty)?,
+            ExprKind::Convert(x) => self.put_conversion(image, offset, (expr, x), ty)?,
             ExprKind::AddressOf(x) => {
                 let (sym, addend) = match self.body.exprs[x].kind {
                     ExprKind::Composite(_) if image.is_unique => {
                         let ty = self.type_of(x);
-                        (self.put_apart(image, ty, |this, object| this.put(object, 0, x, ty)), 0)
+                        (self.put_apart(image, x, ty, |this, object| this.put(object, 0, x, ty)), 0)
                     }
                     _ => self.static_address(x)?,
                 };
@@ -202,7 +237,7 @@ impl Routine<'_, '_> {
                     let fill = |this: &mut Self, object: &mut Image| {
                         this.put_members(object, 0, expr, array)
                     };
-                    let start = self.put_apart(image, array, fill);
+                    let start = self.put_apart(image, expr, array, fill);
                     put_slice(&mut image.data, offset, start, len);
                 }
                 _ => return None,
@@ -219,14 +254,20 @@ impl Routine<'_, '_> {
             || !self.shape(ty).has_pointers()
     }
 
-    /// Defines a writable `ty` for `image` to point to.
+    /// Defines the writable `ty` that `expr` makes, for `image` to point to. A stand-in can share `expr`
+    /// with another expression, and then shares the object too.
     fn put_apart(
         &mut self,
         image: &mut Image,
+        expr: ExprId,
         ty: Type,
         fill: impl FnOnce(&mut Self, &mut Image),
     ) -> Sym {
+        if let Some(&sym) = self.lowerer.static_objects.get(&(expr, ty)) {
+            return sym;
+        }
         let data = self.lowerer.anonymous_variable(ty);
+        self.lowerer.static_objects.insert((expr, ty), data.sym);
         let outer = std::mem::replace(&mut image.data, data);
         fill(self, image);
         let data = std::mem::replace(&mut image.data, outer);
@@ -247,27 +288,27 @@ impl Routine<'_, '_> {
         }
     }
 
-    /// Writes `x` converted to `ty`, where that changes no bits.
+    /// Writes the conversion `expr` of `x` to `ty`, where that takes no code.
     fn put_conversion(
         &mut self,
         image: &mut Image,
         offset: u64,
-        x: ExprId,
+        (expr, x): (ExprId, ExprId),
         ty: Type,
     ) -> Option<()> {
-        let is_pointer =
-            |kind| matches!(kind, TypeKind::Pointer(_) | TypeKind::Basic(Basic::UnsafePointer));
         match (self.kind_of(x), self.kind(ty)) {
             (_, TypeKind::Interface(_)) => self.try_put(image, offset, x, ty),
             (TypeKind::Basic(_), TypeKind::Slice(element)) if image.is_unique => {
-                let bytes =
-                    self.constant_of(x)?.as_bytes().filter(|_| self.shape(element).size == 1)?;
-                let array = self.catalog().intern(TypeKind::Array(element, bytes.len() as u64));
-                let start = self.put_apart(image, array, |_, object| object.data.put(0, bytes));
-                put_slice(&mut image.data, offset, start, bytes.len() as u64);
+                let (text, size) = (self.constant_of(x)?.as_bytes()?, self.shape(element).size);
+                let bytes = if size == 1 { Cow::from(text) } else { rune_bytes(text).into() };
+                let len = bytes.len() as u64 / size;
+                let array = self.catalog().intern(TypeKind::Array(element, len));
+                let start =
+                    self.put_apart(image, expr, array, |_, object| object.data.put(0, &bytes));
+                put_slice(&mut image.data, offset, start, len);
                 Some(())
             }
-            (from, to) if from == to || (is_pointer(from) && is_pointer(to)) => {
+            (from, to) if keeps_bits(from, to) => {
                 let from = self.type_of(x);
                 self.try_put(image, offset, x, from)
             }
@@ -282,21 +323,29 @@ impl Routine<'_, '_> {
         expr: ExprId,
         interface: Type,
     ) -> Option<()> {
-        let ty = self.type_of(expr);
+        let expr = self.stand_in(image, expr);
+        let (ty, kind) = (self.type_of(expr), self.body.exprs[expr].kind);
         if self.catalog().interface(ty).is_some() {
-            return None;
+            let ExprKind::Convert(x) = kind else {
+                return matches!(kind, ExprKind::Nil).then_some(());
+            };
+            return self.try_put(image, offset, x, interface);
         }
         if self.shape(ty).is_direct() {
+            // What goes in an interface is read whole.
+            if !image.is_unique && !self.is_settled(expr) {
+                return None;
+            }
             self.try_put(image, offset + 8, expr, ty)?;
         } else {
-            let object = match self.body.exprs[expr].kind {
+            let object = match kind {
                 ExprKind::Const(constant) => {
                     let mut data = Image::template().data;
                     self.put_constant(&mut data, 0, &self.body.constants[constant], ty);
                     self.seal(data, ty)
                 }
-                ExprKind::Composite(_) if image.is_unique => {
-                    self.put_apart(image, ty, |this, object| this.put(object, 0, expr, ty))
+                _ if image.is_unique => {
+                    self.put_apart(image, expr, ty, |this, object| this.put(object, 0, expr, ty))
                 }
                 _ => return None,
             };
@@ -339,6 +388,33 @@ impl Lowerer<'_> {
         }
         data.put(offset + 8, &(bytes.len() as u64).to_le_bytes());
     }
+}
+
+/// The number of bits of an integer type, and whether it is signed.
+pub fn integer_format(kind: TypeKind) -> Option<(u32, bool)> {
+    let TypeKind::Basic(basic) = kind else { return None };
+    let is_integer = (Basic::Int as u8..=Basic::Uintptr as u8).contains(&(basic as u8));
+    is_integer.then(|| (8 * basic.size(), is_signed(kind)))
+}
+
+/// Whether a conversion, which is not to an interface, only changes the type.
+pub fn keeps_bits(from: TypeKind, to: TypeKind) -> bool {
+    const UNSAFE_POINTER: TypeKind = TypeKind::Basic(Basic::UnsafePointer);
+    match (from, to) {
+        (UNSAFE_POINTER, _) | (_, UNSAFE_POINTER) => true,
+        (TypeKind::Basic(_), TypeKind::Basic(_)) => {
+            from == to || integer_format(from).is_some_and(|it| Some(it) == integer_format(to))
+        }
+        _ => std::mem::discriminant(&from) == std::mem::discriminant(&to),
+    }
+}
+
+/// The contents of `[]rune(text)`.
+fn rune_bytes(text: &[u8]) -> Vec<u8> {
+    let runes = text.utf8_chunks().flat_map(|chunk| {
+        chunk.valid().chars().chain(chunk.invalid().iter().map(|_| char::REPLACEMENT_CHARACTER))
+    });
+    runes.flat_map(|rune| u32::from(rune).to_le_bytes()).collect()
 }
 
 /// Writes a slice of all `len` elements of `array` at `offset`.

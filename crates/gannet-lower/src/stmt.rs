@@ -6,7 +6,7 @@ use gannet_ssa::{Block, Op, Ty};
 use gannet_types::List;
 use gannet_types::tree::{ExprId, ExprKind, LocalId, StmtId, StmtKind};
 
-use crate::captures::{constant_condition, iteration_variables};
+use crate::captures::iteration_variables;
 use crate::memory::{Place, Val};
 use crate::range_func::Departure;
 use crate::routine::Routine;
@@ -106,7 +106,7 @@ impl Routine<'_, '_> {
                 break;
             };
             rest = otherwise;
-            let constant = constant_condition(self.body, condition);
+            let constant = self.body.constant_condition(condition);
             if let (Some(truth), Some(inquiry)) = (constant, &mut self.b.func.inquiry) {
                 let location = self.lowerer.catalog.cx.location(self.body.exprs[condition].pos);
                 let message =

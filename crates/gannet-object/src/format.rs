@@ -227,9 +227,9 @@ impl File {
     }
 
     /// Adds the next symbol that is defined elsewhere.
-    pub fn add_reference(&mut self, name: &str, abi: u16) {
+    pub fn add_reference(&mut self, name: &str, abi: u16, flags: u16) {
         let name = self.text(name);
-        Header { name, abi, ..Header::default() }.write(&mut self.references);
+        Header { name, abi, flags, ..Header::default() }.write(&mut self.references);
     }
 
     /// The bytes of the file.

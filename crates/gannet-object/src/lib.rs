@@ -40,6 +40,8 @@ pub struct Object {
     /// The instances that the linker finds and merges by these hashes, and not by the hashes of
     /// their names. Another object may be the one to define them.
     pub variants: Vec<(Sym, u64)>,
+    /// The functions that its `go:linkname` directives name, whoever defines them.
+    pub linknamed: Vec<Sym>,
     /// What debuggers are told about it. Without this they are told nothing of its contents either.
     pub debug: Option<PackageDebug>,
 }

@@ -6,13 +6,14 @@ mod debug;
 mod numbering;
 
 use gannet_base::{Abi, Data, Name, RelocKind, Section, Sym};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::format::{Definitions, FILE_LOCAL, File, Header, Ref, aux, flag, kind, reloc};
 use crate::{Function, Object, PcTable, StackMaps, StackObject, Target, fips};
 
 pub fn encode(object: &Object) -> Vec<u8> {
     let mut writer = Writer { describes: object.debug.is_some(), ..Writer::default() };
+    (writer.linknamed, writer.is_std) = (object.linknamed.iter().copied().collect(), object.is_std);
     for import in &object.imports {
         writer.file.add_import(import.as_str());
     }
@@ -92,6 +93,9 @@ struct Writer {
     variants: FxHashMap<Sym, (u64, Option<Ref>)>,
     /// The instances that are referred to and not defined.
     absent: Vec<Sym>,
+    /// The functions that `go:linkname` directives name.
+    linknamed: FxHashSet<Sym>,
+    is_std: bool,
     files: FxHashMap<Name, u32>,
     /// The next free index among own symbols, and among named ones.
     next_own: u32,
@@ -109,6 +113,11 @@ impl Writer {
             self.file.add_file(path.as_str());
             next
         })
+    }
+
+    /// The linker lets a flagged reference reach into the standard library only for a flagged definition.
+    fn linkname_flag(&self, sym: Sym) -> u16 {
+        flags_of([(self.linknamed.contains(&sym), flag::LINKNAME)])
     }
 
     fn definitions(&mut self, flags: u16) -> &mut Definitions {
@@ -193,7 +202,7 @@ impl Writer {
     }
 
     fn define_function(&mut self, function: &Function) {
-        let flags = function_flags(function);
+        let flags = function_flags(function) | self.linkname_flag(function.sym);
         let header = Header {
             name: self.file.text(function.profile_name.unwrap_or(function.sym.name()).as_str()),
             abi: abi_number(function.sym),
@@ -218,6 +227,11 @@ impl Writer {
         for it in &function.relocs {
             let relative = relocation(RelocKind::PcRelative);
             let (how, target) = match it.target {
+                Target::Symbol(RelocKind::Call, sym)
+                    if function.flags.package_init && sym.is_map_initializer() =>
+                {
+                    ((reloc::CALL | reloc::WEAK, 4), self.symbol(sym))
+                }
                 Target::Symbol(kind, sym) => (relocation(kind), self.symbol(sym)),
                 Target::Constant(bits) => {
                     (relative, self.hashed(Purpose::Constant, &bits.to_le_bytes()))

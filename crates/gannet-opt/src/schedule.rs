@@ -15,6 +15,8 @@ use crate::Program;
 const LARGE: usize = 120;
 /// The offset of the first method in an itab.
 const ITAB_METHODS: i64 = 24;
+/// A function that makes an interface does not wait for more of its methods than this.
+const MAX_METHODS: i64 = 64;
 
 /// The positions in `batch` of the functions of each wave.
 pub fn waves(
@@ -58,7 +60,7 @@ fn references(func: &Func, index: &FxHashMap<Sym, usize>, program: &dyn Program)
         if sym.abi() == gannet_base::Abi::Internal {
             add(sym);
         } else if sym.name().as_str().starts_with("go:itab.") {
-            (0..)
+            (0..MAX_METHODS)
                 .map_while(|slot| program.address_in(sym, ITAB_METHODS + 8 * slot))
                 .for_each(&mut add);
         } else if let Some(code) = sym.func_of_value() {

@@ -60,11 +60,11 @@ impl Context<'_> {
         self.package.read_package_name(self.imports, path).unwrap_or(path)
     }
 
-    /// The body of a function of this package, or of a generic one of any package.
+    /// The body of a function of this package, or of a generic one of any package. Of other functions
+    /// it is known only if it just returns what could be static data, and then has no positions.
     pub fn body(&mut self, func: Entity) -> Option<Arc<Body>> {
-        let data = self.entity(func);
-        let is_generic = !data.params.is_empty();
-        if is_generic && !self.package.bodies.contains_key(&func) {
+        let is_imported = self.entity(func).pos == Pos::NONE;
+        if is_imported && !self.package.bodies.contains_key(&func) {
             let body = self.package.read_body(self.imports, func)?;
             self.package.bodies.insert(func, Arc::new(body));
         }
@@ -96,6 +96,16 @@ impl Context<'_> {
     /// The method set, in the order of an interface's methods.
     pub fn method_set(&mut self, ty: Type) -> Arc<[Method]> {
         Members::method_set(self, ty)
+    }
+
+    /// The method `member` in the method set of `ty`.
+    pub fn method(&mut self, ty: Type, member: Member) -> Option<Method> {
+        Members::method(self, ty, member)
+    }
+
+    /// The index of `member` among a struct's fields or an interface's methods.
+    pub fn field_index(&mut self, fields: List<Field>, member: Member) -> Option<u32> {
+        Members::field_index(self, fields, member)
     }
 
     /// Whether values of `ty` can be compared with `==`.

@@ -8,6 +8,7 @@ mod constant;
 mod context;
 mod display;
 mod interface;
+mod live;
 mod package;
 mod query;
 mod table;

@@ -28,7 +28,7 @@ pub struct EntityData {
     pub ty: Type,
     /// Where it is declared. Means nothing for an imported entity.
     pub pos: Pos,
-    /// Its symbol's name, from a `go:linkname` directive; with one argument, `path.name`. Importers see it.
+    /// Its symbol's name, from a `go:linkname` directive; with one argument, empty. Importers see it.
     pub linkname: Option<Name>,
     /// Its other directives. Importers see them.
     pub directives: Directives,
@@ -54,6 +54,11 @@ impl EntityData {
             inner: Type::INVALID,
             state: State::Complete,
         }
+    }
+
+    /// Whether it has type parameters, its receiver's included.
+    pub fn is_generic(&self) -> bool {
+        !self.params.is_empty()
     }
 
     /// For a method, its receiver's type name and whether the receiver is a pointer.

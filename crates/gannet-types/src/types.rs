@@ -164,7 +164,7 @@ impl Basic {
     ];
 
     /// The size of a value in bytes.
-    pub(crate) fn size(self) -> u32 {
+    pub fn size(self) -> u32 {
         match self {
             Self::Bool | Self::Int8 | Self::Uint8 => 1,
             Self::Int16 | Self::Uint16 => 2,

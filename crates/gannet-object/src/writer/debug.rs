@@ -140,8 +140,11 @@ impl Writer {
     /// The symbol that the linker defines for the type with this descriptor.
     fn type_entry(&mut self, descriptor: Sym) -> Ref {
         *self.debug.known.entry(descriptor).or_insert_with(|| {
-            self.file
-                .add_reference(&descriptor.name().as_str().replacen("type:", "go:info.", 1), 0);
+            self.file.add_reference(
+                &descriptor.name().as_str().replacen("type:", "go:info.", 1),
+                0,
+                0,
+            );
             self.next_named += 1;
             Ref(Ref::NAMED, self.next_named - 1)
         })

@@ -24,9 +24,10 @@ impl Writer {
                 None => _ = self.symbols.insert(sym, self.file.add_instance(name_hash(sym))),
             }
         }
-        let functions = functions.into_iter().map(|it| (it.sym, function_flags(it)));
+        let flags = |it: &Function| (it.sym, function_flags(it) | self.linkname_flag(it.sym));
+        let functions: Vec<_> = functions.into_iter().map(flags).collect();
         let data = object.data.iter().map(|it| (it.sym, data_flags(it)));
-        for (sym, flags) in functions.chain(data) {
+        for (sym, flags) in functions.into_iter().chain(data) {
             let (space, next) = match may_have_twins(flags) {
                 true => (Ref::NAMED, &mut self.next_named),
                 false => (Ref::OWN, &mut self.next_own),
@@ -61,7 +62,9 @@ impl Writer {
                 self.absent.push(sym);
                 return self.file.add_instance(name_hash(sym));
             }
-            self.file.add_reference(sym.name().as_str(), abi_number(sym));
+            let is_pulled = !self.is_std && self.linknamed.contains(&sym);
+            let flags = if is_pulled { flag::LINKNAME } else { 0 };
+            self.file.add_reference(sym.name().as_str(), abi_number(sym), flags);
             self.next_named += 1;
             Ref(Ref::NAMED, self.next_named - 1)
         })

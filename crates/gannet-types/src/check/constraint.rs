@@ -262,7 +262,9 @@ impl Checker<'_> {
         if own_terms == Some(Some(List::EMPTY)) || self.is_invalid(ty) {
             return Ok(());
         }
-        self.has_methods(ty, wanted.methods)?;
+        if !self.implements(ty, constraint, wanted.methods) {
+            self.has_methods(ty, wanted.methods)?;
+        }
         if wanted.comparable && !self.is_comparable(ty, self.language() < 20) {
             return Err(self.why_incomparable(ty, self.language() < 20).into());
         }

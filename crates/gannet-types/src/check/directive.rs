@@ -87,7 +87,14 @@ impl Checker<'_> {
             ("build", _) if directive.span.start > self.file.package_pos => {
                 Err("must come before the package clause".into())
             }
-            ("linkname", _) => self.linkname(directive),
+            // Without a space after the verb it is a comment, as with the stock compiler.
+            ("linkname", _)
+                if self.sources[self.file_index]
+                    .slice(directive.span)
+                    .starts_with(b"//go:linkname ") =>
+            {
+                self.linkname(directive)
+            }
             ("embed", Some((variable, Form::Var(decl, _)))) => {
                 self.embed(directive, variable, decl)
             }
@@ -116,8 +123,8 @@ impl Checker<'_> {
 
     fn linkname(&mut self, directive: &Directive) -> Result<(), String> {
         let (local, symbol) = match directive.arguments.split_whitespace().collect::<Vec<_>>()[..] {
-            [local] => (local, format!("{}.{local}", self.package.path)),
-            [local, symbol] => (local, symbol.into()),
+            [local] => (local, ""),
+            [local, symbol] => (local, symbol),
             _ => return Err("takes a local name, and optionally a symbol's name".into()),
         };
         self.expect_import("unsafe")?;
@@ -127,7 +134,7 @@ impl Checker<'_> {
         let entity = self.scopes.package.get(&Name::new(local));
         match entity.map(|&entity| &mut self.package.entities[entity]) {
             Some(data @ EntityData { kind: EntityKind::Var | EntityKind::Func { .. }, .. }) => {
-                match data.linkname.replace(Name::new(&symbol)) {
+                match data.linkname.replace(Name::new(symbol)) {
                     Some(_) => Err(format!("is given twice for `{local}`")),
                     None => Ok(()),
                 }

@@ -229,7 +229,10 @@ impl Checker<'_> {
         };
         let mut fits =
             pattern.is_none_or(|pattern| self.unify(equations, solution, pattern, Match::Loose));
-        for wanted in self.types().fields(set.methods).to_vec() {
+        let is_known = !self.types().has_params(constraint)
+            && self.implementations.contains(&(solution, constraint));
+        let methods = if is_known { List::EMPTY } else { set.methods };
+        for wanted in self.types().fields(methods).to_vec() {
             // A method that is missing is reported when the constraint is checked.
             if let Some(actual) = self.method_type(solution, wanted.member) {
                 fits &= self.unify(equations, actual, wanted.ty, Match::Exact);

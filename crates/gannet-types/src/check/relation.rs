@@ -181,7 +181,7 @@ impl Checker<'_> {
         Reason { fact: Some((place, fact)), hint: None }
     }
 
-    fn implements(&mut self, ty: Type, interface: Type, methods: List<Field>) -> bool {
+    pub(super) fn implements(&mut self, ty: Type, interface: Type, methods: List<Field>) -> bool {
         if methods.is_empty() || self.implementations.contains(&(ty, interface)) {
             return true;
         }

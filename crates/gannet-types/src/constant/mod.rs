@@ -117,6 +117,15 @@ impl Constant {
         }
     }
 
+    /// All its decimal digits, if this is a whole number.
+    pub fn digits(&self) -> Option<String> {
+        match &self.0 {
+            Value::Small(value) => Some(value.to_string()),
+            Value::Big(value) => Some(value.to_string()),
+            _ => None,
+        }
+    }
+
     /// Whether this is a whole number.
     pub fn is_integer(&self) -> bool {
         matches!(self.0, Value::Small(_) | Value::Big(_))

@@ -1,9 +1,9 @@
-//! Generic bodies. The ids that mean something only in one package's tables are replaced by indices
+//! Typed bodies. The ids that mean something only in one package's tables are replaced by indices
 //! into tables that come first in the item; the rest of the tree is serialized as it is.
 
 use std::hash::Hash;
 
-use gannet_base::{Anchor, IndexSet, Location, Pos};
+use gannet_base::{Anchor, IndexSet, Location, Pos, name};
 
 use super::read::Reader;
 use super::write::Writer;
@@ -11,7 +11,8 @@ use crate::tree::{Body, ExprKind};
 use crate::{Entity, List, Type};
 
 impl Writer<'_> {
-    pub fn body(&mut self, body: &Body, anchor: Anchor) {
+    /// Without an `anchor`, positions are left out.
+    pub fn body(&mut self, body: &Body, anchor: Option<Anchor>) {
         fn index_in<T: Hash + Eq>(table: &mut IndexSet<T>, value: T) -> usize {
             table.insert_full(value).0
         }
@@ -22,12 +23,15 @@ impl Writer<'_> {
             |ty| Type::new(index_in(&mut types, ty)),
             |list| List { start: index_in(&mut lists, list) as u32, ..List::EMPTY },
             |entity| Entity::new(index_in(&mut entities, entity)),
-            |pos| Pos(index_in(&mut positions, pos) as u32),
+            |pos| {
+                Pos(index_in(&mut positions, if anchor.is_some() { pos } else { Pos::NONE }) as u32)
+            },
         );
         self.table(types, Self::ty);
         self.table(lists, Self::list);
         self.table(entities, Self::entity);
         self.table(positions, |this, pos| {
+            let Some(anchor) = anchor else { return this.name(name!("")).number(0).number(0) };
             let Location { file, line, column } = this.package.location(pos);
             let counted = anchor.count_to(file, line).map(|line| (anchor.name, line));
             let (file, line) = counted.unwrap_or((file, line));

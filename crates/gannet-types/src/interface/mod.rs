@@ -1,4 +1,4 @@
-//! Writes a package's declarations and generic bodies as items, and reads other packages' items.
+//! Writes a package's declarations, generic bodies and short bodies as items, and reads other packages' items.
 //!
 //! An item stands alone. It spells out each name and type the first time, and refers back to them
 //! by number afterwards, so its size follows the source even when a type's spelling would not.
@@ -8,6 +8,7 @@
 
 mod body;
 mod read;
+mod short;
 mod write;
 
 use gannet_base::{ItemKey, ItemKind, Name};

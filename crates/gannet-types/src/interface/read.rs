@@ -43,10 +43,11 @@ impl Package {
         }
     }
 
-    /// The body of an imported generic function or method.
+    /// The body of an imported function or method that is generic or short.
     pub(crate) fn read_body(&mut self, imports: &dyn Imports, func: Entity) -> Option<Body> {
-        let bytes = imports.item(self.item_key(func, ItemKind::GenericBody))?;
         let type_params = self.entities[func].params;
+        let kind = if type_params.is_empty() { ItemKind::ShortBody } else { ItemKind::GenericBody };
+        let bytes = imports.item(self.item_key(func, kind))?;
         let mut reader = Reader::new(self, imports, bytes);
         reader.types.extend_from_slice(reader.package.types.list(type_params));
         Some(Body { type_params, ..reader.body()? })

@@ -105,11 +105,16 @@ impl<'a> Writer<'a> {
             }
             _ => _ = self.number(tag::ALIAS).type_params(data.params).ty(data.ty),
         }
-        let generic = funcs.iter().filter(|&&func| !package.entities[func].params.is_empty());
-        let bodies: Vec<_> = generic
-            .filter_map(|func| {
-                let key = package.item_key(*func, ItemKind::GenericBody);
-                Some((key, package.bodies.get(func)?, package.anchor(*func)?))
+        let bodies: Vec<_> = funcs
+            .iter()
+            .filter_map(|&func| {
+                let (kind, body, anchor) = match package.entities[func].params.is_empty() {
+                    true => (ItemKind::ShortBody, package.short_body(func)?, None),
+                    false => {
+                        (ItemKind::GenericBody, &**package.bodies.get(&func)?, package.anchor(func))
+                    }
+                };
+                Some((package.item_key(func, kind), body, anchor))
             })
             .collect();
         self.refs.extend(bodies.iter().map(|&(key, ..)| key));
@@ -117,7 +122,7 @@ impl<'a> Writer<'a> {
         for (key, body, anchor) in bodies {
             self.know_params(body.type_params);
             self.body(body, anchor);
-            self.refs.extend(Anchor::key_of(anchor.name));
+            self.refs.extend(anchor.and_then(|anchor| Anchor::key_of(anchor.name)));
             self.finish_item(key);
         }
     }

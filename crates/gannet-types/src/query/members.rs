@@ -13,7 +13,8 @@ use smallvec::SmallVec;
 use super::Query;
 use crate::*;
 
-/// Longer lists of fields get a hash table.
+/// Longer lists of fields get a hash table, and so do the promoted members of a type that has more
+/// fields than this in all its levels.
 const MAX_SCANNED_FIELDS: usize = 48;
 
 /// Where a selector leads.
@@ -50,6 +51,12 @@ struct Embedded {
     is_indirect: bool,
     /// There are several ways to it at this depth.
     is_repeated: bool,
+}
+
+/// What a wide type embeds, with the entry that gives each promoted member.
+pub(crate) struct Promotions {
+    embedded: Vec<Embedded>,
+    owners: FxHashMap<Member, Result<usize, Miss>>,
 }
 
 pub(crate) trait Members: Query {
@@ -114,34 +121,31 @@ pub(crate) trait Members: Query {
         let (base, is_indirect) = self.behind_pointer(ty);
         let mut members = IndexSet::default();
         for Embedded { ty, .. } in embedded_types(self, base, is_indirect) {
-            let fields = listed_members(self, ty);
-            let package = self.package();
-            members.extend(package.types.fields(fields).iter().map(|field| field.member));
-            if let TypeKind::Named(entity, _) = self.kind(ty) {
-                let methods = package.methods.get(&entity).into_iter().flatten();
-                members.extend(methods.map(|&method| package.member(method)));
-            }
+            members.extend(own_members(self, ty));
         }
         members
+    }
+
+    /// The method `member` in the method set of `ty`.
+    fn method(&mut self, ty: Type, member: Member) -> Option<Method> {
+        let selection = self.select(ty, member).ok()?;
+        let target = match selection.found {
+            Found::Method(method, args) if !self.needs_address(&selection) => {
+                MethodTarget::Declared(method, args)
+            }
+            Found::Abstract(_) => MethodTarget::Interface,
+            _ => return None,
+        };
+        let ty = self.member_type(selection.found);
+        Some(Method { member, ty, path: selection.path.into_vec(), target })
     }
 
     fn method_set(&mut self, ty: Type) -> Arc<[Method]> {
         if let Some(known) = self.package().answers.method_sets.get(&ty) {
             return known.clone();
         }
-        let mut methods = Vec::new();
-        for member in self.all_members(ty) {
-            let Ok(selection) = self.select(ty, member) else { continue };
-            let target = match selection.found {
-                Found::Method(method, args) if !self.needs_address(&selection) => {
-                    MethodTarget::Declared(method, args)
-                }
-                Found::Abstract(_) => MethodTarget::Interface,
-                _ => continue,
-            };
-            let ty = self.member_type(selection.found);
-            methods.push(Method { member, ty, path: selection.path.into_vec(), target });
-        }
+        let members = self.all_members(ty).into_iter();
+        let mut methods: Vec<_> = members.filter_map(|member| self.method(ty, member)).collect();
         methods.sort_by_cached_key(|method| method.member.order());
         let methods = Arc::<[Method]>::from(methods);
         self.package_mut().answers.method_sets.insert(ty, methods.clone());
@@ -157,6 +161,18 @@ fn listed_members(query: &mut impl Query, ty: Type) -> List<Field> {
         TypeKind::Struct(fields) => fields,
         _ => query.type_set(ty).unwrap_or_default().methods,
     }
+}
+
+/// The names of all that `ty` has without promotion.
+fn own_members(query: &mut impl Query, ty: Type) -> impl Iterator<Item = Member> {
+    let fields = listed_members(query, ty);
+    let package = query.package();
+    let methods = match package.types.kind(ty) {
+        TypeKind::Named(entity, _) => package.methods.get(&entity),
+        _ => None,
+    };
+    let methods = methods.into_iter().flatten().map(|&method| package.member(method));
+    package.types.fields(fields).iter().map(|field| field.member).chain(methods)
 }
 
 /// A member that `ty` has without promotion.
@@ -181,7 +197,17 @@ fn promoted_member(
     is_indirect: bool,
     member: Member,
 ) -> Result<Selection, Miss> {
+    if let Some(promotions) = query.package().answers.promotions.get(&(ty, is_indirect)).cloned() {
+        let entry = &promotions.embedded[(*promotions.owners.get(&member).ok_or(Miss::Absent)?)?];
+        let found = own_member(query, entry.ty, member).ok_or(Miss::Absent)?;
+        return Ok(selection_in(&promotions.embedded, entry, found));
+    }
     let embedded = embedded_types(query, ty, is_indirect);
+    if is_worth_a_table(query, &embedded) {
+        let promotions = Arc::new(tabulate(query, embedded));
+        query.package_mut().answers.promotions.insert((ty, is_indirect), promotions);
+        return promoted_member(query, ty, is_indirect, member);
+    }
     let mut best: Option<(&Embedded, Found)> = None;
     for entry in &embedded[1..] {
         if best.is_some_and(|(best, _)| best.depth < entry.depth) {
@@ -194,11 +220,43 @@ fn promoted_member(
             best = Some((entry, found));
         }
     }
-    let (entry, found) = best.ok_or(Miss::Absent)?;
+    best.map(|(entry, found)| selection_in(&embedded, entry, found)).ok_or(Miss::Absent)
+}
+
+fn selection_in(embedded: &[Embedded], entry: &Embedded, found: Found) -> Selection {
     let steps = std::iter::successors(entry.parent, |&(parent, _)| embedded[parent].parent);
     let mut path: SmallVec<_> = steps.map(|(_, index)| index).collect();
     path.reverse();
-    Ok(Selection { path, found, is_indirect: entry.is_indirect })
+    Selection { path, found, is_indirect: entry.is_indirect }
+}
+
+/// Whether searching `embedded` is slow, and none of it is still being declared.
+fn is_worth_a_table(query: &mut impl Query, embedded: &[Embedded]) -> bool {
+    let mut count = 0;
+    for entry in embedded {
+        match query.shape(entry.ty) {
+            TypeKind::Struct(fields) => count += fields.len(),
+            TypeKind::Invalid => return false,
+            _ => {}
+        }
+    }
+    count > MAX_SCANNED_FIELDS
+}
+
+fn tabulate(query: &mut impl Query, embedded: Vec<Embedded>) -> Promotions {
+    // With each owner, its depth.
+    let mut owners = FxHashMap::<Member, (u32, Result<usize, Miss>)>::default();
+    for (index, entry) in embedded.iter().enumerate().skip(1) {
+        let owner = if entry.is_repeated { Err(Miss::Ambiguous) } else { Ok(index) };
+        for member in own_members(query, entry.ty) {
+            let (depth, first) = owners.entry(member).or_insert((entry.depth, owner));
+            if *depth == entry.depth && *first != owner {
+                *first = Err(Miss::Ambiguous);
+            }
+        }
+    }
+    let owners = owners.into_iter().map(|(member, (_, owner))| (member, owner)).collect();
+    Promotions { embedded, owners }
 }
 
 /// `ty`, and then all that it embeds, shallowest first.

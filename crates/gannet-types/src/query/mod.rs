@@ -22,6 +22,8 @@ pub(crate) struct Answers {
     layouts: FxHashMap<Type, (u64, u32)>,
     offsets: FxHashMap<Type, Box<[u64]>>,
     method_sets: FxHashMap<Type, Arc<[Method]>>,
+    /// The promoted members of wide types, as reached through a pointer or not.
+    promotions: FxHashMap<(Type, bool), Arc<members::Promotions>>,
     /// Where each name is in a long list of fields.
     field_indices: FxHashMap<List<Field>, FxHashMap<Member, u32>>,
 }

@@ -205,8 +205,9 @@ fn method_sets_follow_embedding_and_pointers() {
 
 #[test]
 fn an_export_does_not_change_when_lines_move() {
-    let text = "package p\ntype T struct{ x int }\nfunc (T) M() {}\nfunc F() T { return T{} }\n";
-    let moved = text.replace('\n', "\n\n// A comment.\n").replace("T{}", "T{1}");
+    let text =
+        "package p\ntype T struct{ x int }\nfunc (T) M() { _ = 1 }\nfunc F() T { return T{} }\n";
+    let moved = text.replace('\n', "\n\n// A comment.\n").replace("= 1", "= 2");
     let [first, second] = [text, &moved].map(|text| World::default().accept("p", text).export());
     assert_eq!(first, second);
 }
