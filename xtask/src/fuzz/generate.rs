@@ -20,7 +20,7 @@ const LOCALS: &str = "\
 ";
 
 /// The variables that a statement of `order.txt` may use beside those of the package.
-const OWN_VARIABLES: &str = "c st big p sl m e fl s";
+const OWN_VARIABLES: &str = "c st big p sl m e fl s ifc";
 
 /// What the programs try out.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

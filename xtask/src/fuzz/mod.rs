@@ -1,5 +1,5 @@
 //! Compares random programs as built by Gannet, by Gannet without optimization, and by the stock
-//! compiler.
+//! compiler. The order of evaluation is compared with both its default build and its unoptimized one.
 //!
 //! A program depends on its subject and its seed alone, and shares nothing with the others but the prelude. Many go
 //! into one executable, which prints a line for each, so that linking costs little.
@@ -44,7 +44,7 @@ pub fn run(tools: &Tools, options: &Options) -> Result<bool> {
         std::fs::create_dir_all(&directory)?;
         let source = generate::programs(subject, seeds.clone(), options.functions);
         std::fs::write(directory.join("main.go"), source)?;
-        match compare(tools, &directory, seeds, &mut spent) {
+        match compare(tools, subject, &directory, seeds, &mut spent) {
             Ok(()) => std::fs::remove_dir_all(&directory)?,
             Err(why) => {
                 println!("FAIL {}: {why}", directory.display());
@@ -63,17 +63,25 @@ pub fn run(tools: &Tools, options: &Options) -> Result<bool> {
 
 fn compare(
     tools: &Tools,
+    subject: Subject,
     directory: &Path,
     seeds: Range<u64>,
     spent: &mut [Duration; 3],
 ) -> Result<()> {
+    // With each build, which of `spent` it is charged to.
     let builds = [
-        ("stock", &tools.go, "-N -l -dwarf=false"),
-        ("optimized", &tools.gannet, "-d=verify"),
-        ("plain", &tools.gannet, "-N -l"),
+        ("stock-plain", &tools.go, "-N -l -dwarf=false", 0),
+        ("stock-optimized", &tools.go, "-dwarf=false", 0),
+        ("optimized", &tools.gannet, "-d=verify", 1),
+        ("plain", &tools.gannet, "-N -l", 2),
     ];
     let mut expected = None;
-    for ((name, tool, flags), spent) in builds.into_iter().zip(spent) {
+    for (name, tool, flags, account) in builds {
+        // Where the specification decides the result, one stock build is enough.
+        if name == "stock-optimized" && subject == Subject::Code {
+            continue;
+        }
+        let spent = &mut spent[account];
         let mut build = tools.command(tool, directory);
         build.args(["build", "-o", name, "-ldflags=-w", &format!("-gcflags={flags}"), "main.go"]);
         *spent += run_limited(&mut build, LIMIT)?.success(&format!("building {name}"))?.cpu;
