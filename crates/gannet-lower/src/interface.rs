@@ -235,7 +235,12 @@ impl Routine<'_, '_> {
         if self.is_small(from) || self.shape(from).is_direct() || !self.is_constant_literal(expr) {
             return None;
         }
-        let object = self.table(from, |this, image| this.put(image, 0, expr, from));
+        let mut image = self.table_image(from);
+        self.put(&mut image, 0, expr, from);
+        if !image.leftovers.is_empty() {
+            return None;
+        }
+        let (object, _) = self.place_table(image, from, true);
         Some(Val::of(&[self.first_word(from, to), object]))
     }
 
@@ -340,8 +345,8 @@ impl Routine<'_, '_> {
         args: &[Val],
     ) -> Val {
         let methods = self.catalog().interface(ty).expect("the receiver is an interface");
-        let mut methods = self.catalog().fields(methods).iter().copied().zip(0..);
-        let (method, index) = methods.find(|(method, _)| method.member == member).expect("checked");
+        let index = self.catalog().cx.field_index(methods, member).expect("checked");
+        let (method, index) = (self.catalog().fields(methods)[index as usize], u64::from(index));
         let offset = self.catalog().interface_methods_offset(ty) + index * INTERFACE_METHOD_SIZE;
         let descriptor = self.catalog().descriptor(ty);
         self.mark(RelocKind::UseInterfaceMethod, descriptor, offset as i64);

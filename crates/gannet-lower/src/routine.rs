@@ -16,6 +16,7 @@ use crate::Lowerer;
 use crate::addresses::Addresses;
 use crate::append::Reserve;
 use crate::captures::{Captures, Unit};
+use crate::composite::Unfinished;
 use crate::convention::Convention;
 use crate::defer::Deferring;
 use crate::describe::Describing;
@@ -53,6 +54,8 @@ pub struct Routine<'r, 'a> {
     /// Operands to evaluate before the next ordered operation.
     pub due: Vec<ExprId>,
     pub addresses: Addresses,
+    /// Long literals of the current statement whose calls have run.
+    pub unfinished: FxHashMap<ExprId, Unfinished>,
     pub reserves: FxHashMap<LocalId, Reserve>,
     pub exits: FxHashMap<StmtId, Exits>,
     pub labels: FxHashMap<StmtId, Block>,
@@ -98,6 +101,7 @@ impl<'r, 'a> Routine<'r, 'a> {
             evaluated: FxHashMap::default(),
             due: Vec::new(),
             addresses: Addresses::default(),
+            unfinished: FxHashMap::default(),
             reserves: FxHashMap::default(),
             exits: FxHashMap::default(),
             labels: FxHashMap::default(),

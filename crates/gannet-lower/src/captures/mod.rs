@@ -6,15 +6,16 @@
 
 mod growth;
 
+use std::cell::OnceCell;
+
 use gannet_abi::Catalog;
 use gannet_base::{Arena, IndexSet};
-use gannet_types::tree::{
-    BinaryOp, Body, Clause, ExprId, ExprKind, FuncId, Key, LocalId, StmtId, StmtKind,
-};
+use gannet_types::tree::{Body, Clause, ExprId, ExprKind, FuncId, Key, LocalId, StmtId, StmtKind};
 use gannet_types::{List, Type, TypeKind};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 pub use self::growth::{Growth, appended_local};
+use crate::known_receivers::Contents;
 
 /// What a closure and a declaration add to the size of a function.
 const CLOSURE_SIZE: u32 = 15;
@@ -65,6 +66,11 @@ impl Usage {
     pub fn is_shared(self) -> bool {
         self.addressed || (self.captured && self.assigned_late)
     }
+
+    /// Whether it is shared, and only by closures.
+    pub fn is_shared_by_closures(self) -> bool {
+        self.is_shared() && !self.addressed
+    }
 }
 
 /// The result of the analysis.
@@ -76,6 +82,8 @@ pub struct Captures {
     pub units: FxHashMap<Unit, UnitInfo>,
     /// The unit of each label that a `goto` names.
     pub labels: FxHashMap<StmtId, Unit>,
+    /// What each variable is given, once someone has asked.
+    pub contents: OnceCell<FxHashMap<LocalId, Contents>>,
 }
 
 /// Analyzes `body` with the type arguments `args`.
@@ -98,17 +106,6 @@ pub fn analyze(body: &Body, args: List<Type>, catalog: &mut Catalog) -> Captures
     };
     walk.func(Body::ROOT);
     walk.result
-}
-
-/// The value of a condition that is decided before anything in it runs.
-pub fn constant_condition(body: &Body, expr: ExprId) -> Option<bool> {
-    match body.exprs[expr].kind {
-        ExprKind::Const(constant) => Some(body.constants[constant].to_bits() != 0),
-        ExprKind::Binary(op @ (BinaryOp::LogicalAnd | BinaryOp::LogicalOr), left, _) => {
-            constant_condition(body, left).filter(|&value| value == (op == BinaryOp::LogicalOr))
-        }
-        _ => None,
-    }
 }
 
 /// Calls `visit` with each operand of `expr`, in source order.
@@ -336,7 +333,7 @@ impl Walk<'_, '_> {
             }
             StmtKind::Block(stmts) => self.stmts(stmts),
             StmtKind::If(condition, then, otherwise) => {
-                let known = constant_condition(body, condition);
+                let known = body.constant_condition(condition);
                 if known.is_none() {
                     self.expr(condition);
                 }
