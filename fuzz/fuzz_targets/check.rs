@@ -7,6 +7,7 @@ use gannet_types::{Config, Context, LATEST_LANGUAGE, Package};
 
 fn check(path: &str, text: &[u8], imports: &Vec<Interface>) -> Option<Package> {
     let config = Config {
+        release: Default::default(),
         path: Name::new(path),
         import_map: &[],
         language: LATEST_LANGUAGE,

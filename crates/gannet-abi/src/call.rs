@@ -1,9 +1,10 @@
 //! The calling conventions: which values travel in registers, and where the rest lie.
 
 use gannet_base::Abi;
+use gannet_target::Scalar;
 use gannet_types::Type;
 
-use crate::{Catalog, Scalar};
+use crate::Catalog;
 
 const INTEGER_REGISTERS: usize = 9;
 const FLOAT_REGISTERS: usize = 15;

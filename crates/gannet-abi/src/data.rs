@@ -1,6 +1,8 @@
 //! Writing data symbols, and naming immutable ones by their contents.
 
-use gannet_base::{Data, Reloc, RelocKind, Section, Sym, name};
+use gannet_base::{Data, Reloc, RelocKind, Section, Sym};
+use gannet_target::library::{FIPS_MODULE, KnownType, fault_flag};
+use gannet_target::{SymName, Variable};
 use gannet_types::{Field, TypeKind};
 
 use crate::{Catalog, Need};
@@ -86,7 +88,7 @@ pub(crate) fn label(bytes: &[u8]) -> String {
 impl Catalog<'_> {
     /// The symbol that holds the bytes of a string.
     pub fn string(&mut self, bytes: &[u8]) -> Sym {
-        self.bytes(&format!("go:string.{}", label(bytes)), bytes, 1)
+        self.bytes(Sym::data(&format!("go:string.{}", label(bytes))), bytes, 1)
     }
 
     /// A read-only symbol with the contents of `data`, whose own name is dropped.
@@ -100,7 +102,7 @@ impl Catalog<'_> {
             hasher.update(header.map(u64::to_le_bytes).as_flattened()).update(name.as_bytes());
         }
         let is_checked = self.is_in_fips_module() && data.relocs.is_empty();
-        let prefix = if is_checked { "crypto/internal/fips140.." } else { "go:" };
+        let prefix = if is_checked { &format!("{FIPS_MODULE}..") } else { "go:" };
         data.sym = Sym::data(&format!("{prefix}const.{}", &hasher.finalize().to_hex()[..32]));
         (data.section, data.shared) = (Section::ReadOnly, true);
         self.need(data.sym, |_| Need::Data(Box::new(data)))
@@ -108,7 +110,7 @@ impl Catalog<'_> {
 
     /// Whether the package belongs to the FIPS 140 module, whose data is covered by a checksum.
     pub fn is_in_fips_module(&self) -> bool {
-        let rest = self.cx.package.path.as_str().strip_prefix("crypto/internal/fips140");
+        let rest = self.cx.package.path.as_str().strip_prefix(FIPS_MODULE);
         rest.is_some_and(|rest| {
             rest.is_empty() || rest.starts_with('/') && !rest.ends_with("_test")
         })
@@ -125,13 +127,14 @@ impl Catalog<'_> {
     /// In package `runtime`: the word that says where a goroutine keeps the setting of
     /// `debug.SetPanicOnFault`. Vector loops read it.
     pub fn fault_flag_offset(&mut self) -> Option<Data> {
-        let runtime = Some(self.cx.package.path).filter(|&path| path == name!("runtime"))?;
-        let goroutine = self.cx.find(runtime, name!("g"))?;
+        let (path, name) =
+            Some(KnownType::Goroutine.name()).filter(|it| it.0 == self.cx.package.path)?;
+        let goroutine = self.cx.find(path, name)?;
         let ty = self.cx.entity(goroutine).ty;
         let TypeKind::Struct(fields) = self.kind(ty) else { return None };
-        let is_flag = |field: &Field| field.member.name == name!("paniconfault");
+        let is_flag = |field: &Field| field.member.name == fault_flag();
         let index = self.fields(fields).iter().position(is_flag)?;
-        let mut data = Data::shared_constant(Sym::data("go:faultFlagOffset"));
+        let mut data = Data::shared_constant(Variable::FaultFlagOffset.sym());
         data.push_word(self.field(ty, index).1);
         Some(data)
     }
@@ -140,11 +143,10 @@ impl Catalog<'_> {
     pub(crate) fn mask(&mut self, mask: &[u8], pointer_bytes: u64) -> Sym {
         let mut padded = mask.to_vec();
         padded.resize(pointer_bytes.div_ceil(64).next_multiple_of(8) as usize, 0);
-        self.bytes(&format!("runtime.gcbits.{}", mask_label(mask)), &padded, 8)
+        self.bytes(Sym::pointer_mask(mask_label(mask)), &padded, 8)
     }
 
-    pub(crate) fn bytes(&mut self, name: &str, bytes: &[u8], align: u32) -> Sym {
-        let sym = Sym::data(name);
+    pub(crate) fn bytes(&mut self, sym: Sym, bytes: &[u8], align: u32) -> Sym {
         self.need(sym, |_| {
             let mut data = Data { align, ..Data::shared_constant(sym) };
             data.push(bytes);

@@ -1,10 +1,12 @@
 //! Type descriptors and itabs, as `internal/abi` declares them.
 
 use gannet_base::{Data, Name, RelocKind, Section, Sym, name};
+use gannet_target::library::runtime_package;
+use gannet_target::{Algorithm, SymName, Variable};
 use gannet_types::{Basic, ChanDir, Field, List, Member, Method, Signature, Type, TypeKind};
 
 use crate::data::{label, mask_label};
-use crate::{Catalog, DataExt, Helper, MAX_MASK_BYTES, Need, package_prefix};
+use crate::{Catalog, DataExt, MAX_MASK_BYTES, Need, package_prefix};
 
 /// The size of one method's record in an interface's descriptor.
 pub const INTERFACE_METHOD_SIZE: u64 = 8;
@@ -25,7 +27,7 @@ impl Catalog<'_> {
         if let Some(sym) = self.known(ty).descriptor {
             return sym;
         }
-        let sym = Sym::data(&format!("type:{}", self.link_name(ty)));
+        let sym = Sym::descriptor(self.link_name(ty));
         self.known(ty).descriptor = Some(sym);
         if self.descriptor_owner(ty).is_none_or(|owner| owner == self.cx.package.path) {
             self.need(sym, |_| Need::Descriptor(ty));
@@ -53,7 +55,7 @@ impl Catalog<'_> {
 
     /// A descriptor that gives only a size, an alignment and a pointer mask without trailing zeros.
     pub fn shape_descriptor(&mut self, size: u64, align: u32, mask: &[u8]) -> Sym {
-        let sym = Sym::data(&format!("type:noalg.shape.{size}.{align}.{}", mask_label(mask)));
+        let sym = Sym::descriptor(format_args!("noalg.shape.{size}.{align}.{}", mask_label(mask)));
         self.need(sym, |catalog| {
             // The linker trusts the mask of any kind but a struct or an array.
             let kind = TypeKind::Basic(Basic::Uintptr);
@@ -92,7 +94,7 @@ impl Catalog<'_> {
         ty: Type,
         members: &[(&str, Sym)],
     ) -> Sym {
-        let sym = Sym::data(&format!("type:noalg.{name}"));
+        let sym = Sym::descriptor(format_args!("noalg.{name}"));
         self.need(sym, |catalog| {
             let (kind, shape, mut mask) = (catalog.kind(ty), catalog.shape(ty), Vec::new());
             catalog.mark_pointers(ty, 0, &mut mask);
@@ -120,7 +122,7 @@ impl Catalog<'_> {
             return sym;
         }
         let (concrete, abstract_) = (self.link_name(ty), self.link_name(interface));
-        let sym = Sym::data(&format!("go:itab.{concrete},{abstract_}"));
+        let sym = Sym::itab(concrete, abstract_);
         self.itabs.insert((ty, interface), sym);
         self.need(sym, |_| Need::Itab(ty, interface))
     }
@@ -143,7 +145,7 @@ impl Catalog<'_> {
         self.need(sym, |catalog| {
             let go_type = Some(catalog.shape_descriptor(24, 8, &[1]));
             let mut data = Data { shared: true, go_type, ..Data::new(sym, Section::Pointers) };
-            data.push_ref(RelocKind::Addr, Some(Sym::data("runtime.emptyTypeAssertCache")));
+            data.push_ref(RelocKind::Addr, Some(Variable::EmptyAssertionCache.sym()));
             data.push_ref(RelocKind::Addr, Some(catalog.descriptor(interface)));
             data.push_word(may_fail.into());
             Need::Data(Box::new(data))
@@ -200,7 +202,7 @@ impl Catalog<'_> {
         }
         let types = &self.cx.package.types;
         let base = if let TypeKind::Pointer(element) = types.kind(ty) { element } else { ty };
-        matches!(types.kind(base), TypeKind::Basic(_)).then(|| name!("runtime"))
+        matches!(types.kind(base), TypeKind::Basic(_)).then(runtime_package)
     }
 
     fn has_name(&self, ty: Type) -> bool {
@@ -348,18 +350,25 @@ impl Catalog<'_> {
     /// The func value that compares two values of the comparable type `ty`.
     fn equal_func_value(&mut self, ty: Type) -> Sym {
         let shape = self.shape(ty);
-        let name = match self.kind(ty) {
-            _ if shape.is_plain => return self.memory_func_value("memequal", shape.size),
-            TypeKind::Basic(Basic::Float32) => "f32equal",
-            TypeKind::Basic(Basic::Float64) => "f64equal",
-            TypeKind::Basic(Basic::Complex64) => "c64equal",
-            TypeKind::Basic(Basic::Complex128) => "c128equal",
-            TypeKind::Basic(_) => "strequal",
-            TypeKind::Interface(methods) if methods.is_empty() => "nilinterequal",
-            TypeKind::Interface(_) => "interequal",
-            _ => return self.equal_func(ty).func_value(),
-        };
-        Helper::runtime_func(name).func_value()
+        match self.algorithm(ty) {
+            _ if shape.is_plain => self.memory_func_value("memequal", Algorithm::equal, shape.size),
+            Some(algorithm) => algorithm.equal().func_value(),
+            None => self.equal_func(ty).func_value(),
+        }
+    }
+
+    /// How the runtime compares and hashes a `ty` that is not plain memory, if it can by itself.
+    pub(crate) fn algorithm(&mut self, ty: Type) -> Option<Algorithm> {
+        Some(match self.kind(ty) {
+            TypeKind::Basic(Basic::Float32) => Algorithm::Float32,
+            TypeKind::Basic(Basic::Float64) => Algorithm::Float64,
+            TypeKind::Basic(Basic::Complex64) => Algorithm::Complex64,
+            TypeKind::Basic(Basic::Complex128) => Algorithm::Complex128,
+            TypeKind::Basic(_) => Algorithm::String,
+            TypeKind::Interface(methods) if methods.is_empty() => Algorithm::EmptyInterface,
+            TypeKind::Interface(_) => Algorithm::Interface,
+            _ => return None,
+        })
     }
 
     /// The generated function that compares two structs or arrays.
@@ -368,15 +377,20 @@ impl Catalog<'_> {
         self.need(sym, |_| Need::Equal(ty))
     }
 
-    /// The func value of the runtime's `memequal` or `memhash` for `size` bytes.
-    pub(crate) fn memory_func_value(&mut self, family: &str, size: u64) -> Sym {
+    /// The func value of the runtime's `function` for `size` bytes. Its symbol is named after the `family`.
+    pub(crate) fn memory_func_value(
+        &mut self,
+        family: &str,
+        function: fn(Algorithm) -> Sym,
+        size: u64,
+    ) -> Sym {
         if matches!(size, 0 | 1 | 2 | 4 | 8 | 16) {
-            return Helper::runtime_func(&format!("{family}{}", size * 8)).func_value();
+            return function(Algorithm::Memory(size as u8)).func_value();
         }
-        let sym = Sym::data(&format!("type:.{family}.{size}"));
+        let sym = Sym::descriptor(format_args!(".{family}.{size}"));
         self.need(sym, |_| {
             let mut data = Data::shared_constant(sym);
-            data.push_ref(RelocKind::Addr, Some(Helper::runtime_func(&format!("{family}_varlen"))));
+            data.push_ref(RelocKind::Addr, Some(function(Algorithm::AnyMemory)));
             data.push_word(size);
             Need::Data(Box::new(data))
         })
@@ -404,14 +418,14 @@ impl Catalog<'_> {
 
     fn name_record(&mut self, text: &str, flags: u8, tag: &[u8], path: Option<Name>) -> Sym {
         let flags = flags | u8::from(!tag.is_empty()) << 1 | u8::from(path.is_some()) << 2;
-        let mut name = format!("type:.name.{flags}.{}", label(text.as_bytes()));
+        let mut name = format!(".name.{flags}.{}", label(text.as_bytes()));
         if !tag.is_empty() {
             name += &label(tag);
         }
         if let Some(path) = path {
             name += &package_prefix(path);
         }
-        let sym = Sym::data(&name);
+        let sym = Sym::descriptor(name);
         self.need(sym, |catalog| {
             let mut data = Data { align: 1, ..Data::shared_constant(sym) };
             data.push(&[flags]);

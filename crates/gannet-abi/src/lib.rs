@@ -1,21 +1,20 @@
-//! All that ties compiled code to one Go release: how values lie in memory and registers, what
-//! symbols are called, what type descriptors hold, and which helpers the runtime offers.
+//! Go's types on a target: how their values lie in memory and registers, what their symbols are
+//! called, and what their descriptors hold.
 
 mod call;
 mod data;
 mod descriptor;
 mod header;
-mod helper;
-pub mod instrument;
 mod map;
 mod names;
 mod profile_names;
-pub mod runtime;
 mod shape;
 mod spelling;
 mod traceback;
 
 use gannet_base::{Data, Name, Sym};
+use gannet_target::Target;
+use gannet_target::library::KnownType;
 use gannet_types::tree::Key;
 use gannet_types::{Context, Entity, Field, List, Member, Signature, Type, TypeKind};
 use rustc_hash::FxHashMap;
@@ -23,10 +22,9 @@ use rustc_hash::FxHashMap;
 pub use call::{CallLayout, Passing};
 pub use data::DataExt;
 pub use descriptor::INTERFACE_METHOD_SIZE;
-pub use helper::{Helper, Retention};
 pub use map::MapKey;
 pub use names::package_prefix;
-pub use shape::{MAX_MASK_BYTES, Piece, Pieces, Scalar, Shape, set_mask_bit};
+pub use shape::{MAX_MASK_BYTES, Piece, Pieces, Shape, set_mask_bit};
 
 /// One package's view of the types and symbols that it refers to.
 ///
@@ -35,6 +33,8 @@ pub use shape::{MAX_MASK_BYTES, Piece, Pieces, Scalar, Shape, set_mask_bit};
 pub struct Catalog<'a> {
     /// The checked package and its imports.
     pub cx: Context<'a>,
+    /// What it is compiled for.
+    pub target: Target,
     /// The package's instances are not optimized, and so have names of their own.
     pub marks_instances: bool,
     known: Vec<Known>,
@@ -79,9 +79,10 @@ pub enum Need {
 
 impl<'a> Catalog<'a> {
     /// A catalog that knows nothing yet.
-    pub fn new(cx: Context<'a>) -> Self {
+    pub fn new(cx: Context<'a>, target: Target) -> Self {
         Self {
             cx,
+            target,
             marks_instances: false,
             known: Vec::new(),
             needs: FxHashMap::default(),
@@ -178,11 +179,11 @@ impl<'a> Catalog<'a> {
         }
     }
 
-    /// Whether `ty` is the defined type `name` of the package `path`.
-    pub fn is_named(&mut self, ty: Type, path: &str, name: &str) -> bool {
+    /// Whether `ty` is the `known` one.
+    pub fn is(&mut self, ty: Type, known: KnownType) -> bool {
         let TypeKind::Named(entity, _) = self.cx.package.types.kind(ty) else { return false };
         let entity = self.cx.entity(entity);
-        entity.name.as_str() == name && entity.package.is_some_and(|at| at.as_str() == path)
+        entity.package.is_some_and(|path| (path, entity.name) == known.name())
     }
 
     /// Whether the concrete type `ty` has every method of `interface`.

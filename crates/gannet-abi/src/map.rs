@@ -1,9 +1,10 @@
 //! What the runtime's maps need to know of their keys and elements.
 
 use gannet_base::{Data, RelocKind, Sym, name};
+use gannet_target::{Algorithm, SymName};
 use gannet_types::{Basic, Field, Member, Type, TypeKind};
 
-use crate::{Catalog, DataExt, Helper, Need};
+use crate::{Catalog, DataExt, Need};
 
 /// A larger key or element is stored by pointer.
 const MAX_INLINE_SIZE: u64 = 128;
@@ -68,20 +69,11 @@ impl Catalog<'_> {
 
     /// The function that hashes a `ty` that is not plain memory, given its address and a seed.
     pub fn hash_func(&mut self, ty: Type) -> Sym {
-        Helper::runtime_func(match self.kind(ty) {
-            TypeKind::Basic(Basic::Float32) => "f32hash",
-            TypeKind::Basic(Basic::Float64) => "f64hash",
-            TypeKind::Basic(Basic::Complex64) => "c64hash",
-            TypeKind::Basic(Basic::Complex128) => "c128hash",
-            TypeKind::Basic(_) => "strhash",
-            TypeKind::Interface(methods) if methods.is_empty() => "nilinterhash",
-            TypeKind::Interface(_) => "interhash",
-            _ => {
-                // Maps convert between types whose keys differ in nothing but tags, and the
-                // generated functions of such keys agree.
-                let sym = Sym::func(&format!("type:.hash.{}", self.link_name(ty)));
-                return self.need(sym, |_| Need::Hash(ty));
-            }
+        self.algorithm(ty).map(Algorithm::hash).unwrap_or_else(|| {
+            // Maps convert between types whose keys differ in nothing but tags, and the
+            // generated functions of such keys agree.
+            let sym = Sym::func(&format!("type:.hash.{}", self.link_name(ty)));
+            self.need(sym, |_| Need::Hash(ty))
         })
     }
 
@@ -96,7 +88,7 @@ impl Catalog<'_> {
         let (slot, group) = (self.map_slot(ty), self.map_group(ty));
         let shape = self.shape(key);
         let hasher = match shape.is_plain {
-            true => self.memory_func_value("memhash", shape.size),
+            true => self.memory_func_value("memhash", Algorithm::hash, shape.size),
             false => self.hash_func(key).func_value(),
         };
         // Equal keys may differ (+0 and -0), or keep more memory alive than the new one would.
@@ -112,8 +104,13 @@ impl Catalog<'_> {
         data.push_ref(RelocKind::Addr, Some(self.group_descriptor(ty, key, element)));
         data.push_ref(RelocKind::Addr, Some(hasher));
         data.push_word(self.shape(group).size);
-        data.push_word(self.shape(slot).size);
-        data.push_word(self.cx.field_offset(slot, 1));
+        let (stride, element_offset) = (self.shape(slot).size, self.cx.field_offset(slot, 1));
+        if self.target.release.describes_map_strides() {
+            let keys = self.cx.field_offset(group, 1);
+            [keys, stride, keys + element_offset].into_iter().for_each(|it| data.push_word(it));
+        }
+        data.push_word(stride);
+        data.push_word(element_offset);
         data.push_word(flags);
         // `reflect.MapOf` must find this hasher, not make its own, for a map that converts to `ty`.
         let unnamed = self.cx.underlying(ty);

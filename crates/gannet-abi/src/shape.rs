@@ -1,5 +1,7 @@
 //! How a type's values lie in memory: size, pointers, and the scalars that they split into.
 
+use gannet_target::Scalar;
+use gannet_target::library::KnownType;
 use gannet_types::{Basic, Type, TypeKind};
 use smallvec::SmallVec;
 
@@ -10,30 +12,6 @@ const MAX_PIECES: usize = 24;
 
 /// Past this many bytes of pointers, the runtime builds a type's mask when it first needs it.
 pub const MAX_MASK_BYTES: u64 = 16384 * 8;
-
-/// What one machine register can hold.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Scalar {
-    /// An integer of this many bytes, or an address that the collector ignores.
-    Int(u8),
-    /// A pointer that the collector traces.
-    Pointer,
-    /// A float of this many bytes.
-    Float(u8),
-}
-
-impl Scalar {
-    /// An integer as wide as a pointer.
-    pub const WORD: Self = Self::Int(8);
-
-    /// The size in bytes.
-    pub fn size(self) -> u32 {
-        match self {
-            Self::Int(size) | Self::Float(size) => size.into(),
-            Self::Pointer => 8,
-        }
-    }
-}
 
 /// One scalar of a value.
 #[derive(Clone, Copy, Debug)]
@@ -138,9 +116,7 @@ impl Catalog<'_> {
         }
         let answer = match self.kind(ty) {
             TypeKind::Array(element, _) => self.is_not_in_heap(element),
-            TypeKind::Struct(fields) if fields.is_empty() => {
-                self.is_named(ty, "internal/runtime/sys", "nih")
-            }
+            TypeKind::Struct(fields) if fields.is_empty() => self.is(ty, KnownType::NotInHeap),
             TypeKind::Struct(fields) => {
                 (0..fields.len()).any(|index| self.is_not_in_heap(self.fields(fields)[index].ty))
             }

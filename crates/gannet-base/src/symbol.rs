@@ -47,33 +47,6 @@ impl Sym {
     pub fn abi(self) -> Abi {
         if self.0 & 1 == 1 { Abi::Internal } else { Abi::Zero }
     }
-
-    /// Whether it is a function whose name has type arguments, or some other brackets.
-    pub fn is_instance(self) -> bool {
-        self.abi() == Abi::Internal && self.name().as_str().contains('[')
-    }
-
-    /// The function that fills the map `number` of the package with this `prefix`. The linker knows
-    /// such functions by their names.
-    pub fn map_initializer(prefix: &str, number: u32) -> Self {
-        Self::func(&format!("{prefix}.map.init.{number}"))
-    }
-
-    /// Whether it is a [`map_initializer`](Self::map_initializer).
-    pub fn is_map_initializer(self) -> bool {
-        let split = self.name().as_str().rsplit_once(".map.init.");
-        split.is_some_and(|(_, number)| number.parse::<u32>().is_ok())
-    }
-
-    /// The read-only word that holds this function's address and serves as its func value.
-    pub fn func_value(self) -> Self {
-        Self::data(&format!("{}·f", self.name()))
-    }
-
-    /// The function whose [`func_value`](Self::func_value) this is.
-    pub fn func_of_value(self) -> Option<Self> {
-        (self.abi() == Abi::Zero).then(|| self.name().as_str().strip_suffix("·f"))?.map(Self::func)
-    }
 }
 
 impl fmt::Display for Sym {

@@ -148,8 +148,8 @@ impl CompilerFlags {
             "m" => self.options.list_remarks = is_on,
             "S" => self.options.list_assembly = is_on,
             "dwarf" => self.options.no_dwarf = !is_on,
-            "shared" => self.options.shared = is_on,
-            "race" => self.options.race = is_on,
+            "shared" => self.options.target.is_movable = is_on,
+            "race" => self.options.target.race = is_on,
             "std" => self.is_std = is_on,
             "complete" => self.is_complete = is_on,
             "d" => value()?.split(',').try_for_each(|switch| self.take_switch(switch))?,
@@ -163,30 +163,9 @@ impl CompilerFlags {
         Ok(())
     }
 
-    /// Reads one part of a `-d` flag. The compiler gets only those that it knows, spelled one way.
     fn take_switch(&mut self, switch: &str) -> Result<()> {
-        let (name, value) = switch.split_once(['=', ':']).unwrap_or((switch, "1"));
-        let is_range = || {
-            let ends = value.split_once('-');
-            ends.is_some_and(|(low, high)| [low, high].iter().all(|it| it.parse::<u16>().is_ok()))
-        };
-        match (name, value) {
-            ("", _) => {}
-            ("libfuzzer", "0" | "1") => self.options.fuzz = value == "1",
-            // The second is the stock compiler's name for the first.
-            ("verify" | "ssa/check/on", "1") => self.options.debug.push("verify".to_owned()),
-            ("checkptr", "0" | "1" | "2") => self.options.debug.push(format!("{name}={value}")),
-            ("dump" | "off", _) if name != switch => {
-                self.options.debug.push(format!("{name}={value}"))
-            }
-            ("range", _) if is_range() => self.options.debug.push(format!("{name}={value}")),
-            _ => {
-                return Err(Error::Unsupported(format!(
-                    "Gannet has no compiler switch -d={switch}"
-                )));
-            }
-        }
-        Ok(())
+        let unknown = || Error::Unsupported(format!("Gannet has no compiler switch -d={switch}"));
+        self.options.set_switch(switch).ok_or_else(unknown)
     }
 
     /// The flag that `GOCOMPILEDEBUG` stands for.

@@ -13,6 +13,7 @@ use gannet_base::{Interface, Name, bundle_interface};
 use gannet_compile::{Embeds, Input, Instances, Options, SourceFile};
 use gannet_object::AssemblySymbols;
 use gannet_object::archive::{Archive, INTERFACE_MEMBER, PackageObject, find_member};
+use gannet_target::{Architecture, Target};
 use serde::Deserialize;
 
 use crate::build::{guarded, parse_coverage};
@@ -181,7 +182,13 @@ fn read_input(arguments: &Arguments, import_map: Vec<(Name, Name)>) -> Result<In
             .map_or(Ok(Embeds::default()), |text| read_embeds(&text))?,
         trim_path: flags.trim_path,
         coverage: arguments.text_of("coveragecfg")?.as_deref().map(parse_coverage).transpose()?,
-        options: Options { amd64_level: amd64_level(&Environment::default())?, ..flags.options },
+        options: Options {
+            target: Target {
+                architecture: Architecture::Amd64 { level: amd64_level(&Environment::default())? },
+                ..flags.options.target
+            },
+            ..flags.options
+        },
     })
 }
 

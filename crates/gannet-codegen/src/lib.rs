@@ -30,12 +30,10 @@ use crate::moves::Decisions;
 /// How to generate code.
 #[derive(Clone, Debug, Default)]
 pub struct Options {
-    /// The code goes into a position-independent executable.
-    pub shared: bool,
-    /// The `N` of `GOAMD64=vN`.
-    pub amd64_level: u8,
-    /// Debugging switches. Those that mean nothing here are ignored.
-    pub debug: Vec<String>,
+    /// What the code is for.
+    pub target: gannet_target::Target,
+    /// Each register, stack map and write barrier is checked.
+    pub verify: bool,
 }
 
 /// A function needs a stack frame of this many bytes, which is over the limit of 1 GiB.
@@ -46,7 +44,7 @@ pub struct FrameTooLarge(pub u64);
 ///
 /// # Panics
 ///
-/// With the debugging switch `verify`, if a register, a stack map or a write barrier is wrong.
+/// With [`Options::verify`], if a register, a stack map or a write barrier is wrong.
 pub fn compile(mut func: Func, options: &Options) -> Result<Function, FrameTooLarge> {
     thread_local! {
         static PASSES: Cell<Option<Box<Passes>>> = const { Cell::new(None) };
@@ -83,7 +81,7 @@ impl Passes {
         let decisions = Decisions { func, code, liveness, allocation, frame };
         moves.compute(decisions);
         maps.compute(decisions);
-        let verifies = options.debug.iter().any(|switch| switch == "verify");
+        let verifies = options.verify;
         if verifies && let Err(fault) = check::check(decisions, moves, maps) {
             panic!("the registers of {} are allocated wrongly: {fault}", func.sym);
         }

@@ -19,6 +19,7 @@ pub fn check(mut input: Input, imports: &dyn Imports) -> Result<Checked, Vec<Dia
     let config = Config {
         path: input.path,
         import_map: &input.import_map,
+        release: input.options.target.release,
         language: input.language,
         is_std: input.is_std,
         is_complete: input.is_complete,

@@ -39,7 +39,7 @@ pub fn generate(
         describes: !input.options.no_dwarf,
         no_optimize: input.options.no_optimize,
         no_inline: input.options.no_inline,
-        amd64_level: input.options.amd64_level,
+        target: input.options.target,
         instruments: input.options.instruments(),
         coverage: input.coverage.as_ref(),
         assembly: Assembly::new(&assembly.defined, &assembly.used),
@@ -87,13 +87,13 @@ pub fn generate(
     let codeless: IndexMap<_, _> = unused.chain(named_only).map(|func| (func.sym, func)).collect();
     functions.extend(codeless.into_values().map(placeholder));
     let cgo_directives = cgo_json(cgo_directives, &functions);
-    let (is_std, shared) = (input.is_std, input.options.shared);
+    let (is_std, target) = (input.is_std, input.options.target);
     let variants = library.variants().to_vec();
     let object = Object {
         path,
         imports: imported,
         is_std,
-        shared,
+        target,
         functions,
         data,
         variants,
@@ -292,11 +292,8 @@ impl Job<'_> {
 
     fn compile_wanted(&mut self) {
         let options = &self.input.options;
-        let options = gannet_codegen::Options {
-            shared: options.shared,
-            amd64_level: options.amd64_level,
-            debug: options.debug.clone(),
-        };
+        let options =
+            gannet_codegen::Options { target: options.target, verify: options.switches.verify };
         let funcs = std::mem::take(&mut self.wanted).into_par_iter();
         for outcome in funcs.map(|member| compile(member, &options)).collect::<Vec<_>>() {
             match outcome {

@@ -2,6 +2,8 @@
 
 use gannet_base::Name;
 use gannet_lower::{Coverage, Instruments, PointerChecks};
+use gannet_opt::Switches;
+use gannet_target::Target;
 
 /// One package to compile.
 #[derive(Clone, Debug)]
@@ -62,32 +64,38 @@ pub struct Options {
     pub list_remarks: bool,
     /// What to explain.
     pub question: Option<crate::Question>,
-    /// `-shared`: the code goes into a position-independent executable.
-    pub shared: bool,
-    /// `-race`: tell the race detector of each access.
-    pub race: bool,
-    /// `-d=libfuzzer`: count the edges of control flow, for the fuzzer.
-    pub fuzz: bool,
-    /// The `N` of `GOAMD64=vN`.
-    pub amd64_level: u8,
-    /// The comma-separated parts of each `-d` flag: switches for debugging the compiler.
-    pub debug: Vec<String>,
+    /// What the code is for.
+    pub target: Target,
+    /// `-d=checkptr`: how closely `unsafe.Pointer` is watched, unless `-race` decides.
+    pub pointer_checks: Option<PointerChecks>,
+    /// The `-d` switches for debugging the compiler.
+    pub switches: Switches,
 }
 
 impl Options {
+    /// Takes in one part of a `-d` flag, or gives nothing if the compiler has no such switch.
+    pub fn set_switch(&mut self, switch: &str) -> Option<()> {
+        match switch.split_once(['=', ':']).unwrap_or((switch, "1")) {
+            ("", _) => {}
+            ("libfuzzer", value @ ("0" | "1")) => self.target.fuzz = value == "1",
+            ("checkptr", "0") => self.pointer_checks = Some(PointerChecks::Off),
+            ("checkptr", "1") => self.pointer_checks = Some(PointerChecks::On),
+            ("checkptr", "2") => self.pointer_checks = Some(PointerChecks::OnHeap),
+            // This is the stock compiler's name for it.
+            ("ssa/check/on", "1") => self.switches.verify = true,
+            _ => self.switches.set(switch)?,
+        }
+        Some(())
+    }
+
     pub(crate) fn instruments(&self) -> Instruments {
-        let level = self.debug.iter().rev().find_map(|switch| switch.strip_prefix("checkptr"));
-        let pointers = match level {
-            Some("=0") => PointerChecks::Off,
-            Some("=2") => PointerChecks::OnHeap,
-            None if !self.race => PointerChecks::Off,
-            _ => PointerChecks::On,
-        };
-        Instruments { races: self.race, edges: self.fuzz, pointers }
+        let Target { race, fuzz, .. } = self.target;
+        let usual = if race { PointerChecks::On } else { PointerChecks::Off };
+        Instruments { races: race, edges: fuzz, pointers: self.pointer_checks.unwrap_or(usual) }
     }
 
     pub(crate) fn for_optimizer(&self) -> gannet_opt::Options {
-        let &Self { no_optimize, no_inline, race, amd64_level, .. } = self;
-        gannet_opt::Options { no_optimize, no_inline, race, amd64_level, debug: self.debug.clone() }
+        let &Self { no_optimize, no_inline, target, .. } = self;
+        gannet_opt::Options { no_optimize, no_inline, target, switches: self.switches.clone() }
     }
 }

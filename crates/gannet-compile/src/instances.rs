@@ -14,6 +14,7 @@ use gannet_base::{Data, Location, Sym};
 use gannet_object::Function;
 use gannet_opt::{Facts, Optimized, Program, Report};
 use gannet_ssa::{AllocKind, Func, Op};
+use gannet_target::SymName;
 use rustc_hash::FxHashMap;
 
 use crate::Options;

@@ -22,10 +22,10 @@ use gannet_types::Context;
 
 pub use check::{Checked, check};
 pub use explanation::{Explanation, Question};
-pub use gannet_abi::instrument::CounterMode;
-pub use gannet_abi::runtime::is_runtime_package;
 pub use gannet_lower::Coverage;
 pub use gannet_ssa::{Row, Stage};
+pub use gannet_target::instrument::CounterMode;
+pub use gannet_target::runtime::is_runtime_package;
 pub use input::{Embeds, Input, Options, SourceFile};
 pub use instances::Instances;
 
@@ -35,7 +35,8 @@ pub const STACK_SIZE: usize = 256 << 20;
 impl Checked {
     /// The contents of `go_asm.h`, which the package's assembly may include.
     pub fn assembly_header(&mut self, imports: &dyn Imports) -> String {
-        Catalog::new(Context { package: &mut self.package, imports }).assembly_header()
+        Catalog::new(Context { package: &mut self.package, imports }, self.input.options.target)
+            .assembly_header()
     }
 
     /// Generates code. `imports` must hold both tiers of every package imported, directly or not.

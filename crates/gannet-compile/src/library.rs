@@ -9,6 +9,7 @@ use gannet_base::{Anchor, Data, Imports, IndexSet, InterfaceWriter, ItemKey, Ite
 use gannet_lower::{NamedType, PackageFacts};
 use gannet_opt::{Facts, Program};
 use gannet_ssa::{AllocKind, Func, Op, Part};
+use gannet_target::SymName;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 

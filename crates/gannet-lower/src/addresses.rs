@@ -10,6 +10,8 @@
 
 use gannet_base::Sym;
 use gannet_ssa::{BinOp, Intrinsic, Op, Ty, Value};
+use gannet_target::SymName;
+use gannet_target::library::KnownType;
 use gannet_types::tree::{ExprId, ExprKind};
 use gannet_types::{Basic, Directives, Entity, EntityKind, Type};
 use rustc_hash::FxHashMap;
@@ -153,9 +155,9 @@ impl Routine<'_, '_> {
             return false;
         }
         let ty = self.type_of(x);
-        ["SliceHeader", "StringHeader"]
-            .iter()
-            .any(|name| self.catalog().is_named(ty, "reflect", name))
+        [KnownType::SliceHeader, KnownType::StringHeader]
+            .into_iter()
+            .any(|it| self.catalog().is(ty, it))
     }
 
     /// The value of `expr`, a `ty` that is in `place`.

@@ -4,8 +4,8 @@
 //! is built up here and then returned or handed over gets a *reserve* instead, which it leaves for
 //! the heap at that last use.
 
-use gannet_abi::Helper;
 use gannet_ssa::{BinOp, Cond, NewArray, Op, Ty, Value};
+use gannet_target::Helper;
 use gannet_types::tree::{ExprId, LocalId};
 use gannet_types::{Type, TypeKind};
 

@@ -1,7 +1,7 @@
 //! Operators and conversions on numbers.
 
-use gannet_abi::Helper;
 use gannet_ssa::{BinOp, Cond, Ty, UnOp, Value};
+use gannet_target::Helper;
 use gannet_types::tree::BinaryOp;
 use gannet_types::{Basic, TypeKind};
 use smallvec::smallvec;

@@ -63,9 +63,7 @@ impl Lowerer<'_> {
             (attrs.abi_wrapper, attrs.no_split, attrs.inlining) = (true, true, Inlining::Never);
             // The runtime reads this argument to describe the frame of reflect's stub, the caller.
             // It may point into the stack, so it must be kept up to date when that moves.
-            if own.abi == Abi::Zero
-                && gannet_abi::runtime::serves_reflect_stub(wrapper.name().as_str())
-            {
+            if own.abi == Abi::Zero && gannet_target::runtime::serves_reflect_stub(wrapper) {
                 routine.kept_alive = Some(params[0].scalar());
             }
             // The target keeps its own frame: the runtime tells some functions by their addresses.

@@ -1,8 +1,9 @@
 //! The built-in functions.
 
-use gannet_abi::Helper;
 use gannet_base::name;
 use gannet_ssa::{AllocKind, Cond, Fate, Inlining, Op, Ty, UnOp, Value};
+use gannet_target::Helper;
+use gannet_target::library::KnownType;
 use gannet_types::tree::{BinaryOp, Builtin, ExprId, ExprKind};
 use gannet_types::{Basic, List, Type, TypeKind};
 
@@ -299,8 +300,8 @@ impl Routine<'_, '_> {
 
     fn printer(&mut self, ty: Type) -> Helper {
         match self.kind(ty) {
-            _ if self.catalog().is_named(ty, "runtime", "hex") => Helper::PrintHex,
-            _ if self.catalog().is_named(ty, "runtime", "quoted") => Helper::PrintQuoted,
+            _ if self.catalog().is(ty, KnownType::Hex) => Helper::PrintHex,
+            _ if self.catalog().is(ty, KnownType::Quoted) => Helper::PrintQuoted,
             kind if is_signed(kind) => Helper::PrintInt,
             kind if is_integer(kind) => Helper::PrintUint,
             TypeKind::Basic(Basic::Bool) => Helper::PrintBool,

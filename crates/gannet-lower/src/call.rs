@@ -2,6 +2,8 @@
 
 use gannet_base::{Abi, RelocKind, Sym, name};
 use gannet_ssa::Terminator;
+use gannet_target::Stub;
+use gannet_target::library::{KnownType, forwards_reflection};
 use gannet_types::tree::{ExprId, ExprKind};
 use gannet_types::{Entity, List, Member, Method, MethodTarget, Signature, Type, TypeKind};
 
@@ -169,7 +171,7 @@ impl Routine<'_, '_> {
         }
         let (code, convention) = (self.address_of(sym), self.lowerer.convention(key));
         let results = self.emit_call(Callee::Code(code), &convention, args);
-        if sym.name() == name!("runtime.throw") {
+        if Stub::Throw.is(sym) {
             self.b.end(Terminator::Unreachable, &[]);
         }
         results
@@ -218,13 +220,9 @@ impl Routine<'_, '_> {
         let ty = self.type_of(selector);
         let results = self.catalog().signature(ty).results;
         let Some(&first) = self.catalog().list(results).first() else { return };
-        let own_name = self.b.func.sym.name().as_str();
-        // These only pass the request on, and whoever makes it is marked.
-        let is_forwarding = own_name.starts_with("reflect.")
-            && (own_name.ends_with(".Method") || own_name.ends_with(".MethodByName"));
-        let finds =
-            ["Method", "Value"].iter().any(|name| self.catalog().is_named(first, "reflect", name));
-        if is_forwarding || !finds {
+        let results = [KnownType::ReflectedMethod, KnownType::ReflectedValue];
+        let finds = results.into_iter().any(|known| self.catalog().is(first, known));
+        if forwards_reflection(self.b.func.sym) || !finds {
             return;
         }
         match arg.filter(|_| by_name).and_then(|arg| self.constant_of(arg)?.as_bytes()) {

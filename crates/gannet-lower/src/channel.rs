@@ -1,8 +1,8 @@
 //! Sends, receives and `select`.
 
-use gannet_abi::Helper;
 use gannet_base::Pos;
 use gannet_ssa::{Block, Ty, Value};
+use gannet_target::Helper;
 use gannet_types::tree::{Clause, ExprId, ExprKind, StmtId, StmtKind};
 use gannet_types::{Basic, Type, TypeKind};
 

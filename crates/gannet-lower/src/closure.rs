@@ -5,6 +5,7 @@ use std::rc::Rc;
 use gannet_abi::set_mask_bit;
 use gannet_base::{Name, Pos, Sym, name};
 use gannet_ssa::{Alloc, AllocKind, Inlining, Op, Ty, Value};
+use gannet_target::SymName;
 use gannet_types::tree::{Body, ExprId, ExprKind, FuncId};
 use gannet_types::{Type, TypeKind};
 
@@ -25,12 +26,6 @@ fn capture_layout(types: impl Iterator<Item = Ty>) -> Vec<(Ty, u32)> {
         (ty, offset)
     };
     types.map(place).collect()
-}
-
-/// What profiles call `sym`, which is nested in the instance that they call `outer`.
-fn nested_name(outer: Name, sym: Sym) -> Name {
-    let split = |name: Name| name.as_str().rsplit_once(']').expect("an instance has brackets");
-    Name::new(&format!("{}]{}", split(outer).0, split(sym.name()).1))
 }
 
 impl<'a> Routine<'_, 'a> {
@@ -76,7 +71,7 @@ impl<'a> Routine<'_, 'a> {
         build: impl FnOnce(&mut Routine<'_, 'a>, &[Val], &[Value]) -> T,
     ) -> T {
         let location = self.lowerer.catalog.cx.location(pos);
-        let profile_name = self.b.func.profile_name.map(|outer| nested_name(outer, sym));
+        let profile_name = self.b.func.profile_name.map(|outer| sym.nested_in(outer));
         let mut inner = Routine::new(self.lowerer, self.code, sym, convention, location);
         (inner.owner, inner.b.func.profile_name) = (self.owner, profile_name);
         let params = inner.parameters();

@@ -1,7 +1,7 @@
 //! Comparisons of values of any type.
 
-use gannet_abi::Helper;
 use gannet_ssa::{Block, Cond, Ty, Value};
+use gannet_target::Helper;
 use gannet_types::tree::{BinaryOp, ExprId, ExprKind};
 use gannet_types::{Basic, Field, List, Type, TypeKind};
 

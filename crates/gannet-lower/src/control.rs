@@ -1,7 +1,7 @@
 //! Small shapes of control flow that many constructs share.
 
-use gannet_abi::Helper;
 use gannet_ssa::{BinOp, Block, Cond, Terminator, Ty, Value, Var};
+use gannet_target::Helper;
 use smallvec::SmallVec;
 
 use crate::memory::Parts;

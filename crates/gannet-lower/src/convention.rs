@@ -4,11 +4,12 @@ use std::cell::OnceCell;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use gannet_abi::{Helper, Passing, Retention};
+use gannet_abi::Passing;
 use gannet_base::{Abi, Sym, name};
 use gannet_ssa::{
     AllocKind, Leak, NewArray, Op, Part, Signature, SignatureData, Terminator, Ty, Value,
 };
+use gannet_target::{Helper, Retention};
 use gannet_types::{List, Type, TypeKind};
 use smallvec::SmallVec;
 

@@ -9,10 +9,11 @@
 
 use std::rc::Rc;
 
-use gannet_abi::runtime::{DEFER_FUNC_OFFSET, DEFER_RECORD, WRAPPER_ID};
-use gannet_abi::{Helper, set_mask_bit};
+use gannet_abi::set_mask_bit;
 use gannet_base::{Pos, RelocKind, Sym, name};
 use gannet_ssa::{AllocKind, BinOp, Block, Cond, Inlining, Op, Terminator, Ty, Value, Var};
+use gannet_target::Helper;
+use gannet_target::runtime::{DEFER_FUNC_OFFSET, DEFER_RECORD, WRAPPER_ID};
 use gannet_types::tree::{ExprId, ExprKind, FuncId, StmtId};
 use gannet_types::{Basic, Type, TypeKind};
 use rustc_hash::FxHashMap;

@@ -6,11 +6,11 @@
 use std::rc::Rc;
 
 use gannet_abi::package_prefix;
-use gannet_abi::runtime::WRAPPER_ID;
 use gannet_base::{Name, NamedConstant, Variable, VariableRole, name};
 use gannet_ssa::{
     AllocKind, Binding, Contents, Home, Inlining, Intrinsic, Op, Piece, Transfer, Ty, Value,
 };
+use gannet_target::runtime::WRAPPER_ID;
 use gannet_types::tree::{FuncId, LocalId};
 use gannet_types::{Basic, EntityKind, Type, TypeKind};
 use rustc_hash::FxHashMap;

@@ -60,7 +60,7 @@ impl Lowerer<'_> {
         let mut routine = Routine::new(self, &code, sym, convention, location);
         routine.b.func.profile_name = profile_name;
         let attrs = &mut routine.b.func.attrs;
-        attrs.func_id = gannet_abi::runtime::func_id(sym.name().as_str());
+        attrs.func_id = gannet_target::runtime::func_id(sym);
         attrs.linknamed = linknamed;
         apply_directives(directives, attrs);
         let params = routine.parameters();

@@ -1,9 +1,9 @@
 //! Functions that have no source: method wrappers, and the equality and hash functions of types.
 
-use gannet_abi::Helper;
-use gannet_abi::runtime::WRAPPER_ID;
 use gannet_base::{Location, Sym, name};
 use gannet_ssa::{Cond, Inlining, Ty, Value};
+use gannet_target::Helper;
+use gannet_target::runtime::WRAPPER_ID;
 use gannet_types::tree::Body;
 use gannet_types::{Basic, List, Member, Signature, Type, TypeKind};
 

@@ -9,6 +9,8 @@ use gannet_base::{
     Data, Imports, ItemKey, ItemKind, Location, Name, Pos, Reloc, RelocKind, Section, Sym, name,
 };
 use gannet_ssa::Inlining;
+use gannet_target::SymName;
+use gannet_target::library::runtime_package;
 use gannet_types::tree::{Body, ExprId, ExprKind, StmtId, StmtKind};
 use gannet_types::{Entity, List, TypeKind};
 
@@ -101,7 +103,7 @@ impl Lowerer<'_> {
         task.push_word((funcs.len() as u64) << 32);
         funcs.into_iter().for_each(|func| task.push_ref(RelocKind::Addr, Some(func)));
         task.relocs.extend(earlier.map(after));
-        let is_root = package.path == name!("main") || package.path == name!("runtime");
+        let is_root = package.path == name!("main") || package.path == runtime_package();
         self.facts.has_task = is_root || !task.relocs.is_empty();
         if self.facts.has_task {
             self.define(task);

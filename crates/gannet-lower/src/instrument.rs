@@ -5,11 +5,12 @@
 //! sees. The optimizer removes the watches of objects that no other goroutine can reach, and turns
 //! the rest into calls.
 
-use gannet_abi::instrument::{self, CounterMode};
 use gannet_abi::package_prefix;
-use gannet_abi::runtime::is_runtime_package;
 use gannet_base::{Data, Name, Section, Sym, name};
 use gannet_ssa::{Access, BinOp, Cond, Func, Intrinsic, Op, Terminator, Ty, Value};
+use gannet_target::Stub;
+use gannet_target::instrument::{self, CounterMode};
+use gannet_target::runtime::is_runtime_package;
 use gannet_types::{Basic, Entity, Type, TypeKind};
 
 use crate::Lowerer;
@@ -115,7 +116,7 @@ impl Lowerer<'_> {
             }
             if path == name!("main") {
                 let is_test = routine.boolean(is_test).into();
-                let hook = Sym::func(instrument::COVERAGE_HOOK);
+                let hook = Stub::CoverageHook.sym();
                 routine.call_by_name(hook, &[(is_test, Type::basic(Basic::Bool))], &[]);
             }
             routine.emit_return(&[]);
@@ -176,8 +177,7 @@ impl Routine<'_, '_> {
             number(self, Uint8, coverage.mode as i64),
             number(self, Uint8, 1 + i64::from(coverage.is_per_function)),
         ];
-        let id =
-            self.call_by_name(Sym::func(instrument::ADD_COVERAGE), &args, &[Type::basic(Uint32)]);
+        let id = self.call_by_name(Stub::AddCoverage.sym(), &args, &[Type::basic(Uint32)]);
         self.store_scalar(package_id, 0, id.scalar());
     }
 

@@ -1,9 +1,10 @@
 //! Interfaces: putting values in, testing their types, taking them out, and calling methods.
 
-use gannet_abi::runtime::{HASH_OFFSET, ITAB_METHODS_OFFSET, ITAB_TYPE_OFFSET};
-use gannet_abi::{DataExt, Helper, INTERFACE_METHOD_SIZE};
+use gannet_abi::{DataExt, INTERFACE_METHOD_SIZE};
 use gannet_base::{Data, RelocKind, Section, Sym, name};
 use gannet_ssa::{Alloc, AllocKind, BinOp, Cond, Intrinsic, Op, Ty, UnOp, Value};
+use gannet_target::runtime::{HASH_OFFSET, ITAB_METHODS_OFFSET, ITAB_TYPE_OFFSET};
+use gannet_target::{Helper, Variable};
 use gannet_types::tree::{ExprId, ExprKind};
 use gannet_types::{Basic, Member, Type, TypeKind};
 use smallvec::smallvec;
@@ -136,7 +137,7 @@ impl Routine<'_, '_> {
             return self.only_scalar(val, ty, Ty::Ptr);
         }
         if shape.size == 0 {
-            return self.pointer_to(Sym::data("runtime.zerobase"));
+            return self.pointer_to(Variable::ZeroBase.sym());
         }
         if let Some(sym) = self.constant_object(val, ty) {
             return self.pointer_to(sym);
@@ -144,7 +145,7 @@ impl Routine<'_, '_> {
         if shape.size == 1 {
             let byte = self.only_scalar(val, ty, Ty::I8);
             let index = self.unary(UnOp::ZeroExtend, byte, Ty::I64);
-            let table = self.pointer_to(Sym::data("runtime.staticuint64s"));
+            let table = self.pointer_to(Variable::SmallIntegers.sym());
             return self.element_address(table, index, Type::basic(Basic::Uint64));
         }
         if let Some(boxed) = self.boxed(val, ty) {

@@ -1,8 +1,9 @@
 //! Library functions that become instructions: because they have no body, or for speed.
 
-use gannet_abi::Helper;
 use gannet_base::{Abi, Sym};
 use gannet_ssa::{AtomicOp, BinOp, Cond, Inlining, Intrinsic, Op, Ty, UnOp, Value};
+use gannet_target::library::{Atomic, Special};
+use gannet_target::{Feature, Helper, Variable};
 use gannet_types::tree::ExprId;
 use gannet_types::{Basic, Entity, EntityKind, List, Signature, Type, TypeKind};
 use smallvec::smallvec;
@@ -11,107 +12,26 @@ use crate::Lowerer;
 use crate::memory::{Place, Val};
 use crate::routine::Routine;
 
-/// What a call of such a function becomes.
-#[derive(Clone, Copy, Debug)]
-pub enum Special {
-    /// An instruction without operands that gives a value of this type.
-    Machine(Intrinsic, Ty),
-    EntryAddress(Abi),
-    KeepAlive,
-    EscapeNonStrings,
-    /// It copies a string before it keeps it, unless that is inside an interface. So a parameter
-    /// that is a string may borrow a slice's bytes.
-    CopiesString,
-    Prefetch,
-    Identity,
-    Atomic(AtomicOp),
-    Unary(UnOp),
-    /// A count of bits, as an `int`.
-    Count(UnOp),
-    Bitcast(Ty),
-    Rotate,
-    WithCarry(Intrinsic, Intrinsic),
-    MultiplyWide,
-    MultiplyChecked,
-    DivideWide,
-    FusedMultiplyAdd,
-}
-
 impl Lowerer<'_> {
     pub(crate) fn special(&mut self, func: Entity) -> Option<Special> {
         *self.specials.entry(func).or_insert_with(|| {
             let entity = self.catalog.cx.entity(func);
             let EntityKind::Func { receiver: None, .. } = entity.kind else { return None };
-            let package = entity.package?.as_str();
-            // The race detector makes these operations itself, and so learns their order.
-            let is_replaced = self.config.instruments.races && package == "sync/atomic";
-            classify(package, entity.name.as_str()).filter(|_| !is_replaced)
+            Special::of(entity.package?.as_str(), entity.name.as_str(), self.catalog.target.race)
         })
     }
 }
 
-fn classify(package: &str, name: &str) -> Option<Special> {
-    const SYS: &str = "internal/runtime/sys";
-    let stem = name.trim_end_matches(|c: char| c.is_ascii_digit());
-    Some(match (package, name) {
-        ("runtime", "getg") => Special::Machine(Intrinsic::CurrentG, Ty::Ptr),
-        ("runtime", "KeepAlive") => Special::KeepAlive,
-        (SYS, "GetCallerPC") => Special::Machine(Intrinsic::CallerPc, Ty::I64),
-        (SYS, "GetCallerSP") => Special::Machine(Intrinsic::CallerSp, Ty::I64),
-        (SYS, "GetClosurePtr") => Special::Machine(Intrinsic::ClosurePtr, Ty::I64),
-        (SYS, "Prefetch" | "PrefetchStreamed") => Special::Prefetch,
-        ("internal/abi", "FuncPCABI0") => Special::EntryAddress(Abi::Zero),
-        ("internal/abi", "FuncPCABIInternal") => Special::EntryAddress(Abi::Internal),
-        ("internal/abi", "EscapeNonString") => Special::EscapeNonStrings,
-        ("unique", "Make") => Special::CopiesString,
-        ("crypto/internal/constanttime", "boolToUint8") => Special::Identity,
-        ("sync/atomic" | "internal/runtime/atomic", _) => Special::Atomic(classify_atomic(name)?),
-        ("math", "Sqrt" | "sqrt") => Special::Unary(UnOp::Sqrt),
-        ("math", "Abs") => Special::Unary(UnOp::Abs),
-        ("math", "Floor") => Special::Unary(UnOp::Floor),
-        ("math", "Ceil") => Special::Unary(UnOp::Ceil),
-        ("math", "Trunc") => Special::Unary(UnOp::Trunc),
-        ("math", "RoundToEven") => Special::Unary(UnOp::RoundEven),
-        ("math", "FMA") => Special::FusedMultiplyAdd,
-        ("math", "Float32bits") => Special::Bitcast(Ty::I32),
-        ("math", "Float64bits") => Special::Bitcast(Ty::I64),
-        ("math", "Float32frombits") => Special::Bitcast(Ty::F32),
-        ("math", "Float64frombits") => Special::Bitcast(Ty::F64),
-        ("math/bits", "Div64") => Special::DivideWide,
-        ("internal/runtime/math", "MulUintptr") => Special::MultiplyChecked,
-        ("math/bits" | "internal/runtime/math", "Mul" | "Mul64") => Special::MultiplyWide,
-        ("math/bits" | "internal/runtime/math", "Add" | "Add64") => {
-            Special::WithCarry(Intrinsic::AddCarry, Intrinsic::AddCarryOut)
-        }
-        ("math/bits", "Sub" | "Sub64") => {
-            Special::WithCarry(Intrinsic::SubBorrow, Intrinsic::SubBorrowOut)
-        }
-        ("math/bits" | SYS, _) => match stem {
-            "TrailingZeros" => Special::Count(UnOp::TrailingZeros),
-            "Len" => Special::Count(UnOp::BitLen),
-            "OnesCount" => Special::Count(UnOp::PopCount),
-            "ReverseBytes" | "Bswap" => Special::Unary(UnOp::ByteSwap),
-            "RotateLeft" => Special::Rotate,
-            _ => return None,
-        },
-        _ => return None,
-    })
-}
-
-fn classify_atomic(name: &str) -> Option<AtomicOp> {
-    let starts = |prefixes: &[&str]| prefixes.iter().any(|prefix| name.starts_with(prefix));
-    Some(match name {
-        _ if starts(&["Load"]) => AtomicOp::Load,
-        // Writing a pointer needs a barrier, and makes it escape.
-        _ if name.ends_with("Pointer") || starts(&["Storep", "Casp"]) => return None,
-        _ if starts(&["Store"]) => AtomicOp::Store,
-        _ if starts(&["Swap", "Xchg"]) => AtomicOp::Swap,
-        _ if starts(&["Add", "Xadd"]) => AtomicOp::Add,
-        _ if starts(&["CompareAndSwap", "Cas"]) => AtomicOp::CompareAndSwap,
-        "And" | "And8" => AtomicOp::And,
-        "Or" | "Or8" => AtomicOp::Or,
-        _ => return None,
-    })
+fn atomic_op(atomic: Atomic) -> AtomicOp {
+    match atomic {
+        Atomic::Load => AtomicOp::Load,
+        Atomic::Store => AtomicOp::Store,
+        Atomic::Swap => AtomicOp::Swap,
+        Atomic::Add => AtomicOp::Add,
+        Atomic::CompareAndSwap => AtomicOp::CompareAndSwap,
+        Atomic::And => AtomicOp::And,
+        Atomic::Or => AtomicOp::Or,
+    }
 }
 
 impl Routine<'_, '_> {
@@ -173,12 +93,10 @@ impl Routine<'_, '_> {
         let arg = |index: usize| args[index].scalar();
         let pair = |first: Value, second: Value| Val::Tuple(vec![first.into(), second.into()]);
         match special {
-            Special::Machine(intrinsic, ty) => {
-                if intrinsic != Intrinsic::CurrentG {
-                    self.b.func.attrs.inlining = Inlining::Never;
-                }
-                self.intrinsic(intrinsic, &[], ty).into()
-            }
+            Special::CurrentG => self.intrinsic(Intrinsic::CurrentG, &[], Ty::Ptr).into(),
+            Special::CallerPc => self.ask_of_frame(Intrinsic::CallerPc),
+            Special::CallerSp => self.ask_of_frame(Intrinsic::CallerSp),
+            Special::ClosurePtr => self.ask_of_frame(Intrinsic::ClosurePtr),
             Special::EntryAddress(_) | Special::KeepAlive | Special::CopiesString => {
                 self.call_ordinary(func, type_args, args)
             }
@@ -192,18 +110,29 @@ impl Routine<'_, '_> {
                 Val::NOTHING
             }
             Special::Identity => args[0].clone(),
-            Special::Atomic(op) => self.atomic(op, func, args),
-            Special::Unary(op @ (UnOp::Floor | UnOp::Ceil | UnOp::Trunc | UnOp::RoundEven)) => {
-                self.if_supported(("SSE41", 2), func, args, |this| this.unary(op, arg(0), Ty::F64))
+            Special::Atomic(op) => self.atomic(atomic_op(op), func, args),
+            Special::Floor => self.round(UnOp::Floor, func, args),
+            Special::Ceil => self.round(UnOp::Ceil, func, args),
+            Special::Trunc => self.round(UnOp::Trunc, func, args),
+            Special::RoundEven => self.round(UnOp::RoundEven, func, args),
+            Special::Sqrt => self.unary(UnOp::Sqrt, arg(0), Ty::F64).into(),
+            Special::Abs => self.unary(UnOp::Abs, arg(0), Ty::F64).into(),
+            Special::ByteSwap => self.unary(UnOp::ByteSwap, arg(0), self.ty(arg(0))).into(),
+            Special::PopCount => self.if_supported(Feature::PopCount, func, args, |this| {
+                this.count_bits(UnOp::PopCount, arg(0))
+            }),
+            Special::TrailingZeros => self.count_bits(UnOp::TrailingZeros, arg(0)).into(),
+            Special::BitLen => self.count_bits(UnOp::BitLen, arg(0)).into(),
+            Special::Bitcast => {
+                let ty = self.result_ty(func).expect("the function has a result");
+                self.unary(UnOp::Bitcast, arg(0), ty).into()
             }
-            Special::Unary(op) => self.unary(op, arg(0), self.ty(arg(0))).into(),
-            Special::Count(op @ UnOp::PopCount) => {
-                self.if_supported(("POPCNT", 2), func, args, |this| this.count_bits(op, arg(0)))
-            }
-            Special::Count(op) => self.count_bits(op, arg(0)).into(),
-            Special::Bitcast(ty) => self.unary(UnOp::Bitcast, arg(0), ty).into(),
             Special::Rotate => self.binary(BinOp::RotateLeft, arg(0), arg(1)).into(),
-            Special::WithCarry(sum, carry) => {
+            Special::AddWithCarry | Special::SubtractWithBorrow => {
+                let (sum, carry) = match special {
+                    Special::AddWithCarry => (Intrinsic::AddCarry, Intrinsic::AddCarryOut),
+                    _ => (Intrinsic::SubBorrow, Intrinsic::SubBorrowOut),
+                };
                 let args = [0, 1, 2].map(arg);
                 pair(self.intrinsic(sum, &args, Ty::I64), self.intrinsic(carry, &args, Ty::I64))
             }
@@ -224,25 +153,43 @@ impl Routine<'_, '_> {
                 let quotient = self.intrinsic(Intrinsic::DivWide, &args, Ty::I64);
                 pair(quotient, self.intrinsic(Intrinsic::RemWide, &args, Ty::I64))
             }
-            Special::FusedMultiplyAdd => self.if_supported(("FMA", 3), func, args, |this| {
-                this.intrinsic(Intrinsic::FusedMulAdd, &[0, 1, 2].map(arg), Ty::F64)
-            }),
+            Special::FusedMultiplyAdd => {
+                self.if_supported(Feature::FusedMultiplyAdd, func, args, |this| {
+                    this.intrinsic(Intrinsic::FusedMulAdd, &[0, 1, 2].map(arg), Ty::F64)
+                })
+            }
         }
     }
 
-    /// `fast` where the processor has the `feature`, as it does from some `GOAMD64` level on, and
-    /// else a call of `func`.
+    fn ask_of_frame(&mut self, intrinsic: Intrinsic) -> Val {
+        self.b.func.attrs.inlining = Inlining::Never;
+        self.intrinsic(intrinsic, &[], Ty::I64).into()
+    }
+
+    fn round(&mut self, op: UnOp, func: Entity, args: &[Val]) -> Val {
+        self.if_supported(Feature::Rounding, func, args, |it| {
+            it.unary(op, args[0].scalar(), Ty::F64)
+        })
+    }
+
+    fn result_ty(&mut self, func: Entity) -> Option<Ty> {
+        let ty = self.catalog().cx.entity(func).ty;
+        let results = self.catalog().signature(ty).results;
+        self.catalog().list(results).first().copied().map(|ty| self.scalar_ty(ty))
+    }
+
+    /// `fast` where the processor has the `feature`, and else a call of `func`.
     fn if_supported(
         &mut self,
-        (feature, level): (&str, u8),
+        feature: Feature,
         func: Entity,
         args: &[Val],
         fast: impl FnOnce(&mut Self) -> Value,
     ) -> Val {
-        if self.lowerer.config.amd64_level >= level {
+        if self.catalog().target.architecture.has(feature) {
             return fast(self).into();
         }
-        let flag = self.address_of(Sym::data(&format!("runtime.x86Has{feature}")));
+        let flag = self.address_of(Variable::Has(feature).sym());
         let is_supported = self.load_constant(flag, 0, Ty::I8);
         let slow = |this: &mut Self| this.call_ordinary(func, List::EMPTY, args).all().into();
         Val::Parts(self.choose_likely(is_supported, |this| smallvec![fast(this)], slow))
@@ -263,9 +210,7 @@ impl Routine<'_, '_> {
     fn atomic(&mut self, op: AtomicOp, func: Entity, args: &[Val]) -> Val {
         let values: Vec<Value> = args.iter().map(Val::scalar).collect();
         self.effect(Op::NilCheck(values[0]));
-        let ty = self.catalog().cx.entity(func).ty;
-        let results = self.catalog().signature(ty).results;
-        let result = self.catalog().list(results).first().copied().map(|ty| self.scalar_ty(ty));
+        let result = self.result_ty(func);
         let list = self.b.func.new_list(&values);
         let value = self.b.add(Op::Atomic(op, list), result.unwrap_or(Ty::Void));
         match result {

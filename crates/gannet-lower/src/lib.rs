@@ -56,6 +56,8 @@ use std::rc::Rc;
 use gannet_abi::{Catalog, DataExt, Need};
 use gannet_base::{Data, Diagnostic, IndexMap, Name, RelocKind, Sym};
 use gannet_ssa::{Func, Layout, NewArray, Signature};
+use gannet_target::library::Special;
+use gannet_target::{SymName, Target};
 use gannet_types::tree::ExprId;
 use gannet_types::{Context, Entity, Type};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -65,7 +67,6 @@ pub use assembly::Assembly;
 use convention::{Convention, ConventionKey};
 pub use initialize::PackageFacts;
 pub use instrument::{Coverage, Instruments};
-use intrinsic::Special;
 pub use itabs::NamedType;
 pub use pointer_checks::PointerChecks;
 
@@ -79,8 +80,8 @@ pub struct Config<'a> {
     pub no_inline: bool,
     /// Debuggers are told of its variables and constants.
     pub describes: bool,
-    /// The `N` of `GOAMD64=vN`.
-    pub amd64_level: u8,
+    /// What it is compiled for.
+    pub target: Target,
     /// What is added to its functions.
     pub instruments: Instruments,
     /// The coverage counters in its source.
@@ -138,8 +139,8 @@ impl<'a> Lowerer<'a> {
     pub fn new(cx: Context<'a>, config: Config<'a>) -> Self {
         let path = cx.package.path.as_str();
         let mut lowerer = Self {
-            in_runtime: config.is_std && gannet_abi::runtime::is_runtime_package(path),
-            catalog: Catalog::new(cx),
+            in_runtime: config.is_std && gannet_target::runtime::is_runtime_package(path),
+            catalog: Catalog::new(cx, config.target),
             facts: PackageFacts { has_task: false, inlines: !config.no_inline },
             config,
             output: Lowered::default(),
@@ -147,7 +148,7 @@ impl<'a> Lowerer<'a> {
             func_values: FxHashSet::default(),
             layouts: FxHashMap::default(),
             conventions: FxHashMap::default(),
-            helpers: vec![None; gannet_abi::Helper::ALL.len()],
+            helpers: vec![None; gannet_target::Helper::ALL.len()],
             array_helpers: FxHashMap::default(),
             specials: FxHashMap::default(),
             holders: FxHashMap::default(),

@@ -1,11 +1,12 @@
 //! Map operations, each a call of the runtime function that suits the key.
 
-use gannet_abi::runtime::{
-    MAP_EMPTY_GROUP, MAP_GROUP_ENTRIES, MAP_GROUP_OFFSET, MAP_HEADER, ZERO_VALUE_SIZE,
-};
-use gannet_abi::{Helper, MapKey};
+use gannet_abi::MapKey;
 use gannet_base::name;
 use gannet_ssa::{AllocKind, Cond, Ty, Value};
+use gannet_target::Helper;
+use gannet_target::runtime::{
+    MAP_EMPTY_GROUP, MAP_GROUP_ENTRIES, MAP_GROUP_OFFSET, MAP_HEADER, ZERO_VALUE_SIZE,
+};
 use gannet_types::tree::{ExprId, ExprKind};
 use gannet_types::{Basic, Type, TypeKind};
 use smallvec::smallvec;

@@ -3,12 +3,13 @@
 //! A *small* type splits into at most [`MAX_PARTS`] scalars, and its values are SSA values. Every
 //! other value is in memory and is passed around by its address.
 
-use gannet_abi::runtime::Record;
-use gannet_abi::{Helper, MAX_MASK_BYTES, Scalar};
+use gannet_abi::MAX_MASK_BYTES;
 use gannet_base::{Name, name};
 use gannet_ssa::{
     Access, Alloc, AllocKind, BinOp, Cond, Intrinsic, Layout, LayoutData, Op, Ty, Value, Var,
 };
+use gannet_target::runtime::Record;
+use gannet_target::{Helper, Scalar};
 use gannet_types::{Type, TypeKind};
 use smallvec::{SmallVec, smallvec};
 

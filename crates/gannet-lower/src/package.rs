@@ -2,6 +2,7 @@
 
 use gannet_abi::package_prefix;
 use gannet_base::{Data, Diagnostic, Name, Section, Sym, name};
+use gannet_target::library::runtime_package;
 use gannet_types::{Basic, Entity, EntityKind, List, Member, Type, TypeKind};
 
 use crate::Lowerer;
@@ -43,7 +44,7 @@ impl Lowerer<'_> {
                 _ => {}
             }
         }
-        if path == name!("runtime") {
+        if path == runtime_package() {
             for basic in 0..=Basic::UnsafePointer as usize {
                 self.require_descriptors(Type::new(basic));
             }

@@ -3,8 +3,8 @@
 //! A pointer that is converted must be aligned and must cover no more than one object. One that is
 //! computed must lead into the object that it was computed from.
 
-use gannet_abi::Helper;
 use gannet_ssa::{BinOp, Ty, Value};
+use gannet_target::Helper;
 use gannet_types::tree::{BinaryOp, ExprId, ExprKind};
 use gannet_types::{Basic, Type, TypeKind};
 
@@ -15,7 +15,7 @@ const POINTER: Type = Type::basic(Basic::UnsafePointer);
 const BYTE: Type = Type::basic(Basic::Uint8);
 
 /// How closely `unsafe.Pointer` is watched.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, serde::Serialize)]
 pub enum PointerChecks {
     /// Not at all.
     #[default]

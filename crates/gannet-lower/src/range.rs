@@ -1,9 +1,9 @@
 //! Range loops over integers, arrays, slices, strings, maps and channels.
 
-use gannet_abi::Helper;
-use gannet_abi::runtime::MAP_ITERATOR;
 use gannet_base::name;
 use gannet_ssa::{AllocKind, BinOp, Cond, Op, Ty, UnOp, Value};
+use gannet_target::Helper;
+use gannet_target::runtime::MAP_ITERATOR;
 use gannet_types::tree::{ExprId, ExprKind, StmtId, StmtKind};
 use gannet_types::{Basic, List, Type, TypeKind};
 use smallvec::smallvec;

@@ -4,10 +4,10 @@
 //! the loop's state, by which a misbehaving iterator is caught, and the number of the jump that
 //! left the body, which the enclosing function makes once the iterator has returned.
 
-use gannet_abi::Helper;
-use gannet_abi::runtime::RangeState;
 use gannet_base::{IndexSet, Name, Sym, name};
 use gannet_ssa::{Cond, Inlining, Intrinsic, Ty, Value};
+use gannet_target::Helper;
+use gannet_target::runtime::RangeState;
 use gannet_types::tree::{ExprId, StmtId};
 use gannet_types::{Basic, Type};
 

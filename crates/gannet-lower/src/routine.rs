@@ -2,12 +2,13 @@
 
 use std::rc::Rc;
 
-use gannet_abi::{Catalog, Helper, Shape};
+use gannet_abi::{Catalog, Shape};
 use gannet_base::{Diagnostic, Location, Name, Pos, RelocKind, Sym};
 use gannet_ssa::{
     BinOp, Block, Builder, Cond, Description, Func, Intrinsic, Mark, Op, Source, Terminator, Ty,
     UnOp, Value,
 };
+use gannet_target::Helper;
 use gannet_types::tree::{Body, ExprId, ExprKind, FuncId, LocalId, StmtId};
 use gannet_types::{Constant, List, Type, TypeKind};
 use rustc_hash::FxHashMap;

@@ -1,10 +1,10 @@
 //! Slices: slicing, `make`, `copy`, and their kin in package `unsafe`.
 
-use gannet_abi::Helper;
 use gannet_base::name;
 use gannet_ssa::{
     AllocKind, BinOp, Bounds, Cond, Intrinsic, NewArray, Op, Terminator, Ty, UnOp, Value,
 };
+use gannet_target::Helper;
 use gannet_types::tree::ExprId;
 use gannet_types::{Basic, Type, TypeKind};
 

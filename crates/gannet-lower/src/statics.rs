@@ -7,6 +7,7 @@ use std::borrow::Cow;
 use gannet_abi::{DataExt, package_prefix};
 use gannet_base::{Data, Reloc, RelocKind, Section, Sym, name};
 use gannet_ssa::{AllocKind, Value};
+use gannet_target::SymName;
 use gannet_types::tree::{ExprId, ExprKind};
 use gannet_types::{Basic, Constant, Entity, Type, TypeKind};
 

@@ -1,9 +1,9 @@
 //! Strings: constants, concatenation, and conversions to and from them.
 
-use gannet_abi::Helper;
-use gannet_abi::runtime::{RUNE_BUFFER_LEN, STRING_BUFFER_SIZE};
 use gannet_base::name;
 use gannet_ssa::{AllocKind, Intrinsic, Ty, Value};
+use gannet_target::Helper;
+use gannet_target::runtime::{RUNE_BUFFER_LEN, STRING_BUFFER_SIZE};
 use gannet_types::tree::{BinaryOp, ExprId, ExprKind};
 use gannet_types::{Basic, Type, TypeKind};
 

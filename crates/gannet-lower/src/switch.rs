@@ -1,8 +1,8 @@
 //! Switches. Constant cases are found by a jump table or a binary search.
 
-use gannet_abi::runtime::HASH_OFFSET;
 use gannet_base::{IndexMap, IndexSet};
 use gannet_ssa::{BinOp, Block, Cond, Terminator, Ty, UnOp, Value};
+use gannet_target::runtime::HASH_OFFSET;
 use gannet_types::tree::{Clause, ExprId, ExprKind, StmtId};
 use gannet_types::{Basic, Type, TypeKind};
 

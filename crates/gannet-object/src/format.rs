@@ -33,7 +33,6 @@ pub mod flag {
     pub const ITAB: u16 = 2 << 8;
     pub const PACKAGE_INIT: u16 = 8 << 8;
     pub const LINKNAME: u16 = 16 << 8;
-    pub const ABI_WRAPPER: u16 = 32 << 8;
     /// Never written: the symbol belongs among the instances.
     pub const INSTANCE: u16 = 128 << 8;
 }
@@ -69,8 +68,6 @@ pub mod reloc {
     pub const METHOD_OFFSET: u16 = 26;
     pub const KEEP: u16 = 27;
     pub const DWARF_OFFSET: u16 = 31;
-    pub const INIT_ORDER: u16 = 99;
-    pub const DWARF_ADDRESS_INDEX: u16 = 103;
     pub const WEAK: u16 = 0x8000;
 }
 

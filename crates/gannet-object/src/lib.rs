@@ -3,7 +3,6 @@
 pub mod archive;
 mod debug;
 mod dwarf;
-mod fips;
 mod format;
 mod function;
 mod lines;
@@ -31,8 +30,8 @@ pub struct Object {
     pub imports: Vec<Name>,
     /// It belongs to the standard library.
     pub is_std: bool,
-    /// It was compiled for a position-independent executable.
-    pub shared: bool,
+    /// What it was compiled for.
+    pub target: gannet_target::Target,
     /// Its functions.
     pub functions: Vec<Function>,
     /// Its data.

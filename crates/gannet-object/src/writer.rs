@@ -6,14 +6,16 @@ mod debug;
 mod numbering;
 
 use gannet_base::{Abi, Data, Name, RelocKind, Section, Sym};
+use gannet_target::{Release, SymName};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::format::{Definitions, FILE_LOCAL, File, Header, Ref, aux, flag, kind, reloc};
-use crate::{Function, Object, PcTable, StackMaps, StackObject, Target, fips};
+use crate::{Function, Object, PcTable, StackMaps, StackObject, Target};
 
 pub fn encode(object: &Object) -> Vec<u8> {
     let mut writer = Writer { describes: object.debug.is_some(), ..Writer::default() };
     (writer.linknamed, writer.is_std) = (object.linknamed.iter().copied().collect(), object.is_std);
+    writer.release = object.target.release;
     for import in &object.imports {
         writer.file.add_import(import.as_str());
     }
@@ -29,7 +31,7 @@ pub fn encode(object: &Object) -> Vec<u8> {
     }
     object.debug.iter().for_each(|debug| writer.define_package_debug(object, debug));
     writer.define_stand_ins();
-    writer.file.finish(u32::from(object.shared) | u32::from(object.is_std) << 4)
+    writer.file.finish(u32::from(object.target.is_movable) | u32::from(object.is_std) << 4)
 }
 
 /// What a hashed symbol is for. Equal bytes with different purposes go to different sections.
@@ -96,6 +98,7 @@ struct Writer {
     /// The functions that `go:linkname` directives name.
     linknamed: FxHashSet<Sym>,
     is_std: bool,
+    release: Release,
     files: FxHashMap<Name, u32>,
     /// The next free index among own symbols, and among named ones.
     next_own: u32,
@@ -133,12 +136,12 @@ impl Writer {
         }
         let hash = blake3::keyed_hash(&[purpose as u8; 32], bytes);
         let short = *hash.as_bytes().first_chunk().expect("a hash has 32 bytes");
-        let named = |prefix| format!("{prefix}{:032x}", u128::from_le_bytes(short));
+        let label = || format!("{:032x}", u128::from_le_bytes(short));
         let (name, align) = match purpose {
             Purpose::PcTable | Purpose::Origin => (String::new(), 1),
             Purpose::FuncData => (String::new(), 4),
-            Purpose::Constant => (named("$constant."), 8),
-            Purpose::PointerMask => (named("runtime.gcbits."), 8),
+            Purpose::Constant => (format!("$constant.{}", label()), 8),
+            Purpose::PointerMask => (Sym::pointer_mask(label()).to_string(), 8),
         };
         let is_entry = matches!(purpose, Purpose::Origin);
         let header = Header {
@@ -154,8 +157,9 @@ impl Writer {
     }
 
     fn define_data(&mut self, data: &Data) {
-        let flags = data_flags(data);
-        let patched = data.relocs.iter().map(|it| it.offset + u32::from(relocation(it.kind).1));
+        let (flags, release) = (data_flags(data), self.release);
+        let patched =
+            data.relocs.iter().map(|it| it.offset + u32::from(relocation(it.kind, release).1));
         let patched = patched.max().unwrap_or(0) as usize;
         let is_zeroed = data.section != Section::ReadOnly
             && patched == 0
@@ -171,7 +175,7 @@ impl Writer {
                 (Section::Pointers, true) => kind::ZEROED,
                 (Section::CoverageCounters, _) => kind::COVERAGE_COUNTERS,
                 (Section::FuzzCounters, _) => kind::FUZZ_COUNTERS,
-            } + if !is_zeroed && fips::is_checked(data) { kind::CHECKED } else { 0 },
+            } + if !is_zeroed && is_checksummed(data) { kind::CHECKED } else { 0 },
             flags,
             size: data.size as u32,
             align: data.align,
@@ -188,7 +192,12 @@ impl Writer {
         }
         for it in relocs.iter() {
             let target = self.symbol(it.target);
-            self.definitions(flags).relocate(it.offset, relocation(it.kind), target, it.addend);
+            self.definitions(flags).relocate(
+                it.offset,
+                relocation(it.kind, release),
+                target,
+                it.addend,
+            );
         }
         if let Some(go_type) = data.go_type {
             let go_type = self.symbol(go_type);
@@ -202,11 +211,12 @@ impl Writer {
     }
 
     fn define_function(&mut self, function: &Function) {
-        let flags = function_flags(function) | self.linkname_flag(function.sym);
+        let release = self.release;
+        let flags = function_flags(function, release) | self.linkname_flag(function.sym);
         let header = Header {
             name: self.file.text(function.profile_name.unwrap_or(function.sym.name()).as_str()),
             abi: abi_number(function.sym),
-            kind: kind::TEXT + if fips::is_in_module(function.sym) { kind::CHECKED } else { 0 },
+            kind: kind::TEXT + if function.sym.is_in_fips_module() { kind::CHECKED } else { 0 },
             flags,
             size: match function.code.len() as u32 {
                 size @ (0 | 1) if flags & flag::INSTANCE != 0 => size + 1,
@@ -225,14 +235,14 @@ impl Writer {
         self.next_own += function.jump_tables.len() as u32;
 
         for it in &function.relocs {
-            let relative = relocation(RelocKind::PcRelative);
+            let relative = relocation(RelocKind::PcRelative, release);
             let (how, target) = match it.target {
                 Target::Symbol(RelocKind::Call, sym)
                     if function.flags.package_init && sym.is_map_initializer() =>
                 {
                     ((reloc::CALL | reloc::WEAK, 4), self.symbol(sym))
                 }
-                Target::Symbol(kind, sym) => (relocation(kind), self.symbol(sym)),
+                Target::Symbol(kind, sym) => (relocation(kind, release), self.symbol(sym)),
                 Target::Constant(bits) => {
                     (relative, self.hashed(Purpose::Constant, &bits.to_le_bytes()))
                 }
@@ -429,7 +439,7 @@ fn flags_of<const N: usize>(choices: [(bool, u16); N]) -> u16 {
     choices.into_iter().filter(|&(is_set, _)| is_set).map(|(_, flag)| flag).sum()
 }
 
-fn function_flags(function: &Function) -> u16 {
+fn function_flags(function: &Function, release: Release) -> u16 {
     let flags = function.flags;
     flags_of([
         (flags.shared, flag::DUPLICATE_OK),
@@ -437,10 +447,18 @@ fn function_flags(function: &Function) -> u16 {
         (flags.reflects_methods, flag::REFLECTS_METHODS),
         (flags.package_init, flag::PACKAGE_INIT),
         (flags.linknamed, flag::LINKNAME),
-        (flags.abi_wrapper, flag::ABI_WRAPPER),
+        (flags.abi_wrapper, u16::from(release.object_numbers().abi_wrapper) << 8),
         // Several instances may show one name, which the system's linker allows of local symbols.
         (function.sym.is_instance(), flag::INSTANCE | flag::LOCAL),
     ])
+}
+
+/// Whether `data` is a variable or a table of the FIPS 140 module, whose sections a program checks. The
+/// checksum is of the file, so they may hold no address: loading a movable executable would change it.
+fn is_checksummed(data: &Data) -> bool {
+    data.sym.is_in_fips_module()
+        && (data.is_declared || data.sym.is_anonymous_object())
+        && data.relocs.iter().all(|reloc| reloc.kind == RelocKind::UseInterface)
 }
 
 fn data_flags(data: &Data) -> u16 {
@@ -454,7 +472,7 @@ fn data_flags(data: &Data) -> u16 {
 }
 
 /// The type and size of a relocation.
-fn relocation(kind: RelocKind) -> (u16, u8) {
+fn relocation(kind: RelocKind, release: Release) -> (u16, u8) {
     match kind {
         RelocKind::Addr => (reloc::ADDRESS, 8),
         RelocKind::WeakAddr => (reloc::ADDRESS | reloc::WEAK, 8),
@@ -467,6 +485,6 @@ fn relocation(kind: RelocKind) -> (u16, u8) {
         RelocKind::UseInterfaceMethod => (reloc::USE_INTERFACE_METHOD, 0),
         RelocKind::UseNamedMethod => (reloc::USE_NAMED_METHOD, 0),
         RelocKind::Keep => (reloc::KEEP, 0),
-        RelocKind::InitOrder => (reloc::INIT_ORDER, 0),
+        RelocKind::InitOrder => (release.object_numbers().init_order, 0),
     }
 }

@@ -10,7 +10,7 @@ use rustc_hash::FxHashMap;
 
 use crate::facts::Callees;
 use crate::pipeline::{Unit, with_passes};
-use crate::switches::Switches;
+use crate::switches::Pass;
 use crate::{Facts, Optimized, Options, Program, by_value, place, schedule, specialize};
 
 /// How many calls deep a func value is followed.
@@ -18,7 +18,7 @@ const SPECIALIZATION_DEPTH: usize = 5;
 
 struct Batch<'a> {
     program: &'a dyn Program,
-    switches: Switches<'a>,
+    options: &'a Options,
     index: FxHashMap<Sym, usize>,
     facts: Vec<Option<Facts>>,
 }
@@ -30,20 +30,20 @@ pub fn optimize(batch: Vec<Func>, program: &dyn Program, options: &Options) -> V
     let (mut waves, recursive) = schedule::waves(&batch, &index, program);
     let mut units: Vec<Unit> = batch.into_iter().zip(recursive).map(Unit::new).collect();
     let facts = units.iter().map(|_| None).collect();
-    let mut batch = Batch { program, switches: Switches::new(options), index, facts };
+    let mut batch = Batch { program, options, index, facts };
 
     batch.simplify(&mut units, &waves);
     batch.add_extracted(&mut units, &mut waves);
-    if !options.no_inline && !batch.switches.is_off("specialize") {
+    if !options.no_inline && !batch.options.is_off(Pass::Specialize) {
         batch.specialize(&mut units, &mut waves);
         units.iter_mut().for_each(specialize::restore_closure);
     }
-    if !options.no_inline && !batch.switches.is_off("by-value") {
+    if !options.no_inline && !batch.options.is_off(Pass::ByValue) {
         batch.pass_by_value(&mut units, &mut waves);
     }
     batch.find_escapes(&mut units, &waves);
     units.par_iter_mut().for_each(|unit| {
-        with_passes(unit, batch.callees(), &batch.switches, |passes| passes.finish());
+        with_passes(unit, batch.callees(), batch.options, |passes| passes.finish());
     });
     place::check_barrier_directives(&mut units, &batch.index);
     batch.drop_unreachable_bodies();
@@ -74,7 +74,7 @@ impl Batch<'_> {
             let facts: Vec<_> = members
                 .into_par_iter()
                 .map(|unit| {
-                    with_passes(unit, self.callees(), &self.switches, |passes| passes.start())
+                    with_passes(unit, self.callees(), self.options, |passes| passes.start())
                 })
                 .collect();
             wave.iter().zip(facts).for_each(|(&index, facts)| self.facts[index] = Some(facts));
@@ -109,7 +109,7 @@ impl Batch<'_> {
             };
             let asked: Vec<_> = callers
                 .into_par_iter()
-                .filter(|&caller| self.switches.optimizes(units[caller].func.sym))
+                .filter(|&caller| self.options.optimizes(units[caller].func.sym))
                 .map(ask)
                 .collect();
             let first = units.len();
@@ -138,7 +138,7 @@ impl Batch<'_> {
 
     /// Adds a wave of the variants that take fields in place of pointers.
     fn pass_by_value(&mut self, units: &mut Vec<Unit>, waves: &mut Vec<Vec<usize>>) {
-        let optimizes = |func: &Func| self.switches.optimizes(func.sym);
+        let optimizes = |func: &Func| self.options.optimizes(func.sym);
         let passable: Vec<_> = units.iter().map(|_| OnceLock::new()).collect();
         let callee = |index: usize| {
             let func = &units[index].func;
@@ -168,7 +168,7 @@ impl Batch<'_> {
         let callers = units.par_iter_mut().zip(asked).filter(|(_, asked)| !asked.is_empty());
         callers.for_each(|(unit, requests)| {
             requests.iter().for_each(|request| request.redirect(&mut unit.func));
-            with_passes(unit, self.callees(), &self.switches, |passes| passes.promote_again());
+            with_passes(unit, self.callees(), self.options, |passes| passes.promote_again());
         });
     }
 
@@ -192,7 +192,7 @@ impl Batch<'_> {
                 .into_par_iter()
                 .map(|(index, unit)| {
                     let summary =
-                        with_passes(unit, self.callees(), &self.switches, |p| p.find_escapes());
+                        with_passes(unit, self.callees(), self.options, |p| p.find_escapes());
                     (index, unit, summary)
                 })
                 .collect();

@@ -13,10 +13,12 @@ use gannet_ssa::{
     Access, Alloc, AllocKind, Attrs, Func, Inlining, Intrinsic, Op, Part, Signature, SignatureData,
     Ty, Value,
 };
+use gannet_target::Derived;
+use gannet_target::runtime::WRAPPER_ID;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use crate::inline::{WRAPPER_ID, wrap_in_frame};
+use crate::inline::wrap_in_frame;
 use crate::memory::root_of;
 
 /// Larger functions are not copied, and larger objects would stay in memory.
@@ -157,7 +159,7 @@ pub fn requests<'a>(
     requests.retain_mut(|request| {
         request.params.retain(|it| exposures[argument(request.call, it.0)] == 0);
         let numbers: Vec<_> = request.params.iter().map(|it| it.0.to_string()).collect();
-        request.sym = Sym::func(&format!("{}.byvalue{}", request.sym, numbers.join("_")));
+        request.sym = Derived::ByValue.sym(request.sym, &numbers.join("_"));
         !request.params.is_empty()
     });
     requests

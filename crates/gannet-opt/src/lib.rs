@@ -32,11 +32,13 @@ use std::sync::Arc;
 
 use gannet_base::{Data, Location, Sym};
 use gannet_ssa::Func;
+use gannet_target::Target;
 
 pub use batch::optimize;
 pub use facts::Facts;
 pub use remarks::Report;
 pub use schedule::components;
+pub use switches::Switches;
 
 /// The rest of the program.
 pub trait Program: Sync {
@@ -60,12 +62,10 @@ pub struct Options {
     pub no_optimize: bool,
     /// No inlining.
     pub no_inline: bool,
-    /// Functions may have watches for the race detector.
-    pub race: bool,
-    /// The `N` of `GOAMD64=vN`.
-    pub amd64_level: u8,
-    /// Debugging switches. Those that mean nothing here are ignored.
-    pub debug: Vec<String>,
+    /// What the code is for.
+    pub target: Target,
+    /// The debugging switches.
+    pub switches: Switches,
 }
 
 /// One function, ready for code generation.

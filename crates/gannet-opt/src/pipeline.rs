@@ -12,8 +12,10 @@ use crate::graph::Graph;
 use crate::remarks::Watcher;
 use crate::repair::Repair;
 use crate::specialize::StandIn;
-use crate::switches::Switches;
-use crate::{Facts, arrays, escape, inline, loops, memory, paths, place, ranges, scalar, vector};
+use crate::switches::Pass;
+use crate::{
+    Facts, Options, arrays, escape, inline, loops, memory, paths, place, ranges, scalar, vector,
+};
 
 /// How often inlining is tried again, after simplifying has made more calls direct.
 const ROUNDS: usize = 6;
@@ -97,7 +99,7 @@ thread_local! {
 pub struct Passes<'a> {
     unit: &'a mut Unit,
     callees: Callees<'a>,
-    switches: &'a Switches<'a>,
+    options: &'a Options,
     scratch: &'a mut Scratch,
 }
 
@@ -105,12 +107,12 @@ pub struct Passes<'a> {
 pub fn with_passes<T>(
     unit: &mut Unit,
     callees: Callees,
-    switches: &Switches,
+    options: &Options,
     stage: impl FnOnce(&mut Passes) -> T,
 ) -> T {
     let mut scratch = SPARE.with_borrow_mut(Vec::pop).unwrap_or_default();
     scratch.graph.changed();
-    let mut passes = Passes { unit, callees, switches, scratch: &mut scratch };
+    let mut passes = Passes { unit, callees, options, scratch: &mut scratch };
     let outcome = catch_unwind(AssertUnwindSafe(|| stage(&mut passes))).unwrap_or_else(|panic| {
         let text = panic.downcast_ref::<String>().map(String::as_str);
         let why = text.or(panic.downcast_ref::<&str>().copied()).unwrap_or("a panic");
@@ -123,11 +125,11 @@ pub fn with_passes<T>(
 impl Passes<'_> {
     /// The first stage: inlining, and the passes that make the most of it.
     pub fn start(&mut self) -> Facts {
-        let (func, options) = (&self.unit.func, self.switches.options);
-        let (size, optimizes) = (func.ops.len(), self.switches.optimizes(func.sym));
+        let (func, options) = (&self.unit.func, self.options);
+        let (size, optimizes) = (func.ops.len(), self.options.optimizes(func.sym));
         // The runtime relies on small frames, and on some allocations vanishing.
         let required = func.attrs.in_runtime || func.attrs.no_split;
-        if optimizes && self.switches.names_functions() {
+        if optimizes && self.options.names_functions() {
             _ = writeln!(self.unit.listing, "optimizing {}", func.sym);
         }
         let (stock, fates) = self.scratch.escapes.as_stock(&mut self.unit.func, self.callees);
@@ -158,10 +160,10 @@ impl Passes<'_> {
     }
 
     fn inline_and_simplify(&mut self, mut caller: Option<&mut inline::Caller>) {
-        let (callees, optimizes) = (self.callees, self.switches.optimizes(self.unit.func.sym));
+        let (callees, optimizes) = (self.callees, self.options.optimizes(self.unit.func.sym));
         for round in 0..ROUNDS {
             let inlined = caller.as_mut().is_some_and(|caller| {
-                self.watched_pass("inline", |func, s, watcher| {
+                self.watched_pass(Pass::Inline, |func, s, watcher| {
                     s.inliner.run(func, &mut s.graph, callees, caller, watcher)
                 })
             });
@@ -177,9 +179,9 @@ impl Passes<'_> {
                 self.unit.func.settle_variables();
             }
             for _ in 0..if optimizes { loops::UNROLLED_TURNS } else { 0 } {
-                if !self
-                    .pass("unroll", |func, s| loops::unroll_once(func, &mut s.graph, &mut s.repair))
-                {
+                if !self.pass(Pass::Unroll, |func, s| {
+                    loops::unroll_once(func, &mut s.graph, &mut s.repair)
+                }) {
                     break;
                 }
                 found_callee |= self.simplify();
@@ -200,7 +202,7 @@ impl Passes<'_> {
     fn spare_copies(&mut self) -> u32 {
         let (callees, mut only_read) = (self.callees, 0);
         for _ in 0..2 {
-            if !self.pass("copies", |func, s| {
+            if !self.pass(Pass::Copies, |func, s| {
                 memory::read_originals(func, &mut s.graph, &mut s.writes, callees)
             }) {
                 break;
@@ -208,7 +210,7 @@ impl Passes<'_> {
             self.simplify();
         }
         self.scratch.graph.renumber(&mut self.unit.func);
-        if self.pass("readers", |func, _| memory::find_readers(func, callees, &mut only_read)) {
+        if self.pass(Pass::Readers, |func, _| memory::find_readers(func, callees, &mut only_read)) {
             self.simplify();
         }
         only_read
@@ -228,7 +230,7 @@ impl Passes<'_> {
         }
         let mut changed = false;
         for _ in 0..ROUNDS {
-            if !self.pass("thread", |func, s| {
+            if !self.pass(Pass::Thread, |func, s| {
                 scalar::thread_branches(func, &mut s.graph, &mut s.repair)
             }) {
                 break;
@@ -237,19 +239,19 @@ impl Passes<'_> {
             changed = true;
         }
         changed |=
-            self.pass("propagate", |func, s| scalar::propagate_constants(func, &mut s.graph));
+            self.pass(Pass::Propagate, |func, s| scalar::propagate_constants(func, &mut s.graph));
         changed && self.simplify()
     }
 
     fn promote(&mut self) -> bool {
-        self.pass("promote", |func, s| s.promoter.run(func, &mut s.graph))
+        self.pass(Pass::Promote, |func, s| s.promoter.run(func, &mut s.graph))
     }
 
     /// Gives whether the target of some indirect call has become known.
     fn simplify(&mut self) -> bool {
-        let (callees, forwards) = (self.callees, !self.switches.is_off("forward"));
+        let (callees, forwards) = (self.callees, !self.options.is_off(Pass::Forward));
         let mut found_callee = false;
-        self.pass("simplify", |func, s| {
+        self.pass(Pass::Simplify, |func, s| {
             found_callee = s.simplifier.run(func, &mut s.graph, &mut s.writes, callees, forwards);
             true
         });
@@ -271,7 +273,7 @@ impl Passes<'_> {
     /// The last stage.
     pub fn finish(&mut self) {
         self.explain_summaries();
-        if self.switches.optimizes(self.unit.func.sym) {
+        if self.options.optimizes(self.unit.func.sym) {
             self.refine();
         } else {
             place::give_up_itabs(&mut self.unit.func);
@@ -280,22 +282,22 @@ impl Passes<'_> {
         if let Unit { func, watcher: Some(watcher), .. } = self.unit {
             watcher.checks_left(func, &mut self.scratch.graph);
         }
-        if self.switches.options.race {
+        if self.options.target.race {
             let order = self.scratch.graph.order(&self.unit.func).order();
             place::call_detector(self.unit, order);
         }
-        place::run(self.unit, &mut self.scratch.graph);
+        place::run(self.unit, &mut self.scratch.graph, self.options.target);
         self.observe("place", true);
-        if self.switches.optimizes(self.unit.func.sym) {
+        if self.options.optimizes(self.unit.func.sym) {
             self.vectorize();
         }
         self.scratch.graph.renumber(&mut self.unit.func);
     }
 
     fn vectorize(&mut self) {
-        let level = self.switches.options.amd64_level;
-        if self.watched_pass("vectorize", |func, s, mut watcher| {
-            vector::run(func, &mut s.graph, level, |func, header, fate| {
+        let architecture = self.options.target.architecture;
+        if self.watched_pass(Pass::Vectorize, |func, s, mut watcher| {
+            vector::run(func, &mut s.graph, architecture, |func, header, fate| {
                 watcher.iter_mut().for_each(|watcher| watcher.vectorized(func, header, fate));
             })
         }) {
@@ -321,23 +323,23 @@ impl Passes<'_> {
     fn refine(&mut self) {
         let callees = self.callees;
         let Unit { func, escapes, .. } = &mut *self.unit;
-        let shares = !self.switches.is_off("readers") && !escapes.idle_copies.is_empty();
+        let shares = !self.options.is_off(Pass::Readers) && !escapes.idle_copies.is_empty();
         if shares {
             escapes.idle_copies.iter().for_each(|&call| memory::share_bytes(func, call));
             func.remove_copies();
         }
-        if arrays::start_in_frame(self.unit) {
+        if !self.options.is_off(Pass::Arrays) && arrays::start_in_frame(self.unit) {
             self.scratch.graph.changed();
         }
         if shares | place::settle_buffers(self.unit) | place::give_up_itabs(&mut self.unit.func) {
             self.simplify();
         }
-        if self.pass("paths", |func, s| s.predicates.run(func, &mut s.graph, &mut s.repair)) {
+        if self.pass(Pass::Paths, |func, s| s.predicates.run(func, &mut s.graph, &mut s.repair)) {
             self.simplify();
         }
         let has_loops = self.scratch.graph.has_cycle(&self.unit.func);
         if has_loops
-            && self.pass("peel", |func, s| {
+            && self.pass(Pass::Peel, |func, s| {
                 loops::peel_loops(func, &mut s.graph, &mut s.writes, callees, &mut s.repair)
             })
         {
@@ -348,33 +350,33 @@ impl Passes<'_> {
             self.clean();
         }
         if has_loops
-            && self.pass("carry", |func, s| {
+            && self.pass(Pass::Carry, |func, s| {
                 loops::carry_locations(func, &mut s.graph, &mut s.writes, callees)
             })
         {
             self.simplify();
             changed = self.prove_ranges();
         }
-        changed |= self.pass("dead-writes", |func, s| {
+        changed |= self.pass(Pass::DeadWrites, |func, s| {
             memory::remove_dead_writes(func, s.graph.order(func).order())
         });
-        changed |= self.pass("divide", |func, _| scalar::expand_divisions(func));
+        changed |= self.pass(Pass::Divide, |func, _| scalar::expand_divisions(func));
         if changed {
             self.clean();
         }
         if has_loops {
-            self.pass("hoist", |func, s| {
+            self.pass(Pass::Hoist, |func, s| {
                 loops::repeat_comparisons(func, &mut s.graph)
                     | loops::hoist_invariants(func, &mut s.graph)
             });
         }
-        if self.pass("select", |func, s| scalar::convert_branches(func, &mut s.graph)) {
+        if self.pass(Pass::Select, |func, s| scalar::convert_branches(func, &mut s.graph)) {
             self.clean();
         }
     }
 
     fn prove_ranges(&mut self) -> bool {
-        self.watched_pass("ranges", |func, s, watcher| {
+        self.watched_pass(Pass::Ranges, |func, s, watcher| {
             s.prover.unproved = watcher.is_some().then(Vec::new);
             let changed = s.prover.run(func, &mut s.graph);
             if let Some((watcher, unproved)) = watcher.zip(s.prover.unproved.take()) {
@@ -385,20 +387,19 @@ impl Passes<'_> {
     }
 
     /// Runs a pass unless it is switched off, and gives whether it changed anything.
-    fn pass(&mut self, name: &str, run: impl FnOnce(&mut Func, &mut Scratch) -> bool) -> bool {
-        self.watched_pass(name, |func, scratch, _| run(func, scratch))
+    fn pass(&mut self, pass: Pass, run: impl FnOnce(&mut Func, &mut Scratch) -> bool) -> bool {
+        self.watched_pass(pass, |func, scratch, _| run(func, scratch))
     }
 
     /// Runs a pass that gives its reasons.
     fn watched_pass(
         &mut self,
-        name: &str,
+        pass: Pass,
         run: impl FnOnce(&mut Func, &mut Scratch, Option<&mut Watcher>) -> bool,
     ) -> bool {
         let Unit { func, watcher, .. } = self.unit;
-        let changed =
-            !self.switches.is_off(name) && run(func, self.scratch, watcher.as_deref_mut());
-        self.observe(name, changed);
+        let changed = !self.options.is_off(pass) && run(func, self.scratch, watcher.as_deref_mut());
+        self.observe(pass.name(), changed);
         changed
     }
 
@@ -408,11 +409,11 @@ impl Passes<'_> {
         if let Some(watcher) = self.unit.watcher.as_mut().filter(|_| changed) {
             watcher.after(pass, func);
         }
-        if changed && self.switches.dumps(func.sym) {
+        if changed && self.options.dumps(func.sym) {
             _ = writeln!(self.unit.listing, "; after {pass}\n{func:#}");
         }
         if changed
-            && self.switches.verify
+            && self.options.switches.verify
             && let Err(why) = func.verify()
         {
             panic!("invalid after {pass}: {why}\n{func:#}");

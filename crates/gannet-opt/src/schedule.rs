@@ -6,6 +6,7 @@
 
 use gannet_base::Sym;
 use gannet_ssa::{AllocKind, Func, Inlining, Op};
+use gannet_target::{SymKind, SymName};
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
@@ -63,7 +64,7 @@ fn references(func: &Func, index: &FxHashMap<Sym, usize>, program: &dyn Program)
         let &Op::SymAddr(sym, 0) = op else { continue };
         if sym.abi() == gannet_base::Abi::Internal {
             add(sym);
-        } else if sym.name().as_str().starts_with("go:itab.") {
+        } else if sym.kind() == SymKind::Itab {
             (0..MAX_METHODS)
                 .map_while(|slot| program.address_in(sym, ITAB_METHODS + 8 * slot))
                 .for_each(&mut add);

@@ -10,6 +10,7 @@
 
 use gannet_base::Sym;
 use gannet_ssa::{Access, Alloc, AllocKind, Func, Inlining, Leak, Op, Ty, Value};
+use gannet_target::{Derived, SymName};
 
 use crate::facts::Callees;
 use crate::pipeline::Unit;
@@ -57,7 +58,7 @@ pub fn requests(func: &Func, units: &[Unit], callees: Callees) -> Vec<Request> {
             };
             let callee = func.callee(list)?;
             let original = *callees.index.get(&callee)?;
-            let (head, tail) = callee.name().as_str().rsplit_once(']')?;
+            callee.is_instance().then_some(())?;
             let facts = callees.get(code)?;
             let (own, held) = (facts.body.as_ref()?, func.ops[argument].list().unwrap_or_default());
             let is_small = own.ops.len() <= MAX_CLOSURE_SIZE && held.len() <= MAX_CAPTURES;
@@ -74,7 +75,7 @@ pub fn requests(func: &Func, units: &[Unit], callees: Callees) -> Vec<Request> {
             };
             let body = &units[original].func;
             (body.signature == signature && benefits(body, param, callees)).then(|| {
-                let sym = Sym::func(&format!("{head};{param}={code}]{tail}"));
+                let sym = Derived::Specialized.sym(callee, &format!("{param}={code}"));
                 Request { call, sym, original, param, given }
             })
         })

@@ -5,49 +5,104 @@ use std::ops::RangeInclusive;
 
 use gannet_base::Sym;
 use rustc_hash::FxBuildHasher;
+use serde::Serialize;
 
 use crate::Options;
 
-/// The options, with the debugging switches read.
-pub struct Switches<'a> {
-    pub options: &'a Options,
+macro_rules! passes {
+    ($($variant:ident = $name:literal,)*) => {
+        /// A pass that can be switched off.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+        pub enum Pass {
+            $(#[doc = concat!("`", $name, "`.")] $variant,)*
+        }
+
+        impl Pass {
+            /// What switches and dumps call it.
+            pub fn name(self) -> &'static str {
+                match self {
+                    $(Self::$variant => $name,)*
+                }
+            }
+
+            fn named(name: &str) -> Option<Self> {
+                [$(Self::$variant),*].into_iter().find(|pass| pass.name() == name)
+            }
+        }
+    };
+}
+
+passes! {
+    Inline = "inline",
+    Promote = "promote",
+    Simplify = "simplify",
+    Forward = "forward",
+    Unroll = "unroll",
+    Thread = "thread",
+    Propagate = "propagate",
+    Copies = "copies",
+    Readers = "readers",
+    Specialize = "specialize",
+    ByValue = "by-value",
+    Arrays = "arrays",
+    Paths = "paths",
+    Peel = "peel",
+    Ranges = "ranges",
+    Carry = "carry",
+    DeadWrites = "dead-writes",
+    Divide = "divide",
+    Hoist = "hoist",
+    Select = "select",
+    Vectorize = "vectorize",
+}
+
+/// The switches for finding a fault in the compiler.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize)]
+pub struct Switches {
     /// `verify`: check the function after every pass.
     pub verify: bool,
     /// `dump=SYMBOL`: print these functions after every pass.
-    dumped: Vec<&'a str>,
+    dumped: Vec<String>,
     /// `off=PASS`: skip these passes.
-    off: Vec<&'a str>,
+    off: Vec<Pass>,
     /// `range=LOW-HIGH`: optimize only the functions whose names hash into this part of 0-65535.
     range: Option<RangeInclusive<u16>>,
 }
 
-impl<'a> Switches<'a> {
-    pub fn new(options: &'a Options) -> Self {
-        let all = |prefix| options.debug.iter().filter_map(move |text| text.strip_prefix(prefix));
-        let range = all("range=").find_map(|text| {
-            let (low, high) = text.split_once('-')?;
-            Some(low.parse().ok()?..=high.parse().ok()?)
-        });
-        let verify = options.debug.iter().any(|text| text == "verify");
-        Self { options, verify, dumped: all("dump=").collect(), off: all("off=").collect(), range }
+impl Switches {
+    /// Takes in one switch, or gives nothing if it is not one of these.
+    pub fn set(&mut self, switch: &str) -> Option<()> {
+        match switch.split_once('=').unwrap_or((switch, "")) {
+            ("verify", "" | "1") => self.verify = true,
+            ("dump", symbol) if !symbol.is_empty() => self.dumped.push(symbol.to_owned()),
+            ("off", pass) => self.off.push(Pass::named(pass)?),
+            ("range", ends) => {
+                let (low, high) = ends.split_once('-')?;
+                self.range = Some(low.parse().ok()?..=high.parse().ok()?);
+            }
+            _ => return None,
+        }
+        Some(())
+    }
+}
+
+impl Options {
+    pub(crate) fn dumps(&self, func: Sym) -> bool {
+        self.switches.dumped.iter().any(|name| name == func.name().as_str())
     }
 
-    pub fn dumps(&self, func: Sym) -> bool {
-        !self.dumped.is_empty() && self.dumped.contains(&func.name().as_str())
-    }
-
-    pub fn is_off(&self, pass: &str) -> bool {
-        self.off.contains(&pass)
+    pub(crate) fn is_off(&self, pass: Pass) -> bool {
+        self.switches.off.contains(&pass)
     }
 
     /// Whether `func` gets the passes that correctness does not need.
-    pub fn optimizes(&self, func: Sym) -> bool {
+    pub(crate) fn optimizes(&self, func: Sym) -> bool {
         let hash = || (FxBuildHasher.hash_one(func.name().as_str()) >> 32) as u16;
-        !self.options.no_optimize && self.range.as_ref().is_none_or(|range| range.contains(&hash()))
+        !self.no_optimize && self.switches.range.as_ref().is_none_or(|it| it.contains(&hash()))
     }
 
     /// Whether the range is so narrow that a bisection wants the names of the functions in it.
-    pub fn names_functions(&self) -> bool {
-        self.range.as_ref().is_some_and(|range| range.len() <= 16)
+    pub(crate) fn names_functions(&self) -> bool {
+        self.switches.range.as_ref().is_some_and(|range| range.len() <= 16)
     }
 }

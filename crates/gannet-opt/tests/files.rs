@@ -9,6 +9,7 @@ use std::sync::Arc;
 
 use gannet_base::Sym;
 use gannet_opt::{Facts, Options, Program, optimize};
+use gannet_target::Architecture;
 
 const DIVIDER: &str = "--- expect\n";
 
@@ -27,10 +28,11 @@ impl Program for Tables<'_> {
 
 fn outcome(input: &str) -> String {
     let comments = |prefix| input.lines().filter_map(move |line| line.strip_prefix(prefix));
-    let debug = comments("; debug ").chain(["verify"]).map(str::to_owned).collect();
+    let mut options = Options::default();
+    comments("; debug ").chain(["verify"]).for_each(|it| options.switches.set(it).unwrap());
     let batch = gannet_ssa::parse(input).unwrap_or_else(|why| panic!("{why}"));
-    let amd64_level = comments("; level ").map(|it| it.parse().unwrap()).next().unwrap_or(1);
-    let options = Options { debug, amd64_level, ..Options::default() };
+    let level = comments("; level ").map(|it| it.parse().unwrap()).next().unwrap_or(1);
+    options.target.architecture = Architecture::Amd64 { level };
     let mut text = String::new();
     for optimized in optimize(batch, &Tables(comments("; holds ").collect()), &options) {
         if !optimized.func.sym.name().as_str().starts_with('_') {

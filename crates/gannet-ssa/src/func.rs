@@ -1,6 +1,7 @@
 //! A function: its blocks, instructions, objects and positions.
 
 use gannet_base::{Arena, Location, Name, RelocKind, Sym, define_id};
+use gannet_target::Helper;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
@@ -452,6 +453,12 @@ impl Func {
             Op::SymAddr(sym, 0) => Some(sym),
             _ => None,
         }
+    }
+
+    /// The runtime's helper that a `Call` with these values calls, if it calls one.
+    #[inline]
+    pub fn helper(&self, list: List) -> Option<Helper> {
+        Helper::of(self.callee(list)?)
     }
 
     /// The `Result` instructions of `call`, each with the index of its part.

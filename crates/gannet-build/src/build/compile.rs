@@ -7,6 +7,7 @@ use gannet_base::{Diagnostic, Name};
 use gannet_compile::{Checked, Embeds, Input, Options, Question, SourceFile};
 use gannet_object::Object;
 use gannet_object::archive::{Archive, PackageObject};
+use gannet_target::Architecture;
 
 use super::Goal;
 use super::assemble::{Assembled, assemble};
@@ -118,9 +119,11 @@ impl Job<'_> {
             embedded.map(|file| Ok((file.name.clone(), read_scanned(session, package, file)?)));
         let is_pure_go = !package.uses_cgo()
             && package.files_in(&[Language::Assembly, Language::Object]).next().is_none();
-        let shared = flags.options.shared || session.settings.pie;
-        flags.options.race |= session.settings.race;
-        flags.options.fuzz |= package.is_fuzzed;
+        let target = &mut flags.options.target;
+        target.architecture = Architecture::Amd64 { level: session.amd64_level };
+        target.is_movable |= session.settings.pie;
+        target.race |= session.settings.race;
+        target.fuzz |= package.is_fuzzed;
         Ok(Input {
             path: Name::new(package.symbol_path()),
             files,
@@ -135,12 +138,7 @@ impl Job<'_> {
             },
             trim_path: flags.trim_path,
             coverage: covered.map(Covered::coverage).transpose()?,
-            options: Options {
-                question: self.question(),
-                shared,
-                amd64_level: session.amd64_level,
-                ..flags.options
-            },
+            options: Options { question: self.question(), ..flags.options },
         })
     }
 

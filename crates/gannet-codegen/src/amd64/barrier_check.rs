@@ -8,6 +8,7 @@
 
 use gannet_object::{Function, Target};
 use gannet_ssa::{Func, Op};
+use gannet_target::{Stub, Variable};
 use iced_x86::{Decoder, DecoderOptions, Instruction, Mnemonic, OpKind, Register};
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -76,8 +77,8 @@ impl<'a> Listing<'a> {
         };
         let jump = before.iter().rposition(leaves).filter(|&at| at > 0).ok_or("follows no test")?;
         let (test, branch) = (&before[jump - 1], &before[jump]);
-        let is_test =
-            self.symbol_in(test) == "runtime.writeBarrier" && branch.mnemonic() == Mnemonic::Jne;
+        let is_test = self.symbol_in(test) == Variable::WriteBarrier.sym().name().as_str()
+            && branch.mnemonic() == Mnemonic::Jne;
         require(is_test, "follows no test")?;
 
         let guarded = &self.instructions[jump..=index];
@@ -118,8 +119,13 @@ impl<'a> Listing<'a> {
         slow: &[Instruction],
         shades_new: bool,
     ) -> Result<(), &'static str> {
-        let reserves =
-            |it| self.symbol_in(it).strip_prefix("runtime.gcWriteBarrier")?.parse::<usize>().ok();
+        let reserves = |it| {
+            (1..=8)
+                .find(|&count| {
+                    Stub::WriteBarrier(count).sym().name().as_str() == self.symbol_in(it)
+                })
+                .map(usize::from)
+        };
         let (call, reserved) = slow
             .iter()
             .enumerate()

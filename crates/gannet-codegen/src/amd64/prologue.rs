@@ -1,8 +1,9 @@
 //! The code that enters and leaves a function, and that asks for more stack.
 
-use gannet_base::{Abi, Sym, name};
+use gannet_base::Abi;
 use gannet_object::Target;
 use gannet_ssa::{Func, Part, Ty};
+use gannet_target::Stub;
 
 use super::assembler::{Label, Rm};
 use super::emit::Emitter;
@@ -168,11 +169,11 @@ impl Emitter<'_> {
         self.set_preemptible(false);
         self.transfer_parameters(Encoding::store);
         let helper = match (func.attrs.system_stack, code.uses_context) {
-            (true, _) => name!("runtime.morestackc"),
-            (false, true) => name!("runtime.morestack"),
-            (false, false) => name!("runtime.morestack_noctxt"),
+            (true, _) => Stub::SystemStackFull,
+            (false, true) => Stub::GrowClosureStack,
+            (false, false) => Stub::GrowStack,
         };
-        self.asm().call(Sym::new(helper, Abi::Zero));
+        self.asm().call(helper.sym());
         self.transfer_parameters(Encoding::load);
         self.asm().jump(growth.entry);
     }

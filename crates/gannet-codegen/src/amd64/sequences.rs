@@ -2,8 +2,9 @@
 
 use std::sync::LazyLock;
 
-use gannet_base::{Abi, Sym, name};
+use gannet_base::Sym;
 use gannet_ssa::{Bounds, Ty};
+use gannet_target::{Stub, Variable};
 use smallvec::{SmallVec, smallvec};
 
 use super::assembler::{Label, Rm};
@@ -20,9 +21,8 @@ const VECTOR: i32 = 16;
 const LONGEST_RUN: usize = 4;
 
 /// The functions that reserve one entry for the collector, two, and so on.
-static BARRIER_HELPERS: LazyLock<[Sym; 2 * LONGEST_RUN]> = LazyLock::new(|| {
-    std::array::from_fn(|index| Sym::func(&format!("runtime.gcWriteBarrier{}", index + 1)))
-});
+static BARRIER_HELPERS: LazyLock<[Sym; 2 * LONGEST_RUN]> =
+    LazyLock::new(|| std::array::from_fn(|index| Stub::WriteBarrier(index as u8 + 1).sym()));
 
 /// Code for the end of the function.
 #[derive(Clone, Copy)]
@@ -202,7 +202,7 @@ impl Emitter<'_> {
             index.map_or(immediate << 2, |reg| 1 | i32::from(is_signed) << 2 | number(reg) << 3);
         let limit = limit.map_or(immediate << 7, |reg| 2 | number(reg) << 7);
         self.out.bounds.push((self.out.assembler.here(), (index | limit) * CODES + bounds as i32));
-        self.panic(Sym::new(name!("runtime.panicBounds"), Abi::Internal));
+        self.panic(Stub::PanicBounds.sym());
     }
 
     fn divide(&mut self, divisor: Rm, ty: Ty, is_signed: bool, is_guarded: bool) {
@@ -252,11 +252,7 @@ impl Emitter<'_> {
         if self.last_covered.is_none() {
             self.last_covered = self.barrier_run(at).last().copied();
             self.set_preemptible(false);
-            self.compare(
-                Rm::symbol(Sym::new(name!("runtime.writeBarrier"), Abi::Zero), 0),
-                Ty::I32,
-                0,
-            );
+            self.compare(Rm::symbol(Variable::WriteBarrier.sym(), 0), Ty::I32, 0);
             let resume = self.asm().new_label();
             self.leave_if(Condition::NOT_EQUAL, at, Some(resume));
             self.asm().bind(resume);

@@ -14,6 +14,7 @@ use fastrand::Rng;
 use gannet_base::Sym;
 use gannet_codegen::{Options, compile};
 use gannet_ssa::{Func, Ty};
+use gannet_target::{Architecture, Target};
 use iced_x86::Register;
 
 /// The bytes of the memory that a program works on.
@@ -58,6 +59,10 @@ fn pick_level(random: &mut Rng) -> u8 {
     if is_modern { [1, 1, 2, 3][random.usize(..4)] } else { 1 }
 }
 
+fn at_level(level: u8) -> Target {
+    Target { architecture: Architecture::Amd64 { level }, ..Target::default() }
+}
+
 /// At the first level, nothing newer than SSE2 may appear.
 fn assert_is_baseline(function: &gannet_object::Function) {
     let newer = ["VEX", "Pmulld", "Pmovzx", "Pmovsx", "Pcmpgtq", "Pcmpeqq", "Pminsd", "Pmaxud"];
@@ -69,8 +74,7 @@ fn assert_is_baseline(function: &gannet_object::Function) {
 
 /// Checks that the code for `funcs` does what `originals` do.
 fn compare(originals: &[Func], funcs: &[Func], level: u8, random: &mut Rng, is_listed: bool) {
-    let options =
-        Options { amd64_level: level, debug: vec!["verify".into()], ..Options::default() };
+    let options = Options { target: at_level(level), verify: true };
     let mut functions = Vec::new();
     for (original, func) in originals.iter().zip(funcs) {
         let compiled = compile(func.clone(), &options).expect("the frame is small");
@@ -114,8 +118,10 @@ fn random_programs_do_what_the_interpreter_does() {
 fn vectorized_loops_do_what_the_originals_do() {
     let (mut all, mut vectorized) = (0, 0);
     for_each_seed(|random, is_listed| {
-        let (amd64_level, debug) = (pick_level(random), vec!["verify".into()]);
-        let options = gannet_opt::Options { amd64_level, debug, ..Default::default() };
+        let amd64_level = pick_level(random);
+        let mut options =
+            gannet_opt::Options { target: at_level(amd64_level), ..Default::default() };
+        options.switches.verify = true;
         let originals = [generate::loop_program(random)];
         let func = gannet_opt::optimize(originals.to_vec(), &Alone, &options).remove(0).func;
         all += 1;

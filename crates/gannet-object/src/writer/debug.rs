@@ -1,6 +1,7 @@
 //! Defines the symbols that hold debug information, and fills their holes with relocations.
 
 use gannet_base::{Data, RelocKind, Sym};
+use gannet_target::SymName;
 use rustc_hash::FxHashMap;
 
 use super::{Purpose, Writer, unnamed};
@@ -121,7 +122,9 @@ impl Writer {
         for &(offset, hole) in &fragment.holes {
             let (how, target, addend) = match hole {
                 Hole::Address => (reloc::ADDRESS, subject.sym, 0),
-                Hole::AddressIndex => (reloc::DWARF_ADDRESS_INDEX, subject.sym, 0),
+                Hole::AddressIndex => {
+                    (self.release.object_numbers().dwarf_address_index, subject.sym, 0)
+                }
                 // The linker looks for these in the entries of functions alone.
                 Hole::DynamicType(ty) if kind == kind::DWARF_FUNCTION => {
                     (reloc::USE_TYPE, self.symbol(ty), 0)
@@ -140,11 +143,7 @@ impl Writer {
     /// The symbol that the linker defines for the type with this descriptor.
     fn type_entry(&mut self, descriptor: Sym) -> Ref {
         *self.debug.known.entry(descriptor).or_insert_with(|| {
-            self.file.add_reference(
-                &descriptor.name().as_str().replacen("type:", "go:info.", 1),
-                0,
-                0,
-            );
+            self.file.add_reference(&descriptor.debug_entry(), 0, 0);
             self.next_named += 1;
             Ref(Ref::NAMED, self.next_named - 1)
         })

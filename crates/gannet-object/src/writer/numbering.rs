@@ -7,6 +7,7 @@
 //! *stand-in*; an *outline*, which only describes inlined calls, has one byte; and code has more.
 
 use gannet_base::{Abi, RelocKind, Sym, name};
+use gannet_target::SymName;
 
 use super::{Writer, abi_number, data_flags, function_flags, may_have_twins, relocation, unnamed};
 use crate::format::{Header, Ref, flag, kind};
@@ -24,7 +25,8 @@ impl Writer {
                 None => _ = self.symbols.insert(sym, self.file.add_instance(name_hash(sym))),
             }
         }
-        let flags = |it: &Function| (it.sym, function_flags(it) | self.linkname_flag(it.sym));
+        let flags =
+            |it: &Function| (it.sym, function_flags(it, self.release) | self.linkname_flag(it.sym));
         let functions: Vec<_> = functions.into_iter().map(flags).collect();
         let data = object.data.iter().map(|it| (it.sym, data_flags(it)));
         for (sym, flags) in functions.into_iter().chain(data) {
@@ -44,7 +46,7 @@ impl Writer {
             let header = Header { name, abi, flags: flag::DUPLICATE_OK, ..unnamed(kind::TEXT, 0) };
             let missing = self.by_name(Sym::new(name!("go:missing"), Abi::Internal));
             self.file.instances.define(header, &[]);
-            self.file.instances.relocate(0, relocation(RelocKind::Call), missing, 0);
+            self.file.instances.relocate(0, relocation(RelocKind::Call, self.release), missing, 0);
         }
     }
 

@@ -3,12 +3,13 @@
 use gannet_ssa::{
     AllocKind, Func, Intrinsic, Leak, List, NewArray, Op, Part, Signature, Ty, Value,
 };
+use gannet_target::Helper;
 use smallvec::SmallVec;
 
 use super::{Analysis, Flow, Sink, Site, Source, input_number, is_object};
 use crate::facts::{Callees, Known};
 use crate::inline::{called_param, target};
-use crate::memory::{is_conversion, read_by_helper, root_of};
+use crate::memory::{is_conversion, root_of};
 
 /// Only this many results and inputs are sinks of their own. The rest count as the heap.
 const MAX_SINKS: u32 = 24;
@@ -187,7 +188,7 @@ impl<'a> Collector<'a> {
                 self.analysis.conversions.push(value)
             }
             Op::Call(signature, list) if signature.leaks.is_some() => {
-                let read = func.callee(list).map_or(0, read_by_helper);
+                let read = func.helper(list).map_or(0, Helper::only_reads);
                 let arguments = (0..).zip(&func.list(list)[1..]);
                 for (_, &argument) in arguments.filter(|it| read.unbounded_shr(it.0) & 1 == 0) {
                     self.send((argument, 0), Sink::Written);

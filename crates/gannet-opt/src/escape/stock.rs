@@ -9,6 +9,7 @@
 //! Where it cannot tell, as at a recursive call, it takes an object to stay. Linear.
 
 use gannet_ssa::{Fate, Func, Inlining, Intrinsic, Op, Value};
+use gannet_target::library::is_free_to_call;
 use serde::{Deserialize, Serialize};
 
 use super::collect::{View, collect};
@@ -100,7 +101,12 @@ fn inlined_size(func: &Func, callees: Callees) -> Option<u32> {
     (size <= limit && func.attrs.inlining != Inlining::Never).then_some(())?;
     for call in func.blocks.ids().flat_map(|block| func.values(block)) {
         size += match func.ops[call] {
-            Op::Call(signature, _) if signature.leaks.is_some() => 0,
+            Op::Call(signature, list)
+                if signature.leaks.is_some() && func.helper(list).is_some() =>
+            {
+                0
+            }
+            Op::Call(_, list) if func.callee(list).is_some_and(is_free_to_call) => 0,
             Op::CallClosure(_, list)
                 if matches!(func.ops[func.list(list)[0]], Op::Param(_) | Op::Capture(_)) =>
             {

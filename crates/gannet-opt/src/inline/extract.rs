@@ -10,8 +10,9 @@ use gannet_ssa::{
     Attrs, Block, Dominators, Frame, FrameId, Func, Inlining, Op, Part, Pos, Signature,
     SignatureData, Source, Terminator, Ty, Value,
 };
+use gannet_target::Derived;
+use gannet_target::runtime::WRAPPER_ID;
 
-use super::policy::WRAPPER_ID;
 use crate::memory::Place;
 
 /// The most values that the region may use. They all go in registers.
@@ -82,7 +83,7 @@ impl Region {
 
     fn as_function(&self, original: &Func, signature: Signature) -> Func {
         let mut func = original.clone();
-        func.sym = Sym::func(&format!("{}.cold", original.sym));
+        func.sym = Derived::Cold.sym(original.sym, "");
         func.signature = signature;
         let reflects_methods = original.attrs.reflects_methods;
         func.attrs = Attrs {

@@ -11,10 +11,11 @@ mod verdict;
 
 use gannet_base::{IndexSet, Sym};
 use gannet_ssa::{AllocKind, Fate, Func, List, Op, Signature, Value};
+use gannet_target::SymName;
 
 pub use extract::wrap_in_frame;
 use policy::Site;
-pub use policy::{Appeal, Caller, Origin, WRAPPER_ID, called_param, offer};
+pub use policy::{Appeal, Caller, Origin, called_param, offer};
 pub use verdict::Verdict;
 
 use crate::arrays::fix_size;

@@ -7,6 +7,7 @@ use gannet_ssa::{
     Access, Alloc, AllocKind, Barriers, Fate, Frame, FrameId, Func, Inlining, Intrinsic, Op, Pos,
     Source, Terminator, Ty, Value,
 };
+use gannet_target::runtime::WRAPPER_ID;
 use serde::{Deserialize, Serialize};
 
 use super::Verdict;
@@ -27,8 +28,6 @@ const HUGE: u32 = 2500;
 
 /// The cost of making a buffer and testing whether it is there.
 const BUFFER_CODE: u32 = 7;
-/// The function number of wrappers. The runtime looks for frames of the other numbered functions.
-pub const WRAPPER_ID: u8 = 23;
 /// The most bytes of objects that one callee may add to a frame that has no stack check.
 const NO_SPLIT_BYTES: u64 = 128;
 /// An object of up to this size is no more than a few spilled values.

@@ -4,8 +4,9 @@
 //! remembered. Anything that may synchronize counts as writing everywhere, because it can make the
 //! writes of other goroutines visible.
 
-use gannet_base::{Arena, Sym};
+use gannet_base::Arena;
 use gannet_ssa::{Func, List, Op, Signature, Terminator, Value};
+use gannet_target::Helper;
 use serde::{Deserialize, Serialize};
 
 use super::Place;
@@ -23,8 +24,6 @@ pub enum Effects {
 }
 
 impl Effects {
-    const NONE: Self = Self::Params(0);
-
     /// The effects of `func`, whose blocks are in reverse postorder.
     pub fn of(func: &Func, callees: Callees) -> Self {
         let mut returns = Arena::filled(func.blocks.len(), false);
@@ -51,7 +50,9 @@ impl Effects {
     pub fn of_call(func: &Func, call: Value, callees: Callees) -> Self {
         let Op::Call(signature, list) = func.ops[call] else { return Self::Unknown };
         let effects = match func.ops[func.resolve(func.list(list)[0])] {
-            Op::SymAddr(code, 0) if signature.leaks.is_some() => Self::of_helper(code),
+            Op::SymAddr(code, 0) if signature.leaks.is_some() => {
+                Helper::of(code).and_then(Helper::writes).map_or(Self::Unknown, Self::Params)
+            }
             Op::SymAddr(code, 0) => {
                 callees.called_as(code, signature).map_or(Self::Unknown, |f| f.effects)
             }
@@ -59,18 +60,6 @@ impl Effects {
         };
         // The runtime can see that a call moves the stack, reschedules or allocates.
         if func.attrs.in_runtime && effects != Self::Diverges { Self::Unknown } else { effects }
-    }
-
-    fn of_helper(helper: Sym) -> Self {
-        match helper.name().as_str().strip_prefix("runtime.").unwrap_or_default() {
-            "memequal" | "cmpstring" | "decoderune" | "countrunes" | "makeslice" | "growslice" => {
-                Self::NONE
-            }
-            "memmove" | "memclrNoHeapPointers" | "memclrHasPointers" => Self::Params(1),
-            "typedmemmove" | "typedslicecopy" => Self::Params(2),
-            name if name.starts_with("mapaccess") => Self::NONE,
-            _ => Self::Unknown,
-        }
     }
 }
 

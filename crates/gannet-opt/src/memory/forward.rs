@@ -5,6 +5,7 @@
 //! made, cleared or copied to.
 
 use gannet_ssa::{AllocKind, Dominators, Folded, Func, Op, Ty, UnOp, Value};
+use gannet_target::Helper;
 use rustc_hash::FxHashMap;
 
 use super::{Place, Point, Writes};
@@ -260,7 +261,7 @@ fn conversion(func: &Func, value: Value, ty: Ty) -> Option<Op> {
 fn is_grown(func: &Func, value: Value) -> bool {
     let Op::Result(call, _) = func.ops[value] else { return false };
     let Op::Call(_, list) = func.ops[call] else { return false };
-    func.callee(list).is_some_and(|callee| callee.name() == gannet_base::name!("runtime.growslice"))
+    func.helper(list) == Some(Helper::GrowSlice)
 }
 
 /// Whether `value` may write the place other than by storing to the slice's own array.

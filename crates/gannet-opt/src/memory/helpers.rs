@@ -1,7 +1,7 @@
 //! Replaces calls that copy, clear or compare a few bytes, once their number is known.
 
-use gannet_base::name;
 use gannet_ssa::{Access, BinOp, Cond, Func, Layout, LayoutData, List, Op, Ty, Value};
+use gannet_target::Helper;
 
 /// The most bytes that are copied or cleared in line, and compared in line.
 const MAX_COPIED: i64 = 64;
@@ -13,7 +13,7 @@ pub fn expand_helper(func: &mut Func, call: Value, list: List) -> Option<()> {
         .as_constant(*func.list(list).last()?)
         .filter(|size| (0..=MAX_COPIED).contains(size))?;
     // The runtime also moves pointers this way, and relies on its own routines to keep them whole.
-    let callee = func.callee(list).filter(|_| !func.attrs.in_runtime)?.name();
+    let callee = func.helper(list).filter(|_| !func.attrs.in_runtime)?;
     let bytes = |may_overlap| {
         Layout::new(&LayoutData {
             size: size as u32,
@@ -24,13 +24,9 @@ pub fn expand_helper(func: &mut Func, call: Value, list: List) -> Option<()> {
         })
     };
     func.ops[call] = match func.list(list)[1..] {
-        [dst, src, _] if callee == name!("runtime.memmove") => {
-            Op::Move { dst, src, layout: bytes(true) }
-        }
-        [dst, _] if callee == name!("runtime.memclrNoHeapPointers") => {
-            Op::Zero { dst, layout: bytes(false) }
-        }
-        [first, second, _] if callee == name!("runtime.memequal") && size <= MAX_COMPARED => {
+        [dst, src, _] if callee == Helper::MemMove => Op::Move { dst, src, layout: bytes(true) },
+        [dst, _] if callee == Helper::MemClear => Op::Zero { dst, layout: bytes(false) },
+        [first, second, _] if callee == Helper::MemEqual && size <= MAX_COMPARED => {
             compare(func, call, [first, second], size as u32);
             return Some(());
         }

@@ -17,5 +17,5 @@ pub use effects::{Effects, written_by_call, written_params};
 pub use forward::{Available, Question};
 pub use helpers::expand_helper;
 pub use promote::Promoter;
-pub use readers::{find_readers, is_conversion, read_by_helper, share_bytes};
+pub use readers::{find_readers, is_conversion, share_bytes};
 pub use writes::{Point, Writes};

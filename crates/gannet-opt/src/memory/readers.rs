@@ -3,8 +3,9 @@
 //! Such a pointer is not written through, stored, returned or turned into a number, on any path and
 //! in any callee. One walk marks every other use, and the marks spread back through offsets and phis.
 
-use gannet_base::{Abi, Arena, Sym, name};
+use gannet_base::{Abi, Arena};
 use gannet_ssa::{Cond, Func, List, Op, Signature, Ty, Value};
+use gannet_target::{Helper, Variable};
 
 use crate::facts::Callees;
 
@@ -61,32 +62,24 @@ pub fn find_readers(func: &mut Func, callees: Callees, only_read: &mut u32) -> b
 /// A bit for each argument that the call only reads through.
 fn read_by_call(func: &Func, signature: Signature, list: List, callees: Callees) -> u32 {
     match func.callee(list) {
-        Some(helper) if signature.leaks.is_some() => read_by_helper(helper),
+        Some(helper) if signature.leaks.is_some() => {
+            Helper::of(helper).map_or(0, Helper::only_reads)
+        }
         Some(code) => callees.called_as(code, signature).map_or(0, |facts| facts.only_read),
         None => 0,
     }
 }
 
-/// A bit for each argument that a runtime helper only reads through, and does not give back.
-pub fn read_by_helper(helper: Sym) -> u32 {
-    match helper.name().as_str().strip_prefix("runtime.").unwrap_or_default() {
-        "memequal" | "cmpstring" | "decoderune" | "countrunes" => u32::MAX,
-        "memmove" | "slicebytetostring" => 0b10,
-        "mapaccess1_faststr" | "mapaccess2_faststr" | "mapdelete_faststr" => 0b100,
-        _ => 0,
-    }
-}
-
 /// Whether the call with these values is `[]byte(s)`. Its arguments are a buffer and the string.
 pub fn is_conversion(func: &Func, list: List) -> bool {
-    func.callee(list).is_some_and(|it| it.name() == name!("runtime.stringtoslicebyte"))
+    func.helper(list) == Some(Helper::StringToBytes)
 }
 
 /// Replaces the conversion of a string by the string's own bytes. The slice is never nil.
 pub fn share_bytes(func: &mut Func, call: Value) {
     let (at, operands) = (func.before(call), func.operands(call));
     let (start, len, zero) = (operands[2], operands[3], func.constant(Ty::I64, 0));
-    let nothing = func.intern(Op::SymAddr(Sym::data("runtime.zerobase"), 0), Ty::Ptr);
+    let nothing = func.intern(Op::SymAddr(Variable::ZeroBase.sym(), 0), Ty::Ptr);
     let is_empty = func.emit(at, Op::Compare(Cond::Eq, len, zero), Ty::I8);
     let start = func.emit(at, Op::Select(is_empty, nothing, start), Ty::Ptr);
     for (result, part) in func.results(call).collect::<Vec<_>>() {

@@ -8,9 +8,10 @@ use std::sync::LazyLock;
 
 use gannet_base::Sym;
 use gannet_ssa::{Access, Cursor, Func, Intrinsic, Layout, Op, Signature, Ty, Value};
+use gannet_target::Helper;
 use smallvec::SmallVec;
 
-use super::{call, helper_signature, runtime};
+use super::{call, helper_signature};
 use crate::memory::{Place, root_of};
 use crate::pipeline::Unit;
 
@@ -92,11 +93,11 @@ impl Marker {
         match src.zip(layout.descriptor) {
             Some((src, descriptor)) => {
                 let descriptor = func.intern(Op::SymAddr(descriptor, 0), Ty::I64);
-                call_with(func, at, runtime!("typedmemmove"), &[descriptor, dst, src]);
+                call_with(func, at, Helper::TypedMove.sym(), &[descriptor, dst, src]);
             }
             None => {
                 let size = func.constant(Ty::I64, layout.size.into());
-                call_with(func, at, runtime!("memclrHasPointers"), &[dst, size]);
+                call_with(func, at, Helper::MemClearPointers.sym(), &[dst, size]);
             }
         }
         self.fresh = None;
@@ -152,9 +153,9 @@ fn is_in_frame(func: &Func, addr: Value) -> bool {
 fn allocates(func: &Func, call: Value) -> bool {
     let Op::Call(_, list) = func.ops[call] else { return false };
     let operands = func.list(list);
-    func.callee(list).is_some_and(|callee| {
-        callee == runtime!("newobject")
-            || callee == runtime!("mallocgc")
+    func.helper(list).is_some_and(|callee| {
+        callee == Helper::NewObject
+            || callee.is_allocator()
                 && operands.get(3).and_then(|&v| func.as_constant(v)) == Some(1)
     })
 }

@@ -2,9 +2,9 @@
 
 use gannet_base::Sym;
 use gannet_ssa::{AllocKind, Barriers, Block, Func, Op, Pos};
+use gannet_target::{Stub, SymName};
 use rustc_hash::FxHashMap;
 
-use super::runtime;
 use crate::pipeline::Unit;
 
 /// Records the func values that are passed to `runtime.systemstack`, while they can be recognized.
@@ -12,7 +12,7 @@ pub fn note_system_stack_calls(unit: &mut Unit, order: &[Block]) {
     let func = &unit.func;
     for value in order.iter().flat_map(|&block| func.values(block)) {
         let Op::Call(_, list) = func.ops[value] else { continue };
-        if func.callee(list).map(Sym::name) != Some(runtime!("systemstack").name()) {
+        if !func.callee(list).is_some_and(|callee| Stub::OnSystemStack.is(callee)) {
             continue;
         }
         let code = match func.list(list).get(1).map(|&argument| func.ops[argument]) {

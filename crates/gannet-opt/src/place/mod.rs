@@ -9,6 +9,7 @@ use gannet_base::{Abi, Sym};
 use gannet_ssa::{
     Cursor, Folded, Func, Intrinsic, Leak, Op, Part, Signature, SignatureData, Ty, Value,
 };
+use gannet_target::Target;
 
 pub use directives::check_barrier_directives;
 pub use objects::settle_buffers;
@@ -17,19 +18,8 @@ pub use races::call_detector;
 use crate::graph::Graph;
 use crate::pipeline::Unit;
 
-/// The [`Sym`] of a runtime function, or with `data` of a variable.
-macro_rules! runtime {
-    ($name:literal) => {
-        Sym::new(gannet_base::name!(concat!("runtime.", $name)), gannet_base::Abi::Internal)
-    };
-    (data $name:literal) => {
-        Sym::new(gannet_base::name!(concat!("runtime.", $name)), gannet_base::Abi::Zero)
-    };
-}
-use runtime;
-
 /// Leaves no `Alloc`, `Box`, `Closure`, `Copy` or `Escape`.
-pub fn run(unit: &mut Unit, graph: &mut Graph) {
+pub fn run(unit: &mut Unit, graph: &mut Graph, target: Target) {
     let order = graph.order(&unit.func).order();
     if unit.func.attrs.in_runtime {
         directives::note_system_stack_calls(unit, order);
@@ -39,7 +29,7 @@ pub fn run(unit: &mut Unit, graph: &mut Graph) {
             let mut next = unit.func.first(block);
             while let Some(value) = next {
                 next = unit.func.next(value);
-                objects::place(unit, value);
+                objects::place(unit, value, target);
             }
         }
     }

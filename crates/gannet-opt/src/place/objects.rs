@@ -6,9 +6,10 @@ use gannet_base::{Data, Reloc, RelocKind, Section, Sym};
 use gannet_ssa::{
     Alloc, AllocKind, Cursor, Func, Layout, LayoutData, List, Op, Signature, Slot, Ty, Value,
 };
+use gannet_target::{Helper, Target, Variable};
 use smallvec::SmallVec;
 
-use super::{call, helper_signature, runtime};
+use super::{call, helper_signature};
 use crate::memory::{Place, root_of};
 use crate::pipeline::Unit;
 
@@ -47,7 +48,7 @@ pub fn settle_buffers(unit: &mut Unit) -> bool {
 }
 
 /// Does nothing unless `value` makes an object.
-pub fn place(unit: &mut Unit, value: Value) {
+pub fn place(unit: &mut Unit, value: Value, target: Target) {
     let func = &mut unit.func;
     let Some(id) = func.ops[value].alloc() else { return };
     let (alloc, at) = (func.allocs[id], func.before(value));
@@ -59,7 +60,7 @@ pub fn place(unit: &mut Unit, value: Value) {
     }
     let is_empty = alloc.layout.size == 0 || alloc.count == 0;
     let addr = match alloc.kind {
-        _ if is_empty => func.intern(Op::SymAddr(runtime!(data "zerobase"), 0), Ty::Ptr),
+        _ if is_empty => func.intern(Op::SymAddr(Variable::ZeroBase.sym(), 0), Ty::Ptr),
         _ if alloc.kind.is_fixed() || !unit.escapes.objects[id] => in_frame(func, value, alloc),
         AllocKind::Buffer => func.constant(Ty::Ptr, 0),
         AllocKind::Boxed(helper, signature) => {
@@ -73,7 +74,7 @@ pub fn place(unit: &mut Unit, value: Value) {
                     format!("{} escapes to the heap, which the runtime does not allow", alloc.name);
                 unit.errors.push((func.location(at.pos), message));
             }
-            on_heap(func, at, alloc)
+            on_heap(func, at, alloc, target)
         }
     };
     fill(func, at, addr, alloc, held);
@@ -114,20 +115,23 @@ fn is_hidden(alloc: Alloc) -> bool {
     }
 }
 
-fn on_heap(func: &mut Func, at: Cursor, alloc: Alloc) -> Value {
+fn on_heap(func: &mut Func, at: Cursor, alloc: Alloc, target: Target) -> Value {
     let layout = alloc.layout;
+    // The allocators for one size neither tell the race detector nor suit the runtime's own code.
+    let allocator = target.release.allocator(alloc.size(), layout.has_pointers());
+    let allocator = allocator.filter(|_| !target.race && !func.attrs.in_runtime);
     let descriptor = match layout.descriptor {
-        Some(descriptor) if alloc.count == 1 => {
+        Some(descriptor) if alloc.count == 1 && allocator.is_none() => {
             let descriptor = func.intern(Op::SymAddr(descriptor, 0), Ty::I64);
-            return call(func, at, runtime!("newobject"), *NEW_OBJECT, &[descriptor]);
+            return call(func, at, Helper::NewObject.sym(), *NEW_OBJECT, &[descriptor]);
         }
         _ if !layout.has_pointers() => func.constant(Ty::I64, 0),
         Some(descriptor) => func.intern(Op::SymAddr(descriptor, 0), Ty::I64),
         None => panic!("{} escapes, but has no descriptor", alloc.name),
     };
-    let size = func.constant(Ty::I64, i64::from(layout.size) * i64::from(alloc.count));
-    let zeroed = func.constant(Ty::I8, 1);
-    call(func, at, runtime!("mallocgc"), *MALLOC, &[size, descriptor, zeroed])
+    let (size, zeroed) = (func.constant(Ty::I64, alloc.size() as i64), func.constant(Ty::I8, 1));
+    let allocator = allocator.unwrap_or(Helper::Allocate);
+    call(func, at, allocator.sym(), *MALLOC, &[size, descriptor, zeroed])
 }
 
 /// Stores the values of a box or a closure.

@@ -9,10 +9,10 @@
 
 use std::sync::LazyLock;
 
-use gannet_base::Sym;
 use gannet_ssa::{Block, Func, Intrinsic, Op, Signature, Terminator, Ty, Value};
+use gannet_target::Helper;
 
-use super::{call, helper_signature, runtime};
+use super::{call, helper_signature};
 use crate::memory::root_of;
 use crate::pipeline::Unit;
 
@@ -56,10 +56,10 @@ fn may_be_shared(Unit { func, escapes, .. }: &Unit, address: Value) -> bool {
 fn report_access(func: &mut Func, watch: Value, is_write: bool) {
     let operands = func.operands(watch);
     let callee = match (is_write, operands.len() > 1) {
-        (false, false) => runtime!("raceread"),
-        (true, false) => runtime!("racewrite"),
-        (false, true) => runtime!("racereadrange"),
-        (true, true) => runtime!("racewriterange"),
+        (false, false) => Helper::RaceRead.sym(),
+        (true, false) => Helper::RaceWrite.sym(),
+        (false, true) => Helper::RaceReadRange.sym(),
+        (true, true) => Helper::RaceWriteRange.sym(),
     };
     let types: Vec<_> = operands.iter().map(|&operand| func.types[operand]).collect();
     call(func, func.before(watch), callee, helper_signature(&types, &[]), &operands);
@@ -71,10 +71,10 @@ fn report_frame(func: &mut Func, order: &[Block]) {
     let at = gannet_ssa::Cursor { block: Func::ENTRY, before: first_call, pos: func.pos };
     let no_operands = func.new_list(&[]);
     let caller = func.insert(at, Op::Intrinsic(Intrinsic::CallerPc, no_operands), Ty::I64);
-    call(func, at, runtime!("racefuncenter"), *ENTER, &[caller]);
+    call(func, at, Helper::RaceEnter.sym(), *ENTER, &[caller]);
     for &block in order {
         if let Terminator::Return(_) = func.blocks[block].terminator {
-            call(func, func.end_of(block), runtime!("racefuncexit"), *EXIT, &[]);
+            call(func, func.end_of(block), Helper::RaceExit.sym(), *EXIT, &[]);
         }
     }
 }

@@ -2,6 +2,7 @@
 
 use gannet_base::{Remark, Sym, Topic};
 use gannet_ssa::{Func, Op, Value};
+use gannet_target::{Derived, SymName};
 
 use super::{Watcher, within};
 use crate::Facts;
@@ -53,8 +54,8 @@ impl Watcher {
             };
             let (location, outer) = func.own_location(func.positions[call]);
             let callee = target(func, call).map(|known| known.0);
-            let is_cold_part = callee.is_some_and(|it| it.name().as_str().ends_with(".cold"));
-            if signature.leaks.is_some() || outer.is_some() || is_cold_part {
+            let derivation = callee.and_then(Sym::derivation);
+            if signature.leaks.is_some() || outer.is_some() || derivation == Some(Derived::Cold) {
                 continue;
             }
             let message = match (callee, self.refused.get(&call)) {
@@ -62,10 +63,10 @@ impl Watcher {
                     "call not inlined: the type in the interface is not known".to_owned()
                 }
                 (None, _) => "call not inlined: the func value is not known".to_owned(),
-                (Some(callee), _) if callee.name().as_str().contains('=') => {
+                (Some(callee), _) if derivation == Some(Derived::Specialized) => {
                     format!("call not inlined, but sent to a copy for its func value: {callee}")
                 }
-                (Some(callee), Some(why)) if callee.name().as_str().contains(".byvalue") => {
+                (Some(callee), Some(why)) if derivation == Some(Derived::ByValue) => {
                     format!(
                         "call not inlined, but sent to {callee}, which takes fields in place of a pointer: {why}"
                     )

@@ -2,6 +2,7 @@
 
 use gannet_base::{Arena, IndexMap, Name, Remark, Topic};
 use gannet_ssa::{Alloc, AllocId, AllocKind, Block, Func, Op};
+use gannet_target::Helper;
 
 use super::dead::DeadCode;
 use super::{Origin, Watcher, values, within};
@@ -82,7 +83,7 @@ impl Watcher {
         for value in values(func, &order) {
             let Op::Call(_, list) = func.ops[value] else { continue };
             let origin @ (location, callee) = func.own_location(func.positions[value]);
-            if func.callee(list).is_some_and(|it| it.name().as_str() == "runtime.makeslice")
+            if func.helper(list) == Some(Helper::MakeSlice)
                 && !self.objects.met.contains_key(&(origin, gannet_base::name!("short slice")))
             {
                 let message = format!(

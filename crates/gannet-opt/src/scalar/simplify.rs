@@ -9,6 +9,7 @@ use gannet_ssa::{
     Access, Block, Bounds, Cond, Dominators, Folded, Func, Intrinsic, List, Op, Part, Terminator,
     Ty, UnOp, Value,
 };
+use gannet_target::{SymKind, SymName};
 use rustc_hash::FxHashMap;
 
 use super::clean::remove_trivial_phis;
@@ -291,9 +292,7 @@ impl Walk<'_> {
             let known = self.func.resolve(operand);
             self.found_callee |= known != operand
                 && match self.func.ops[known] {
-                    Op::SymAddr(sym, _) => {
-                        index == 0 || sym.name().as_str().starts_with("go:itab.")
-                    }
+                    Op::SymAddr(sym, _) => index == 0 || sym.kind() == SymKind::Itab,
                     op => matches!(op, Op::Closure(..)),
                 };
         }

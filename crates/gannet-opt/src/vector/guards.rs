@@ -7,8 +7,8 @@
 //! A vector faults as a whole, before the stores of its first trips. So a goroutine that can recover
 //! from a fault takes no vector loop that stores.
 
-use gannet_base::Sym;
 use gannet_ssa::{BinOp, Block, Cond, Intrinsic, Op, Terminator, Ty, Value};
+use gannet_target::Variable;
 use rustc_hash::FxHashMap;
 
 use super::Writer;
@@ -158,7 +158,7 @@ impl Guards {
 /// The goroutine's setting of `debug.SetPanicOnFault`.
 fn recovers_from_faults(writer: &mut Writer) -> Value {
     let load = |addr| Op::Load { addr, offset: 0, access: gannet_ssa::Access::Plain };
-    let word = writer.add(Op::SymAddr(Sym::data("go:faultFlagOffset"), 0), Ty::I64);
+    let word = writer.add(Op::SymAddr(Variable::FaultFlagOffset.sym(), 0), Ty::I64);
     let offset = writer.add(load(word), Ty::I64);
     let goroutine = writer.intrinsic(Intrinsic::CurrentG, &[], Ty::Ptr);
     let flag = writer.add(Op::PtrAdd(goroutine, offset), Ty::Ptr);

@@ -20,6 +20,7 @@ mod reductions;
 mod survey;
 
 use gannet_ssa::{BinOp, Block, Cond, Func, Intrinsic, LaneOp, Op, Pos, Terminator, Ty, Value};
+use gannet_target::Architecture;
 
 use self::guards::Guards;
 use self::lanes::Body;
@@ -69,12 +70,13 @@ pub struct Plan {
 pub fn run(
     func: &mut Func,
     graph: &mut Graph,
-    amd64_level: u8,
+    architecture: Architecture,
     mut report: impl FnMut(&Func, Block, Result<Plan, Refusal>),
 ) -> bool {
     if func.attrs.in_runtime || func.attrs.no_split || !graph.has_cycle(func) {
         return false;
     }
+    let Architecture::Amd64 { level: amd64_level } = architecture;
     let (dominators, loops) = graph.loops(func);
     let mut members = vec![Vec::new(); loops.loops.len()];
     for &block in dominators.order() {

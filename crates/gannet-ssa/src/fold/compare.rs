@@ -1,6 +1,7 @@
 //! Rules for comparisons.
 
 use gannet_base::Sym;
+use gannet_target::{SymKind, SymName};
 
 use super::{Folded, Folder, evaluate_compare, rewrite, same};
 use crate::{BinOp, Cond, Op, Ty, UnOp, Value};
@@ -97,6 +98,5 @@ impl Folder<'_> {
 
 /// Whether no other symbol has this one's address: it is a type descriptor or an itab.
 fn is_unique(sym: Sym) -> bool {
-    let name = sym.name().as_str();
-    name.starts_with("type:") || name.starts_with("go:itab.")
+    matches!(sym.kind(), SymKind::Descriptor | SymKind::Itab)
 }

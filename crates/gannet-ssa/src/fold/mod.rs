@@ -12,6 +12,8 @@ mod unary;
 
 pub use evaluate::{evaluate_binary, evaluate_compare, evaluate_unary};
 
+use gannet_target::SymName;
+
 use crate::{AllocKind, BinOp, Bounds, Cond, Cursor, Func, Op, Ty, UnOp, Value};
 
 /// What an instruction comes to.

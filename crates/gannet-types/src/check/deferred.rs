@@ -1,5 +1,7 @@
 //! Checks on a type that need the contents of declarations, and so wait until none is in progress.
 
+use gannet_target::library::KnownType;
+
 use super::*;
 
 /// No type may be this large: it would not fit in the address space.
@@ -129,7 +131,7 @@ impl Checker<'_> {
         loop {
             if let TypeKind::Named(entity, _) = self.kind(ty)
                 && let EntityData { name, package: Some(path), .. } = *self.data(entity)
-                && (path, name) == (name!("internal/runtime/sys"), name!("nih"))
+                && (path, name) == KnownType::NotInHeap.name()
             {
                 return true;
             }

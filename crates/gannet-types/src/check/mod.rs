@@ -48,6 +48,7 @@ use gannet_base::{
     Diagnostic, Imports, Location, Name, Pos, Problem, Source, SourceMap, Span, name,
 };
 use gannet_syntax as syntax;
+use gannet_target::Release;
 use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -73,6 +74,8 @@ pub struct Config<'a> {
     pub path: Name,
     /// Pairs of an import path as written and the package that it means, where they differ.
     pub import_map: &'a [(Name, Name)],
+    /// The release whose compiler it is checked as.
+    pub release: Release,
     /// The `N` of its language version, `go1.N`.
     pub language: u32,
     /// It belongs to the standard library.

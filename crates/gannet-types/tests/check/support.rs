@@ -17,6 +17,7 @@ impl World {
         text: &[u8],
     ) -> Result<Package, Vec<Diagnostic>> {
         let config = Config {
+            release: Default::default(),
             path: Name::new(path),
             import_map: &[],
             language,

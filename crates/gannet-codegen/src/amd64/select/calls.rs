@@ -1,7 +1,8 @@
 //! Selects calls and returns, and receives the function's own parameters.
 
-use gannet_base::{Abi, Sym, name};
+use gannet_base::Abi;
 use gannet_ssa::{Intrinsic, List, Op, Part, Signature, Ty, Value};
+use gannet_target::{Helper, Stub};
 use smallvec::{SmallVec, smallvec};
 
 use super::Selector;
@@ -9,23 +10,6 @@ use super::address::Mode;
 use crate::amd64::{Address, Base, GOROUTINE, MachineOp, R12, RDX, Role, with_registers};
 use crate::code::{Kind, Need, Virtual, traits};
 use crate::registers::Reg;
-
-/// Whether `callee` is one of the runtime's functions that check for room on the stack and then
-/// never return. Their caller needs no check of its own, as it cannot recurse through them.
-fn starts_panic(callee: Sym) -> bool {
-    let name = callee.name().as_str().strip_prefix("runtime.");
-    matches!(
-        name,
-        Some(
-            "gopanic"
-                | "panicwrap"
-                | "panicdottypeE"
-                | "panicdottypeI"
-                | "panicnildottype"
-                | "panicrangestate"
-        )
-    )
-}
 
 impl Selector<'_> {
     pub(super) fn receive_parameters(&mut self) {
@@ -107,14 +91,16 @@ impl Selector<'_> {
     pub(super) fn call(&mut self, call: Value, signature: Signature, list: List, is_closure: bool) {
         let (signature, values) = (signature.get(), self.func.list(list));
         let (arguments, receivers) = values[1..].split_at(signature.params.len());
-        if self.func.callee(list).is_some_and(|it| it.name() == name!("runtime.publicationBarrier"))
-        {
+        if self.func.callee(list).is_some_and(|it| Stub::PublicationBarrier.is(it)) {
             // This processor makes stores visible in order.
             return;
         }
         self.code.has_calls = true;
-        self.code.has_deep_calls |=
-            self.func.attrs.in_runtime || !self.func.callee(list).is_some_and(starts_panic);
+        self.code.has_deep_calls |= self.func.attrs.in_runtime
+            || !self
+                .func
+                .callee(list)
+                .is_some_and(|it| Helper::of(it).is_some_and(Helper::starts_panic));
         self.code.outgoing_size = self.code.outgoing_size.max(signature.frame_size);
         let in_registers = self.pass(&signature.params, arguments, Base::Outgoing);
         let target = match self.func.ops[values[0]] {

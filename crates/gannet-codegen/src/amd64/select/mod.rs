@@ -20,6 +20,7 @@ mod vectors;
 
 use gannet_base::Arena;
 use gannet_ssa::{Block, Func, Intrinsic, Op, Part, Pos, SlotId, Terminator, Ty, UnOp, Value};
+use gannet_target::Architecture;
 
 use super::{MachineOp, Role};
 use crate::Options;
@@ -85,7 +86,8 @@ impl Selection {
         self.slots.reset(func.slots.len(), None);
         self.parameters.clear();
         self.parameters.resize(func.signature.params.len(), None);
-        let (level, pos, now) = (options.amd64_level, func.pos, Era::default());
+        let Architecture::Amd64 { level } = options.target.architecture;
+        let (pos, now) = (func.pos, Era::default());
         let mut selector = Selector {
             func,
             order,

@@ -1,5 +1,7 @@
 //! Numbers and layouts that generated code shares with the runtime.
 
+use gannet_base::Sym;
+
 /// The offset of the hash in a type descriptor and in an itab.
 pub const HASH_OFFSET: i32 = 16;
 /// The offset of the concrete type in an itab.
@@ -51,21 +53,21 @@ pub enum RangeState {
 /// The function id of generated wrappers, which tracebacks and `recover` skip.
 pub const WRAPPER_ID: u8 = 23;
 
-/// The id by which the runtime knows the function `name`: 0 for an ordinary one.
-pub fn func_id(name: &str) -> u8 {
+/// The id by which the runtime knows `func`: 0 for an ordinary function.
+pub fn func_id(func: Sym) -> u8 {
     const BY_ID: &str = "abort asmcgocall asyncPreempt cgocallback corostart debugCallV2 \
         gcBgMarkWorker goexit gogo gopanic handleAsyncEvent mcall morestack mstart panicwrap \
         rt0_go main runFinalizers runCleanups sigpanic systemstack systemstack_switch deferreturn";
-    if serves_reflect_stub(name) {
+    if serves_reflect_stub(func) {
         return WRAPPER_ID;
     }
-    let Some(name) = name.strip_prefix("runtime.") else { return 0 };
+    let Some(name) = func.name().as_str().strip_prefix("runtime.") else { return 0 };
     BY_ID.split(' ').position(|known| known == name).map_or(0, |index| index as u8 + 1)
 }
 
-/// Whether `name` is what the assembly behind a func value that `reflect` has made calls.
-pub fn serves_reflect_stub(name: &str) -> bool {
-    matches!(name, "reflect.callReflect" | "reflect.callMethod")
+/// Whether `func` is what the assembly behind a func value that `reflect` has made calls.
+pub fn serves_reflect_stub(func: Sym) -> bool {
+    matches!(func.name().as_str(), "reflect.callReflect" | "reflect.callMethod")
 }
 
 /// Whether the standard package `path` runs as part of the runtime.
@@ -84,9 +86,9 @@ mod tests {
 
     #[test]
     fn special_functions_have_the_runtimes_ids() {
-        assert_eq!(func_id("runtime.gopanic"), 10);
-        assert_eq!(func_id("runtime.main"), 17);
-        assert_eq!(func_id("runtime.deferreturn"), WRAPPER_ID);
-        assert_eq!(func_id("main.main"), 0);
+        assert_eq!(func_id(Sym::func("runtime.gopanic")), 10);
+        assert_eq!(func_id(Sym::func("runtime.main")), 17);
+        assert_eq!(func_id(Sym::func("runtime.deferreturn")), WRAPPER_ID);
+        assert_eq!(func_id(Sym::func("main.main")), 0);
     }
 }

@@ -1,8 +1,33 @@
 //! The runtime functions that generated code calls.
 
-use gannet_base::Sym;
+use std::sync::LazyLock;
 
-use crate::Scalar;
+use gannet_base::Sym;
+use rustc_hash::FxHashMap;
+
+/// What one machine register can hold.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Scalar {
+    /// An integer of this many bytes, or an address that the collector ignores.
+    Int(u8),
+    /// A pointer that the collector traces.
+    Pointer,
+    /// A float of this many bytes.
+    Float(u8),
+}
+
+impl Scalar {
+    /// An integer as wide as a pointer.
+    pub const WORD: Self = Self::Int(8);
+
+    /// The size in bytes.
+    pub fn size(self) -> u32 {
+        match self {
+            Self::Int(size) | Self::Float(size) => size.into(),
+            Self::Pointer => 8,
+        }
+    }
+}
 
 /// What a helper does with a pointer that it is given.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -44,6 +69,22 @@ macro_rules! helpers {
 
 helpers! {
     NewObject = "newobject" ("w") "p",
+    Allocate = "mallocgc" ("wwb") "p",
+    Tiny = "mallocgcTinySC2" ("wwb") "p",
+    Plain16 = "mallocgcSmallNoScanSC2" ("wwb") "p",
+    Plain24 = "mallocgcSmallNoScanSC3" ("wwb") "p",
+    Plain32 = "mallocgcSmallNoScanSC4" ("wwb") "p",
+    Plain48 = "mallocgcSmallNoScanSC5" ("wwb") "p",
+    Plain64 = "mallocgcSmallNoScanSC6" ("wwb") "p",
+    Plain80 = "mallocgcSmallNoScanSC7" ("wwb") "p",
+    Scanned8 = "mallocgcSmallScanNoHeaderSC1" ("wwb") "p",
+    Scanned16 = "mallocgcSmallScanNoHeaderSC2" ("wwb") "p",
+    Scanned24 = "mallocgcSmallScanNoHeaderSC3" ("wwb") "p",
+    Scanned32 = "mallocgcSmallScanNoHeaderSC4" ("wwb") "p",
+    Scanned48 = "mallocgcSmallScanNoHeaderSC5" ("wwb") "p",
+    Scanned64 = "mallocgcSmallScanNoHeaderSC6" ("wwb") "p",
+    Scanned80 = "mallocgcSmallScanNoHeaderSC7" ("wwb") "p",
+
     MemMove = "memmove" ("ppw") "",
     MemClear = "memclrNoHeapPointers" ("pw") "",
     MemClearPointers = "memclrHasPointers" ("pw") "",
@@ -150,6 +191,13 @@ helpers! {
     CheckString = "unsafestringcheckptr" ("pw") "",
     ExposePointer = "checkptrBase" ("o") "w",
 
+    RaceEnter = "racefuncenter" ("w") "",
+    RaceExit = "racefuncexit" ("") "",
+    RaceRead = "raceread" ("p") "",
+    RaceWrite = "racewrite" ("p") "",
+    RaceReadRange = "racereadrange" ("pw") "",
+    RaceWriteRange = "racewriterange" ("pw") "",
+
     PrintLock = "printlock" ("") "",
     PrintUnlock = "printunlock" ("") "",
     PrintSpace = "printsp" ("") "",
@@ -173,7 +221,61 @@ helpers! {
 impl Helper {
     /// Its symbol.
     pub fn sym(self) -> Sym {
-        Self::runtime_func(self.row()[0])
+        static SYMBOLS: LazyLock<Vec<Sym>> = LazyLock::new(|| {
+            Helper::ALL.iter().map(|it| Sym::func(&format!("runtime.{}", it.row()[0]))).collect()
+        });
+        SYMBOLS[self as usize]
+    }
+
+    /// The helper that `sym` is. Of those that share a symbol, it gives one.
+    pub fn of(sym: Sym) -> Option<Self> {
+        static HELPERS: LazyLock<FxHashMap<Sym, Helper>> =
+            LazyLock::new(|| Helper::ALL.iter().map(|&it| (it.sym(), it)).collect());
+        HELPERS.get(&sym).copied()
+    }
+
+    /// A bit for each argument that it writes through, unless it may write elsewhere too.
+    pub fn writes(self) -> Option<u32> {
+        use Helper::*;
+        match self {
+            MemEqual | CompareStrings | DecodeRune | CountRunes | MakeSlice | GrowSlice => Some(0),
+            MapGet | MapGet32 | MapGet64 | MapGetPointer | MapGetString | MapFindLarge => Some(0),
+            MapFind | MapFind32 | MapFind64 | MapFindPointer | MapFindString => Some(0),
+            MemMove | MemClear | MemClearPointers => Some(0b1),
+            TypedMove | TypedSliceCopy => Some(0b10),
+            _ => None,
+        }
+    }
+
+    /// A bit for each argument that it only reads through, and does not give back.
+    pub fn only_reads(self) -> u32 {
+        use Helper::*;
+        match self {
+            MemEqual | CompareStrings | DecodeRune | CountRunes => u32::MAX,
+            MemMove | BytesToString => 0b10,
+            MapGetString | MapFindString | MapDeleteString => 0b100,
+            _ => 0,
+        }
+    }
+
+    /// Whether it takes a size, a descriptor and whether to clear, and gives a new object.
+    pub fn is_allocator(self) -> bool {
+        (Self::Allocate as usize..=Self::Scanned80 as usize).contains(&(self as usize))
+    }
+
+    /// Whether it checks for room on the stack and then never returns. Its caller needs no check of
+    /// its own, as it cannot recurse through it.
+    pub fn starts_panic(self) -> bool {
+        use Helper::*;
+        matches!(
+            self,
+            Panic
+                | PanicWrap
+                | PanicAssertEmpty
+                | PanicAssertItab
+                | PanicAssertNil
+                | PanicRangeState
+        )
     }
 
     /// Its parameters.
@@ -184,10 +286,6 @@ impl Helper {
     /// Its results.
     pub fn results(self) -> impl Iterator<Item = Scalar> {
         self.row()[2].bytes().map(|letter| decode(letter).0)
-    }
-
-    pub(crate) fn runtime_func(name: &str) -> Sym {
-        Sym::func(&format!("runtime.{name}"))
     }
 }
 

@@ -2,11 +2,6 @@
 
 use crate::runtime::is_runtime_package;
 
-/// The function that takes a package's description of its coverage counters.
-pub const ADD_COVERAGE: &str = "runtime.addCovMeta";
-/// The function that makes a program write its coverage counters. It is told whether that is a test.
-pub const COVERAGE_HOOK: &str = "runtime/coverage.initHook";
-
 /// How a package's coverage counters count. The numbers are the runtime's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum CounterMode {

@@ -1,0 +1,69 @@
+//! What code is compiled for, and all that the compiler knows of that runtime by name.
+//!
+//! No other crate spells one of the runtime's symbols, or reads a meaning out of a symbol's name. The
+//! next Go release is a case of [`Release`], here and in `gannet-abi`.
+
+mod helper;
+pub mod instrument;
+pub mod library;
+mod release;
+pub mod runtime;
+mod symbols;
+
+use serde::{Deserialize, Serialize};
+
+pub use helper::{Helper, Retention, Scalar};
+pub use release::{ObjectNumbers, Release};
+pub use symbols::{Algorithm, Derived, Feature, Stub, SymKind, SymName, Variable};
+
+/// What a program will run on. The machine that compiles it plays no part.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Target {
+    /// The Go release, with its default experiments.
+    pub release: Release,
+    /// The operating system.
+    pub system: System,
+    /// The processor.
+    pub architecture: Architecture,
+    /// `-shared`: the code goes into a position-independent executable.
+    pub is_movable: bool,
+    /// `-race`: the race detector is told of each access.
+    pub race: bool,
+    /// `-d=libfuzzer`: the edges of control flow are counted, for the fuzzer.
+    pub fuzz: bool,
+}
+
+/// An operating system.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum System {
+    /// `GOOS=linux`.
+    #[default]
+    Linux,
+}
+
+/// An instruction set, with the extensions that may be taken for granted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Architecture {
+    /// `GOARCH=amd64`.
+    Amd64 {
+        /// The `N` of `GOAMD64=vN`.
+        level: u8,
+    },
+}
+
+impl Default for Architecture {
+    fn default() -> Self {
+        Self::Amd64 { level: 1 }
+    }
+}
+
+impl Architecture {
+    /// Whether every processor has `feature`, so that code need not ask.
+    pub fn has(self, feature: Feature) -> bool {
+        let Self::Amd64 { level } = self;
+        match feature {
+            Feature::Rounding | Feature::PopCount => level >= 2,
+            Feature::FusedMultiplyAdd => level >= 3,
+        }
+    }
+}

@@ -1,0 +1,85 @@
+//! The Go releases, and the numbers in which they differ.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::Helper;
+
+/// A Go release, whatever its patch level.
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
+)]
+pub enum Release {
+    /// Go 1.26.
+    #[default]
+    Go1_26,
+    /// Go 1.27.
+    Go1_27,
+}
+
+/// The numbers of an object file that are not the same in every release.
+#[derive(Clone, Copy, Debug)]
+pub struct ObjectNumbers {
+    /// The relocation that orders two initialization tasks.
+    pub init_order: u16,
+    /// The relocation that gives a function's index among the addresses of its DWARF unit.
+    pub dwarf_address_index: u16,
+    /// The bit of a symbol's second flag byte that marks a wrapper between calling conventions.
+    pub abi_wrapper: u8,
+    /// The one that marks a definition which only the standard library may name, if there is one.
+    pub standard_linkname: u8,
+}
+
+impl Release {
+    /// Every release, oldest first.
+    pub const ALL: [Self; 2] = [Self::Go1_26, Self::Go1_27];
+
+    /// The `N` of `go1.N`.
+    pub const fn minor(self) -> u32 {
+        match self {
+            Self::Go1_26 => 26,
+            Self::Go1_27 => 27,
+        }
+    }
+
+    /// The release `go1.minor`, if it is one of these.
+    pub fn from_minor(minor: u32) -> Option<Self> {
+        Self::ALL.into_iter().find(|release| release.minor() == minor)
+    }
+
+    /// What its linker reads in an object.
+    pub const fn object_numbers(self) -> ObjectNumbers {
+        let (init_order, dwarf_address_index, abi_wrapper, standard_linkname) = match self {
+            Self::Go1_26 => (99, 103, 32, 0),
+            Self::Go1_27 => (102, 106, 64, 32),
+        };
+        ObjectNumbers { init_order, dwarf_address_index, abi_wrapper, standard_linkname }
+    }
+
+    /// Whether a map's descriptor says where a group's keys and its elements are, each apart.
+    pub fn describes_map_strides(self) -> bool {
+        self >= Self::Go1_27
+    }
+
+    /// The function that allocates just objects of this `size`, if there is one. It takes what
+    /// [`Helper::Allocate`] does.
+    pub fn allocator(self, size: u64, has_pointers: bool) -> Option<Helper> {
+        use Helper::*;
+        let class = [8, 16, 24, 32, 48, 64, 80].iter().position(|&limit| size <= limit)?;
+        match self {
+            Self::Go1_26 => None,
+            Self::Go1_27 if has_pointers => Some(
+                [Scanned8, Scanned16, Scanned24, Scanned32, Scanned48, Scanned64, Scanned80][class],
+            ),
+            Self::Go1_27 if size < 16 => Some(Tiny),
+            Self::Go1_27 => Some([Plain16, Plain24, Plain32, Plain48, Plain64, Plain80][class - 1]),
+        }
+    }
+}
+
+impl fmt::Display for Release {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "go1.{}", self.minor())
+    }
+}
