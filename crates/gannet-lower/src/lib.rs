@@ -4,51 +4,16 @@
 //! only concrete types. Work is driven by demand: the package's own declarations come first, and an
 //! instance, wrapper, descriptor or string is defined when something [requires](Lowerer::require) it.
 
-mod addresses;
-mod append;
-mod arithmetic;
-mod assembly;
-mod assign;
-mod builtin;
-mod call;
-mod captures;
-mod channel;
-mod closure;
-mod compare;
-mod composite;
 mod control;
-mod convention;
-mod convert;
-mod defer;
-mod describe;
-mod early;
-mod effects;
-mod embed;
+mod data;
 mod expr;
 mod function;
-mod generated;
-mod initialize;
-mod instrument;
-mod interface;
-mod intrinsic;
-mod itabs;
-mod known_receivers;
-mod linkname;
-mod map;
-mod map_literal;
 mod memory;
 mod order;
 mod package;
-mod pointer_checks;
-mod precompute;
-mod range;
-mod range_func;
 mod routine;
-mod slice;
-mod statics;
 mod stmt;
-mod string;
-mod switch;
+mod synthetic;
 
 use std::collections::VecDeque;
 use std::rc::Rc;
@@ -62,13 +27,13 @@ use gannet_types::tree::ExprId;
 use gannet_types::{Context, Entity, Type};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use addresses::Hold;
-pub use assembly::Assembly;
-use convention::{Convention, ConventionKey};
-pub use initialize::PackageFacts;
-pub use instrument::{Coverage, Instruments};
-pub use itabs::NamedType;
-pub use pointer_checks::PointerChecks;
+pub use data::initialize::PackageFacts;
+use expr::addresses::Hold;
+pub use expr::pointer_checks::PointerChecks;
+use function::convention::{Convention, ConventionKey};
+pub use function::instrument::{Coverage, Instruments};
+pub use synthetic::assembly::Assembly;
+pub use synthetic::itabs::NamedType;
 
 /// What lowering is told about the package beyond its source.
 pub struct Config<'a> {
@@ -122,11 +87,11 @@ pub struct Lowerer<'a> {
     specials: FxHashMap<Entity, Option<Special>>,
     /// The functions named so far that take integers for addresses.
     holders: FxHashMap<Sym, Hold>,
-    conversions: itabs::Conversions,
+    conversions: synthetic::itabs::Conversions,
     /// The package's variables, until their initializers have been lowered.
     globals: IndexMap<Entity, Data>,
     /// What is known of the calls and copies in those initializers.
-    stand_ins: precompute::StandIns,
+    stand_ins: data::precompute::StandIns,
     /// The object of each type that a literal in them has become.
     static_objects: FxHashMap<(ExprId, Type), Sym>,
     facts: PackageFacts,
@@ -152,7 +117,7 @@ impl<'a> Lowerer<'a> {
             array_helpers: FxHashMap::default(),
             specials: FxHashMap::default(),
             holders: FxHashMap::default(),
-            conversions: itabs::Conversions::default(),
+            conversions: synthetic::itabs::Conversions::default(),
             globals: IndexMap::default(),
             stand_ins: FxHashMap::default(),
             static_objects: FxHashMap::default(),

@@ -14,17 +14,17 @@ use gannet_types::{Constant, List, Type, TypeKind};
 use rustc_hash::FxHashMap;
 
 use crate::Lowerer;
-use crate::addresses::Addresses;
-use crate::append::Reserve;
-use crate::captures::{Captures, Unit};
-use crate::composite::Unfinished;
-use crate::convention::Convention;
-use crate::defer::Deferring;
-use crate::describe::Describing;
-use crate::instrument::Instruments;
+use crate::expr::addresses::Addresses;
+use crate::expr::append::Reserve;
+use crate::expr::composite::Unfinished;
+use crate::function::captures::{Captures, Unit};
+use crate::function::convention::Convention;
+use crate::function::describe::Describing;
+use crate::function::instrument::Instruments;
 use crate::memory::{Place, Val};
-use crate::range_func::LoopBody;
 use crate::stmt::Exits;
+use crate::stmt::defer::Deferring;
+use crate::stmt::range_func::LoopBody;
 
 /// A function body with its type arguments.
 pub struct Code<'c> {
