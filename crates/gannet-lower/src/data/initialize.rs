@@ -19,7 +19,8 @@ use crate::function::captures::for_each_operand;
 use crate::function::convention::{ConventionKey, PLAIN_FUNC};
 use crate::order::effects::Instance;
 use crate::routine::{Code, Routine};
-use crate::{Lowerer, captures};
+use crate::Lowerer;
+use crate::function::captures;
 
 /// A map that is made from fewer expressions is not worth a function of its own.
 const MIN_DROPPABLE_MAP: usize = 8;

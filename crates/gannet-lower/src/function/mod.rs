@@ -15,7 +15,7 @@ use gannet_types::{Directives, Entity, EntityKind, List, Type, TypeKind};
 use crate::Lowerer;
 use crate::expr::closure::MAX_CAPTURED_SIZE;
 use crate::expr::pointer_checks::PointerChecks;
-use crate::function::captures::{self, Unit};
+use crate::function::captures::Unit;
 use crate::function::convention::ConventionKey;
 use crate::memory::{Place, Val};
 use crate::routine::{Code, Routine};
