@@ -31,7 +31,7 @@ impl Table {
         };
         if key == "default" {
             return match release_named(value) {
-                Some(release) if release <= session.toolchain.release() => Ok(()),
+                Some(release) if release <= session.toolchain.go_version() => Ok(()),
                 Some(_) => {
                     fail!("`{text}` names a later release than {}", session.toolchain.version)
                 }
@@ -83,7 +83,7 @@ pub fn check_directives(session: &Session, settings: &[Setting]) -> Result<()> {
 /// The value that gives a program the behaviour of the release it was written for, except as
 /// `settings` say. They have been checked, and the later of two wins.
 pub fn defaults(session: &Session, language: u32, settings: &[&Setting]) -> Result<String> {
-    if language == crate::GO_RELEASE && settings.is_empty() {
+    if language == session.toolchain.release().minor() && settings.is_empty() {
         return Ok(String::new());
     }
     let table = Table::read(session)?;

@@ -39,5 +39,5 @@ pub use session::Session;
 pub use settings::{ModuleMode, PackageFlags, Settings, flag_value, split_flag};
 pub use test_cache::{Pass, TestCache};
 pub use test_log::TestLog;
-pub use toolchain::{GO_RELEASE, Toolchain, check_depth, is_being_probed, stock_go};
+pub use toolchain::{Toolchain, check_depth, is_being_probed, stock_go};
 pub use toolexec::{compile_for_go, compiler_version};

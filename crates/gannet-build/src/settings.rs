@@ -1,6 +1,7 @@
 //! What the command line asks of a build.
 
 use gannet_compile::{CounterMode, Options};
+use gannet_target::Release;
 
 use crate::{Error, Result, fail, split_words};
 
@@ -117,7 +118,7 @@ impl PackageFlags {
 #[derive(Clone, Debug, Default)]
 pub(crate) struct CompilerFlags {
     pub options: Options,
-    pub language: Option<u32>,
+    language: Option<u32>,
     pub is_std: bool,
     pub is_complete: bool,
     pub trim_path: Vec<(String, String)>,
@@ -163,6 +164,16 @@ impl CompilerFlags {
         Ok(())
     }
 
+    /// The `N` of `-lang=go1.N`, which may not be later than `release`.
+    pub fn language(&self, release: Release) -> Result<Option<u32>> {
+        match self.language {
+            Some(minor) if minor > release.minor() => {
+                fail!("-lang=go1.{minor} is not a language version up to {release}")
+            }
+            language => Ok(language),
+        }
+    }
+
     fn take_switch(&mut self, switch: &str) -> Result<()> {
         let unknown = || Error::Unsupported(format!("Gannet has no compiler switch -d={switch}"));
         self.options.set_switch(switch).ok_or_else(unknown)
@@ -200,8 +211,8 @@ pub fn flag_value(
 
 fn parse_language(text: &str) -> Result<u32> {
     match text.strip_prefix("go").and_then(crate::modules::GoVersion::parse) {
-        Some(version) if version.minor <= crate::GO_RELEASE => Ok(version.minor),
-        _ => fail!("-lang={text} is not a language version up to go1.{}", crate::GO_RELEASE),
+        Some(version) => Ok(version.minor),
+        None => fail!("-lang={text} is not a language version such as go1.26"),
     }
 }
 

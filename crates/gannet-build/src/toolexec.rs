@@ -13,7 +13,7 @@ use gannet_base::{Interface, Name, bundle_interface};
 use gannet_compile::{Embeds, Input, Instances, Options, SourceFile};
 use gannet_object::AssemblySymbols;
 use gannet_object::archive::{Archive, INTERFACE_MEMBER, PackageObject, find_member};
-use gannet_target::{Architecture, Target};
+use gannet_target::{Architecture, Release, Target};
 use serde::Deserialize;
 
 use crate::build::{guarded, parse_coverage};
@@ -22,19 +22,23 @@ use crate::files::{Files, absolute};
 use crate::process::query;
 use crate::session::{amd64_level, check_target, object_header, thread_pool};
 use crate::settings::CompilerFlags;
-use crate::{
-    Context, Environment, Error, GO_RELEASE, Result, current_directory, fail, flag_value,
-    split_flag,
-};
+use crate::toolchain::release_of;
+use crate::{Context, Environment, Error, Result, current_directory, fail, flag_value, split_flag};
 
 /// The answer to `compile -V=full`, which the go command puts into its cache keys.
 pub fn compiler_version(stock: &Utf8Path) -> Result<String> {
     let line = query(Command::new(stock).arg("-V=full"))?;
-    let release = line.split_whitespace().nth(2).unwrap_or_default();
-    if !release.starts_with(&format!("go1.{GO_RELEASE}")) {
-        fail!("Gannet compiles for Go 1.{GO_RELEASE}, but the go command is {release}");
-    }
+    supported_release(&line)?;
     Ok(format!("{} gannet:{:.32}", line.trim(), Cache::compiler_alone()?))
+}
+
+/// The release that a tool's answer to `-V`, or the header of an object, names.
+fn supported_release(line: &str) -> Result<Release> {
+    let name = line.split_whitespace().find(|word| word.starts_with("go1")).unwrap_or(line);
+    release_of(name).ok_or_else(|| {
+        let known = Release::ALL.map(|release| release.to_string()).join(" and ");
+        Error::Message(format!("Gannet compiles for {known}, but the go command is {name}"))
+    })
 }
 
 /// The stock compiler's command line.
@@ -107,7 +111,14 @@ pub fn compile_for_go(stock: &Utf8Path, words: &[String]) -> Result<String> {
         pairs("packagefile ").map(|(_, file)| read_interface(file)).collect::<Result<_>>()?;
     let import_map =
         pairs("importmap ").map(|(from, to)| (Name::new(from), Name::new(to))).collect();
-    let input = read_input(&arguments, import_map)?;
+    let header = match pairs("packagefile ").next() {
+        Some((_, file)) => header_of_archive(file)?,
+        None => object_header(
+            Command::new(stock.with_file_name("asm")),
+            &absolute(&current_directory()?, target).with_file_name(""),
+        )?,
+    };
+    let input = read_input(&arguments, supported_release(&header)?, import_map)?;
     let assembly = AssemblySymbols::parse(&arguments.text_of("symabis")?.unwrap_or_default());
 
     let (declarations, asm_header, object, output) = thread_pool(None)?.install(|| {
@@ -126,13 +137,6 @@ pub fn compile_for_go(stock: &Utf8Path, words: &[String]) -> Result<String> {
     })?;
     let open = |bytes| Interface::open(bytes).map_err(|cause| Error::Internal(cause.to_string()));
     let own = [&open(declarations)?, &open(output.code)?];
-    let header = match pairs("packagefile ").next() {
-        Some((_, file)) => header_of_archive(file)?,
-        None => object_header(
-            Command::new(stock.with_file_name("asm")),
-            &absolute(&current_directory()?, target).with_file_name(""),
-        )?,
-    };
     let mut archive = Archive::new(&PackageObject {
         header: &header,
         build_id: arguments.value("buildid").unwrap_or_default(),
@@ -163,7 +167,11 @@ fn header_of_archive(path: &str) -> Result<String> {
     Ok(lines.transpose().cannot("read", path)?.unwrap_or_default())
 }
 
-fn read_input(arguments: &Arguments, import_map: Vec<(Name, Name)>) -> Result<Input> {
+fn read_input(
+    arguments: &Arguments,
+    release: Release,
+    import_map: Vec<(Name, Name)>,
+) -> Result<Input> {
     let directory = current_directory()?;
     let files = arguments.files.iter().map(|file| {
         let path = absolute(&directory, file);
@@ -174,7 +182,7 @@ fn read_input(arguments: &Arguments, import_map: Vec<(Name, Name)>) -> Result<In
         path: Name::new(arguments.value("p").unwrap_or("main")),
         files: files.collect::<Result<_>>()?,
         import_map,
-        language: flags.language.unwrap_or(GO_RELEASE),
+        language: flags.language(release)?.unwrap_or(release.minor()),
         is_std: flags.is_std,
         is_complete: flags.is_complete,
         embeds: arguments
@@ -184,6 +192,7 @@ fn read_input(arguments: &Arguments, import_map: Vec<(Name, Name)>) -> Result<In
         coverage: arguments.text_of("coveragecfg")?.as_deref().map(parse_coverage).transpose()?,
         options: Options {
             target: Target {
+                release,
                 architecture: Architecture::Amd64 { level: amd64_level(&Environment::default())? },
                 ..flags.options.target
             },

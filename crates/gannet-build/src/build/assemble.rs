@@ -5,6 +5,7 @@ use std::fs;
 
 use camino::Utf8Path;
 use gannet_object::AssemblySymbols;
+use gannet_target::Release;
 
 use super::sources::{read_scanned, while_unchanged};
 use crate::cache::Reach;
@@ -87,6 +88,8 @@ impl Assembly<'_> {
         let level = format!("-D=GOAMD64_v{}", session.amd64_level);
         let mut flags = vec![format!("-p={}", package.symbol_path()), level];
         flags.extend(["-D=GOOS_linux", "-D=GOARCH_amd64"].map(String::from));
+        let tells_standard = session.toolchain.release() >= Release::Go1_27;
+        flags.extend((tells_standard && package.in_distribution).then(|| "-std".to_owned()));
         flags.extend(session.settings.pie.then(|| "-shared".to_owned()));
         flags.extend_from_slice(package.flags(session, &session.settings.assembler_flags));
         flags

@@ -120,6 +120,7 @@ impl Job<'_> {
         let is_pure_go = !package.uses_cgo()
             && package.files_in(&[Language::Assembly, Language::Object]).next().is_none();
         let target = &mut flags.options.target;
+        target.release = session.toolchain.release();
         target.architecture = Architecture::Amd64 { level: session.amd64_level };
         target.is_movable |= session.settings.pie;
         target.race |= session.settings.race;
@@ -128,7 +129,9 @@ impl Job<'_> {
             path: Name::new(package.symbol_path()),
             files,
             import_map: self.import_map(),
-            language: flags.language.unwrap_or(package.language()),
+            language: flags
+                .language(session.toolchain.release())?
+                .unwrap_or(package.language(session)),
             is_std: flags.is_std || self.is_std(),
             // Several standard packages get bodies from the runtime without saying so.
             is_complete: flags.is_complete || is_pure_go && !package.in_distribution,

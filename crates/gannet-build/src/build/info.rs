@@ -6,12 +6,14 @@ use std::fmt::Write;
 use super::link::Purpose;
 use super::vcs::{Checkout, Revision};
 use crate::modules::Module;
-use crate::{GO_RELEASE, Graph, Package, PackageId, Result, Session, Variant, godebug};
+use crate::{Graph, Package, PackageId, Result, Session, Variant, godebug};
 
 /// The `GODEBUG` settings that give a program the behaviour of the release it was written for.
 pub fn default_godebug(session: &Session, graph: &Graph, main: &Package) -> Result<String> {
-    let (language, listed) =
-        graph.debug_defaults.as_ref().map_or((GO_RELEASE, &[][..]), |it| (it.0, &it.1));
+    let (language, listed) = graph
+        .debug_defaults
+        .as_ref()
+        .map_or((session.toolchain.release().minor(), &[][..]), |it| (it.0, &it.1));
     godebug::defaults(session, language, &Vec::from_iter(listed.iter().chain(&main.debug)))
 }
 

@@ -132,7 +132,7 @@ impl Job<'_> {
             settings.pie,
             package.coverage.map(|_| super::cover::recorded_place(package)),
         );
-        let language = (package.language(), self.is_std(), self.import_map());
+        let language = (package.language(session), self.is_std(), self.import_map());
         let mut inputs = vec![
             ("the set of flags".to_owned(), Digest::of(&flags)),
             ("the language version".to_owned(), Digest::of(&language)),

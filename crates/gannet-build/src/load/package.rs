@@ -14,7 +14,7 @@ use super::scan::{Group, Located, ScannedFile, scan};
 use crate::files::{EntryKind, below, join};
 use crate::godebug::{Setting, check_directives};
 use crate::modules::Module;
-use crate::{Context, Error, GO_RELEASE, PackageFlags, Result, Session};
+use crate::{Context, Error, PackageFlags, Result, Session};
 
 /// The import path of a package that is made of files named on the command line.
 pub const NAMED_FILES: &str = "command-line-arguments";
@@ -310,8 +310,8 @@ impl Package {
         if self.is_program() { "main" } else { &self.import_path }
     }
 
-    pub(crate) fn language(&self) -> u32 {
-        self.module.as_ref().map_or(GO_RELEASE, |module| module.language())
+    pub(crate) fn language(&self, session: &Session) -> u32 {
+        self.module.as_ref().map_or(session.toolchain.release().minor(), |module| module.language())
     }
 
     /// What the executable records in place of its directory.
@@ -363,7 +363,8 @@ pub(crate) fn has_tag(session: &Session, tag: &str) -> bool {
     matches!(tag, "linux" | "amd64" | "unix" | "gc")
         || tag == "cgo" && session.cgo_enabled
         || tag == "race" && session.settings.race
-        || number("go1.").is_some_and(|minor| (1..=GO_RELEASE).contains(&minor))
+        || number("go1.")
+            .is_some_and(|minor| (1..=session.toolchain.release().minor()).contains(&minor))
         || number("amd64.v").is_some_and(|level| (1..=session.amd64_level.into()).contains(&level))
         || tag.strip_prefix("goexperiment.").is_some_and(|name| experiments().any(|it| it == name))
         || session.settings.tags.iter().any(|set| set == tag)

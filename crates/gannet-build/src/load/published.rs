@@ -7,7 +7,7 @@ use std::fs;
 use super::pattern::Pattern;
 use super::{Graph, Package};
 use crate::modules::{Manifest, Module, Role, has_host};
-use crate::{Context, GO_RELEASE, Result, Session, fail};
+use crate::{Context, Result, Session, fail};
 
 /// The release whose `GODEBUG` defaults a published program gets if it has no `go` line.
 const UNSTATED_DEFAULTS: u32 = 20;
@@ -26,7 +26,7 @@ impl Graph {
         session.environment.set("GOWORK", "off");
         session.environment.set("GOFLAGS", "-mod=mod");
         let manifest = session.directory.join("go.mod");
-        fs::write(&manifest, format!("module _\n\ngo 1.{GO_RELEASE}\n"))
+        fs::write(&manifest, format!("module _\n\ngo 1.{}\n", session.toolchain.release().minor()))
             .cannot("write", manifest)?;
         let mut command = session.go("get");
         command.arg("--").args(arguments);

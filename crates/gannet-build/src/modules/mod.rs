@@ -37,7 +37,7 @@ use self::vendor::Vendor;
 pub(crate) use self::version::{GoVersion, canonical, compare_versions, split_version};
 pub(crate) use self::workspace::Root;
 use crate::process::{Tracked, lock, shell_line};
-use crate::{Error, Event, GO_RELEASE, Result, Session, fail};
+use crate::{Error, Event, Result, Session, fail};
 
 /// A module whose files are at hand.
 #[derive(Debug)]
@@ -156,12 +156,12 @@ impl Modules<'_> {
 
     /// The `N` of the `go 1.N` that governs the build.
     pub(crate) fn language(&self) -> u32 {
-        self.governing.as_ref().map_or(GO_RELEASE, Manifest::language)
+        self.governing.as_ref().map_or(self.session.toolchain.release().minor(), Manifest::language)
     }
 
     fn check_release(&self, needed: Option<GoVersion>, who: impl Display) -> Result<()> {
         let installed = &self.session.toolchain;
-        if needed > Some(installed.release()) {
+        if needed > Some(installed.go_version()) {
             let installed = &installed.version;
             return Err(Error::Unsupported(format!("{who} needs a later Go than {installed}")));
         }

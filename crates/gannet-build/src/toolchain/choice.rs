@@ -1,6 +1,6 @@
 //! Which release `GOTOOLCHAIN` and the `go` and `toolchain` lines ask for.
 
-use super::{GO_RELEASE, Search, Toolchain};
+use super::{Search, Toolchain, release_of};
 use crate::files::Files;
 use crate::modules::{GoVersion, Root};
 use crate::{Environment, Error, Reporter, Result, fail};
@@ -26,7 +26,7 @@ impl Toolchain {
         let Some(Choice { name, may_download }) = choose(&setting, &self.version, wishes)? else {
             return Ok(self);
         };
-        if GoVersion::of_toolchain(&name).is_none_or(|release| release.minor != GO_RELEASE) {
+        if release_of(&name).is_none() {
             return Err(Error::Unsupported(format!("the toolchain {name} is asked for")));
         }
         let mut search = Search { reporter, tried: Vec::new() };

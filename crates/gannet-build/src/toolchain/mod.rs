@@ -7,6 +7,7 @@ use std::fs;
 use std::process::Command;
 
 use camino::{Utf8Path, Utf8PathBuf};
+use gannet_target::Release;
 
 use self::path::{GoOnPath, ask_for_root, go_command};
 pub use self::path::{check_depth, is_being_probed};
@@ -16,13 +17,13 @@ use crate::modules::GoVersion;
 use crate::process::run_tool;
 use crate::{Environment, Event, Reporter, Result, fail};
 
-/// The `N` of the one release, Go 1.N, whose formats Gannet writes.
-pub const GO_RELEASE: u32 = 26;
+/// The `N` of the release, Go 1.N, that is obtained if none is installed.
+const GO_RELEASE: u32 = 26;
 
 /// What to ask another go command for. Any patch release will do.
 const TOOLCHAIN_TO_FETCH: &str = "go1.26.3";
 
-/// An installed Go 1.26 distribution.
+/// An installed Go distribution.
 #[derive(Clone, Debug)]
 pub struct Toolchain {
     /// `GOROOT`.
@@ -82,10 +83,9 @@ impl Toolchain {
     /// Why Gannet cannot use it.
     fn problem(&self) -> Option<String> {
         let Self { root, version } = self;
-        let patch = version.strip_prefix(&format!("go1.{GO_RELEASE}"));
         if version.is_empty() {
             Some(format!("{root} is not a Go distribution"))
-        } else if patch.is_none_or(|rest| rest.starts_with(|c: char| c.is_ascii_digit())) {
+        } else if release_of(version).is_none() {
             Some(format!("{root} holds {version}"))
         } else {
             (!self.tool_path("link").is_file())
@@ -93,8 +93,13 @@ impl Toolchain {
         }
     }
 
-    pub(crate) fn release(&self) -> GoVersion {
-        GoVersion::of_toolchain(&self.version).unwrap_or(GoVersion::language(GO_RELEASE))
+    /// Its release, without the patch level.
+    pub fn release(&self) -> Release {
+        release_of(&self.version).expect("it was accepted")
+    }
+
+    pub(crate) fn go_version(&self) -> GoVersion {
+        GoVersion::of_toolchain(&self.version).expect("it was accepted")
     }
 
     /// The directory of the standard library's packages.
@@ -112,6 +117,11 @@ impl Toolchain {
     pub(crate) fn tool_path(&self, name: &str) -> Utf8PathBuf {
         self.root.join("pkg/tool/linux_amd64").join(name)
     }
+}
+
+/// The release of a toolchain such as `go1.26.3`, if Gannet compiles for it.
+pub(crate) fn release_of(name: &str) -> Option<Release> {
+    Release::from_minor(GoVersion::of_toolchain(name)?.minor)
 }
 
 struct Search<'a> {
