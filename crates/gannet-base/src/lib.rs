@@ -24,7 +24,7 @@ pub use interface::{
 pub use intern::{Interner, Name};
 pub use remark::{Remark, Topic};
 pub use source::{LineDirective, Location, Pos, Source, SourceMap, Span};
-pub use symbol::{Abi, Data, Reloc, RelocKind, Section, Sym};
+pub use symbol::{Abi, Audience, Data, Reloc, RelocKind, Section, Sym};
 
 /// A hash map that iterates in insertion order.
 pub type IndexMap<K, V> = indexmap::IndexMap<K, V, rustc_hash::FxBuildHasher>;

@@ -161,6 +161,15 @@ pub struct Data {
     pub is_declared: bool,
 }
 
+/// Who may name a definition of the standard library that a linkname directive has opened.
+#[derive(Clone, Copy, PartialEq, Eq, Debug, Serialize, Deserialize)]
+pub enum Audience {
+    /// `go:linkname`: any package.
+    Everyone,
+    /// `go:linknamestd`: the standard library.
+    Standard,
+}
+
 impl Data {
     /// An empty, word-aligned definition of `sym`.
     pub fn new(sym: Sym, section: Section) -> Self {

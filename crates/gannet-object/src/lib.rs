@@ -10,7 +10,7 @@ mod pc_table;
 mod symbols;
 mod writer;
 
-use gannet_base::{Data, Name, Sym};
+use gannet_base::{Audience, Data, Name, Sym};
 use serde::{Deserialize, Serialize};
 
 pub use debug::{FunctionDebug, PackageDebug};
@@ -40,7 +40,7 @@ pub struct Object {
     /// their names. Another object may be the one to define them.
     pub variants: Vec<(Sym, u64)>,
     /// The functions that its `go:linkname` directives name, whoever defines them.
-    pub linknamed: Vec<Sym>,
+    pub linknamed: Vec<(Name, Audience)>,
     /// What debuggers are told about it. Without this they are told nothing of its contents either.
     pub debug: Option<PackageDebug>,
 }

@@ -5,9 +5,9 @@
 mod debug;
 mod numbering;
 
-use gannet_base::{Abi, Data, Name, RelocKind, Section, Sym};
+use gannet_base::{Abi, Audience, Data, Name, RelocKind, Section, Sym};
 use gannet_target::{Release, SymName};
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 
 use crate::format::{Definitions, FILE_LOCAL, File, Header, Ref, aux, flag, kind, reloc};
 use crate::{Function, Object, PcTable, StackMaps, StackObject, Target};
@@ -96,7 +96,7 @@ struct Writer {
     /// The instances that are referred to and not defined.
     absent: Vec<Sym>,
     /// The functions that `go:linkname` directives name.
-    linknamed: FxHashSet<Sym>,
+    linknamed: FxHashMap<Name, Audience>,
     is_std: bool,
     release: Release,
     files: FxHashMap<Name, u32>,
@@ -119,15 +119,35 @@ impl Writer {
     }
 
     /// The linker lets a flagged reference reach into the standard library only for a flagged definition.
-    fn linkname_flag(&self, sym: Sym) -> u16 {
-        flags_of([(self.linknamed.contains(&sym), flag::LINKNAME)])
+    /// A wrapper has the flag of the function that it stands for.
+    fn function_flags(&self, function: &Function) -> u16 {
+        let (flags, numbers) = (function.flags, self.release.object_numbers());
+        let audience = self.linknamed.get(&function.sym.name());
+        let is_standard = audience == Some(&Audience::Standard);
+        flags_of([
+            (flags.shared, flag::DUPLICATE_OK),
+            (flags.no_split, flag::NO_SPLIT),
+            (flags.reflects_methods, flag::REFLECTS_METHODS),
+            (flags.package_init, flag::PACKAGE_INIT),
+            (!is_standard && (flags.linknamed || audience.is_some()), flag::LINKNAME),
+            (is_standard, u16::from(numbers.standard_linkname) << 8),
+            (flags.abi_wrapper, u16::from(numbers.abi_wrapper) << 8),
+            // Several instances may show one name, which the system's linker allows of local symbols.
+            (function.sym.is_instance(), flag::INSTANCE | flag::LOCAL),
+        ])
+    }
+
+    /// Whether the linker must look for other definitions of a symbol with these flags.
+    fn may_have_twins(&self, flags: u16) -> bool {
+        let standard = u16::from(self.release.object_numbers().standard_linkname) << 8;
+        flags & (flag::DUPLICATE_OK | flag::LINKNAME | standard) != 0
     }
 
     fn definitions(&mut self, flags: u16) -> &mut Definitions {
         if flags & flag::INSTANCE != 0 {
             return &mut self.file.instances;
         }
-        if may_have_twins(flags) { &mut self.file.named } else { &mut self.file.own }
+        if self.may_have_twins(flags) { &mut self.file.named } else { &mut self.file.own }
     }
 
     fn hashed(&mut self, purpose: Purpose, bytes: &[u8]) -> Ref {
@@ -212,7 +232,7 @@ impl Writer {
 
     fn define_function(&mut self, function: &Function) {
         let release = self.release;
-        let flags = function_flags(function, release) | self.linkname_flag(function.sym);
+        let flags = self.function_flags(function);
         let header = Header {
             name: self.file.text(function.profile_name.unwrap_or(function.sym.name()).as_str()),
             abi: abi_number(function.sym),
@@ -430,27 +450,8 @@ fn abi_number(sym: Sym) -> u16 {
     u16::from(sym.abi() == Abi::Internal)
 }
 
-/// Whether the linker must look for other definitions of a symbol with these flags.
-fn may_have_twins(flags: u16) -> bool {
-    flags & (flag::DUPLICATE_OK | flag::LINKNAME) != 0
-}
-
 fn flags_of<const N: usize>(choices: [(bool, u16); N]) -> u16 {
     choices.into_iter().filter(|&(is_set, _)| is_set).map(|(_, flag)| flag).sum()
-}
-
-fn function_flags(function: &Function, release: Release) -> u16 {
-    let flags = function.flags;
-    flags_of([
-        (flags.shared, flag::DUPLICATE_OK),
-        (flags.no_split, flag::NO_SPLIT),
-        (flags.reflects_methods, flag::REFLECTS_METHODS),
-        (flags.package_init, flag::PACKAGE_INIT),
-        (flags.linknamed, flag::LINKNAME),
-        (flags.abi_wrapper, u16::from(release.object_numbers().abi_wrapper) << 8),
-        // Several instances may show one name, which the system's linker allows of local symbols.
-        (function.sym.is_instance(), flag::INSTANCE | flag::LOCAL),
-    ])
 }
 
 /// Whether `data` is a variable or a table of the FIPS 140 module, whose sections a program checks. The

@@ -57,6 +57,11 @@ impl Release {
         ObjectNumbers { init_order, dwarf_address_index, abi_wrapper, standard_linkname }
     }
 
+    /// Whether it has `go:linknamestd`, which opens a definition to the standard library alone.
+    pub const fn has_standard_linknames(self) -> bool {
+        self.object_numbers().standard_linkname != 0
+    }
+
     /// Whether a map's descriptor says where a group's keys and its elements are, each apart.
     pub fn describes_map_strides(self) -> bool {
         self >= Self::Go1_27

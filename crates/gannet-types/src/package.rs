@@ -145,6 +145,7 @@ impl Directives {
     pub const CGO_UNSAFE_ARGS: Self = Self(1 << 9);
     pub const UINTPTRKEEPALIVE: Self = Self(1 << 10);
     pub const UINTPTRESCAPES: Self = Self(1 << 11);
+    pub const LINKNAMESTD: Self = Self(1 << 12);
 
     /// Whether any of `wanted` is present.
     pub fn has(self, wanted: Self) -> bool {

@@ -1,8 +1,8 @@
 //! What the linker needs in order to check `go:linkname` directives, and what it cannot check.
 
-use gannet_base::{Diagnostic, IndexSet, Sym};
+use gannet_base::{Audience, Diagnostic, IndexMap, Name};
 use gannet_types::tree::ExprKind;
-use gannet_types::{Entity, EntityKind, List, Type, TypeKind};
+use gannet_types::{Directives, Entity, EntityKind, List, Type, TypeKind};
 use rustc_hash::FxHashSet;
 
 use crate::Lowerer;
@@ -14,22 +14,26 @@ impl Lowerer<'_> {
     /// The stock compiler has no check made of a function that the package's declarations reach in the
     /// ordinary way too, as `func seconds(*time.Time)` reaches the methods of `Time`. Programs rely on
     /// that, so those are left out.
-    pub fn linknamed_funcs(&mut self) -> Vec<Sym> {
-        let mut funcs = IndexSet::default();
+    pub fn linknamed_funcs(&mut self) -> Vec<(Name, Audience)> {
+        let mut funcs = IndexMap::default();
         for func in self.catalog.cx.package.declarations.clone() {
             let entity = self.catalog.cx.entity(func);
             let is_func = matches!(entity.kind, EntityKind::Func { .. });
             if is_func && entity.linkname.is_some() && !entity.is_generic() {
-                funcs.insert(self.catalog.func(func, List::EMPTY));
+                let is_standard = entity.directives.has(Directives::LINKNAMESTD);
+                let audience = if is_standard { Audience::Standard } else { Audience::Everyone };
+                funcs.insert(self.catalog.func(func, List::EMPTY).name(), audience);
             }
         }
         if !funcs.is_empty() && !self.config.is_std {
             let path = self.catalog.cx.package.path;
             let mut reached = self.funcs_in_declarations();
             reached.retain(|&func| self.catalog.cx.entity(func).package != Some(path));
-            let reached: FxHashSet<_> =
-                reached.into_iter().map(|func| self.catalog.func(func, List::EMPTY)).collect();
-            funcs.retain(|sym| !reached.contains(sym));
+            let reached: FxHashSet<_> = reached
+                .into_iter()
+                .map(|func| self.catalog.func(func, List::EMPTY).name())
+                .collect();
+            funcs.retain(|name, _| !reached.contains(name));
         }
         funcs.into_iter().collect()
     }

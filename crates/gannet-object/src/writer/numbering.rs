@@ -9,7 +9,7 @@
 use gannet_base::{Abi, RelocKind, Sym, name};
 use gannet_target::SymName;
 
-use super::{Writer, abi_number, data_flags, function_flags, may_have_twins, relocation, unnamed};
+use super::{Writer, abi_number, data_flags, relocation, unnamed};
 use crate::format::{Header, Ref, flag, kind};
 use crate::{Function, Object};
 
@@ -25,12 +25,11 @@ impl Writer {
                 None => _ = self.symbols.insert(sym, self.file.add_instance(name_hash(sym))),
             }
         }
-        let flags =
-            |it: &Function| (it.sym, function_flags(it, self.release) | self.linkname_flag(it.sym));
+        let flags = |it: &Function| (it.sym, self.function_flags(it));
         let functions: Vec<_> = functions.into_iter().map(flags).collect();
         let data = object.data.iter().map(|it| (it.sym, data_flags(it)));
         for (sym, flags) in functions.into_iter().chain(data) {
-            let (space, next) = match may_have_twins(flags) {
+            let (space, next) = match self.may_have_twins(flags) {
                 true => (Ref::NAMED, &mut self.next_named),
                 false => (Ref::OWN, &mut self.next_own),
             };
@@ -64,7 +63,9 @@ impl Writer {
                 self.absent.push(sym);
                 return self.file.add_instance(name_hash(sym));
             }
-            let is_pulled = !self.is_std && self.linknamed.contains(&sym);
+            let is_pulled = !self.is_std
+                && sym.abi() == Abi::Internal
+                && self.linknamed.contains_key(&sym.name());
             let flags = if is_pulled { flag::LINKNAME } else { 0 };
             self.file.add_reference(sym.name().as_str(), abi_number(sym), flags);
             self.next_named += 1;

@@ -83,17 +83,16 @@ impl Checker<'_> {
         if let Some(&(_, least, most)) = CGO_DIRECTIVES.iter().find(|it| it.0 == verb) {
             return self.cgo_directive(directive, least..=most);
         }
+        // Without a space after its verb a linkname is a comment, as with the stock compiler.
+        let text = self.sources[self.file_index].slice(directive.span);
+        let has_space = text.get("//go:".len() + verb.len()) == Some(&b' ');
         match (verb, owner) {
             ("build", _) if directive.span.start > self.file.package_pos => {
                 Err("must come before the package clause".into())
             }
-            // Without a space after the verb it is a comment, as with the stock compiler.
-            ("linkname", _)
-                if self.sources[self.file_index]
-                    .slice(directive.span)
-                    .starts_with(b"//go:linkname ") =>
-            {
-                self.linkname(directive)
+            ("linkname", _) if has_space => self.linkname(directive, Directives::default()),
+            ("linknamestd", _) if has_space && self.config.release.has_standard_linknames() => {
+                self.linkname(directive, Directives::LINKNAMESTD)
             }
             ("embed", Some((variable, Form::Var(decl, _)))) => {
                 self.embed(directive, variable, decl)
@@ -121,7 +120,7 @@ impl Checker<'_> {
         if is_imported { Ok(()) } else { Err(format!("needs its file to import {path:?}")) }
     }
 
-    fn linkname(&mut self, directive: &Directive) -> Result<(), String> {
+    fn linkname(&mut self, directive: &Directive, mark: Directives) -> Result<(), String> {
         let (local, symbol) = match directive.arguments.split_whitespace().collect::<Vec<_>>()[..] {
             [local] => (local, ""),
             [local, symbol] => (local, symbol),
@@ -134,6 +133,7 @@ impl Checker<'_> {
         let entity = self.scopes.package.get(&Name::new(local));
         match entity.map(|&entity| &mut self.package.entities[entity]) {
             Some(data @ EntityData { kind: EntityKind::Var | EntityKind::Func { .. }, .. }) => {
+                data.directives.0 |= mark.0;
                 match data.linkname.replace(Name::new(symbol)) {
                     Some(_) => Err(format!("is given twice for `{local}`")),
                     None => Ok(()),
