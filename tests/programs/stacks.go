@@ -9,6 +9,7 @@ import (
 	"runtime/debug"
 	"sync"
 	"sync/atomic"
+	"testing"
 )
 
 const size = 8 << 10
@@ -78,6 +79,18 @@ func bySum(n int) int {
 	return bySum(n-1) + 1
 }
 
+//go:noinline
+func same(buffer []byte) []byte { return buffer }
+
+//go:noinline
+func relayed(buffer []byte) []byte { return same(buffer) }
+
+// The stock compiler keeps this array in the frame, however large it is.
+func passedAlong() {
+	var array [size]byte
+	touch(relayed(array[:]))
+}
+
 func wait(requests chan int, started *sync.WaitGroup) {
 	started.Done()
 	for range requests {
@@ -122,6 +135,9 @@ func torn() bool { return pair[0].Load() != pair[7].Load() }
 
 func main() {
 	unchecked()
+	if count := testing.AllocsPerRun(10, passedAlong); count != 0 {
+		fmt.Println("an array that is only passed along costs", count, "allocations")
+	}
 	requests := make(chan int)
 	var started sync.WaitGroup
 	for range 1000 {

@@ -141,6 +141,9 @@ func collectedInResult(count int) (s []int) {
 func sameApart[T any](v T) T { return v }
 
 //go:noinline
+func relayed[T any](v T) T { return sameApart(v) }
+
+//go:noinline
 func ignore[T any](T) {}
 
 //go:noinline

@@ -66,6 +66,10 @@ impl Analysis {
             }
             self.spread(func, sources, |made| match sink {
                 Sink::Result(_) if size.is_some() => fates.push((made, Fate::Returned)),
+                // What the call made is on the heap, but not an argument that it only passed along.
+                Sink::Result(_) if matches!(func.ops[made], Op::Result(..)) => {
+                    fates.push((made, Fate::Heap))
+                }
                 Sink::Result(_) => heap.push((made, 0)),
                 _ => {}
             });
