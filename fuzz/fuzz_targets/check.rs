@@ -3,14 +3,14 @@
 #![no_main]
 
 use gannet_base::{Interface, Name, Source};
-use gannet_types::{Config, Context, LATEST_LANGUAGE, Package};
+use gannet_types::{Config, Context, Package};
 
 fn check(path: &str, text: &[u8], imports: &Vec<Interface>) -> Option<Package> {
     let config = Config {
-        release: Default::default(),
+        release: gannet_target::Release::Go1_27,
         path: Name::new(path),
         import_map: &[],
-        language: LATEST_LANGUAGE,
+        language: 27,
         is_std: false,
         is_complete: false,
         trim_path: &[],

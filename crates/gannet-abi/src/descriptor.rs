@@ -242,7 +242,7 @@ impl Catalog<'_> {
             self.mask(&mask, shape.pointer_bytes)
         };
         let is_exported = self.defined_base(ty).is_some_and(|(entity, _)| {
-            self.cx.entity(entity).name.as_str().starts_with(char::is_uppercase)
+            gannet_syntax::is_exported(self.cx.entity(entity).name.as_str())
         });
 
         data.push_word(shape.size);

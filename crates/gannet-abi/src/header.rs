@@ -44,7 +44,7 @@ impl Catalog<'_> {
             TypeKind::Basic(Bool) => constant.as_bool().map(|truth| truth.to_string()),
             TypeKind::Basic(String) => {
                 let mut text = Default::default();
-                quote(constant.as_bytes()?, &mut text);
+                quote(constant.as_bytes()?, self.target.release, &mut text);
                 Some(text)
             }
             _ => constant.digits(),

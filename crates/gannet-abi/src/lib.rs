@@ -71,6 +71,10 @@ pub enum Need {
     Wrapper(Type, Member),
     /// As the closure that calls a method on the receiver that it captured.
     MethodValue(Type, Member),
+    /// As a `Wrapper`, for an instance of a generic method.
+    GenericWrapper(Type, Entity, List<Type>),
+    /// As a `MethodValue`, for an instance of a generic method.
+    GenericMethodValue(Type, Entity, List<Type>),
     /// As the function that compares two values, given their addresses.
     Equal(Type),
     /// As the function that hashes a value, given its address and a seed.
@@ -149,6 +153,7 @@ impl<'a> Catalog<'a> {
     pub fn member_type(&mut self, ty: Type, key: Key) -> Type {
         match (key, self.kind(ty)) {
             (Key::Index(index), TypeKind::Struct(fields)) => self.fields(fields)[index as usize].ty,
+            (Key::Promoted(member), _) => self.cx.promoted_field(ty, member).0,
             _ => self.element(ty),
         }
     }

@@ -53,12 +53,9 @@ impl Catalog<'_> {
         let EntityKind::Func { receiver, .. } = data.kind else { unreachable!("not a function") };
         let sym = match (self.other_name(func), receiver) {
             (Some(linkname), _) if args.is_empty() => Sym::new(linkname, Abi::Internal),
-            (_, Some((type_name, by_pointer))) => {
-                let mut ty = self.intern(TypeKind::Named(type_name, args));
-                if by_pointer {
-                    ty = self.intern(TypeKind::Pointer(ty));
-                }
-                Sym::func(&self.method_name(ty, Member { name, package: None }))
+            (_, Some(_)) => {
+                let (ty, own) = self.receiver_and_arguments(func, args);
+                Sym::func(&self.method_name(ty, Member { name, package: None }, own))
             }
             (_, None) => {
                 let mut text = self.qualified_name(func);
@@ -82,7 +79,7 @@ impl Catalog<'_> {
         {
             return self.func(func, args);
         }
-        let sym = Sym::func(&self.method_name(ty, method.member));
+        let sym = Sym::func(&self.method_name(ty, method.member, List::EMPTY));
         match self.method_owner(ty) {
             Some(home) if home != self.cx.package.path => self.set_home(sym, home),
             _ => self.need(sym, |_| Need::Wrapper(ty, method.member)),
@@ -100,8 +97,42 @@ impl Catalog<'_> {
 
     /// The function behind the method value `x.m`, where `x` is a `ty`.
     pub fn method_value(&mut self, ty: Type, member: Member) -> Sym {
-        let sym = Sym::func(&(self.method_name(ty, member) + "-fm"));
+        let sym = Sym::func(&(self.method_name(ty, member, List::EMPTY) + "-fm"));
         self.need(sym, |_| Need::MethodValue(ty, member))
+    }
+
+    /// The function that runs an instance of the generic method `func` on a receiver of exactly the
+    /// type `ty`.
+    pub fn generic_method(&mut self, ty: Type, func: Entity, args: List<Type>) -> Sym {
+        let (receiver, own) = self.receiver_and_arguments(func, args);
+        if ty == receiver {
+            return self.func(func, args);
+        }
+        let member = self.member_of(func);
+        let sym = Sym::func(&self.method_name(ty, member, own));
+        self.need(sym, |_| Need::GenericWrapper(ty, func, args))
+    }
+
+    /// The function behind a method value of an instance of the generic method `func`.
+    pub fn generic_method_value(&mut self, func: Entity, args: List<Type>) -> Sym {
+        let ((ty, own), member) = (self.receiver_and_arguments(func, args), self.member_of(func));
+        let sym = Sym::func(&(self.method_name(ty, member, own) + "-fm"));
+        self.need(sym, |_| Need::GenericMethodValue(ty, func, args))
+    }
+
+    /// The receiver's type of the method `func` with the type arguments `args`, and those of them that
+    /// are the method's own.
+    pub fn receiver_and_arguments(&mut self, func: Entity, args: List<Type>) -> (Type, List<Type>) {
+        let (type_name, by_pointer) = self.cx.entity(func).receiver().expect("a method");
+        let (inherited, own) = self.cx.split_arguments(func, args);
+        let named = self.intern(TypeKind::Named(type_name, inherited));
+        (if by_pointer { self.intern(TypeKind::Pointer(named)) } else { named }, own)
+    }
+
+    /// The name of the declared method `func`.
+    pub fn member_of(&mut self, func: Entity) -> Member {
+        let entity = self.cx.entity(func);
+        Member::new(entity.name, entity.package.expect("a package declares the method"))
     }
 
     /// Whether the declared method `func` has a pointer receiver.
@@ -136,7 +167,10 @@ impl Catalog<'_> {
     }
 
     fn mark_instance(&self, args: List<Type>, text: &mut String) {
-        if let Some(end) = text.rfind(']').filter(|_| self.marks_instances && !args.is_empty()) {
+        if self.marks_instances
+            && !args.is_empty()
+            && let Some(end) = text.rfind(']')
+        {
             text.insert_str(end, UNOPTIMIZED_MARK);
         }
     }
@@ -152,7 +186,8 @@ impl Catalog<'_> {
         format!("{prefix}.{}", entity.name)
     }
 
-    fn method_name(&mut self, ty: Type, member: Member) -> String {
+    /// `own` are the type arguments that follow the method's name.
+    fn method_name(&mut self, ty: Type, member: Member, own: List<Type>) -> String {
         let base = self.defined_base(ty);
         let package = base.and_then(|(entity, _)| self.cx.entity(entity).package);
         let mut text = String::new();
@@ -161,7 +196,9 @@ impl Catalog<'_> {
             text.push_str(&package_prefix(path));
             text.push_str(if by_pointer { ".(*" } else { "." });
             self.spell_defined(entity, args, Style::Link, &mut text);
-            self.mark_instance(args, &mut text);
+            if own.is_empty() {
+                self.mark_instance(args, &mut text);
+            }
             text.push_str(if by_pointer { ")." } else { "." });
         } else {
             let _ = write!(text, "go:({}).", self.link_name(ty));
@@ -169,7 +206,10 @@ impl Catalog<'_> {
         if let Some(path) = member.package.filter(|&path| Some(path) != package) {
             let _ = write!(text, "{}.", package_prefix(path));
         }
-        text + member.name.as_str()
+        text.push_str(member.name.as_str());
+        self.spell_arguments(own, 0, Style::Link, &mut text);
+        self.mark_instance(own, &mut text);
+        text
     }
 }
 

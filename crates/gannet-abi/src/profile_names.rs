@@ -23,19 +23,24 @@ impl Catalog<'_> {
         let EntityKind::Func { receiver, type_params, .. } = data.kind else {
             unreachable!("not a function")
         };
-        let (prefix, shapes) = (package_prefix(package), self.shapes(type_params, args));
+        let (inherited_params, own_params) = self.cx.split_arguments(func, type_params);
+        let (inherited, own) = self.cx.split_arguments(func, args);
+        let (inherited, own) =
+            (self.shapes(inherited_params, inherited), self.shapes(own_params, own));
+        let prefix = package_prefix(package);
         Name::new(&match receiver.map(|(ty, by_pointer)| (self.cx.entity(ty).name, by_pointer)) {
-            Some((ty, true)) => format!("{prefix}.(*{ty}[{shapes}]).{name}"),
-            Some((ty, false)) => format!("{prefix}.{ty}[{shapes}].{name}"),
-            None => format!("{prefix}.{name}[{shapes}]"),
+            Some((ty, true)) => format!("{prefix}.(*{ty}{inherited}).{name}{own}"),
+            Some((ty, false)) => format!("{prefix}.{ty}{inherited}.{name}{own}"),
+            None => format!("{prefix}.{name}{own}"),
         })
     }
 
+    /// The shapes of `args` in brackets, unless there are none.
     fn shapes(&mut self, params: List<Type>, args: List<Type>) -> String {
         let mut text = String::new();
         for index in 0..args.len() {
             let shape = self.shape_name(self.list(params)[index], self.list(args)[index]);
-            text.push_str(if index == 0 { "go.shape." } else { ",go.shape." });
+            text.push_str(if index == 0 { "[go.shape." } else { ",go.shape." });
             if shape.len() <= LONGEST_SHAPE {
                 text.push_str(shape);
             } else {
@@ -44,7 +49,7 @@ impl Catalog<'_> {
                 _ = write!(text, "{hash:x}");
             }
         }
-        text
+        if args.is_empty() { text } else { text + "]" }
     }
 
     /// The underlying type of `arg`. Pointers all have one shape, where `param` asks only for methods.

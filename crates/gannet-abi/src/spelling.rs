@@ -4,10 +4,11 @@
 use std::fmt::Write;
 
 use gannet_base::Name;
+use gannet_syntax::is_printable;
+use gannet_target::Release;
 use gannet_types::{
     Basic, ChanDir, Entity, EntityKind, Field, List, Member, Signature, Type, TypeKind, TypeName,
 };
-use unicode_general_category::{GeneralCategory, get_general_category};
 
 use crate::{Catalog, package_prefix};
 
@@ -215,7 +216,7 @@ impl Catalog<'_> {
         self.spell(field.ty, style, text);
         if let Some(tag) = field.tag {
             text.push(' ');
-            quote(self.cx.package.types.tag(tag), text);
+            quote(self.cx.package.types.tag(tag), self.target.release, text);
         }
     }
 
@@ -255,7 +256,7 @@ fn basic_name(basic: Basic) -> &'static str {
 }
 
 /// Appends `bytes` as a Go string literal.
-pub(crate) fn quote(bytes: &[u8], text: &mut String) {
+pub(crate) fn quote(bytes: &[u8], release: Release, text: &mut String) {
     text.push('"');
     for chunk in bytes.utf8_chunks() {
         for c in chunk.valid().chars() {
@@ -263,7 +264,7 @@ pub(crate) fn quote(bytes: &[u8], text: &mut String) {
                 '"' | '\\' => write!(text, "\\{c}"),
                 '\x07'..='\r' => write!(text, "\\{}", char::from(b"abtnvfr"[c as usize - 7])),
                 _ if c.is_ascii_control() => write!(text, "\\x{:02x}", c as u32),
-                _ if is_printable(c) => write!(text, "{c}"),
+                _ if is_printable(c, release) => write!(text, "{c}"),
                 ..='\u{ffff}' => write!(text, "\\u{:04x}", c as u32),
                 _ => write!(text, "\\U{:08x}", c as u32),
             };
@@ -275,22 +276,12 @@ pub(crate) fn quote(bytes: &[u8], text: &mut String) {
     text.push('"');
 }
 
-/// Whether `c` is a letter, mark, number, punctuation or symbol, or the plain space.
-fn is_printable(c: char) -> bool {
-    use GeneralCategory::*;
-    match get_general_category(c) {
-        Control | Format | Surrogate | PrivateUse | Unassigned => false,
-        SpaceSeparator | LineSeparator | ParagraphSeparator => c == ' ',
-        _ => true,
-    }
-}
-
 #[cfg(test)]
 mod tests {
     #[test]
     fn tags_are_quoted_as_go_strings() {
         let mut text = String::new();
-        super::quote(b"json:\"a\"\t\x01\xff\xc3\xa9", &mut text);
+        super::quote(b"json:\"a\"\t\x01\xff\xc3\xa9", super::Release::Go1_26, &mut text);
         assert_eq!(text, r#""json:\"a\"\t\x01\xffé""#);
     }
 }

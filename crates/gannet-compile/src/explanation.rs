@@ -57,7 +57,11 @@ fn is_directory(prefix: &str) -> bool {
 fn plain(name: &str) -> String {
     let bare = match (name.find('['), name.rfind(']')) {
         (Some(open), Some(close)) if open < close => {
-            format!("{}{}", &name[..open], &name[close + 1..])
+            // A generic method of a generic type has its name between two lists.
+            let inside = &name[open..close];
+            let method = inside.find("]).").or(inside.find("].")).map(|end| &inside[end + 1..]);
+            let method = method.and_then(|rest| rest.split_once('[')).map_or("", |it| it.0);
+            format!("{}{method}{}", &name[..open], &name[close + 1..])
         }
         _ => name.to_owned(),
     };

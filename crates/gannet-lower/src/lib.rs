@@ -173,7 +173,19 @@ impl<'a> Lowerer<'a> {
                 }
                 Need::Instance(func, args) => self.lower_instance(sym, func, args),
                 Need::Wrapper(ty, member) => self.lower_method_wrapper(sym, ty, member),
-                Need::MethodValue(ty, member) => self.lower_method_value(sym, ty, member),
+                Need::MethodValue(ty, member) => {
+                    let method =
+                        self.catalog.cx.method(ty, member).expect("the type has the method");
+                    self.lower_method_value(sym, ty, &method);
+                }
+                Need::GenericWrapper(ty, func, args) => {
+                    let method = self.catalog.cx.generic_method(ty, func, args);
+                    self.lower_generic_wrapper(sym, ty, &method);
+                }
+                Need::GenericMethodValue(ty, func, args) => {
+                    let method = self.catalog.cx.generic_method(ty, func, args);
+                    self.lower_method_value(sym, ty, &method);
+                }
                 Need::Equal(ty) => self.lower_equal_func(sym, ty),
                 Need::Hash(ty) => self.lower_hash_func(sym, ty),
             }

@@ -69,7 +69,7 @@ impl Lowerer<'_> {
             let data = self.catalog.cx.entity(entity);
             let (name, ty) = (data.name, data.ty);
             match data.kind {
-                EntityKind::Func { receiver: None, has_body: true, type_params }
+                EntityKind::Func { receiver: None, has_body: true, type_params, .. }
                     if type_params.is_empty()
                         && (has_generics || Member::new(name, path).package.is_none()) =>
                 {

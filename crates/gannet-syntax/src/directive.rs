@@ -1,5 +1,7 @@
 //! Comments that speak to the compiler: `//go:` directives and line directives.
 
+use std::path::{Component, Path, PathBuf};
+
 use gannet_base::{Location, Name, Span};
 
 /// The greatest line or column that a line directive may name.
@@ -28,8 +30,14 @@ impl Directive {
     }
 }
 
-/// Reads the text after `line `. Without a colon it is an ordinary comment.
-pub(crate) fn parse_line_directive(text: &str, file: Name) -> Result<Option<Location>, String> {
+/// Reads the text after `line `. Without a colon it is an ordinary comment. `file` is the name in force.
+/// A new name is taken to be beside `source`, if that is given, and else as it is written.
+pub(crate) fn parse_line_directive(
+    text: &str,
+    file: Name,
+    source: Option<Name>,
+) -> Result<Option<Location>, String> {
+    let named = |path: &str| source.map_or_else(|| Name::new(path), |source| beside(source, path));
     let number = |digits: &str| digits.parse::<u64>().ok().filter(|_| !digits.starts_with('+'));
     let in_range = |value: Option<u64>, what: &str| match value {
         Some(value) if (1..=MAX_LINE.into()).contains(&value) => Ok(value as u32),
@@ -38,16 +46,30 @@ pub(crate) fn parse_line_directive(text: &str, file: Name) -> Result<Option<Loca
     let Some((rest, last)) = text.rsplit_once(':') else { return Ok(None) };
     Ok(Some(match rest.rsplit_once(':').filter(|(_, line)| number(line).is_some()) {
         Some((path, line)) => Location {
-            file: if path.is_empty() { file } else { Name::new(path) },
+            file: if path.is_empty() { file } else { named(path) },
             column: in_range(number(last), "column")?,
             line: in_range(number(line), "line")?,
         },
         None => Location {
-            file: Name::new(if rest.is_empty() { "??" } else { rest }),
+            file: if rest.is_empty() { Name::new("??") } else { named(rest) },
             line: in_range(number(last), "line")?,
             column: 0,
         },
     }))
+}
+
+/// The shortest spelling of `path`, which if it is relative starts in the folder of the file `source`.
+fn beside(source: Name, path: &str) -> Name {
+    let folder = Path::new(source.as_str()).parent().unwrap_or(Path::new(""));
+    let mut shortest = PathBuf::new();
+    for part in folder.join(path).components() {
+        match (part, shortest.components().next_back()) {
+            (Component::CurDir, _) | (Component::ParentDir, Some(Component::RootDir)) => {}
+            (Component::ParentDir, Some(Component::Normal(_))) => _ = shortest.pop(),
+            _ => shortest.push(part),
+        }
+    }
+    Name::new(shortest.to_str().filter(|it| !it.is_empty()).unwrap_or("."))
 }
 
 /// The oldest `go1.N` that can satisfy a build constraint, if it rules out any.

@@ -11,13 +11,16 @@ mod parser;
 mod scanner;
 mod token;
 mod tree;
+mod unicode;
 
 use gannet_base::Source;
+use gannet_target::Release;
 
 pub use directive::Directive;
-pub use literal::{is_exported, rune_value, string_value};
+pub use literal::{rune_value, string_value};
 pub use parser::{MAX_CHAIN, MAX_NESTING};
 pub use tree::*;
+pub use unicode::{is_exported, is_printable};
 
 /// How much of a file to read, and what to keep.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -28,9 +31,15 @@ pub struct Options {
     pub keep_comments: bool,
 }
 
-/// Parses `source`, and records its line directives in it.
+/// Parses `source` as the newest release does, which accepts all that the others do.
 pub fn parse(source: &mut Source, options: Options) -> File {
-    let (file, line_directives) = parser::parse(source, options);
+    let [.., newest] = Release::ALL;
+    parse_as(newest, source, options)
+}
+
+/// Parses `source` as the compiler of `release` does, and records its line directives in it.
+pub fn parse_as(release: Release, source: &mut Source, options: Options) -> File {
+    let (file, line_directives) = parser::parse(release, source, options);
     source.line_directives = line_directives;
     file
 }

@@ -1,32 +1,8 @@
-//! The spelling of identifiers and literals: what is well formed, and what it means.
+//! The spelling of literals: what is well formed, and what it means.
 
 use std::borrow::Cow;
 
-use unicode_general_category::{GeneralCategory, get_general_category};
-
 use crate::LiteralKind;
-
-pub(crate) fn is_letter(character: char) -> bool {
-    use GeneralCategory::*;
-    character == '_'
-        || matches!(
-            get_general_category(character),
-            UppercaseLetter | LowercaseLetter | TitlecaseLetter | ModifierLetter | OtherLetter
-        )
-}
-
-pub(crate) fn is_letter_or_digit(character: char) -> bool {
-    is_letter(character) || get_general_category(character) == GeneralCategory::DecimalNumber
-}
-
-/// Whether other packages can use the identifier `name`.
-#[inline]
-pub fn is_exported(name: &str) -> bool {
-    name.starts_with(|first: char| {
-        first.is_ascii_uppercase()
-            || !first.is_ascii() && get_general_category(first) == GeneralCategory::UppercaseLetter
-    })
-}
 
 /// The length and kind of the number that starts `text`, or its length and what is wrong with it.
 pub(crate) fn scan_number(text: &[u8]) -> (usize, Result<LiteralKind, &'static str>) {

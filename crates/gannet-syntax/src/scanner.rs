@@ -4,9 +4,11 @@
 //! That unwinds the parser without a check after each step, and leaves no follow-on errors.
 
 use gannet_base::{LineDirective, Name, Pos, Problem, Source, Span};
+use gannet_target::Release;
 
-use crate::literal::{is_letter, is_letter_or_digit, scan_escape, scan_number};
+use crate::literal::{scan_escape, scan_number};
 use crate::token::Token;
+use crate::unicode::{is_letter, is_letter_or_digit};
 use crate::{BinaryOp, Directive, LiteralKind, directive, encoding};
 
 const CACHE_BITS: u32 = 13;
@@ -33,6 +35,7 @@ static IS_WORD_BYTE: [bool; 256] = {
 
 pub(crate) struct Scanner<'a> {
     pub text: &'a str,
+    pub release: Release,
     path: Name,
     base: u32,
     words: &'a mut WordCache,
@@ -56,9 +59,16 @@ pub(crate) struct Scanner<'a> {
 
 impl<'a> Scanner<'a> {
     /// A scanner that stands before the first token of `text`, which is the start of `source`.
-    pub fn new(source: &Source, text: &'a str, words: &'a mut WordCache, comments: bool) -> Self {
+    pub fn new(
+        release: Release,
+        source: &Source,
+        text: &'a str,
+        words: &'a mut WordCache,
+        comments: bool,
+    ) -> Self {
         Self {
             text,
+            release,
             path: source.path,
             base: source.base.0,
             words,
@@ -227,7 +237,7 @@ impl<'a> Scanner<'a> {
                 self.end = self.start;
                 if self.token.ends_statement() { Token::Semicolon } else { Token::End }
             }
-            Some(first) if is_letter(first) => self.unicode_word(),
+            Some(first) if is_letter(first, self.release) => self.unicode_word(),
             Some(first) => {
                 let (message, hint) = encoding::stray_character(first);
                 self.stop(self.pos(self.start).span(first.len_utf8()), message, hint)
@@ -259,8 +269,9 @@ impl<'a> Scanner<'a> {
     }
 
     fn unicode_word(&mut self) -> Token {
-        self.end =
-            self.text.len() - self.text[self.start..].trim_start_matches(is_letter_or_digit).len();
+        let rest =
+            self.text[self.start..].trim_start_matches(|it| is_letter_or_digit(it, self.release));
+        self.end = self.text.len() - rest.len();
         self.uncached_word()
     }
 
@@ -381,7 +392,8 @@ impl<'a> Scanner<'a> {
         let line_end = if self.byte(self.end) == b'\r' { 2 } else { 1 };
         let from = self.pos(if is_block { self.end } else { self.end + line_end });
         let file = self.line_directives.last().map_or(self.path, |last| last.location.file);
-        match directive::parse_line_directive(text, file) {
+        let source = (self.release >= Release::Go1_27).then_some(self.path);
+        match directive::parse_line_directive(text, file, source) {
             Ok(Some(location)) => self.line_directives.push(LineDirective { from, location }),
             Ok(None) => {}
             Err(message) => _ = self.stop(self.span(self.start, self.end), message, None),

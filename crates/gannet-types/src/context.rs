@@ -5,7 +5,7 @@ use std::sync::Arc;
 use gannet_base::{Imports, Location, Name, Pos};
 
 use crate::package::State;
-use crate::query::{Layout, Members, Query};
+use crate::query::{Found, Layout, Members, Query};
 use crate::tree::Body;
 use crate::*;
 
@@ -101,6 +101,34 @@ impl Context<'_> {
     /// The method `member` in the method set of `ty`.
     pub fn method(&mut self, ty: Type, member: Member) -> Option<Method> {
         Members::method(self, ty, member)
+    }
+
+    /// The instance with all the type arguments `args` of the generic method `func`, which `ty` has
+    /// or embeds.
+    pub fn generic_method(&mut self, ty: Type, func: Entity, args: List<Type>) -> Method {
+        let member = self.package.member(func);
+        let path = self.select(ty, member).ok().expect("the type has the method").path.into_vec();
+        let ty = self.member_type(Found::Method(func, args));
+        Method { member, ty, path, target: MethodTarget::Declared(func, args) }
+    }
+
+    /// The type arguments of a function or method, parted into its receiver's and its own.
+    pub fn split_arguments(&mut self, func: Entity, args: List<Type>) -> (List<Type>, List<Type>) {
+        let inherited = args.len() - self.entity(func).own_arity();
+        self.package.types.split_list(args, inherited)
+    }
+
+    /// The type and offset of the field `member` that is promoted into the struct that underlies
+    /// `ty`, with no pointer on the way.
+    pub fn promoted_field(&mut self, ty: Type, member: Member) -> (Type, u64) {
+        let outermost = self.underlying(ty);
+        let selection = self.select(outermost, member).ok().expect("the struct has the field");
+        let Found::Field(last, _) = selection.found else { unreachable!("not a field") };
+        selection.path.into_iter().chain([last]).fold((ty, 0), |(ty, offset), index| {
+            let TypeKind::Struct(fields) = self.shape(ty) else { unreachable!("not a struct") };
+            let field = self.types().fields(fields)[index as usize];
+            (field.ty, offset + self.field_offset(ty, index as usize))
+        })
     }
 
     /// The index of `member` among a struct's fields or an interface's methods.

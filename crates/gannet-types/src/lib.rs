@@ -16,7 +16,7 @@ pub mod tree;
 mod types;
 mod universe;
 
-pub use check::{Config, LATEST_LANGUAGE, check};
+pub use check::{Config, check};
 pub use constant::Constant;
 pub use context::Context;
 pub use gannet_base::Pos;

@@ -61,6 +61,15 @@ impl EntityData {
         !self.params.is_empty()
     }
 
+    /// How many type parameters a function or method has besides its receiver's. A method that has
+    /// any is in no method set.
+    pub fn own_arity(&self) -> usize {
+        match self.kind {
+            EntityKind::Func { own_arity, .. } => own_arity as usize,
+            _ => 0,
+        }
+    }
+
     /// For a method, its receiver's type name and whether the receiver is a pointer.
     pub fn receiver(&self) -> Option<(Entity, bool)> {
         match self.kind {
@@ -97,8 +106,10 @@ pub enum EntityKind {
     Func {
         /// For a method, its receiver's type name and whether the receiver is a pointer.
         receiver: Option<(Entity, bool)>,
-        /// Its own type parameters, or those of its receiver as the method declares them.
+        /// The type parameters of its receiver, as the method names them, and then its own.
         type_params: List<Type>,
+        /// How many of those are its own.
+        own_arity: u32,
         /// It has a body.
         has_body: bool,
     },
@@ -258,7 +269,7 @@ impl Package {
     }
 }
 
-/// A member of a method set.
+/// A member of a method set, or an instance of a generic method.
 #[derive(Clone, Debug)]
 pub struct Method {
     /// Its name.
@@ -274,7 +285,7 @@ pub struct Method {
 /// What a method of a method set runs.
 #[derive(Clone, Copy, Debug)]
 pub enum MethodTarget {
-    /// A declared method, with the type arguments of its receiver.
+    /// A declared method, with the type arguments of its receiver and then its own.
     Declared(Entity, List<Type>),
     /// The method of that name of an interface.
     Interface,

@@ -114,6 +114,22 @@ impl Types {
         self.lists.intern(types)
     }
 
+    /// The first `at` types of a list, and the rest.
+    pub fn split_list(&mut self, list: List<Type>, at: usize) -> (List<Type>, List<Type>) {
+        if at == list.len() {
+            return (list, List::EMPTY);
+        }
+        let types = self.to_vec(list);
+        (self.intern_list(&types[..at]), self.intern_list(&types[at..]))
+    }
+
+    pub(crate) fn join_lists(&mut self, first: List<Type>, second: List<Type>) -> List<Type> {
+        if first.is_empty() {
+            return second;
+        }
+        self.intern_list(&[self.list(first), self.list(second)].concat())
+    }
+
     /// The fields of a list.
     #[inline]
     pub fn fields(&self, list: List<Field>) -> &[Field] {

@@ -132,13 +132,16 @@ pub enum ExprKind {
     /// `x.f` of a struct. `p.f` is `Field(Deref(p))`, and a promoted field is a chain.
     Field(ExprId, u32),
     /// `x.m`, called or not, for a declared method. The operand has exactly the receiver's type,
-    /// after `Field`, `Deref` and `AddressOf` steps. That type gives the type arguments.
-    Method(ExprId, Entity),
+    /// after `Field`, `Deref` and `AddressOf` steps. The type arguments are those of that type,
+    /// and then the method's own.
+    Method(ExprId, Entity, List<Type>),
     /// `x.m`, called or not, where `x` (after `Field` and `Deref` steps) is an interface or has a
     /// type parameter's type.
     AbstractMethod(ExprId, Member),
     /// `T.m`, where `m` is in the method set of `T`.
     MethodExpr(Type, Member),
+    /// `T.m`, where `m` has type parameters of its own. The type arguments are as for `Method`.
+    GenericMethodExpr(Type, Entity, List<Type>),
     /// `x[i]` of a string, array, pointer to array, slice or map.
     Index(ExprId, ExprId),
     /// `x[low:high:max]` of a string, addressable array, pointer to array or slice.
@@ -180,6 +183,8 @@ pub struct Element {
 pub enum Key {
     /// The index of a field or element, written or not.
     Index(u64),
+    /// A promoted field. No pointer is on the way to it, and no other element overlaps it.
+    Promoted(Member),
     /// The key of a map.
     Expr(ExprId),
 }

@@ -139,7 +139,7 @@ impl Pass<'_, '_> {
             (ExprKind::Nil, _) => true,
             (_, TypeKind::Interface(_)) => false,
             (ExprKind::Const(_), kind) => !is_whole || kind != TypeKind::Basic(Basic::String),
-            (ExprKind::Func(..), _) => true,
+            (ExprKind::Func(..) | ExprKind::GenericMethodExpr(..), _) => true,
             (ExprKind::MethodExpr(_, member), _) => !may_reflect(member),
             (ExprKind::Global(_), _) => self.stand_ins.contains_key(&expr),
             (ExprKind::Convert(x), kind) => {
@@ -214,6 +214,10 @@ impl Pass<'_, '_> {
             ExprKind::Func(func, args) => ExprKind::Func(func, self.concrete_list(instance, args)),
             ExprKind::MethodExpr(receiver, member) if !may_reflect(member) => {
                 ExprKind::MethodExpr(instance.concrete(self.catalog, receiver), member)
+            }
+            ExprKind::GenericMethodExpr(receiver, func, args) => {
+                let receiver = instance.concrete(self.catalog, receiver);
+                ExprKind::GenericMethodExpr(receiver, func, self.concrete_list(instance, args))
             }
             ExprKind::AddressOf(x) => ExprKind::AddressOf(match body.exprs[x].kind {
                 ExprKind::Composite(_) => self.value(frame, x)?,
@@ -306,7 +310,7 @@ impl Pass<'_, '_> {
         let (instance, func) = match caller.body.exprs[callee].kind {
             ExprKind::Closure(func) => (caller, func),
             kind => {
-                if let ExprKind::Method(receiver, _) = kind {
+                if let ExprKind::Method(receiver, ..) = kind {
                     args.insert(0, receiver);
                 }
                 let (func, type_args) = self.declared_callee(frame, callee)?;
@@ -358,10 +362,7 @@ impl Pass<'_, '_> {
             kind => kind,
         };
         let (func, args) = match kind {
-            ExprKind::Func(func, args) => (func, args),
-            ExprKind::Method(receiver, func) => {
-                (func, self.catalog.defined_base(body.exprs[receiver].ty)?.1)
-            }
+            ExprKind::Func(func, args) | ExprKind::Method(_, func, args) => (func, args),
             ExprKind::MethodExpr(ty, member) if frame.instance.concrete(self.catalog, ty) == ty => {
                 let method = self.catalog.cx.method(ty, member).filter(|it| it.path.is_empty())?;
                 let MethodTarget::Declared(func, args) = method.target else { return None };

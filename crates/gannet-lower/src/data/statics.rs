@@ -206,7 +206,7 @@ impl Routine<'_, '_> {
             }
             // Only code can tell the linker that methods are looked up by reflection.
             ExprKind::MethodExpr(_, member) if may_reflect(member) => return None,
-            ExprKind::Func(..) | ExprKind::MethodExpr(..) => {
+            ExprKind::Func(..) | ExprKind::MethodExpr(..) | ExprKind::GenericMethodExpr(..) => {
                 image.data.put_address(offset, self.named_func(expr)?.func_value(), 0);
             }
             ExprKind::Closure(id)

@@ -40,11 +40,10 @@ impl Routine<'_, '_> {
                 let (type_args, vals) = (self.concrete_list(type_args), arguments(self));
                 return self.call_declared(func, type_args, &vals);
             }
-            ExprKind::Method(x, func) => {
-                let (member, receiver_type) = (self.member_of(func), self.type_of(x));
+            ExprKind::Method(x, func, type_args) => {
+                let (member, type_args) =
+                    (self.catalog().member_of(func), self.concrete_list(type_args));
                 self.note_reflection(callee, member, args.first().copied());
-                let (_, type_args) =
-                    self.catalog().defined_base(receiver_type).expect("a receiver");
                 let receiver = self.expr(x);
                 let mut vals = arguments(self);
                 vals.insert(0, receiver);
@@ -83,23 +82,23 @@ impl Routine<'_, '_> {
                 }
                 Some(sym)
             }
+            ExprKind::GenericMethodExpr(ty, func, type_args) => {
+                let (ty, type_args) = (self.concrete(ty), self.concrete_list(type_args));
+                let sym = self.catalog().generic_method(ty, func, type_args);
+                self.note_holder(sym, func);
+                Some(sym)
+            }
             _ => None,
         }
     }
 
-    fn concrete_list(&mut self, list: List<Type>) -> List<Type> {
+    pub fn concrete_list(&mut self, list: List<Type>) -> List<Type> {
         if list.is_empty() || self.code.args.is_empty() {
             return list;
         }
         let mut types = self.catalog().list(list).to_vec();
         types.iter_mut().for_each(|ty| *ty = self.concrete(*ty));
         self.catalog().cx.package.types.intern_list(&types)
-    }
-
-    /// The name of the declared method `func`.
-    pub fn member_of(&mut self, func: Entity) -> Member {
-        let entity = self.catalog().cx.entity(func);
-        Member::new(entity.name, entity.package.expect("a package declares the method"))
     }
 
     pub fn find_method(&mut self, ty: Type, member: Member) -> Option<Method> {
@@ -183,6 +182,14 @@ impl Routine<'_, '_> {
             return self.call_interface(&receiver, ty, member, args);
         }
         let method = self.find_method(ty, member).expect("the type has the method");
+        self.call_found(receiver, ty, &method, args)
+    }
+
+    /// Calls a `method` that `ty` has or embeds.
+    pub fn call_found(&mut self, receiver: Val, ty: Type, method: &Method, args: &[Val]) -> Val {
+        if self.catalog().interface(ty).is_some() {
+            return self.call_interface(&receiver, ty, method.member, args);
+        }
         let (mut place, mut ty) = (Place::from(receiver), ty);
         for &index in &method.path {
             if let TypeKind::Pointer(element) = self.kind(ty) {
@@ -193,7 +200,7 @@ impl Routine<'_, '_> {
         }
         let MethodTarget::Declared(func, type_args) = method.target else {
             let receiver = self.load(&place, ty);
-            return self.call_interface(&receiver, ty, member, args);
+            return self.call_interface(&receiver, ty, method.member, args);
         };
         let receiver = match (self.catalog().takes_pointer(func), self.kind(ty)) {
             (false, TypeKind::Pointer(element)) => {

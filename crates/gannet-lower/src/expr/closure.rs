@@ -159,7 +159,7 @@ impl<'a> Routine<'_, 'a> {
     /// The value of `x.m` when it is not called.
     pub fn method_value(&mut self, expr: ExprId) -> Value {
         let (x, member) = match self.body.exprs[expr].kind {
-            ExprKind::Method(x, func) => (x, self.member_of(func)),
+            ExprKind::Method(x, func, _) => (x, self.catalog().member_of(func)),
             ExprKind::AbstractMethod(x, member) => (x, member),
             kind => unreachable!("{kind:?} selects no method"),
         };
@@ -169,7 +169,14 @@ impl<'a> Routine<'_, 'a> {
         if self.catalog().interface(ty).is_some() {
             self.effect(Op::NilCheck(receiver.all()[0]));
         }
-        let (mut captured, func) = (Vec::new(), self.catalog().method_value(ty, member));
+        let func = match self.body.exprs[expr].kind {
+            ExprKind::Method(_, func, args) if self.catalog().cx.entity(func).own_arity() > 0 => {
+                let args = self.concrete_list(args);
+                self.catalog().generic_method_value(func, args)
+            }
+            _ => self.catalog().method_value(ty, member),
+        };
+        let mut captured = Vec::new();
         self.capture_value(&receiver, ty, &mut captured);
         self.make_named_closure(func, &captured, name!("method value"))
     }

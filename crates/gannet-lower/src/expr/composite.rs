@@ -78,7 +78,7 @@ impl<'r> Routine<'r, '_> {
     pub fn backing_array(&mut self, literal: ExprId, element: Type) -> (Type, u64) {
         let ends = self.elements_of(literal).iter().map(|element| match element.key {
             Key::Index(index) => index + 1,
-            Key::Expr(_) => unreachable!("only maps have such keys"),
+            _ => unreachable!("a slice's keys are indices"),
         });
         let len = ends.max().unwrap_or(0);
         (self.catalog().intern(TypeKind::Array(element, len)), len)
@@ -87,7 +87,14 @@ impl<'r> Routine<'r, '_> {
     /// The offset and type of a member of the struct or array `ty`. A blank field has no offset,
     /// since it stays zero.
     pub fn member(&mut self, ty: Type, key: Key) -> (Option<u64>, Type) {
-        let Key::Index(index) = key else { unreachable!("only maps have such keys") };
+        let index = match key {
+            Key::Index(index) => index,
+            Key::Promoted(member) => {
+                let (field, offset) = self.catalog().cx.promoted_field(ty, member);
+                return (Some(offset), field);
+            }
+            Key::Expr(_) => unreachable!("only maps have such keys"),
+        };
         match self.kind(ty) {
             TypeKind::Struct(fields) => {
                 let (field, offset) = self.catalog().field(ty, index as usize);

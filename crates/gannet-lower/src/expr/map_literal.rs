@@ -19,7 +19,7 @@ impl Routine<'_, '_> {
         let map = self.make_map(ty, hint);
         let entries = elements.iter().map(|element| match element.key {
             Key::Expr(key) => (key, element.value),
-            Key::Index(_) => unreachable!("a map's keys are expressions"),
+            _ => unreachable!("a map's keys are expressions"),
         });
         let (mut entries, computed): (Vec<_>, Vec<_>) = entries.partition(|&(key, value)| {
             self.is_all_constant(key, key_type) && self.is_all_constant(value, element_type)

@@ -52,7 +52,7 @@ impl Routine<'_, '_> {
                 let place = self.place(expr);
                 self.read(expr, &place, ty)
             }
-            ExprKind::Func(..) | ExprKind::MethodExpr(..) => {
+            ExprKind::Func(..) | ExprKind::MethodExpr(..) | ExprKind::GenericMethodExpr(..) => {
                 let sym = self.named_func(expr).expect("the expression names a function");
                 self.make_closure(sym, &[]).into()
             }

@@ -10,7 +10,7 @@ use std::rc::Rc;
 use gannet_base::{Abi, Diagnostic, Pos, Sym, name, while_doing};
 use gannet_ssa::{AllocKind, Attrs, Barriers, Inlining, Inquiry};
 use gannet_types::tree::{Body, ExprId, ExprKind, FuncId, LocalId};
-use gannet_types::{Directives, Entity, EntityKind, List, Type, TypeKind};
+use gannet_types::{Directives, Entity, EntityKind, List, Type};
 
 use crate::Lowerer;
 use crate::expr::closure::MAX_CAPTURED_SIZE;
@@ -82,16 +82,13 @@ impl Lowerer<'_> {
     pub(crate) fn convention_of(&mut self, func: Entity, args: List<Type>) -> ConventionKey {
         let entity = self.catalog.cx.entity(func);
         let (mut ty, no_escape) = (entity.ty, entity.directives.has(Directives::NOESCAPE));
-        let EntityKind::Func { receiver, type_params, has_body } = entity.kind else {
+        let EntityKind::Func { receiver, type_params, has_body, .. } = entity.kind else {
             unreachable!("not a function")
         };
         if !args.is_empty() {
             ty = self.catalog.cx.substitute(ty, type_params, args);
         }
-        let receiver = receiver.map(|(type_name, by_pointer)| {
-            let named = self.catalog.intern(TypeKind::Named(type_name, args));
-            if by_pointer { self.catalog.intern(TypeKind::Pointer(named)) } else { named }
-        });
+        let receiver = receiver.map(|_| self.catalog.receiver_and_arguments(func, args).0);
         ConventionKey { no_escape: no_escape && !has_body, ..ConventionKey::new(ty, receiver) }
     }
 }

@@ -88,7 +88,10 @@ impl Routine<'_, '_> {
         use BinaryOp::*;
         match self.body.exprs[expr].kind {
             ExprKind::Const(_) | ExprKind::Nil => true,
-            ExprKind::Func(..) | ExprKind::MethodExpr(..) | ExprKind::Closure(_) => true,
+            ExprKind::Func(..)
+            | ExprKind::MethodExpr(..)
+            | ExprKind::GenericMethodExpr(..)
+            | ExprKind::Closure(_) => true,
             _ if self.evaluated_early(expr).is_some() => true,
             ExprKind::Local(local) => !self.is_by_reference(local),
             ExprKind::AddressOf(x) => match self.body.exprs[x].kind {

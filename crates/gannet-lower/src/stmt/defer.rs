@@ -235,7 +235,7 @@ impl Routine<'_, '_> {
         };
         let mut operands = Vec::new();
         match callee.map(|callee| (callee, self.body.exprs[callee].kind)) {
-            Some((_, ExprKind::Method(receiver, _) | ExprKind::AbstractMethod(receiver, _))) => {
+            Some((_, ExprKind::Method(receiver, ..) | ExprKind::AbstractMethod(receiver, _))) => {
                 operands.push(receiver);
             }
             Some((callee, _)) if self.kind_of(callee) == PLAIN_FUNC => {
@@ -313,7 +313,7 @@ impl Routine<'_, '_> {
 
     fn may_hold_addresses(&mut self, callee: ExprId) -> bool {
         match self.body.exprs[callee].kind {
-            ExprKind::Func(func, _) | ExprKind::Method(_, func) => self.hold_of(func).is_some(),
+            ExprKind::Func(func, _) | ExprKind::Method(_, func, _) => self.hold_of(func).is_some(),
             _ => !self.lowerer.in_runtime,
         }
     }

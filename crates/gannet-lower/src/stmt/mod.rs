@@ -217,7 +217,7 @@ impl Routine<'_, '_> {
     /// Whether `condition` is `b.Loop()`, for a `*testing.B`.
     fn is_benchmark_condition(&mut self, condition: ExprId) -> bool {
         let ExprKind::Call(callee, ..) = self.body.exprs[condition].kind else { return false };
-        let ExprKind::Method(_, func) = self.body.exprs[callee].kind else { return false };
+        let ExprKind::Method(_, func, _) = self.body.exprs[callee].kind else { return false };
         let method = self.catalog().cx.entity(func);
         (method.package, method.name) == (Some(name!("testing")), name!("Loop"))
     }

@@ -5,7 +5,7 @@ use gannet_ssa::{Cond, Inlining, Ty, Value};
 use gannet_target::Helper;
 use gannet_target::runtime::WRAPPER_ID;
 use gannet_types::tree::Body;
-use gannet_types::{Basic, List, Member, Signature, Type, TypeKind};
+use gannet_types::{Basic, List, Member, Method, Signature, Type, TypeKind};
 
 use crate::Lowerer;
 use crate::function::captures::Captures;
@@ -71,14 +71,22 @@ impl<'a> Lowerer<'a> {
         });
     }
 
-    pub(crate) fn lower_method_value(&mut self, sym: Sym, ty: Type, member: Member) {
-        let method_type = self.method_type(ty, member).expect("the type has the method");
-        self.generate(sym, ConventionKey::new(method_type, None), |routine, params| {
+    /// Unlike another method's wrapper, this has no words of its own for a nil receiver.
+    pub(crate) fn lower_generic_wrapper(&mut self, sym: Sym, ty: Type, method: &Method) {
+        self.generate(sym, ConventionKey::new(method.ty, Some(ty)), |routine, params| {
+            routine.b.func.attrs.watched = routine.lowerer.watches_methods_of(ty);
+            let results = routine.call_found(params[0].clone(), ty, method, &params[1..]);
+            routine.return_all(results);
+        });
+    }
+
+    pub(crate) fn lower_method_value(&mut self, sym: Sym, ty: Type, method: &Method) {
+        self.generate(sym, ConventionKey::new(method.ty, None), |routine, params| {
             routine.b.func.attrs.watched = routine.lowerer.watches_methods_of(ty);
             let types = routine.capture_types(ty);
             let captures = routine.receive_captures(types.into_iter());
             let receiver = routine.captured_value(ty, &mut &captures[..]);
-            let results = routine.call_method(receiver, ty, member, params);
+            let results = routine.call_found(receiver, ty, method, params);
             routine.return_all(results);
         });
     }

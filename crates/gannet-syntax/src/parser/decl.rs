@@ -246,7 +246,7 @@ impl Parser<'_> {
         }
         let name = self.ident();
         let mut type_params = List::EMPTY;
-        if receiver.is_some() {
+        if receiver.is_some() && self.scanner.release < gannet_target::Release::Go1_27 {
             self.reject_type_params("a method");
         } else if self.take(Token::OpenBracket) {
             if self.token() == Token::CloseBracket {

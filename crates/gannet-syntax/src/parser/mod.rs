@@ -12,6 +12,7 @@ mod types;
 use std::cell::RefCell;
 
 use gannet_base::{LineDirective, Pos, Problem, Source, Span};
+use gannet_target::Release;
 
 use crate::scanner::{Scanner, WordCache};
 use crate::token::Token;
@@ -31,10 +32,14 @@ thread_local! {
     static WORDS: RefCell<WordCache> = RefCell::default();
 }
 
-pub(crate) fn parse(source: &Source, options: Options) -> (File, Vec<LineDirective>) {
+pub(crate) fn parse(
+    release: Release,
+    source: &Source,
+    options: Options,
+) -> (File, Vec<LineDirective>) {
     let (text, encoding_problem) = encoding::valid_prefix(source);
     WORDS.with_borrow_mut(|words| {
-        let scanner = Scanner::new(source, text, words, options.keep_comments);
+        let scanner = Scanner::new(release, source, text, words, options.keep_comments);
         let (file, pending) = Default::default();
         let mut parser = Parser { scanner, file, pending, depth: 0, peak: 0, in_header: false };
         if !options.header_only {

@@ -18,7 +18,7 @@ impl Checker<'_> {
         ty: Type,
         context: &str,
     ) -> Option<ExprId> {
-        let mut operand = self.value(id)?;
+        let mut operand = self.value_toward(id, ty)?;
         self.assign(&mut operand, ty, context).map(|()| operand.expr)
     }
 

@@ -82,7 +82,7 @@ impl Checker<'_> {
         let callee = self.argument(meaning, span)?;
         let ty = match callee {
             Argument::Value(operand) => operand.ty,
-            Argument::Generic(generic) => self.data(generic.entity).ty,
+            Argument::Generic(generic) => self.generic_signature(generic).1,
         };
         match (self.core(ty), callee) {
             (Some(TypeKind::Func(signature)), _) => Some((callee, signature)),
@@ -188,7 +188,7 @@ impl Checker<'_> {
                 format!("a conversion to {} takes one value, and no `...`", self.show(ty)),
             );
         };
-        let mut operand = self.value(arg)?;
+        let mut operand = self.value_toward(arg, ty)?;
         if let TypeKind::Constraint(_) = self.shape(ty) {
             self.check_value_type(ty, type_span);
             return None;

@@ -49,11 +49,9 @@ impl Checker<'_> {
             let message = format!("this file is in package {}, not {}", clause.name, first.name);
             self.error(clause, message).note(first, "the first file names the package here");
         }
-        let language = self.language();
-        if language > LATEST_LANGUAGE {
-            let message = format!(
-                "this file needs go1.{language}; the latest known is go1.{LATEST_LANGUAGE}"
-            );
+        let (language, release) = (self.language(), self.config.release);
+        if language > release.minor() {
+            let message = format!("this file needs go1.{language}; the latest known is {release}");
             self.error(clause, message);
         }
     }

@@ -61,6 +61,21 @@ impl Checker<'_> {
         self.single_value(meaning, self.span(id))
     }
 
+    /// Like [`value`](Self::value), for one that is to become a `target`. From Go 1.27 on, that gives
+    /// a generic function its type arguments, unless some are written.
+    #[inline]
+    pub(super) fn value_toward(&mut self, id: syntax::ExprId, target: Type) -> Option<Operand> {
+        match self.meaning(id)? {
+            Meaning::GenericFunc(generic)
+                if generic.args.is_empty() && self.config.release >= Release::Go1_27 =>
+            {
+                let is_broken = self.is_invalid(target);
+                if is_broken { None } else { self.infer_from_target(generic, Some(target)) }
+            }
+            meaning => self.single_value(meaning, self.span(id)),
+        }
+    }
+
     #[inline]
     pub(super) fn single_value(&mut self, meaning: Meaning, span: Span) -> Option<Operand> {
         match meaning {
@@ -186,6 +201,7 @@ impl Checker<'_> {
                     return Some(Meaning::GenericFunc(GenericFunc {
                         entity,
                         args: List::EMPTY,
+                        selector: None,
                         span,
                     }));
                 }

@@ -34,7 +34,8 @@ impl Checker<'_> {
     pub(super) fn resolve_func(&mut self, entity: Entity, decl: FuncDecl) {
         match decl.receiver {
             Some(receiver) => {
-                self.package.entities[entity].inner = self.receiver_type(entity, receiver.ty)
+                self.package.entities[entity].inner = self.receiver_type(entity, receiver.ty);
+                self.declare_method_type_params(entity, decl.type_params);
             }
             None => self.bind_type_params(self.data(entity).params),
         }
@@ -78,10 +79,7 @@ impl Checker<'_> {
             .package
             .types
             .intern_list(&declared.iter().map(|&(_, ty)| ty).collect::<TypeVec>());
-        let data = &mut self.package.entities[method];
-        if let EntityKind::Func { type_params, .. } = &mut data.kind {
-            (data.params, *type_params) = (renamed, renamed);
-        }
+        self.set_type_params(method, renamed);
         self.bind_type_params(renamed);
         let Some(owner) = owner else { return Type::INVALID };
         let originals = self.data(owner).params;
@@ -92,6 +90,13 @@ impl Checker<'_> {
         }
         let ty = self.package.types.intern(TypeKind::Named(owner, renamed));
         if is_pointer { self.package.types.pointer(ty) } else { ty }
+    }
+
+    pub(super) fn set_type_params(&mut self, method: Entity, params: List<Type>) {
+        let data = &mut self.package.entities[method];
+        if let EntityKind::Func { type_params, .. } = &mut data.kind {
+            (data.params, *type_params) = (params, params);
+        }
     }
 
     /// The generic type that a receiver with `count` type parameters names.
@@ -119,6 +124,8 @@ impl Checker<'_> {
     pub(super) fn check_receiver(&mut self, method: Entity, decl: FuncDecl, file: usize) {
         let &EntityData { inner: receiver, params, name, .. } = self.data(method);
         let Some(written) = decl.receiver else { return };
+        let inherited = params.len().saturating_sub(self.data(method).own_arity());
+        let (params, _) = self.package.types.split_list(params, inherited);
         let base = match self.kind(receiver) {
             TypeKind::Pointer(base) => base,
             _ => receiver,
@@ -298,9 +305,9 @@ impl Checker<'_> {
     }
 
     fn check_missing_body(&mut self, entity: Entity, decl: FuncDecl) {
-        let EntityData { name, params, linkname, .. } = *self.data(entity);
+        let EntityData { name, linkname, .. } = *self.data(entity);
         let message = format!("the function `{name}` has no body");
-        if decl.receiver.is_none() && (!params.is_empty() || name == name!("init")) {
+        if !decl.type_params.is_empty() || decl.receiver.is_none() && name == name!("init") {
             self.error(decl.name, message);
         } else if self.config.is_complete && linkname.is_none() {
             self.late_error(decl.name, message)

@@ -22,7 +22,7 @@ impl Checker<'_> {
         span: Span,
     ) -> Option<Meaning> {
         let args = self.type_arguments(indices)?;
-        let &EntityData { name, params, .. } = self.data(generic.entity);
+        let (name, (params, _)) = (self.data(generic.entity).name, self.generic_signature(generic));
         if let Some(&extra) = self.file[indices].get(params.len()) {
             let expected = counted(params.len(), "type argument");
             return self
@@ -35,18 +35,33 @@ impl Checker<'_> {
         self.instantiate(generic, &self.file[indices]).map(Meaning::Value)
     }
 
+    /// The type parameters that `generic` needs arguments for, and its type in terms of them.
+    pub(super) fn generic_signature(&mut self, generic: GenericFunc) -> (List<Type>, Type) {
+        match generic.selector {
+            Some(selector) => (self.selected_arguments(selector).1, self.body.exprs[selector].ty),
+            None => (self.data(generic.entity).params, self.data(generic.entity).ty),
+        }
+    }
+
     /// The instance of a function that has all its type arguments, some of which are `written`.
     fn instantiate(&mut self, generic: GenericFunc, written: &[syntax::ExprId]) -> Option<Operand> {
-        let GenericFunc { entity, args, span } = generic;
+        let GenericFunc { entity, args: own, selector, span } = generic;
         self.require(18, span, "an instance of a generic function");
         let &EntityData { ty, params, .. } = self.data(entity);
-        for index in 0..params.len() {
-            self.note_argument(
-                params,
-                args,
-                index,
-                written.get(index).map_or(span, |&id| self.span(id)),
-            );
+        let inherited = selector.map_or(List::EMPTY, |it| self.selected_arguments(it).0);
+        let args = self.package.types.join_lists(inherited, own);
+        for index in 0..own.len() {
+            let span = written.get(index).map_or(span, |&id| self.span(id));
+            self.note_argument(params, args, inherited.len() + index, span);
+        }
+        if let Some(expr) = selector {
+            let ty = self.set_method_arguments(expr, args)?;
+            return self.within_depth(ty, span).map(|ty| Operand {
+                mode: Mode::Value,
+                ty,
+                expr,
+                span,
+            });
         }
         let ty = self.package.types.substitute(ty, params, args);
         self.within_depth(ty, span)?;
@@ -59,7 +74,7 @@ impl Checker<'_> {
         generic: GenericFunc,
         target: Option<Type>,
     ) -> Option<Operand> {
-        let target = target.filter(|&target| matches!(self.shape(target), TypeKind::Func(_)));
+        let target = target.and_then(|target| self.function_target(target));
         if target.is_none() && generic.args.is_empty() {
             let message =
                 format!("the generic function {} needs type arguments", self.quote(generic.span));
@@ -75,6 +90,17 @@ impl Checker<'_> {
         self.finish_use(&mut equations, this_use, generic.span)
     }
 
+    /// The function type that a value must have to be assigned to `target`, if there is just one.
+    fn function_target(&mut self, target: Type) -> Option<Type> {
+        match (self.shape(target), self.core(target)?) {
+            (TypeKind::Func(_), _) => Some(target),
+            (_, core @ TypeKind::Func(_)) if self.config.release >= Release::Go1_27 => {
+                Some(self.package.types.intern(core))
+            }
+            _ => None,
+        }
+    }
+
     /// Replaces the generic functions of a call by their instances. `params` matches `args`.
     pub(super) fn infer_call(
         &mut self,
@@ -88,7 +114,7 @@ impl Checker<'_> {
         let mut callee_use = None;
         if let Argument::Generic(generic) = *callee {
             // In a recursive call, the arguments' types mention the function's own parameters.
-            let declared = self.data(generic.entity).params;
+            let (declared, _) = self.generic_signature(generic);
             let this_use =
                 self.begin_use(&mut equations, generic, declared == self.site.type_params);
             params
@@ -147,8 +173,8 @@ impl Checker<'_> {
 
     /// Adds the function's type parameters to the unknowns, under new identities if `renames`.
     fn begin_use(&mut self, equations: &mut Equations, generic: GenericFunc, renames: bool) -> Use {
-        let &EntityData { ty, params: declared, .. } = self.data(generic.entity);
-        let params = if renames { self.rename(declared) } else { declared };
+        let (declared, ty) = self.generic_signature(generic);
+        let params = if renames { self.rename(declared, List::EMPTY) } else { declared };
         let written = self.types().list(generic.args);
         for (index, &param) in self.types().list(params).iter().enumerate() {
             equations.add_unknown(param, written.get(index).copied());
@@ -156,13 +182,15 @@ impl Checker<'_> {
         Use { generic, params, ty: self.package.types.substitute(ty, declared, params) }
     }
 
-    fn rename(&mut self, params: List<Type>) -> List<Type> {
-        let originals = self.types().to_vec(params);
+    /// Arguments for all of `params`: first those that are `known`, then a copy of each other one.
+    pub(super) fn rename(&mut self, params: List<Type>, known: List<Type>) -> List<Type> {
+        let originals = TypeVec::from_slice(&self.types().list(params)[known.len()..]);
         let copy = |&original: &Type| {
             self.package.add_type_param(Name::new(&self.show(original)), Pos::NONE)
         };
         let (entities, types): (Vec<_>, Vec<_>) = originals.iter().map(copy).unzip();
-        let renamed = self.package.types.intern_list(&types);
+        let copies = self.package.types.intern_list(&types);
+        let renamed = self.package.types.join_lists(known, copies);
         for (entity, original) in entities.into_iter().zip(originals) {
             let constraint = self.constraint(original);
             self.package.entities[entity].inner =

@@ -62,7 +62,10 @@ impl Checker<'_> {
         self.operand(Mode::Value, ExprKind::Composite(list), ty, open, span)
     }
 
-    fn key_and_value(&self, id: syntax::ExprId) -> (Option<syntax::ExprId>, syntax::ExprId) {
+    pub(super) fn key_and_value(
+        &self,
+        id: syntax::ExprId,
+    ) -> (Option<syntax::ExprId>, syntax::ExprId) {
         match self.file[id].kind {
             Syntax::KeyValue { key, value } => (Some(key), value),
             _ => (None, id),
@@ -78,7 +81,7 @@ impl Checker<'_> {
                 self.depth -= 1;
                 literal
             }
-            _ => self.value(id),
+            _ => self.value_toward(id, ty),
         }?;
         self.assign(&mut operand, ty, context)?;
         Some(operand)
@@ -163,110 +166,6 @@ impl Checker<'_> {
         if first != operand.span {
             self.error(operand.span, format!("the {what} {value} is given twice"))
                 .note(first, "it is first given here");
-        }
-    }
-
-    fn struct_elements(
-        &mut self,
-        written: &[syntax::ExprId],
-        ty: Type,
-        fields: List<Field>,
-        span: Span,
-    ) -> Vec<Element> {
-        let is_keyed = written.first().is_none_or(|&first| self.key_and_value(first).0.is_some());
-        let (mut elements, mut seen) = (Vec::with_capacity(written.len()), FxHashSet::default());
-        for (position, &id) in written.iter().enumerate() {
-            let (key, value) = self.key_and_value(id);
-            let index = match key {
-                _ if key.is_some() != is_keyed => {
-                    self.fail(self.span(id), "either all fields of a literal are named, or none is")
-                }
-                Some(key) => self.keyed_field(key, ty, fields),
-                None => self.positional_field(position, ty, fields, self.span(id)),
-            };
-            let Some(index) = index else {
-                self.discard(value);
-                continue;
-            };
-            let field = self.types().fields(fields)[index];
-            if is_keyed && written.len() > 1 && !seen.insert(index) {
-                self.error(
-                    self.span(id),
-                    format!("the field `{}` is given twice", field.member.name),
-                );
-            }
-            let value = self.field_value(value, field.ty);
-            elements.extend(value.map(|value| Element { key: Key::Index(index as u64), value }));
-        }
-        if let Some(missing) = self.types().fields(fields).get(written.len()).filter(|_| !is_keyed)
-        {
-            let message = format!(
-                "the literal of {} has no value for the field `{}`",
-                self.show(ty),
-                missing.member.name
-            );
-            self.error(Pos(span.end.0 - 1), message)
-                .hint("name the fields, and the rest will be zero");
-        }
-        elements
-    }
-
-    fn field_value(&mut self, id: syntax::ExprId, ty: Type) -> Option<ExprId> {
-        if let Syntax::Composite { ty: None, .. } = self.file[id].kind {
-            self.discard(id);
-            return self.fail(
-                self.span(id),
-                format!("a literal in a struct needs its type, {}, written out", self.show(ty)),
-            );
-        }
-        self.value_for(id, ty, "as the field")
-    }
-
-    fn keyed_field(&mut self, key: syntax::ExprId, ty: Type, fields: List<Field>) -> Option<usize> {
-        let Some(ident) = self.file.ident(key).filter(|ident| ident.name != name!("_")) else {
-            return self.fail(
-                self.span(key),
-                format!("{} is not the name of a field", self.quote(self.span(key))),
-            );
-        };
-        let member = self.member(ident.name);
-        let index = self.field_index(fields, member);
-        if index.is_none() {
-            let hint = match self.select(ty, member) {
-                Ok(selection) if !selection.path.is_empty() => {
-                    Some("set it in a literal of the embedded type".into())
-                }
-                _ => self.similar_member(ty, member),
-            };
-            self.error(
-                ident,
-                format!("{} has no field `{}` of its own", self.show(ty), ident.name),
-            )
-            .hint = hint;
-        }
-        index.map(|index| index as usize)
-    }
-
-    fn positional_field(
-        &mut self,
-        position: usize,
-        ty: Type,
-        fields: List<Field>,
-        span: Span,
-    ) -> Option<usize> {
-        match self.types().fields(fields).get(position) {
-            Some(field) if field.member.package.is_none_or(|path| path == self.package.path) => {
-                Some(position)
-            }
-            Some(field) => self.fail(
-                span,
-                format!("the field `{}` of {} is not exported", field.member.name, self.show(ty)),
-            ),
-            None if position > fields.len() => None,
-            None => self.fail(
-                span,
-                format!("{} has only {}", self.show(ty), counted(fields.len(), "field")),
-            ),
         }
     }
 }

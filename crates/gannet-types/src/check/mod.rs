@@ -21,6 +21,7 @@ mod depth;
 mod directive;
 mod expr;
 mod function;
+mod generic_method;
 mod graph;
 mod hint;
 mod index;
@@ -37,6 +38,7 @@ mod resolve;
 mod scope;
 mod selector;
 mod stmt;
+mod struct_literal;
 mod switch;
 mod type_expr;
 mod unify;
@@ -60,8 +62,6 @@ use crate::tree::{self, Body, ExprId, ExprKind, LocalId, StmtId, StmtKind};
 use crate::*;
 use operand::{Class, GenericFunc, Meaning, Mode, Operand};
 
-/// The `N` of the newest language version, `go1.N`.
-pub const LATEST_LANGUAGE: u32 = 26;
 /// A `//go:build` line cannot take a file's language version below this one.
 const OLDEST_FILE_LANGUAGE: u32 = 21;
 /// The most bytes of source that a message quotes.
@@ -103,7 +103,8 @@ pub fn check(
             return Err(vec![Diagnostic::at(start, "a package can have at most 1 GiB of source")]);
         }
     }
-    let parse = |source: &mut Source| syntax::parse(source, syntax::Options::default());
+    let parse =
+        |source: &mut Source| syntax::parse_as(config.release, source, syntax::Options::default());
     let mut files: Vec<_> = sources.sources_mut().par_iter_mut().map(parse).collect();
     let mut problems: Vec<_> = files.iter_mut().flat_map(|file| file.problems.drain(..)).collect();
     let mut package = Package::new(config.path);

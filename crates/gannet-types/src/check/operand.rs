@@ -18,12 +18,14 @@ pub(super) enum Meaning {
     Builtin(Builtin),
 }
 
-/// A generic function that lacks some of its type arguments.
+/// A generic function or method that lacks some of its type arguments.
 #[derive(Clone, Copy)]
 pub(super) struct GenericFunc {
     pub entity: Entity,
     /// The type arguments that are written.
     pub args: List<Type>,
+    /// For a method, the expression that selects it. That is not [finished](super::generic_method).
+    pub selector: Option<ExprId>,
     pub span: Span,
 }
 

@@ -126,6 +126,11 @@ impl Checker<'_> {
             && callback.params.len() <= 2
             && self.types().list(callback.results) == [Type::BOOL]
         {
+            if callback.variadic && self.config.release >= Release::Go1_27 {
+                self.error(over.span, format!("cannot range over {}", self.describe(over)))
+                    .because("its yield function is variadic");
+                return None;
+            }
             return Some(self.types().to_vec(callback.params));
         }
         self.error(over.span, format!("cannot range over {}", self.describe(over))).because(

@@ -102,8 +102,9 @@ impl Checker<'_> {
     /// The type of the method `member` in the method set of `ty`.
     pub(super) fn method_type(&mut self, ty: Type, member: Member) -> Option<Type> {
         let selection = self.select(ty, member).ok()?;
-        let is_method =
-            !matches!(selection.found, Found::Field(..)) && !self.needs_address(&selection);
+        let is_method = !matches!(selection.found, Found::Field(..))
+            && !self.is_generic_method(selection.found)
+            && !self.needs_address(&selection);
         is_method.then(|| self.member_type(selection.found))
     }
 
@@ -161,6 +162,12 @@ impl Checker<'_> {
         let place = match selection.found {
             Found::Field(..) => {
                 return format!("`{name}` is a field of {shown}, not a method").into();
+            }
+            found @ Found::Method(method, _) if self.is_generic_method(found) => {
+                let fact = format!(
+                    "the method `{name}` has type parameters, so it satisfies no interface"
+                );
+                return Reason { fact: Some((self.declared_at(method), fact)), hint: None };
             }
             Found::Method(method, _) => self.declared_at(method),
             Found::Abstract(_) => Span::default(),

@@ -52,12 +52,19 @@ impl Checker<'_> {
         match form {
             Form::Const(..) => data.kind = EntityKind::Const(0.into()),
             Form::Func(decl) => {
-                data.params = self.declare_type_params(decl.type_params, false);
-                let has_body = decl.body.is_some();
-                data.kind = EntityKind::Func { receiver: None, type_params: data.params, has_body };
+                // A method's type parameters wait for its receiver's, which their constraints see.
+                if decl.receiver.is_none() {
+                    data.params = self.declare_type_params(decl.type_params, List::EMPTY, false);
+                }
+                data.kind = EntityKind::Func {
+                    receiver: None,
+                    type_params: data.params,
+                    own_arity: decl.type_params.len().min(MAX_TYPE_PARAMS) as u32,
+                    has_body: decl.body.is_some(),
+                };
             }
             Form::Type(decl) => {
-                data.params = self.declare_type_params(decl.type_params, is_local);
+                data.params = self.declare_type_params(decl.type_params, List::EMPTY, is_local);
                 data.kind = EntityKind::Alias;
                 if !decl.is_alias {
                     self.name_type(&mut data, is_local);
@@ -88,13 +95,15 @@ impl Checker<'_> {
         declaration
     }
 
-    fn declare_type_params(
+    /// Gives the type parameters `earlier`, followed by those that `fields` declare.
+    pub(super) fn declare_type_params(
         &mut self,
         fields: syntax::List<syntax::Field>,
+        earlier: List<Type>,
         is_local: bool,
     ) -> List<Type> {
         let mut fields = &self.file[fields];
-        let Some(first) = fields.first().and_then(|field| field.name) else { return List::EMPTY };
+        let Some(first) = fields.first().and_then(|field| field.name) else { return earlier };
         self.require(18, first, "a type parameter");
         if fields.len() > MAX_TYPE_PARAMS {
             self.error(
@@ -106,7 +115,8 @@ impl Checker<'_> {
         let names = fields.iter().filter_map(|field| field.name);
         let (entities, types): (Vec<_>, Vec<_>) =
             names.map(|it| self.package.add_type_param(it.name, it.pos)).unzip();
-        let list = self.package.types.intern_list(&types);
+        let own = self.package.types.intern_list(&types);
+        let list = self.package.types.join_lists(earlier, own);
         for (entity, field) in entities.into_iter().zip(fields) {
             self.postpone(entity, Form::TypeParam(field.ty, list), is_local);
         }

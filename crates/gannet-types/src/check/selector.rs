@@ -20,15 +20,15 @@ impl Checker<'_> {
             Some(target) => self.bound_meaning(target, base_span)?,
             None => self.meaning(base)?,
         };
-        let result = if let Meaning::Type(_) | Meaning::GenericType(_) = meaning {
+        if let Meaning::Type(_) | Meaning::GenericType(_) = meaning {
             let ty = self.as_type(meaning, base_span)?;
-            self.method_expression(ty, name, span)
+            self.method_expression(ty, base_span, name, span)
         } else {
             let operand = self.single_value(meaning, base_span)?;
             let selection = self.selection(operand.ty, name)?;
-            self.selected(operand, &selection, name, dot, span)
-        };
-        result.map(Meaning::Value)
+            let selected = self.selected(operand, &selection, name, dot, span)?;
+            self.selector_meaning(selected, selection.found)
+        }
     }
 
     fn qualified(&mut self, import: usize, name: Ident, span: Span) -> Option<Meaning> {
@@ -78,13 +78,19 @@ impl Checker<'_> {
         }
     }
 
-    fn method_expression(&mut self, ty: Type, name: Ident, span: Span) -> Option<Operand> {
+    fn method_expression(
+        &mut self,
+        ty: Type,
+        type_span: Span,
+        name: Ident,
+        span: Span,
+    ) -> Option<Meaning> {
         let selection = self.selection(ty, name)?;
         let shown = |this: &Self| this.show(ty);
         match selection.found {
             Found::Field(..) => {
                 return self.fail(
-                    name,
+                    if self.config.release >= Release::Go1_27 { type_span } else { name.into() },
                     format!(
                         "`{}` is a field, so it needs a value of type {}",
                         name.name,
@@ -101,19 +107,33 @@ impl Checker<'_> {
             Found::Method(method, _) => self.depend_on(method),
             Found::Abstract(_) => self.expect_value_type(ty, span),
         }
+        let kind = match selection.found {
+            found @ Found::Method(method, args) if self.is_generic_method(found) => {
+                ExprKind::GenericMethodExpr(ty, method, args)
+            }
+            _ => ExprKind::MethodExpr(ty, self.member(name.name)),
+        };
         let method = self.member_type(selection.found);
+        let func = self.with_receiver(ty, method)?;
+        let operand = self.operand(Mode::Value, kind, func, name.pos, span)?;
+        self.selector_meaning(operand, selection.found)
+    }
+
+    #[inline]
+    fn selector_meaning(&mut self, selector: Operand, found: Found) -> Option<Meaning> {
+        match self.is_generic_method(found) {
+            true => self.generic_method(selector).map(Meaning::GenericFunc),
+            false => Some(Meaning::Value(selector)),
+        }
+    }
+
+    /// The type of a function that takes a `ty` and then is like `method`.
+    pub(super) fn with_receiver(&mut self, ty: Type, method: Type) -> Option<Type> {
         let TypeKind::Func(signature) = self.kind(method) else { return None };
         let mut params = self.types().to_vec(signature.params);
         params.insert(0, ty);
         let params = self.package.types.intern_list(&params);
-        let func = self.package.types.intern(TypeKind::Func(Signature { params, ..signature }));
-        self.operand(
-            Mode::Value,
-            ExprKind::MethodExpr(ty, self.member(name.name)),
-            func,
-            name.pos,
-            span,
-        )
+        Some(self.package.types.intern(TypeKind::Func(Signature { params, ..signature })))
     }
 
     /// Builds `operand.name`, whose dot is at `pos`, with each implicit step written out.
@@ -152,9 +172,9 @@ impl Checker<'_> {
                 self.error(name, message).hint("store the value in a variable first");
                 return None;
             }
-            Found::Method(method, _) => {
+            Found::Method(method, args) => {
                 self.depend_on(method);
-                (Mode::Value, ExprKind::Method(self.receiver(expr, method, pos), method))
+                (Mode::Value, ExprKind::Method(self.receiver(expr, method, pos), method, args))
             }
         };
         let ty = self.member_type(selection.found);

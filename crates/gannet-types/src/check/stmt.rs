@@ -232,8 +232,13 @@ impl Checker<'_> {
     }
 
     fn send(&mut self, channel: syntax::ExprId, value: syntax::ExprId) -> Option<StmtKind> {
-        let (channel, value) = (self.value(channel), self.value(value));
-        let (channel, mut value) = (channel?, value?);
+        let channel = self.value(channel);
+        let wanted = match channel.and_then(|channel| self.core(channel.ty)) {
+            Some(TypeKind::Chan(_, element)) => element,
+            _ => Type::ANY,
+        };
+        let mut value = self.value_toward(value, wanted)?;
+        let channel = channel?;
         let element = self.channel_element(channel, ChanDir::Send, "send to")?;
         self.assign(&mut value, element, "as the value to send")?;
         Some(StmtKind::Send(channel.expr, value.expr))

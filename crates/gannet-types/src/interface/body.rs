@@ -91,8 +91,13 @@ fn renumber(
     for expr in body.exprs.as_mut_vec() {
         (expr.ty, expr.pos) = (ty(expr.ty), pos(expr.pos));
         match &mut expr.kind {
-            ExprKind::Global(it) | ExprKind::Method(_, it) => *it = entity(*it),
-            ExprKind::Func(func, args) => (*func, *args) = (entity(*func), list(*args)),
+            ExprKind::Global(it) => *it = entity(*it),
+            ExprKind::Func(func, args) | ExprKind::Method(_, func, args) => {
+                (*func, *args) = (entity(*func), list(*args));
+            }
+            ExprKind::GenericMethodExpr(receiver, func, args) => {
+                (*receiver, *func, *args) = (ty(*receiver), entity(*func), list(*args));
+            }
             ExprKind::MethodExpr(receiver, _) => *receiver = ty(*receiver),
             _ => {}
         }

@@ -76,7 +76,7 @@ impl<'a> Reader<'a> {
                     (EntityKind::Var, self.ty(), self.optional_name());
             }
             tag::TYPE => self.defined_type(entity, &mut data),
-            tag::FUNCTION => self.func(&mut data, None),
+            tag::FUNCTION => self.func(&mut data, None, 0),
             _ => {
                 (data.kind, data.params, data.ty) =
                     (EntityKind::Alias, self.type_params(), self.ty())
@@ -99,19 +99,19 @@ impl<'a> Reader<'a> {
             let mut method =
                 EntityData::new(self.name(), data.package, EntityKind::Unknown, Pos::NONE);
             let receiver = (entity, self.flag());
-            self.func(&mut method, Some(receiver));
+            self.func(&mut method, Some(receiver), arity);
             let method = self.package.entities.push(method);
             self.package.add_method(entity, method);
         }
     }
 
-    fn func(&mut self, data: &mut EntityData, receiver: Option<(Entity, bool)>) {
+    fn func(&mut self, data: &mut EntityData, receiver: Option<(Entity, bool)>, inherited: u32) {
         (data.params, data.ty, data.linkname) =
             (self.type_params(), self.ty(), self.optional_name());
         let flags = self.number();
         data.directives = Directives((flags >> 1) as u16);
-        data.kind =
-            EntityKind::Func { receiver, type_params: data.params, has_body: flags & 1 == 1 };
+        let (type_params, own_arity) = (data.params, data.params.len() as u32 - inherited);
+        data.kind = EntityKind::Func { receiver, type_params, own_arity, has_body: flags & 1 == 1 };
     }
 
     fn type_params(&mut self) -> List<Type> {

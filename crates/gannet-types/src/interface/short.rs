@@ -18,13 +18,13 @@ impl Package {
         use ExprKind::*;
         let could_be = |expr| self.could_be_data(body, expr);
         match body.exprs[expr].kind {
-            Const(_) | Nil | Local(_) | Func(..) | MethodExpr(..) => true,
+            Const(_) | Nil | Local(_) | Func(..) | MethodExpr(..) | GenericMethodExpr(..) => true,
             AddressOf(x) => is_in_variable(body, x) || could_be(x),
             Convert(x) => could_be(x),
             Binary(BinaryOp::Add, x, y) => could_be(x) && could_be(y),
             Composite(elements) => elements.of(&body.elements).iter().all(|it| could_be(it.value)),
             Call(callee, ..) => match body.exprs[callee].kind {
-                Func(func, _) | Method(_, func) => {
+                Func(func, _) | Method(_, func, _) => {
                     self.bodies.get(&func).is_none_or(|body| body.only_result(Body::ROOT).is_some())
                 }
                 kind => matches!(kind, Local(_) | Closure(_) | MethodExpr(..)),

@@ -98,6 +98,12 @@ pub(crate) trait Members: Query {
         }
     }
 
+    /// Whether `found` is a method with type parameters of its own. It can be selected, and so hides
+    /// the members below it, but is in no method set.
+    fn is_generic_method(&self, found: Found) -> bool {
+        matches!(found, Found::Method(method, _) if self.data(method).own_arity() > 0)
+    }
+
     /// Whether the selection is a method that needs the address of the operand.
     fn needs_address(&self, selection: &Selection) -> bool {
         let Found::Method(method, _) = selection.found else { return false };
@@ -130,6 +136,7 @@ pub(crate) trait Members: Query {
     fn method(&mut self, ty: Type, member: Member) -> Option<Method> {
         let selection = self.select(ty, member).ok()?;
         let target = match selection.found {
+            found if self.is_generic_method(found) => return None,
             Found::Method(method, args) if !self.needs_address(&selection) => {
                 MethodTarget::Declared(method, args)
             }

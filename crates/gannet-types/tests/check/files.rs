@@ -3,11 +3,14 @@
 //! A file holds one or more packages, and later ones can import earlier ones by name. A package
 //! clause may be followed by `// go1.N`. A line that must have an error ends in `// error: TEXT`,
 //! where TEXT is part of the message, of a note or of the hint. No other line may have one.
+//!
+//! A file is checked as each release, unless it starts with `//go:build go1.N`, which names the
+//! oldest. `// go1.N error: TEXT` marks an error of that release alone.
 
 use std::collections::BTreeMap;
 
 use gannet_base::Diagnostic;
-use gannet_types::LATEST_LANGUAGE;
+use gannet_target::Release;
 
 use crate::support::{World, packages, test_files};
 
@@ -15,7 +18,12 @@ use crate::support::{World, packages, test_files};
 fn errors_are_on_the_marked_lines() {
     let mut mismatches = Vec::new();
     for (name, text) in test_files() {
-        mismatches.extend(mismatches_in(&text).into_iter().map(|line| format!("{name}:{line}")));
+        let oldest = text.lines().next().and_then(|line| line.strip_prefix("//go:build go1."));
+        let oldest = oldest.map_or(0, |minor| minor.parse().unwrap());
+        for release in Release::ALL.into_iter().filter(|it| it.minor() >= oldest) {
+            let lines = mismatches_in(&text, release).into_iter();
+            mismatches.extend(lines.map(|line| format!("{release}: {name}:{line}")));
+        }
     }
     assert!(mismatches.is_empty(), "\n{}", mismatches.join("\n"));
 }
@@ -24,18 +32,20 @@ fn errors_are_on_the_marked_lines() {
 fn line_endings_and_byte_order_marks_change_nothing() {
     for (name, text) in test_files() {
         let saved_on_windows = text.trim_end().replace('\n', "\r\n");
-        assert_eq!(outcomes(&text, ""), outcomes(&saved_on_windows, "\u{feff}"), "{name}");
+        let newest = |text, prefix| outcomes(text, prefix, Release::Go1_27);
+        assert_eq!(newest(&text, ""), newest(&saved_on_windows, "\u{feff}"), "{name}");
     }
 }
 
 /// The errors of each line, with all their text. Each package gets `prefix` before it.
-fn outcomes(text: &str, prefix: &str) -> BTreeMap<u32, String> {
-    let (mut world, mut found) = (World::default(), BTreeMap::<u32, String>::new());
+fn outcomes(text: &str, prefix: &str, release: Release) -> BTreeMap<u32, String> {
+    let (mut world, mut found) =
+        (World { release, ..World::default() }, BTreeMap::<u32, String>::new());
     for (first_line, text) in packages(text) {
         let clause: Vec<_> = text.lines().next().unwrap().split_whitespace().collect();
         let version = clause.get(3).and_then(|word| word.strip_prefix("go1.")?.parse().ok());
         let text = format!("{prefix}{text}");
-        let outcome = world.check(clause[1], version.unwrap_or(LATEST_LANGUAGE), text.as_bytes());
+        let outcome = world.check(clause[1], version.unwrap_or(release.minor()), text.as_bytes());
         for Diagnostic { place, message, notes, hint } in outcome.err().unwrap_or_default() {
             let parts =
                 [message].into_iter().chain(notes.into_iter().map(|it| it.message)).chain(hint);
@@ -46,10 +56,10 @@ fn outcomes(text: &str, prefix: &str) -> BTreeMap<u32, String> {
     found
 }
 
-fn mismatches_in(text: &str) -> Vec<String> {
-    let found = outcomes(text, "");
+fn mismatches_in(text: &str, release: Release) -> Vec<String> {
+    let (found, own_mark) = (outcomes(text, "", release), format!("// {release} error: "));
     let compare = |(line, number): (&str, u32)| match (
-        line.split_once("// error: ").map(|(_, wanted)| wanted),
+        line.split_once("// error: ").or(line.split_once(&own_mark)).map(|(_, wanted)| wanted),
         found.get(&number),
     ) {
         (None, None) => None,

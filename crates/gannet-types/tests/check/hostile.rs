@@ -1,9 +1,8 @@
 //! Input that is damaged, badly saved or huge gets an answer, quickly and without a crash.
 
 use gannet_syntax::{MAX_CHAIN, MAX_NESTING};
-use gannet_types::LATEST_LANGUAGE;
 
-use crate::support::{World, errors, packages, test_files, with_full_stack};
+use crate::support::{LATEST_LANGUAGE, World, errors, packages, test_files, with_full_stack};
 
 const NONE: [&str; 0] = [];
 

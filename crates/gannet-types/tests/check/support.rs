@@ -1,12 +1,21 @@
 //! Checks Go text that is held in memory.
 
 use gannet_base::{Diagnostic, Interface, Name, Source};
-use gannet_types::{Config, LATEST_LANGUAGE, Package};
+use gannet_target::Release;
+use gannet_types::{Config, Package};
+
+pub const LATEST_LANGUAGE: u32 = Release::Go1_27.minor();
 
 /// The packages checked so far, which later ones can import.
-#[derive(Default)]
 pub struct World {
+    pub release: Release,
     pub interfaces: Vec<Interface>,
+}
+
+impl Default for World {
+    fn default() -> Self {
+        Self { release: Release::Go1_27, interfaces: Vec::new() }
+    }
 }
 
 impl World {
@@ -17,7 +26,7 @@ impl World {
         text: &[u8],
     ) -> Result<Package, Vec<Diagnostic>> {
         let config = Config {
-            release: Default::default(),
+            release: self.release,
             path: Name::new(path),
             import_map: &[],
             language,

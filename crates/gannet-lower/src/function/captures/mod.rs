@@ -112,10 +112,19 @@ pub fn analyze(body: &Body, args: List<Type>, catalog: &mut Catalog) -> Captures
 pub fn for_each_operand(body: &Body, expr: ExprId, mut visit: impl FnMut(ExprId)) {
     use ExprKind::*;
     match body.exprs[expr].kind {
-        Const(_) | Nil | Blank | Local(_) | Define(_) | Global(_) | Func(..) | Closure(_)
-        | Type | MethodExpr(..) => {}
+        Const(_)
+        | Nil
+        | Blank
+        | Local(_)
+        | Define(_)
+        | Global(_)
+        | Func(..)
+        | Closure(_)
+        | Type
+        | MethodExpr(..)
+        | GenericMethodExpr(..) => {}
         Field(x, _)
-        | Method(x, _)
+        | Method(x, ..)
         | AbstractMethod(x, _)
         | Assert(x)
         | Deref(x)
