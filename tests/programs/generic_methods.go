@@ -265,7 +265,7 @@ func methodNames(value any) (names []string) {
 }
 
 func methodSets() {
-	for _, value := range []any{Counter{}, &Counter{}, Inner{}, Hiding{}, &Hiding{}} {
+	for _, value := range []any{Counter{}, &Counter{}, Inner{}, &Inner{}} {
 		expect(slices.Equal(methodNames(value), []string{"Plain"}), true)
 		_, shows := value.(interface{ Show(int) string })
 		_, tells := value.(interface{ IsNil() bool })

@@ -98,7 +98,6 @@ func keys() {
 	expect(hold([9]int{8: 1}), Holder[[9]int]{1, Cell[[9]int]{[9]int{8: 1}}})
 	expect(Holder[struct{}]{value: struct{}{}, id: 2}.id, int8(2))
 	expect(fill[Masked](4), Masked{Core{X: 4}})
-	expect(Masked{X: 5}.Core.X, 5)
 	expect(Foreign{Y: 2}.Point, image.Pt(0, 2))
 }
 

@@ -9,12 +9,24 @@ fn in_repository(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").join(path)
 }
 
+/// The number that follows `prefix` at the start of a line of `text`.
+fn minor_version(text: &str, prefix: &str) -> Option<u32> {
+    let rest = text.lines().find_map(|line| line.strip_prefix(prefix))?;
+    rest.split(|it: char| !it.is_ascii_digit()).next()?.parse().ok()
+}
+
 /// Each program must print `ok`: as it is, and with the variables of each of its `// env:` lines.
+/// One that starts with `//go:build go1.N` runs only on that release and later ones.
 fn run_all(flags: &str) {
     let programs = files_below(&in_repository("tests/programs"));
     assert!(!programs.is_empty());
+    let release = minor_version(&Project::new(&[]).gannet("version").ok(), "using go1.");
+    assert!(release.is_some());
     for path in programs {
         let source = fs::read_to_string(&path).unwrap();
+        if minor_version(&source, "//go:build go1.") > release {
+            continue;
+        }
         if flags.contains("-N") && source.contains("\n// needs: optimization\n") {
             continue;
         }
