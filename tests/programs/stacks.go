@@ -85,10 +85,20 @@ func same(buffer []byte) []byte { return buffer }
 //go:noinline
 func relayed(buffer []byte) []byte { return same(buffer) }
 
-// The stock compiler keeps this array in the frame, however large it is.
+//go:noinline
+func checked(buffer []byte) ([]byte, error) { return buffer, nil }
+
+func outlined() ([]byte, error) { return checked(make([]byte, size)) }
+
+var failure error
+
+// The stock compiler keeps these arrays in the frame, however large they are.
 func passedAlong() {
 	var array [size]byte
 	touch(relayed(array[:]))
+	buffer, err := outlined()
+	touch(buffer)
+	failure = err
 }
 
 func wait(requests chan int, started *sync.WaitGroup) {

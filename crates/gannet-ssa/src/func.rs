@@ -207,14 +207,32 @@ impl Alloc {
 }
 
 /// Where the stock compiler puts an object. Programs come to rely on that.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Fate {
     /// In the frame, for all that is known.
+    #[default]
     Frame,
-    /// The function is inlined and returns the object, so its caller decides.
-    Returned,
+    /// The function is inlined and returns the object, so its caller decides. There is a bit for each
+    /// of the first results that leads to the object.
+    Returned(u8),
     /// On the heap.
     Heap,
+}
+
+impl Fate {
+    /// The fate of an object that meets with both.
+    pub fn join(self, other: Self) -> Self {
+        match (self, other) {
+            (Self::Heap, _) | (_, Self::Heap) => Self::Heap,
+            (Self::Returned(first), Self::Returned(second)) => Self::Returned(first | second),
+            (Self::Frame, only) | (only, Self::Frame) => only,
+        }
+    }
+
+    /// Whether the caller decides.
+    pub fn is_returned(self) -> bool {
+        matches!(self, Self::Returned(_))
+    }
 }
 
 /// What an allocation is for. Except for a temporary, it starts out zeroed.

@@ -25,7 +25,7 @@ use serde::{Deserialize, Serialize};
 
 use self::collect::View;
 pub use self::paths::{Paths, describe};
-pub use self::stock::{ResultFates, StockFacts};
+pub use self::stock::{CallFates, ResultFates, StockFacts};
 use crate::facts::Callees;
 use crate::graph::Graph;
 

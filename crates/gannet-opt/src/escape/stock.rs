@@ -10,6 +10,7 @@
 
 use gannet_ssa::{Fate, Func, Inlining, Intrinsic, Op, Value};
 use gannet_target::library::is_free_to_call;
+use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 use super::collect::{View, collect};
@@ -32,18 +33,35 @@ pub struct StockFacts {
     pub flows: Vec<Flow>,
 }
 
-/// The fate of what each call returns, where that is not the frame. Sorted.
+/// The fate of what each of a call's first results leads to. The others are taken to stay.
+#[derive(Clone, Copy, Default)]
+pub struct CallFates([Fate; u8::BITS as usize]);
+
+impl CallFates {
+    /// What becomes, in the caller, of an object that has `fate` in the callee.
+    pub fn settle(self, fate: Fate) -> Fate {
+        let Fate::Returned(results) = fate else { return fate };
+        let leading = self.0.into_iter().enumerate().filter(|it| results >> it.0 & 1 == 1);
+        leading.fold(Fate::Frame, |all, (_, fate)| all.join(fate))
+    }
+
+    /// That of the first result, which is where a function returns what it makes, ahead of any error.
+    pub fn first(self) -> Fate {
+        self.0[0]
+    }
+}
+
+/// The calls that return something whose fate is not the frame.
 #[derive(Default)]
-pub struct ResultFates(Vec<(Value, Fate)>);
+pub struct ResultFates(FxHashMap<Value, CallFates>);
 
 impl ResultFates {
-    pub fn of(&self, call: Value) -> Fate {
-        let end = self.0.partition_point(|known| known.0 <= call);
-        self.0[..end].last().filter(|last| last.0 == call).map_or(Fate::Frame, |last| last.1)
+    pub fn of(&self, call: Value) -> CallFates {
+        self.0.get(&call).copied().unwrap_or_default()
     }
 
     pub fn any_returned(&self) -> bool {
-        self.0.iter().any(|known| known.1 == Fate::Returned)
+        self.0.values().flat_map(|fates| fates.0).any(Fate::is_returned)
     }
 }
 
@@ -65,7 +83,9 @@ impl Analysis {
                 continue;
             }
             self.spread(func, sources, |made| match sink {
-                Sink::Result(_) if size.is_some() => fates.push((made, Fate::Returned)),
+                Sink::Result(index) if size.is_some() => {
+                    fates.push((made, Fate::Returned(1u8.unbounded_shl(index))))
+                }
                 // What the call made is on the heap, but not an argument that it only passed along.
                 Sink::Result(_) if matches!(func.ops[made], Op::Result(..)) => {
                     fates.push((made, Fate::Heap))
@@ -79,22 +99,25 @@ impl Analysis {
         self.spread(func, heap, |made| fates.push((made, Fate::Heap)));
         self.report(func, Sink::Heap, &mut flows);
 
-        let mut results = Vec::new();
+        let mut results = ResultFates::default();
         for (made, fate) in fates {
-            match (func.ops[made], func.ops[made].alloc()) {
-                (Op::Result(call, _), _) => results.push((call, fate)),
-                (_, Some(id)) => func.allocs[id].fate = func.allocs[id].fate.max(fate),
-                _ => {}
+            let known = match (func.ops[made], func.ops[made].alloc()) {
+                (Op::Result(call, index), _) => {
+                    results.0.entry(call).or_default().0.get_mut(index as usize)
+                }
+                (_, id) => id.map(|id| &mut func.allocs[id].fate),
+            };
+            if let Some(known) = known {
+                *known = known.join(fate);
             }
         }
-        results.sort_unstable();
         for value in func.ops.ids().skip(if func.allocs.is_empty() { func.ops.len() } else { 0 }) {
             if let Op::Intrinsic(Intrinsic::StoresThrough, _) = func.ops[value] {
                 func.remove(value);
             }
         }
         super::drop_implied(&mut flows);
-        (StockFacts { size, flows }, ResultFates(results))
+        (StockFacts { size, flows }, results)
     }
 }
 

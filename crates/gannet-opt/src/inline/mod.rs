@@ -78,10 +78,10 @@ impl Inliner {
                 let (pos, objects) = (func.positions[site.call], func.allocs.len());
                 let calls = self.splicer.splice(func, site.call, body, captured);
                 for alloc in &mut func.allocs.as_mut_vec()[objects..] {
-                    alloc.fate = if alloc.fate == Fate::Returned { site.fate } else { alloc.fate };
+                    alloc.fate = site.fates.settle(alloc.fate);
                 }
                 caller.room -= facts.appeal.extra_frame;
-                let fate = if facts.stock.size.is_some() { site.fate } else { Fate::Heap };
+                let fate = if facts.stock.size.is_some() { site.fates.first() } else { Fate::Heap };
                 for &call in calls.iter().rev() {
                     if fix_size(func, call, fate).is_some() {
                         continue;
@@ -119,7 +119,7 @@ impl Inliner {
         for &block in dominators.order()[skipped..].iter().rev() {
             let calls = func.values_backward(block).filter(|&value| is_candidate(func.ops[value]));
             let in_loop = loops.depth(block) > 0;
-            self.pending.extend(calls.map(|call| Site { call, in_loop, fate: fates.of(call) }));
+            self.pending.extend(calls.map(|call| Site { call, in_loop, fates: fates.of(call) }));
         }
     }
 }

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Verdict;
 use super::extract::extract_panics;
-use crate::escape::ResultFates;
+use crate::escape::{CallFates, ResultFates};
 use crate::memory::Place;
 
 /// No more than the call itself.
@@ -204,7 +204,7 @@ fn weigh(func: &Func, origin: Origin) -> Result<Appeal, Verdict> {
                 && matches!(op, Op::Atomic(..) | Op::Intrinsic(Intrinsic::CurrentG, _));
             returns_object |= match op {
                 Op::Call(signature, _) => signature.array.is_some() && origin.returns_array,
-                _ => op.alloc().is_some_and(|id| func.allocs[id].fate == Fate::Returned),
+                _ => op.alloc().is_some_and(|id| func.allocs[id].fate.is_returned()),
             };
             appeal.extra_frame += if origin.is_expected { 0 } else { frame_bytes(func, value) };
             let kind = func.ops[value].alloc().map(|alloc| func.allocs[alloc].kind);
@@ -314,7 +314,7 @@ pub struct Site {
     pub call: Value,
     pub in_loop: bool,
     /// Where the stock compiler puts an object that the call returns, if it inlines the call.
-    pub fate: Fate,
+    pub fates: CallFates,
 }
 
 impl Site {
@@ -365,7 +365,7 @@ impl Site {
                 SMALL
             }
             _ if !body.captures.is_empty() => LARGE,
-            _ if appeal.must_follow && self.fate != Fate::Heap => LARGE,
+            _ if appeal.must_follow && self.fates.first() != Fate::Heap => LARGE,
             _ if direct > 0 => direct,
             _ if appeal.allocates => MEDIUM + SMALL,
             _ if self.in_loop && appeal.calls == 0 && has_room && !func.attrs.in_runtime => MEDIUM,
