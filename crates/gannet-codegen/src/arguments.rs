@@ -7,6 +7,7 @@
 use gannet_ssa::{Block, Func, Part};
 
 use crate::code::Virtual;
+use crate::machine::Machine;
 use crate::moves::Decisions;
 
 /// In the runtime's layout, bytes from here on are marks. Any other is an offset before a size.
@@ -27,13 +28,13 @@ pub struct Arguments {
 }
 
 impl Arguments {
-    pub fn prepare(&mut self, decisions: Decisions, parameters: &[Option<Virtual>]) {
-        let Decisions { func, frame, .. } = decisions;
+    pub(crate) fn prepare<M: Machine>(&mut self, decisions: Decisions<M>) {
+        let Decisions { func, code, frame, .. } = decisions;
         self.table.clear();
         self.bits.clear();
         (self.after_entry, self.current) = (0, 0);
         let spilled = || {
-            let parts = func.signature.params.iter().zip(parameters);
+            let parts = func.signature.params.iter().zip(&code.parameters);
             parts.filter(|(part, _)| matches!(part, Part::Register(..)))
         };
         let first = spilled().next().and_then(|(part, _)| u8::try_from(part.offset()).ok());
@@ -63,7 +64,7 @@ impl Arguments {
     }
 
     /// The index of the mask from the call `at` on.
-    pub fn call(&mut self, decisions: Decisions, at: u32) -> i32 {
+    pub fn call<M: Machine>(&mut self, decisions: Decisions<M>, at: u32) -> i32 {
         let known = self.current;
         for &(value, bit) in self.bits.iter().filter(|it| known & it.1 == 0) {
             let next = decisions.liveness.ranges(value).find(|range| at + 1 < range.end);

@@ -11,17 +11,18 @@ use gannet_object::StackMaps;
 use gannet_ssa::{Block, Func, Terminator};
 use rustc_hash::FxHashSet;
 
-use crate::amd64::SCRATCH;
 use crate::code::{Kind, Need, Operand, Virtual, traits};
 use crate::frame::Place;
+use crate::machine::Machine;
 use crate::moves::{Decisions, Location, Move, Moves};
+use crate::registers::RegSet;
 use crate::stack_maps::Maps;
 
 /// The pairs of a place and a value that it holds.
 type Facts = Vec<(Location, Virtual)>;
 
-struct Checker<'a> {
-    decisions: Decisions<'a>,
+struct Checker<'a, M: Machine> {
+    decisions: Decisions<'a, M>,
     moves: &'a Moves,
     maps: &'a Maps,
     bitmaps: [StackMaps; 2],
@@ -29,7 +30,11 @@ struct Checker<'a> {
 }
 
 /// Describes the first thing that is wrong, if any is.
-pub fn check(decisions: Decisions, moves: &Moves, maps: &Maps) -> Result<(), String> {
+pub fn check<M: Machine>(
+    decisions: Decisions<M>,
+    moves: &Moves,
+    maps: &Maps,
+) -> Result<(), String> {
     let func = decisions.func;
     let mut checker = Checker { decisions, moves, maps, bitmaps: maps.finish(), facts: Vec::new() };
     let mut entries: Vec<Option<Facts>> = vec![None; func.blocks.len()];
@@ -60,7 +65,7 @@ fn merge(known: &mut Option<Facts>, facts: Facts) -> bool {
     known.len() < count
 }
 
-impl Checker<'_> {
+impl<M: Machine> Checker<'_, M> {
     /// The objects that the caller or the prologue fills.
     fn prepared_objects(&self) -> Facts {
         let Decisions { code, frame, liveness, .. } = self.decisions;
@@ -104,7 +109,7 @@ impl Checker<'_> {
     fn run_move(&mut self, step: &Move) {
         let (moved, displaced) = (self.held_in(step.from), self.held_in(step.to));
         if matches!(step.to, Location::Stack(_)) && !matches!(step.from, Location::Register(_)) {
-            self.overwrite(Location::Register(SCRATCH), &[]);
+            self.overwrite(Location::Register(M::SCRATCH), &[]);
         }
         self.overwrite(step.to, &moved);
         if step.is_swap {
@@ -112,7 +117,7 @@ impl Checker<'_> {
         }
     }
 
-    fn location(&self, operand: &Operand) -> Result<Location, String> {
+    fn location(&self, operand: &Operand<M>) -> Result<Location, String> {
         let place = self.decisions.frame.places[operand.value].map(Location::Stack);
         operand.reg.map(Location::Register).or(place).ok_or(format!("{operand:?} is nowhere"))
     }
@@ -126,9 +131,8 @@ impl Checker<'_> {
                 return Err(format!("{operand:?} is clobbered"));
             }
         }
-        let lost =
-            if inst.is(traits::LEAVES) { crate::registers::RegSet(!0) } else { inst.clobbers };
-        let lost = lost | SCRATCH;
+        let lost = if inst.is(traits::LEAVES) { RegSet::ALL } else { inst.clobbers };
+        let lost = lost | M::SCRATCH;
         self.facts.retain(|fact| !matches!(fact.0, Location::Register(reg) if lost.contains(reg)));
         if inst.is(traits::SAFEPOINT) {
             self.check_map(self.maps.at_call(at))?;
@@ -153,7 +157,7 @@ impl Checker<'_> {
         Ok(())
     }
 
-    fn check_use(&self, operand: &Operand) -> Result<(), String> {
+    fn check_use(&self, operand: &Operand<M>) -> Result<(), String> {
         let data = &self.decisions.code.virtuals[operand.value];
         let is_there = match (operand.need, data.kind) {
             (Need::Keep, Kind::Object(_)) if data.is_address_taken => true,
@@ -164,7 +168,7 @@ impl Checker<'_> {
             _ => self.facts.contains(&(self.location(operand)?, operand.value)),
         };
         let is_of_class =
-            operand.need == Need::Keep || operand.reg.is_none_or(|reg| reg.class() == data.class);
+            operand.need == Need::Keep || operand.reg.is_none_or(|reg| M::class(reg) == data.class);
         if is_there && is_of_class { Ok(()) } else { Err(format!("{operand:?} is not there")) }
     }
 

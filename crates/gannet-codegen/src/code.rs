@@ -7,9 +7,10 @@
 use std::ops::Range;
 
 use gannet_base::{Arena, Sym, define_id};
-use gannet_ssa::{Block, Layout, Pos};
+use gannet_ssa::{Block, Func, Layout, Pos};
 
-use crate::amd64::{Address, MachineOp, Role};
+use crate::liveness::NEVER;
+use crate::machine::Machine;
 use crate::registers::{Class, Reg, RegSet};
 
 define_id! {
@@ -35,7 +36,9 @@ pub enum Kind {
 /// What is known about a [`Virtual`].
 #[derive(Clone, Copy, Debug)]
 pub struct VirtualData {
+    /// What it stands for.
     pub kind: Kind,
+    /// The registers that can hold it.
     pub class: Class,
     /// The collector must see it.
     pub is_pointer: bool,
@@ -50,6 +53,8 @@ pub struct VirtualData {
 }
 
 impl VirtualData {
+    /// A word that is no pointer.
+    #[inline]
     pub fn new(kind: Kind, class: Class) -> Self {
         let (is_pointer, is_address_taken, is_pinned) = (false, false, false);
         Self { kind, class, is_pointer, size: 8, is_address_taken, is_pinned, home: None }
@@ -95,11 +100,13 @@ pub enum Need {
 
 /// One operand of an instruction.
 #[derive(Clone, Copy, Debug)]
-pub struct Operand {
+pub struct Operand<M: Machine> {
+    /// What is read or written.
     pub value: Virtual,
+    /// Where that has to be.
     pub need: Need,
     /// Where it goes in the encoding.
-    pub role: Role,
+    pub role: M::Role,
     /// Before allocation, the fixed register or a hint. Afterwards its register, if it is in one.
     pub reg: Option<Reg>,
     /// It is dead after the instruction.
@@ -108,7 +115,14 @@ pub struct Operand {
     pub next_use: u32,
 }
 
-impl Operand {
+impl<M: Machine> Operand<M> {
+    /// An operand about whose register and later uses nothing is known yet.
+    #[inline]
+    pub fn new(value: Virtual, need: Need, role: M::Role) -> Self {
+        Self { value, need, role, reg: None, dies: false, next_use: NEVER }
+    }
+
+    /// Whether it is read, or at least alive.
     #[inline]
     pub fn is_use(&self) -> bool {
         self.need <= Need::Keep
@@ -137,27 +151,35 @@ pub mod traits {
 
 /// One machine instruction, or a short fixed sequence of them.
 #[derive(Clone, Debug)]
-pub struct Inst {
-    pub op: MachineOp,
+pub struct Inst<M: Machine> {
+    /// What it does.
+    pub op: M::Op,
+    /// Its [`traits`].
     pub traits: u8,
+    /// Its part of [`Code::operands`].
     pub operands: Range<u32>,
+    /// A constant that it takes.
     pub immediate: i32,
-    pub address: Option<Address>,
+    /// Its memory operand.
+    pub address: Option<M::Address>,
     /// The registers that it overwrites, fixed results included.
     pub clobbers: RegSet,
     /// The registers that the instructions after it will need.
     pub wanted: RegSet,
     /// After allocation, the registers whose values outlive it.
     pub survivors: RegSet,
+    /// Where it is in the source.
     pub pos: Pos,
 }
 
-impl Inst {
+impl<M: Machine> Inst<M> {
+    /// Whether it has any of `traits`.
     #[inline]
     pub fn is(&self, traits: u8) -> bool {
         self.traits & traits != 0
     }
 
+    /// Where its operands are in [`Code::operands`].
     #[inline]
     pub fn operand_indexes(&self) -> Range<usize> {
         self.operands.start as usize..self.operands.end as usize
@@ -166,13 +188,17 @@ impl Inst {
 
 /// The instructions of a function.
 #[derive(Default)]
-pub struct Code {
+pub struct Code<M: Machine> {
     /// The object of the function's table of deferred calls, if it has one.
     pub defer_table: Option<Virtual>,
     /// All instructions, block after block. The last of each block ends it.
-    pub insts: Vec<Inst>,
-    pub operands: Vec<Operand>,
+    pub insts: Vec<Inst<M>>,
+    /// The operands of all instructions.
+    pub operands: Vec<Operand<M>>,
+    /// What the operands name.
     pub virtuals: Arena<Virtual, VirtualData>,
+    /// For each part of the parameters that is used, its value or its object.
+    pub parameters: Vec<Option<Virtual>>,
     /// The index of each block's first instruction, and then their number.
     pub starts: Vec<u32>,
     /// The objects among the virtuals.
@@ -191,9 +217,11 @@ pub struct Code {
     pub uses_context: bool,
 }
 
-impl Code {
-    /// Empties it, keeping its memory.
-    pub fn clear(&mut self) {
+impl<M: Machine> Code<M> {
+    /// Empties it for `func`, keeping its memory.
+    pub(crate) fn reset(&mut self, func: &Func) {
+        self.parameters.clear();
+        self.parameters.resize(func.signature.params.len(), None);
         self.insts.clear();
         self.operands.clear();
         self.virtuals.as_mut_vec().clear();
@@ -204,6 +232,29 @@ impl Code {
         (self.has_calls, self.has_checks, self.uses_context) = (false, false, false);
     }
 
+    /// Makes each instruction that takes the address of an object a use of that object.
+    pub(crate) fn keep_addressed_objects(&mut self) {
+        if !self.objects.iter().any(|&object| self.virtuals[object].is_address_taken) {
+            return;
+        }
+        let Self { insts, operands, virtuals, .. } = self;
+        let addressed = |operand: &Operand<M>| virtuals[operand.value].addressed_object();
+        for inst in insts {
+            let indexes = inst.operand_indexes();
+            if operands[indexes.clone()].iter().all(|it| addressed(it).is_none()) {
+                continue;
+            }
+            let start = operands.len() as u32;
+            operands.extend_from_within(indexes.clone());
+            for index in indexes {
+                if let Some(object) = addressed(&operands[index]) {
+                    operands.push(Operand::new(object, Need::Keep, M::IMPLIED));
+                }
+            }
+            inst.operands = start..operands.len() as u32;
+        }
+    }
+
     /// The indexes of the instructions of `block`.
     #[inline]
     pub fn range(&self, block: Block) -> Range<u32> {
@@ -212,18 +263,18 @@ impl Code {
 
     /// The operands of the instruction with this index.
     #[inline]
-    pub fn operands_of(&self, index: u32) -> &[Operand] {
+    pub fn operands_of(&self, index: u32) -> &[Operand<M>] {
         &self.operands[self.insts[index as usize].operand_indexes()]
     }
 
     /// The phis of `block`.
-    pub fn phis(&self, block: Block) -> &[Operand] {
+    pub fn phis(&self, block: Block) -> &[Operand<M>] {
         let operands = self.operands_of(self.starts[block.index()]);
         if operands.first().is_some_and(|first| first.need == Need::Phi) { operands } else { &[] }
     }
 
     /// What the jump that ends `block` passes to the phis of its successor.
-    pub fn phi_values(&self, block: Block) -> &[Operand] {
+    pub fn phi_values(&self, block: Block) -> &[Operand<M>] {
         self.operands_of(self.range(block).end - 1)
     }
 }

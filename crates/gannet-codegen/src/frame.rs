@@ -12,6 +12,7 @@ use rustc_hash::FxHashMap;
 use crate::FrameTooLarge;
 use crate::code::{Code, Kind, Virtual};
 use crate::liveness::Liveness;
+use crate::machine::Machine;
 use crate::regalloc::Allocation;
 
 const WORD: u64 = 8;
@@ -22,7 +23,7 @@ const PROBES: usize = 32;
 /// Where something is on the stack.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Place {
-    /// This far above the stack pointer.
+    /// This far above the start of the outgoing arguments, which lie lowest in the frame.
     Local(u32),
     /// This far into the bytes that the caller reserved.
     Argument(u32),
@@ -52,7 +53,7 @@ pub struct Frame {
     pub places: Arena<Virtual, Option<Place>>,
     /// The values and objects that have a place.
     pub residents: Vec<Virtual>,
-    /// The bytes between the stack pointer and the saved frame pointer.
+    /// The bytes of outgoing arguments and locals. Return addresses and frame pointers are extra.
     pub size: u32,
     /// Room for breaking cycles of moves between slots, if a block has several phis in slots.
     pub spare: Option<Place>,
@@ -65,11 +66,11 @@ pub struct Frame {
 
 impl Frame {
     /// Gives a place to every object and spilled value.
-    pub fn lay_out(
+    pub(crate) fn lay_out<M: Machine>(
         &mut self,
-        code: &Code,
+        code: &Code<M>,
         liveness: &Liveness,
-        allocation: &Allocation,
+        allocation: &Allocation<M>,
     ) -> Result<(), FrameTooLarge> {
         self.places.reset(code.virtuals.len(), None);
         self.slot_of.reset(code.virtuals.len(), None);
@@ -104,7 +105,7 @@ impl Frame {
         self.places[value].expect("the value is on the stack")
     }
 
-    fn assign_slot(&mut self, code: &Code, liveness: &Liveness, value: Virtual) {
+    fn assign_slot<M: Machine>(&mut self, code: &Code<M>, liveness: &Liveness, value: Virtual) {
         let data = &code.virtuals[value];
         let (size, has_pointers, is_object) = match data.kind {
             Kind::Object(layout) => {
@@ -160,7 +161,11 @@ impl Frame {
     }
 
     /// From the bottom: outgoing arguments, then scalars, then pointers; spills before objects.
-    fn place_slots(&mut self, code: &Code, allocation: &Allocation) -> Result<(), FrameTooLarge> {
+    fn place_slots<M: Machine>(
+        &mut self,
+        code: &Code<M>,
+        allocation: &Allocation<M>,
+    ) -> Result<(), FrameTooLarge> {
         let mut end = u64::from(code.outgoing_size).next_multiple_of(WORD);
         self.spare = (allocation.phis_in_memory > 1).then_some(Place::Local(end as u32));
         let spills = self.slots[..self.slot_count].iter().filter(|slot| !slot.is_object);
@@ -172,6 +177,7 @@ impl Frame {
                 end += slot.size;
             }
         }
+        end = end.next_multiple_of(M::FRAME_ALIGNMENT.into());
         self.size = end as u32;
         if end >= LIMIT { Err(FrameTooLarge(end)) } else { Ok(()) }
     }

@@ -9,6 +9,7 @@ use gannet_ssa::{Block, Func, Terminator};
 
 use crate::code::{Need, Virtual, traits};
 use crate::frame::Place;
+use crate::machine::Machine;
 use crate::moves::{Decisions, Location, Moves};
 
 /// The most places at which a function sets up its frame.
@@ -17,12 +18,13 @@ const MOST_OPENINGS: usize = 4;
 /// Which blocks have the frame.
 #[derive(Default)]
 pub struct Framing {
+    /// Whether the frame is set up while each block runs.
     pub has_frame: Arena<Block, bool>,
     stack: Vec<Block>,
 }
 
 impl Framing {
-    pub fn compute(&mut self, decisions: Decisions, moves: &Moves) {
+    pub(crate) fn compute<M: Machine>(&mut self, decisions: Decisions<M>, moves: &Moves) {
         let func = decisions.func;
         let is_needed = decisions.code.has_calls || decisions.frame.size > 0;
         self.has_frame.reset(func.blocks.len(), false);
@@ -32,13 +34,14 @@ impl Framing {
     }
 
     /// Whether the frame is set up at the start of `block`.
+    #[inline]
     pub fn opens(&self, func: &Func, block: Block) -> bool {
         let first = func.blocks[block].preds.first();
         self.has_frame[block] && first.is_none_or(|edge| !self.has_frame[edge.block])
     }
 
     /// Marks the blocks that need the frame. Returns whether leaving the rest without is a gain.
-    fn postpone(&mut self, decisions: Decisions, moves: &Moves) -> bool {
+    fn postpone<M: Machine>(&mut self, decisions: Decisions<M>, moves: &Moves) -> bool {
         let Decisions { func, code, liveness, .. } = decisions;
         let is_prepared = !liveness.live_in(Func::ENTRY).is_empty()
             || code.objects.iter().any(|&object| code.virtuals[object].is_pinned);
@@ -73,7 +76,7 @@ impl Framing {
     }
 }
 
-fn needs_frame(decisions: Decisions, moves: &Moves, block: Block) -> bool {
+fn needs_frame<M: Machine>(decisions: Decisions<M>, moves: &Moves, block: Block) -> bool {
     let Decisions { code, frame, .. } = decisions;
     let is_local = |value: Virtual| matches!(frame.places[value], Some(Place::Local(_)));
     let is_in_frame = |location| match location {
@@ -87,7 +90,7 @@ fn needs_frame(decisions: Decisions, moves: &Moves, block: Block) -> bool {
             Need::UseOrSlot => it.reg.is_none(),
             need => need == Need::Keep && code.objects.binary_search(&it.value).is_ok(),
         });
-        inst.is(traits::SAFEPOINT) || inst.needs_frame() || read.any(|it| is_local(it.value))
+        inst.is(traits::SAFEPOINT) || M::needs_frame(inst) || read.any(|it| is_local(it.value))
     };
     code.range(block).any(uses_frame)
         || moves.of(block).iter().any(|step| is_in_frame(step.to) || is_in_frame(step.from))

@@ -12,6 +12,7 @@ use gannet_base::Arena;
 use gannet_ssa::{Block, Func};
 
 use crate::code::{Code, Kind, Need, Virtual, traits};
+use crate::machine::Machine;
 use crate::registers::{Reg, RegSet};
 
 /// The position of a use that does not come.
@@ -51,8 +52,8 @@ type Chain<T> = Vec<(T, u32)>;
 /// The liveness of one function.
 #[derive(Default)]
 pub struct Liveness {
-    pub lives: Arena<Virtual, Life>,
-    pub demands: Arena<Block, Demand>,
+    pub(crate) lives: Arena<Virtual, Life>,
+    pub(crate) demands: Arena<Block, Demand>,
     /// The calls at which the collector may scan the frame, last first.
     pub safepoints: Vec<u32>,
     ranges: Chain<Range<u32>>,
@@ -80,7 +81,7 @@ struct Walk {
 
 impl Liveness {
     /// Analyzes `code`, and fills in what its operands and instructions record about later ones.
-    pub fn compute(&mut self, func: &Func, code: &mut Code) {
+    pub(crate) fn compute<M: Machine>(&mut self, func: &Func, code: &mut Code<M>) {
         self.find_live_sets(func, code);
         let life = Life {
             phi: None,
@@ -107,13 +108,14 @@ impl Liveness {
     }
 
     /// The positions at which `value` is live, in order.
+    #[inline]
     pub fn ranges(&self, value: Virtual) -> impl Iterator<Item = Range<u32>> {
         let first = self.ranges.get(self.lives[value].first_range as usize);
         std::iter::successors(first, |entry| self.ranges.get(entry.1 as usize))
             .map(|entry| entry.0.clone())
     }
 
-    fn find_live_sets(&mut self, func: &Func, code: &Code) {
+    fn find_live_sets<M: Machine>(&mut self, func: &Func, code: &Code<M>) {
         if self.live_in.len() < func.blocks.len() {
             self.live_in.resize_with(func.blocks.len(), Vec::new);
         }
@@ -142,7 +144,7 @@ impl Liveness {
         }
     }
 
-    fn find_events(&mut self, func: &Func, code: &Code) {
+    fn find_events<M: Machine>(&mut self, func: &Func, code: &Code<M>) {
         const EXPOSED: u32 = 1 << 31;
         self.heads.reset(code.virtuals.len(), (NONE, 0));
         self.events.clear();
@@ -168,7 +170,13 @@ impl Liveness {
 
     /// Makes `value` live over `range`, which lies before its other ranges.
     #[inline]
-    fn make_live(&mut self, code: &Code, value: Virtual, range: Range<u32>, walk: &mut Walk) {
+    fn make_live<M: Machine>(
+        &mut self,
+        code: &Code<M>,
+        value: Virtual,
+        range: Range<u32>,
+        walk: &mut Walk,
+    ) {
         let data = &code.virtuals[value];
         if data.is_recomputed() {
             return;
@@ -184,7 +192,13 @@ impl Liveness {
         }
     }
 
-    fn walk_block(&mut self, func: &Func, code: &mut Code, block: Block, walk: &mut Walk) {
+    fn walk_block<M: Machine>(
+        &mut self,
+        func: &Func,
+        code: &mut Code<M>,
+        block: Block,
+        walk: &mut Walk,
+    ) {
         let (range, stamp) = (code.range(block), block.index() as u32 + 1);
         walk.live = [0; 2];
         for edge in &func.blocks[block].succs {
@@ -223,7 +237,13 @@ impl Liveness {
         self.demands[block] = Demand { next_call: walk.next_call, ..demand };
     }
 
-    fn walk_definitions(&mut self, code: &mut Code, index: u32, stamp: u32, walk: &mut Walk) {
+    fn walk_definitions<M: Machine>(
+        &mut self,
+        code: &mut Code<M>,
+        index: u32,
+        stamp: u32,
+        walk: &mut Walk,
+    ) {
         let inst = &code.insts[index as usize];
         let operands = &mut code.operands[inst.operand_indexes()];
         for operand in operands.iter_mut().filter(|operand| !operand.is_use()) {
@@ -257,9 +277,9 @@ impl Liveness {
     }
 
     /// Visits the last instruction of `range`, which starts with the block. Returns its fixed uses.
-    fn walk_uses(
+    fn walk_uses<M: Machine>(
         &mut self,
-        code: &mut Code,
+        code: &mut Code<M>,
         range: Range<u32>,
         stamp: u32,
         walk: &mut Walk,

@@ -7,17 +7,19 @@ use gannet_base::Arena;
 use gannet_ssa::{Block, Func};
 use rustc_hash::FxHashMap;
 
-use crate::amd64::SCRATCH;
 use crate::code::{Code, Need, Virtual};
 use crate::frame::{Frame, Place};
 use crate::liveness::Liveness;
+use crate::machine::Machine;
 use crate::regalloc::{Allocation, Edit};
 use crate::registers::Reg;
 
 /// Somewhere that a value can come from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Location {
+    /// In a register.
     Register(Reg),
+    /// In a slot.
     Stack(Place),
     /// Nowhere: it is computed.
     Recomputed(Virtual),
@@ -28,7 +30,9 @@ pub enum Location {
 pub struct Move {
     /// The instruction that it comes before.
     pub at: u32,
+    /// Where the value goes.
     pub to: Location,
+    /// Where it is.
     pub from: Location,
     /// The bytes that the value takes.
     pub size: u8,
@@ -50,15 +54,19 @@ pub struct Moves {
 
 /// What moves are made from.
 #[derive(Clone, Copy)]
-pub struct Decisions<'a> {
+pub struct Decisions<'a, M: Machine> {
+    /// The function, with its blocks in order.
     pub func: &'a Func,
-    pub code: &'a Code,
+    /// Its instructions, with their registers.
+    pub code: &'a Code<M>,
+    /// Where its values are live.
     pub liveness: &'a Liveness,
-    pub allocation: &'a Allocation,
+    pub(crate) allocation: &'a Allocation<M>,
+    /// Where they are on the stack.
     pub frame: &'a Frame,
 }
 
-impl Decisions<'_> {
+impl<M: Machine> Decisions<'_, M> {
     fn resting_place(&self, value: Virtual) -> Location {
         match self.code.virtuals[value].is_recomputed() {
             true => Location::Recomputed(value),
@@ -81,7 +89,7 @@ impl Decisions<'_> {
 
 impl Moves {
     /// Lists the moves that the decisions call for.
-    pub fn compute(&mut self, decisions: Decisions) {
+    pub(crate) fn compute<M: Machine>(&mut self, decisions: Decisions<M>) {
         let Decisions { func, code, allocation, .. } = decisions;
         self.list.clear();
         self.starts.clear();
@@ -111,6 +119,7 @@ impl Moves {
     }
 
     /// The moves in `block`.
+    #[inline]
     pub fn of(&self, block: Block) -> &[Move] {
         &self.list[self.starts[block.index()] as usize..self.starts[block.index() + 1] as usize]
     }
@@ -120,7 +129,7 @@ impl Moves {
         self.list.binary_search_by_key(&at, |step| step.at).is_ok()
     }
 
-    fn add_edit(&mut self, decisions: Decisions, at: u32, edit: Edit) {
+    fn add_edit<M: Machine>(&mut self, decisions: Decisions<M>, at: u32, edit: Edit) {
         let register = Location::Register;
         self.list.push(match edit {
             Edit::Copy(to, from, value) => decisions.copy(at, value, register(to), register(from)),
@@ -135,7 +144,7 @@ impl Moves {
         });
     }
 
-    fn add_edge(&mut self, decisions: Decisions, from: Block, to: Block) {
+    fn add_edge<M: Machine>(&mut self, decisions: Decisions<M>, from: Block, to: Block) {
         let Decisions { code, allocation, liveness, frame, .. } = decisions;
         let at = code.range(from).end - 1;
         let (exit, entry) = (&allocation.exits[from], &allocation.entries[to]);
@@ -181,7 +190,7 @@ impl Moves {
             }
         }
         pending.retain(|it| it.to != it.from);
-        self.parallel.sequence(frame.spare, &mut self.list);
+        self.parallel.sequence::<M>(frame.spare, &mut self.list);
     }
 }
 
@@ -195,7 +204,7 @@ struct Parallel {
 }
 
 impl Parallel {
-    fn sequence(&mut self, spare: Option<Place>, out: &mut Vec<Move>) {
+    fn sequence<M: Machine>(&mut self, spare: Option<Place>, out: &mut Vec<Move>) {
         if self.pending.len() <= 1 {
             return out.append(&mut self.pending);
         }
@@ -213,7 +222,7 @@ impl Parallel {
         }
         for index in 0..self.pending.len() {
             if !self.is_done[index] {
-                self.rotate(index, spare, out);
+                self.rotate::<M>(index, spare, out);
             }
         }
         self.pending.clear();
@@ -234,7 +243,7 @@ impl Parallel {
     }
 
     /// Makes the moves of the cycle through `first`.
-    fn rotate(&mut self, first: usize, spare: Option<Place>, out: &mut Vec<Move>) {
+    fn rotate<M: Machine>(&mut self, first: usize, spare: Option<Place>, out: &mut Vec<Move>) {
         let mut cycle = Vec::new();
         let mut index = first;
         while !std::mem::replace(&mut self.is_done[index], true) {
@@ -254,7 +263,7 @@ impl Parallel {
         cycle.rotate_left(set_aside + 1);
         let aside = match cycle[..last].iter().any(is_between_slots) {
             true => Location::Stack(spare.expect("several phis are in slots")),
-            false => Location::Register(SCRATCH),
+            false => Location::Register(M::SCRATCH),
         };
         out.push(Move { to: aside, size: cycle[last].size.max(8), ..cycle[last] });
         out.extend_from_slice(&cycle[..last]);

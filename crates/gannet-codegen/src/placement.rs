@@ -8,6 +8,7 @@ use gannet_ssa::{Block, Func, LoopId, Terminator};
 
 use crate::code::{Code, traits};
 use crate::framing::Framing;
+use crate::machine::Machine;
 use crate::moves::{Decisions, Moves};
 use crate::order::Order;
 
@@ -23,13 +24,19 @@ pub struct Placement {
     pub sequence: Vec<(Block, u32)>,
     /// Where a jump to each block really goes.
     pub targets: Arena<Block, Block>,
+    /// Which blocks have the frame.
     pub framing: Framing,
     /// The blocks that are repeated in place of a jump to them.
     pub is_repeated: Arena<Block, bool>,
 }
 
 impl Placement {
-    pub fn compute(&mut self, decisions: Decisions, order: &Order, moves: &Moves) {
+    pub(crate) fn compute<M: Machine>(
+        &mut self,
+        decisions: Decisions<M>,
+        order: &Order,
+        moves: &Moves,
+    ) {
         let Decisions { func, code, .. } = decisions;
         self.framing.compute(decisions, moves);
         self.skip_empty_blocks(func, code, moves);
@@ -42,7 +49,7 @@ impl Placement {
         self.sequence.retain(|&(block, _)| self.targets[block] == block);
     }
 
-    fn skip_empty_blocks(&mut self, func: &Func, code: &Code, moves: &Moves) {
+    fn skip_empty_blocks<M: Machine>(&mut self, func: &Func, code: &Code<M>, moves: &Moves) {
         let targets = self.targets.as_mut_vec();
         targets.clear();
         targets.extend(func.blocks.ids());
@@ -61,13 +68,19 @@ impl Placement {
 
     /// Picks short returns, the tests of loops, and the dispatch of a loop around a jump table, so
     /// that each case ends in its own indirect jump, which the processor predicts better.
-    fn choose_repeated(&mut self, func: &Func, order: &Order, code: &Code, moves: &Moves) {
+    fn choose_repeated<M: Machine>(
+        &mut self,
+        func: &Func,
+        order: &Order,
+        code: &Code<M>,
+        moves: &Moves,
+    ) {
         let is_within = |block: Block, limit: usize| {
             let range = code.range(block);
             let mut insts = code.insts[range.start as usize..range.end as usize].iter();
             range.len() + moves.of(block).len() <= limit
                 && !self.framing.opens(func, block)
-                && insts.all(|inst| !inst.is(traits::SAFEPOINT) && !inst.needs_frame())
+                && insts.all(|inst| !inst.is(traits::SAFEPOINT) && !M::needs_frame(inst))
         };
         let dispatches = |block: Block| {
             matches!(func.blocks[block].terminator, Terminator::Switch(..))

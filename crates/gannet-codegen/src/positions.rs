@@ -1,7 +1,7 @@
 //! Builds the tables of files, lines and inlined calls from the positions of instructions.
 //!
 //! The runtime finds the caller of an inlined function by looking up an instruction that has the
-//! call's own position. Where there is none, a byte after the function's code stands in, so
+//! call's own position. Where there is none, a trap after the function's code stands in, so
 //! inlining leaves nothing on any path that runs.
 
 use std::ops::Range;
@@ -10,6 +10,8 @@ use gannet_base::{Arena, Name};
 use gannet_object::{InlinedCall, PcTable};
 use gannet_ssa::{FrameId, Func, Pos};
 use rustc_hash::FxHashMap;
+
+use crate::machine::Machine;
 
 /// The positions of a function's instructions.
 #[derive(Default)]
@@ -31,7 +33,7 @@ pub struct Located {
 }
 
 impl Positions {
-    pub fn reset(&mut self) {
+    pub(crate) fn reset(&mut self) {
         self.runs.clear();
     }
 
@@ -48,7 +50,7 @@ impl Positions {
 
     /// Makes sure that each inlined call has an instruction, given `size` bytes of code. A range that
     /// `may_vanish` is none. Returns the number of bytes to add to the code.
-    pub fn locate_inlined_calls(
+    pub fn locate_inlined_calls<M: Machine>(
         &mut self,
         func: &Func,
         size: u32,
@@ -76,13 +78,13 @@ impl Positions {
                 (*number, count) = (count, count + 1);
                 self.run_at.entry((frame.call.line, frame.call.source)).or_insert_with(|| {
                     self.runs.push((end, frame.call));
-                    end += 1;
+                    end += M::SHORTEST_INSTRUCTION;
                     self.runs.len() - 1
                 });
             }
         }
         // The runtime treats the address after such an instruction as one inside the function.
-        (end - size) as usize + usize::from(count > 0)
+        (end - size + u32::from(count > 0) * M::SHORTEST_INSTRUCTION) as usize
     }
 
     /// Where each run of instructions with one line starts.
@@ -100,7 +102,7 @@ impl Positions {
     }
 
     /// The tables for `size` bytes of code, whose offsets are `translate`d.
-    pub fn finish(
+    pub(crate) fn finish(
         &mut self,
         func: &Func,
         mut translate: impl FnMut(u32) -> u32,

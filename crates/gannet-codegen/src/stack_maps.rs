@@ -10,6 +10,7 @@ use gannet_ssa::{Layout, Part, Ty};
 
 use crate::code::{Kind, Virtual};
 use crate::frame::Place;
+use crate::machine::Machine;
 use crate::moves::Decisions;
 
 /// The stack maps of a function.
@@ -36,14 +37,14 @@ fn pointer_words(layout: Layout) -> impl Iterator<Item = u32> {
     (0..8 * layout.pointers.len() as u32).filter(|&word| layout.is_pointer(word))
 }
 
-fn has_pointers(decisions: Decisions, value: Virtual) -> bool {
+fn has_pointers<M: Machine>(decisions: Decisions<M>, value: Virtual) -> bool {
     let data = &decisions.code.virtuals[value];
     if let Kind::Object(layout) = data.kind { layout.has_pointers() } else { data.is_pointer }
 }
 
 impl Maps {
     /// Computes the maps.
-    pub fn compute(&mut self, decisions: Decisions) {
+    pub(crate) fn compute<M: Machine>(&mut self, decisions: Decisions<M>) {
         let Decisions { code, frame, liveness, .. } = decisions;
         let holders = frame.residents.iter().copied().filter(|&it| has_pointers(decisions, it));
         let lowest = holders.clone().filter_map(|value| match frame.place(value) {
@@ -76,7 +77,7 @@ impl Maps {
         self.sweep(decisions);
     }
 
-    fn describe_entry(&mut self, decisions: Decisions) {
+    fn describe_entry<M: Machine>(&mut self, decisions: Decisions<M>) {
         let mut words = Vec::new();
         for part in &decisions.func.signature.params {
             match *part {
@@ -98,7 +99,7 @@ impl Maps {
         self.intern();
     }
 
-    fn sweep(&mut self, decisions: Decisions) {
+    fn sweep<M: Machine>(&mut self, decisions: Decisions<M>) {
         let mut events = std::mem::take(&mut self.events);
         events.sort_unstable_by_key(|&(call, is_on, _)| u64::from(call) << 1 | u64::from(is_on));
         let mut rest = events.iter().peekable();
@@ -117,7 +118,7 @@ impl Maps {
         self.argument_words.div_ceil(8) as usize
     }
 
-    fn switch(&mut self, decisions: Decisions, value: Virtual, is_on: bool) {
+    fn switch<M: Machine>(&mut self, decisions: Decisions<M>, value: Virtual, is_on: bool) {
         let first = match decisions.frame.place(value) {
             Place::Argument(offset) => offset / 8,
             Place::Local(offset) => {
@@ -140,6 +141,7 @@ impl Maps {
     }
 
     /// The index of the maps at the safepoint `at`.
+    #[inline]
     pub fn at_call(&self, at: u32) -> u32 {
         self.at_calls[self.at_calls.partition_point(|&(other, _)| other < at)].1
     }
@@ -158,7 +160,7 @@ impl Maps {
 }
 
 /// The objects that hold pointers and that pointers may reach.
-pub fn stack_objects(decisions: Decisions) -> Vec<StackObject> {
+pub fn stack_objects<M: Machine>(decisions: Decisions<M>) -> Vec<StackObject> {
     let Decisions { code, frame, .. } = decisions;
     let describe = |&object: &Virtual| {
         let data = &code.virtuals[object];
@@ -177,8 +179,8 @@ pub fn stack_objects(decisions: Decisions) -> Vec<StackObject> {
     objects
 }
 
-/// How far below the frame pointer the table of deferred calls starts, if there is one.
-pub fn defer_table(Decisions { func, code, frame, .. }: Decisions) -> Option<u32> {
+/// How far below the end of the locals the table of deferred calls starts, if there is one.
+pub fn defer_table<M: Machine>(Decisions { func, code, frame, .. }: Decisions<M>) -> Option<u32> {
     match frame.place(func.defer_table.and(code.defer_table)?) {
         Place::Local(offset) => Some(frame.size - offset),
         Place::Argument(_) => unreachable!("the table is a local object"),

@@ -1,6 +1,7 @@
 //! Collects what the passes say about the functions that a user asks about.
 
 use gannet_base::{Anchor, Location, Name, Places, Remark, Sym, Topic, name};
+use gannet_codegen::Backend;
 use gannet_object::Function;
 use gannet_opt::Report;
 use gannet_ssa::{Func, Stage};
@@ -108,11 +109,11 @@ impl Explanation {
     }
 
     /// Adds the machine code, whose lines have been placed.
-    pub(crate) fn add_code(&mut self, function: &Function) {
+    pub(crate) fn add_code(&mut self, function: &Function, backend: &Backend) {
         let mut lines = function.tables.line.runs().peekable();
         let mut frames = function.tables.inlined.runs().peekable();
         let (mut line, mut frame) = (0, -1);
-        for (offset, text) in gannet_codegen::instructions(function) {
+        for (offset, text) in (backend.instructions)(function) {
             while let Some(run) = lines.next_if(|run| run.0 <= offset) {
                 line = run.1;
             }

@@ -9,10 +9,11 @@ use std::time::{Duration, Instant};
 use gannet_base::{
     Abi, Data, Diagnostic, Imports, IndexMap, IndexSet, Name, Places, Sym, name, while_doing,
 };
-use gannet_codegen::FrameTooLarge;
+use gannet_codegen::{Backend, FrameTooLarge};
 use gannet_lower::{Assembly, Config, Lowered, Lowerer};
 use gannet_object::{AssemblySymbols, Function, Object, PackageDebug};
 use gannet_ssa::Func;
+use gannet_target::{Architecture, Target};
 use gannet_types::{Context, Package};
 use rayon::prelude::*;
 
@@ -85,7 +86,7 @@ pub fn generate(
     let Job { mut clock, mut functions, data, waiting, library, listing, named_only, .. } = job;
     let unused = waiting.into_values().flatten().map(|member| member.outline);
     let codeless: IndexMap<_, _> = unused.chain(named_only).map(|func| (func.sym, func)).collect();
-    functions.extend(codeless.into_values().map(placeholder));
+    functions.extend(codeless.into_values().map(|empty| placeholder(empty, input.options.target)));
     let cgo_directives = cgo_json(cgo_directives, &functions);
     let (is_std, target) = (input.is_std, input.options.target);
     let variants = library.variants().to_vec();
@@ -282,11 +283,10 @@ impl Job<'_> {
         let explanation =
             self.explanations.get_mut(&function.sym).filter(|it| !it.stages.is_empty());
         if explanation.is_some() || self.input.options.list_assembly {
-            let mut placed = function.clone();
+            let (mut placed, backend) = (function.clone(), backend(self.input.options.target));
             placed.place_lines(&mut self.places);
-            explanation.into_iter().for_each(|it| it.add_code(&placed));
-            self.listing
-                .extend(self.input.options.list_assembly.then(|| gannet_codegen::list(&placed)));
+            explanation.into_iter().for_each(|it| it.add_code(&placed, backend));
+            self.listing.extend(self.input.options.list_assembly.then(|| (backend.list)(&placed)));
         }
     }
 
@@ -309,12 +309,21 @@ impl Job<'_> {
     }
 }
 
+/// The one place where a machine is picked.
+fn backend(target: Target) -> &'static Backend {
+    match target.architecture {
+        Architecture::Amd64 { .. } => &gannet_amd64::BACKEND,
+    }
+}
+
 fn compile(member: Member, options: &gannet_codegen::Options) -> Result<Function, Box<Diagnostic>> {
     let (sym, location) = (member.outline.sym, member.outline.location(member.outline.pos));
     let mut code = lock(&member.code);
     *code = match std::mem::replace(&mut *code, Code::TooLarge(0)) {
         Code::Optimized(func) => {
-            match while_doing("generating", sym, || gannet_codegen::compile(*func, options)) {
+            match while_doing("generating", sym, || {
+                (backend(options.target).compile)(*func, options)
+            }) {
                 Ok(function) if Arc::strong_count(&member.code) == 1 => return Ok(function),
                 Ok(function) => Code::Compiled(Box::new(function)),
                 Err(FrameTooLarge(size)) => Code::TooLarge(size),
@@ -334,9 +343,10 @@ fn compile(member: Member, options: &gannet_codegen::Options) -> Result<Function
 
 /// A function without code, by which the linker describes inlined calls. Any real
 /// definition is larger, and so replaces it.
-fn placeholder(mut empty: Func) -> Function {
+fn placeholder(mut empty: Func, target: Target) -> Function {
     (empty.attrs.no_split, empty.captures) = (true, Vec::new());
-    let compiled = gannet_codegen::compile(empty, &gannet_codegen::Options::default());
+    let compiled =
+        (backend(target).compile)(empty, &gannet_codegen::Options { target, verify: false });
     let function = compiled.expect("an empty function has no frame");
     Function { code: Vec::new(), relocs: Vec::new(), ..function }
 }

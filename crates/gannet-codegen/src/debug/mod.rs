@@ -11,6 +11,7 @@ use gannet_object::FunctionDebug;
 use gannet_ssa::Pos;
 
 pub use self::tracker::Tracker;
+use crate::machine::Machine;
 use crate::moves::Decisions;
 
 /// How many lines of a block are remembered as begun.
@@ -18,8 +19,10 @@ const RECENT_LINES: usize = 8;
 
 /// What is noted during emission. Offsets are those of the draft.
 #[derive(Default)]
-pub struct Recorder {
-    pub tracker: Tracker,
+pub struct Recorder<M: Machine> {
+    /// Is told of each block, move and instruction.
+    pub tracker: Tracker<M>,
+    /// The places that emission has passed.
     pub landmarks: Landmarks,
     statements: Vec<u32>,
     /// The last lines that began in the current block.
@@ -43,12 +46,13 @@ pub struct Landmarks {
     pub code_end: u32,
 }
 
-impl Recorder {
-    pub fn reset(&mut self) {
+impl<M: Machine> Recorder<M> {
+    pub(crate) fn reset(&mut self) {
         self.landmarks = Landmarks::default();
         self.statements.clear();
     }
 
+    /// Starts a block, in which each line may begin again.
     pub fn begin_block(&mut self) {
         self.begun.clear();
     }
@@ -65,9 +69,9 @@ impl Recorder {
 
     /// What was noted. `runs` are the final positions, and each `translator` turns rising offsets
     /// in the draft into final ones.
-    pub fn finish<T: FnMut(u32) -> u32>(
+    pub(crate) fn finish<T: FnMut(u32) -> u32>(
         &mut self,
-        decisions: Decisions,
+        decisions: Decisions<M>,
         runs: &[(u32, Pos)],
         translator: impl Fn() -> T,
         size: u32,

@@ -10,11 +10,11 @@
 use gannet_base::Arena;
 use gannet_ssa::{Block, Contents, Func, Home, Ty, Value};
 
-use crate::amd64::{BORROWED, SCRATCH, with_registers};
 use crate::code::{Inst, Kind, Need, Virtual, traits};
 use crate::frame::Place;
+use crate::machine::Machine;
 use crate::moves::{Decisions, Location, Move};
-use crate::registers::{COUNT, Reg, RegSet};
+use crate::registers::{Reg, RegSet};
 
 /// A set of items. Values beyond its size are not followed.
 type Items = u128;
@@ -47,16 +47,17 @@ pub struct Event {
     pub location: Option<Location>,
 }
 
+/// Where the values of variables are, as of the latest instruction.
 #[derive(Default)]
-pub struct Tracker {
-    pub events: Vec<Event>,
+pub struct Tracker<M: Machine> {
+    pub(super) events: Vec<Event>,
     /// For each piece of the description, its item.
-    pub piece_items: Vec<Option<u8>>,
+    pub(super) piece_items: Vec<Option<u8>>,
     /// For each binding, the slot that it or its address is kept in.
-    pub homes: Vec<Option<Place>>,
+    pub(super) homes: Vec<Option<Place>>,
     items: Vec<Item>,
     item_of: Arena<Virtual, Option<u8>>,
-    in_register: [Option<u8>; COUNT],
+    in_register: M::RegMap<u8>,
     /// The registers that hold items.
     occupied: RegSet,
     /// The items that are in their slots.
@@ -74,13 +75,12 @@ fn members(mut items: Items) -> impl Iterator<Item = u8> {
     })
 }
 
-impl Tracker {
+impl<M: Machine> Tracker<M> {
     /// Chooses the items, and places the parameters. `virtual_of` knows what selection made of a
-    /// value, and `parameters` of each part.
-    pub fn prepare(
+    /// value.
+    pub(crate) fn prepare(
         &mut self,
-        decisions: Decisions,
-        parameters: &[Option<Virtual>],
+        decisions: Decisions<M>,
         virtual_of: impl Fn(Value) -> Option<Virtual>,
     ) {
         let Decisions { func, code, frame, .. } = decisions;
@@ -99,7 +99,7 @@ impl Tracker {
         }));
         self.piece_items.clear();
         self.piece_items.resize(description.pieces.len(), None);
-        self.add_parameters(func, parameters);
+        self.add_parameters(func, &code.parameters);
         for (index, piece) in description.pieces.iter().enumerate() {
             if let Contents::Value(value) = piece.contents
                 && func.block_of(value).is_some()
@@ -123,7 +123,7 @@ impl Tracker {
             return;
         }
         // The items of the parts have the parts' numbers.
-        for ((part, reg), held) in with_registers(&func.signature.params).zip(parameters) {
+        for ((part, reg), held) in M::with_registers(&func.signature.params).zip(parameters) {
             let place = Place::Argument(part.offset());
             let Some(item) = self.add(Some(place), part.ty() == Ty::Ptr) else { break };
             held.inspect(|&held| self.item_of[held] = Some(item).filter(|_| !part.is_memory()));
@@ -154,7 +154,7 @@ impl Tracker {
     }
 
     /// Starts `block`. With `continues`, control comes only from the code just before it.
-    pub fn enter(&mut self, decisions: Decisions, block: Block, continues: bool, offset: u32) {
+    pub fn enter(&mut self, decisions: Decisions<M>, block: Block, continues: bool, offset: u32) {
         let Decisions { code, liveness, allocation, .. } = decisions;
         if self.items.is_empty() {
             return;
@@ -194,7 +194,7 @@ impl Tracker {
             (Location::Stack(place), from) => {
                 self.unstore(!0, |item| item.place == Some(place));
                 if let Location::Recomputed(_) = from {
-                    self.release(BORROWED.into());
+                    self.release(M::BORROWED);
                 }
             }
             (Location::Recomputed(_), _) => {}
@@ -213,11 +213,11 @@ impl Tracker {
     }
 
     /// Forgets what the instruction `at`, which starts at `offset`, may overwrite or let die.
-    pub fn before(&mut self, decisions: Decisions, at: u32, inst: &Inst, offset: u32) {
+    pub fn before(&mut self, decisions: Decisions<M>, at: u32, inst: &Inst<M>, offset: u32) {
         if self.occupied.is_empty() && self.stored == 0 {
             return;
         }
-        let mut lost = inst.spoiled();
+        let mut lost = M::spoiled(inst);
         for operand in decisions.code.operands_of(at) {
             match (operand.need, self.item_of[operand.value]) {
                 (Need::Phi, _) => return,
@@ -230,11 +230,11 @@ impl Tracker {
         self.unstore(!self.live, |item| {
             item.has_shared_slot() || item.is_pointer && inst.is(traits::SAFEPOINT)
         });
-        self.publish(offset, !inst.may_be_empty());
+        self.publish(offset, !M::may_be_empty(inst));
     }
 
     /// Notes the values that the instruction `at`, which ends at `offset`, has defined.
-    pub fn after(&mut self, decisions: Decisions, at: u32, offset: u32) {
+    pub fn after(&mut self, decisions: Decisions<M>, at: u32, offset: u32) {
         let operands = decisions.code.operands_of(at).iter();
         for operand in operands.filter(|it| !it.is_use() && it.need != Need::Phi) {
             if let Some(item) = self.item_of[operand.value] {
@@ -262,7 +262,7 @@ impl Tracker {
 
     fn item_in(&self, location: Location) -> Option<u8> {
         match location {
-            Location::Register(reg) => self.in_register[reg.index()],
+            Location::Register(reg) => self.in_register[reg],
             Location::Stack(place) => {
                 members(self.stored).find(|&it| self.item(it).place == Some(place))
             }
@@ -271,9 +271,9 @@ impl Tracker {
     }
 
     fn hold(&mut self, reg: Reg, item: u8) {
-        if reg != SCRATCH {
+        if reg != M::SCRATCH {
             self.release(reg.into());
-            self.in_register[reg.index()] = Some(item);
+            self.in_register[reg] = Some(item);
             self.occupied |= reg;
             self.items[usize::from(item)].regs |= reg;
             self.changed |= 1 << item;
@@ -283,7 +283,7 @@ impl Tracker {
     #[inline]
     fn release(&mut self, regs: RegSet) {
         for reg in (regs & self.occupied).iter() {
-            let item = self.in_register[reg.index()].take().expect("the register is occupied");
+            let item = self.in_register[reg].take().expect("the register is occupied");
             self.items[usize::from(item)].regs -= reg;
             self.changed |= 1 << item;
         }

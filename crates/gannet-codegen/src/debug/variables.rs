@@ -10,12 +10,9 @@ use smallvec::SmallVec;
 use super::Landmarks;
 use super::scopes::Scopes;
 use super::tracker::Tracker;
-use crate::amd64::{dwarf_number, with_registers};
 use crate::frame::Place;
+use crate::machine::Machine;
 use crate::moves::{Decisions, Location};
-
-/// The return address and the saved frame pointer.
-const LINKAGE: i32 = 16;
 
 type Fragments = SmallVec<[LocationFragment; 8]>;
 
@@ -27,16 +24,20 @@ pub struct Lists {
 }
 
 /// What locating the variables of one function needs.
-struct Locator<'a> {
-    decisions: Decisions<'a>,
-    tracker: &'a Tracker,
+struct Locator<'a, M: Machine> {
+    decisions: Decisions<'a, M>,
+    tracker: &'a Tracker<M>,
     changes: &'a [Vec<(u32, Option<Location>)>],
     landmarks: Landmarks,
     out: Locations,
 }
 
 impl Lists {
-    pub fn gather(&mut self, tracker: &Tracker, mut translate: impl FnMut(u32) -> u32) {
+    pub fn gather<M: Machine>(
+        &mut self,
+        tracker: &Tracker<M>,
+        mut translate: impl FnMut(u32) -> u32,
+    ) {
         self.changes.resize_with(self.changes.len().max(tracker.count()), Vec::new);
         self.changes[..tracker.count()].iter_mut().for_each(Vec::clear);
         for event in &tracker.events {
@@ -50,10 +51,10 @@ impl Lists {
     }
 
     /// The variables by rising block, and where each is.
-    pub fn locate(
+    pub fn locate<M: Machine>(
         &mut self,
-        decisions: Decisions,
-        tracker: &Tracker,
+        decisions: Decisions<M>,
+        tracker: &Tracker<M>,
         scopes: &Scopes,
         landmarks: Landmarks,
     ) -> (Vec<Variable>, Locations) {
@@ -72,7 +73,7 @@ impl Lists {
     }
 }
 
-impl Locator<'_> {
+impl<M: Machine> Locator<'_, M> {
     fn locate(&mut self, binding: &Binding, slot: Option<Place>) {
         let whole = |storage| LocationFragment { offset: 0, size: binding.size, storage };
         let kept = slot.map(|place| match binding.home {
@@ -113,12 +114,12 @@ impl Locator<'_> {
                 smallvec::smallvec![LocationFragment { offset: 0, size: binding.size, storage }]
             }
             Transfer::Registers(first) => {
-                let registers = with_registers(parts).skip(first as usize).filter_map(|it| it.1);
+                let registers = M::with_registers(parts).skip(first as usize).filter_map(|it| it.1);
                 let pieces = self.decisions.func.description.pieces_of(binding).iter();
                 let fragment = |(piece, reg): (&gannet_ssa::Piece, _)| LocationFragment {
                     offset: piece.offset,
                     size: piece.size.into(),
-                    storage: Storage::Register(dwarf_number(reg)),
+                    storage: Storage::Register(M::dwarf_number(reg)),
                 };
                 pieces.zip(registers).map(fragment).collect()
             }
@@ -170,16 +171,13 @@ impl Locator<'_> {
 
     fn storage(&self, location: Location) -> Option<Storage> {
         match location {
-            Location::Register(reg) => Some(Storage::Register(dwarf_number(reg))),
+            Location::Register(reg) => Some(Storage::Register(M::dwarf_number(reg))),
             Location::Stack(place) => Some(Storage::Frame(self.frame_offset(place))),
             Location::Recomputed(_) => None,
         }
     }
 
     fn frame_offset(&self, place: Place) -> i32 {
-        match place {
-            Place::Local(offset) => offset as i32 - self.decisions.frame.size as i32 - LINKAGE,
-            Place::Argument(offset) => offset as i32,
-        }
+        M::dwarf_offset(place, self.decisions.frame.size)
     }
 }

@@ -3,11 +3,11 @@
 use std::ops::Range;
 
 use super::{Allocator, Edit};
-use crate::amd64::allocatable;
 use crate::code::{Need, Operand, Virtual, traits};
-use crate::registers::{COUNT, Class, Reg, RegSet};
+use crate::machine::Machine;
+use crate::registers::{Class, Reg, RegSet};
 
-impl Allocator<'_> {
+impl<M: Machine> Allocator<'_, M> {
     pub(super) fn allocate_instruction(&mut self) {
         let inst = &self.code.insts[self.at as usize];
         let (operands, clobbers) = (inst.operand_indexes(), inst.clobbers);
@@ -37,7 +37,7 @@ impl Allocator<'_> {
     }
 
     #[inline]
-    fn is_last_use(&self, operand: &Operand) -> bool {
+    fn is_last_use(&self, operand: &Operand<M>) -> bool {
         operand.dies && !self.is_kept(operand.value)
     }
 
@@ -85,7 +85,7 @@ impl Allocator<'_> {
     }
 
     /// Brings an operand into a register, unless it is better read from its slot.
-    fn fetch(&mut self, operand: Operand, blocked: RegSet) -> Option<Reg> {
+    fn fetch(&mut self, operand: Operand<M>, blocked: RegSet) -> Option<Reg> {
         let (value, data) = (operand.value, &self.code.virtuals[operand.value]);
         let may_stay = operand.need == Need::UseOrSlot && data.size >= 8 && !data.is_recomputed();
         if may_stay && self.regs_of(value).is_empty() {
@@ -137,7 +137,7 @@ impl Allocator<'_> {
     fn tie(&mut self, index: usize, in_use: RegSet) -> Reg {
         let result = self.code.operands[index];
         let wish = self.phi_reg(result.value).or(result.reg);
-        let merit = |operand: &Operand| match operand.reg {
+        let merit = |operand: &Operand<M>| match operand.reg {
             Some(reg) if self.is_last_use(operand) || self.regs_of(operand.value).len() > 1 => {
                 1 + u8::from(wish == Some(reg))
             }
@@ -162,7 +162,7 @@ impl Allocator<'_> {
         let is_saved = !self.state.unsaved.contains(reg);
         if is_saved && (self.free_for(source.value) - in_use).is_empty() {
             // Losing the source, which can be reloaded, may be better than losing another value.
-            let others = allocatable(reg.class()) - in_use;
+            let others = M::allocatable(M::class(reg)) - in_use;
             self.track(source.value).next_use = source.next_use;
             if others.iter().all(|other| self.eviction_merit(other) < self.eviction_merit(reg)) {
                 return reg;
@@ -206,7 +206,8 @@ impl Allocator<'_> {
         }
         self.release(dead);
         // An argument or result may arrive in a register that is otherwise kept for scratch.
-        let strays = self.state.occupied - allocatable(Class::Integer) - allocatable(Class::Float);
+        let strays =
+            self.state.occupied - M::allocatable(Class::Integer) - M::allocatable(Class::Float);
         if !strays.is_empty() {
             self.at += 1;
             strays.iter().for_each(|reg| self.save(reg));
@@ -246,7 +247,7 @@ impl Allocator<'_> {
 
     /// Saves what outlives a call or a return, and fills its argument registers all at once.
     fn pass_arguments(&mut self, operands: Range<usize>) {
-        let mut sources = [None; COUNT];
+        let mut sources = M::RegMap::default();
         let (mut copied, mut dying) = (RegSet::EMPTY, RegSet::EMPTY);
         for operand in self.code.operands[operands.clone()].iter().filter(|it| it.is_use()) {
             let regs = self.regs_of(operand.value);
@@ -257,7 +258,7 @@ impl Allocator<'_> {
                 && !regs.is_empty()
                 && !regs.contains(reg)
             {
-                sources[reg.index()] = regs.first();
+                sources[reg] = regs.first();
                 copied |= reg;
             }
         }
@@ -275,8 +276,8 @@ impl Allocator<'_> {
         }
     }
 
-    fn copy_in_parallel(&mut self, mut pending: RegSet, mut sources: [Option<Reg>; COUNT]) {
-        let source = |sources: &[Option<Reg>; COUNT], reg: Reg| sources[reg.index()].unwrap_or(reg);
+    fn copy_in_parallel(&mut self, mut pending: RegSet, mut sources: M::RegMap<Reg>) {
+        let source = |sources: &M::RegMap<Reg>, reg: Reg| sources[reg].unwrap_or(reg);
         while let Some(first) = pending.first() {
             let read = pending.iter().fold(RegSet::EMPTY, |set, reg| set | source(&sources, reg));
             for reg in (pending - read).iter() {
@@ -292,7 +293,7 @@ impl Allocator<'_> {
             self.edit(Edit::Swap(first, other));
             pending -= first;
             if let Some(reader) = pending.iter().find(|&reg| source(&sources, reg) == first) {
-                sources[reader.index()] = Some(other);
+                sources[reader] = Some(other);
                 if reader == other {
                     pending -= reader;
                 }

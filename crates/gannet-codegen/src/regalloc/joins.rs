@@ -6,8 +6,8 @@
 use gannet_ssa::{Block, LoopId};
 
 use super::{Allocator, State};
-use crate::amd64::allocatable;
 use crate::code::{Kind, Need, Virtual};
+use crate::machine::Machine;
 use crate::registers::{Class, Reg, RegSet};
 
 /// A loop that calls this often for each trip keeps nothing but its phis in registers.
@@ -30,7 +30,7 @@ impl LoopDemand {
     }
 }
 
-impl Allocator<'_> {
+impl<M: Machine> Allocator<'_, M> {
     pub(super) fn survey_loops(&mut self) {
         self.out.loops.reset(self.order.spans.len(), LoopDemand::default());
         for (block, &id) in self.order.loop_of.iter() {
@@ -126,7 +126,7 @@ impl Allocator<'_> {
     fn is_needed_by_loop(&self, reg: Reg, value: Virtual) -> bool {
         self.order.loop_of[self.block].is_some_and(|id| {
             let header = self.out.entries.get(Block::new(self.order.spans[id].start as usize));
-            header.is_some_and(|entry| entry.values[reg.index()] == Some(value))
+            header.is_some_and(|entry| entry.values[reg] == Some(value))
                 && self.liveness.demands[self.block].next_call >= self.loop_body(id).end
         })
     }
@@ -217,15 +217,15 @@ impl Allocator<'_> {
     fn rank_invariants(
         &mut self,
         id: LoopId,
-        before: &State,
+        before: &State<M>,
         out: &mut Vec<(u32, Virtual)>,
     ) -> [i32; 2] {
         const CONSTANT: u32 = 1 << 30;
         const UNUSED: u32 = 1 << 31;
         let (body, demand) = (self.loop_body(id), self.out.loops[id]);
         let mut room = [Class::Integer, Class::Float].map(|class| {
-            let spare = (allocatable(class) & demand.fixed).len().min(1);
-            (allocatable(class).len() - spare) as i32 - demand.pressure[class as usize] as i32
+            let spare = (M::allocatable(class) & demand.fixed).len().min(1);
+            (M::allocatable(class).len() - spare) as i32 - demand.pressure[class as usize] as i32
         });
         out.clear();
         for &value in self.liveness.live_in(self.block) {
@@ -276,7 +276,7 @@ impl Allocator<'_> {
     }
 }
 
-impl State {
+impl<M: Machine> State<M> {
     /// Whether the live `value`, which is likely to be in `reg` if in any, has to be in its slot.
     pub fn expects_saved(&self, value: Virtual, reg: Reg) -> bool {
         self.find(value, Some(reg)).is_none_or(|there| !self.unsaved.contains(there))

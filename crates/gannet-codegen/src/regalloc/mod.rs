@@ -16,32 +16,32 @@ mod joins;
 use gannet_base::Arena;
 use gannet_ssa::{Block, Func, LoopId};
 
-use crate::amd64::allocatable;
 use crate::code::{Code, Virtual};
 use crate::liveness::Liveness;
+use crate::machine::Machine;
 use crate::order::Order;
-use crate::registers::{COUNT, Reg, RegSet};
+use crate::registers::{Reg, RegSet};
 
 /// What the registers hold.
 #[derive(Clone, Copy, Default)]
-pub struct State {
-    values: [Option<Virtual>; COUNT],
+pub struct State<M: Machine> {
+    values: M::RegMap<Virtual>,
     pub occupied: RegSet,
     /// The registers whose values are not in their slots, and cannot be recomputed.
     pub unsaved: RegSet,
 }
 
-impl State {
+impl<M: Machine> State<M> {
     /// The value in `reg`, which is occupied.
     #[inline]
     pub fn value(&self, reg: Reg) -> Virtual {
-        self.values[reg.index()].expect("the register is occupied")
+        self.values[reg].expect("the register is occupied")
     }
 
     /// A register that holds `value`: `likely` if that does.
     #[inline]
     pub fn find(&self, value: Virtual, likely: Option<Reg>) -> Option<Reg> {
-        let holds = |reg: &Reg| self.values[reg.index()] == Some(value);
+        let holds = |&reg: &Reg| self.values[reg] == Some(value);
         likely.filter(holds).or_else(|| self.occupied.iter().find(holds))
     }
 }
@@ -97,23 +97,23 @@ impl Track {
 
 /// The allocator's decisions, apart from the registers that it writes into the operands.
 #[derive(Default)]
-pub struct Allocation {
+pub struct Allocation<M: Machine> {
     pub tracks: Arena<Virtual, Track>,
     /// What to do before each instruction, in order.
     pub edits: Vec<(u32, Edit)>,
     /// The state after the phis of each block.
-    pub entries: Arena<Block, State>,
+    pub entries: Arena<Block, State<M>>,
     /// The state before the last instruction of each block that ends with a jump, else after it.
-    pub exits: Arena<Block, State>,
+    pub exits: Arena<Block, State<M>>,
     /// The most phis of one block that are in their slots.
     pub phis_in_memory: usize,
     loops: Arena<LoopId, joins::LoopDemand>,
     candidates: Vec<(u32, Virtual)>,
 }
 
-impl Allocation {
+impl<M: Machine> Allocation<M> {
     /// Allocates the registers of `code`.
-    pub fn compute(&mut self, func: &Func, order: &Order, liveness: &Liveness, code: &mut Code) {
+    pub fn compute(&mut self, func: &Func, order: &Order, liveness: &Liveness, code: &mut Code<M>) {
         let tracks = self.tracks.as_mut_vec();
         tracks.clear();
         let lives = liveness.lives.as_slice().iter();
@@ -134,13 +134,13 @@ impl Allocation {
     }
 }
 
-struct Allocator<'a> {
+struct Allocator<'a, M: Machine> {
     func: &'a Func,
     order: &'a Order,
     liveness: &'a Liveness,
-    code: &'a mut Code,
-    out: &'a mut Allocation,
-    state: State,
+    code: &'a mut Code<M>,
+    out: &'a mut Allocation<M>,
+    state: State<M>,
     block: Block,
     /// The instruction being allocated.
     at: u32,
@@ -148,7 +148,7 @@ struct Allocator<'a> {
     reserved: RegSet,
 }
 
-impl Allocator<'_> {
+impl<M: Machine> Allocator<'_, M> {
     fn allocate_block(&mut self, block: Block) {
         let range = self.code.range(block);
         (self.block, self.at) = (block, range.start);
@@ -187,13 +187,13 @@ impl Allocator<'_> {
     /// The registers that could take `value` and are empty.
     #[inline]
     fn free_for(&self, value: Virtual) -> RegSet {
-        allocatable(self.code.virtuals[value].class) - self.state.occupied
+        M::allocatable(self.code.virtuals[value].class) - self.state.occupied
     }
 
     /// Notes that the empty `reg` now holds `value`.
     #[inline]
     fn occupy(&mut self, reg: Reg, value: Virtual, is_unsaved: bool) {
-        self.state.values[reg.index()] = Some(value);
+        self.state.values[reg] = Some(value);
         self.state.occupied |= reg;
         if is_unsaved {
             self.state.unsaved |= reg;
@@ -206,7 +206,7 @@ impl Allocator<'_> {
     fn release(&mut self, regs: RegSet) {
         for reg in (regs & self.state.occupied).iter() {
             self.track(self.state.value(reg)).regs -= reg;
-            self.state.values[reg.index()] = None;
+            self.state.values[reg] = None;
         }
         self.state.occupied -= regs;
         self.state.unsaved -= regs;
@@ -273,7 +273,7 @@ impl Allocator<'_> {
         if let Some(reg) = self.choose_among(self.free_for(value) - blocked, value, hint) {
             return reg;
         }
-        let candidates = allocatable(self.code.virtuals[value].class) - blocked;
+        let candidates = M::allocatable(self.code.virtuals[value].class) - blocked;
         let victim = candidates.iter().max_by_key(|&reg| self.eviction_merit(reg));
         let victim = victim.expect("an instruction leaves some register alone");
         if self.regs_of(self.state.value(victim)).len() == 1 {

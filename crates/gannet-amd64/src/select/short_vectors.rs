@@ -3,13 +3,13 @@
 //! What SSE2 lacks becomes a short sequence, or one instruction from `GOAMD64=v2` on. These
 //! instructions fault on memory that is not aligned, so their operands are always registers.
 
+use gannet_codegen::{Kind, Need, Virtual, traits};
 use gannet_ssa::{LaneOp, Ty, Value};
 
 use super::Selector;
 use super::vectors::{binary, rank, shift, widening};
-use crate::amd64::encoding::{Encoding, LONG};
-use crate::amd64::{MachineOp, Role};
-use crate::code::{Kind, Need, Virtual, traits};
+use crate::encoding::{Encoding, LONG};
+use crate::instruction::{MachineOp, Role};
 
 const fn packed(opcode: u8) -> Encoding {
     Encoding::new(0x66, 1, opcode)

@@ -1,14 +1,12 @@
 //! Emits the allocator's moves. None changes the flags while an instruction waits for them.
 
+use gannet_codegen::{Class, Kind, Location, Move, Reg, Virtual};
 use gannet_ssa::Ty;
 
-use super::assembler::Rm;
-use super::emit::Emitter;
-use super::encoding::{Alu, Encoding};
-use super::{RSP, SCRATCH, ZERO};
-use crate::code::{Kind, Virtual};
-use crate::moves::{Location, Move};
-use crate::registers::{Class, Reg};
+use crate::assembler::Rm;
+use crate::emit::Emitter;
+use crate::encoding::{Alu, Encoding};
+use crate::registers::{BORROWED, RSP, Register, SCRATCH, ZERO};
 
 impl Emitter<'_> {
     pub fn step(&mut self, step: &Move, keeps_flags: bool) {
@@ -98,7 +96,7 @@ impl Emitter<'_> {
 
     /// Ends the pause that passing a float in the scratch register began, if there is one.
     pub fn resume_preemption(&mut self) {
-        if self.out.preemption.last().is_some_and(|&(_, value)| value == -2) {
+        if self.tables.preemption.last().is_some_and(|&(_, value)| value == -2) {
             self.set_preemptible(true);
         }
     }
@@ -143,7 +141,7 @@ impl Emitter<'_> {
             }
             _ => {
                 // No integer register is free, so one waits in the scratch register.
-                let borrowed = super::BORROWED;
+                let borrowed = BORROWED;
                 self.around_scratch(SCRATCH, Some(SCRATCH), |emitter| {
                     emitter.copy(SCRATCH, borrowed.into());
                     emitter.recompute(borrowed, value, true);

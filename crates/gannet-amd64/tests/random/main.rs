@@ -11,8 +11,9 @@ use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
 use fastrand::Rng;
+use gannet_amd64::BACKEND;
 use gannet_base::Sym;
-use gannet_codegen::{Options, compile};
+use gannet_codegen::Options;
 use gannet_ssa::{Func, Ty};
 use gannet_target::{Architecture, Target};
 use iced_x86::Register;
@@ -77,9 +78,9 @@ fn compare(originals: &[Func], funcs: &[Func], level: u8, random: &mut Rng, is_l
     let options = Options { target: at_level(level), verify: true };
     let mut functions = Vec::new();
     for (original, func) in originals.iter().zip(funcs) {
-        let compiled = compile(func.clone(), &options).expect("the frame is small");
+        let compiled = (BACKEND.compile)(func.clone(), &options).expect("the frame is small");
         if is_listed {
-            println!("{original:#}{func:#}{}", gannet_codegen::list(&compiled));
+            println!("{original:#}{func:#}{}", (BACKEND.list)(&compiled));
         }
         assert_vectors_are_not_preempted(&compiled);
         if level == 1 && func.types.as_slice().contains(&Ty::Vector) {

@@ -1,11 +1,12 @@
 //! Compares the assembler with an independent decoder.
 
+use gannet_codegen::Reg;
 use gannet_ssa::Ty;
 use iced_x86::{Decoder, DecoderOptions, Instruction, Mnemonic, OpKind, Register};
 
 use super::{Assembler, Rm};
-use crate::amd64::encoding::{Alu, Condition, Encoding, Shift};
-use crate::registers::Reg;
+use crate::encoding::{Alu, Condition, Encoding, Shift};
+use crate::registers::Register as _;
 
 fn decode(write: impl FnOnce(&mut Assembler)) -> Vec<Instruction> {
     let mut assembler = Assembler::default();

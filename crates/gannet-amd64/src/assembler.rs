@@ -4,11 +4,11 @@
 //! grow, over a bounded number of rounds, and the draft is copied with the final jumps and padding.
 
 use gannet_base::{RelocKind, Sym};
+use gannet_codegen::Reg;
 use gannet_object::{CodeReloc, Target};
 
-use super::encoding::{BYTE_REG, BYTE_RM, Condition, Encoding, LOCKED, LONG, VEX, WIDE};
-use super::{RBP, RSP};
-use crate::registers::Reg;
+use crate::encoding::{BYTE_REG, BYTE_RM, Condition, Encoding, LOCKED, LONG, VEX, WIDE};
+use crate::registers::{RBP, RSP, Register};
 
 /// After this many rounds, all jumps are made long.
 const ROUNDS: usize = 12;

@@ -1,21 +1,24 @@
 //! Selects calls and returns, and receives the function's own parameters.
 
 use gannet_base::Abi;
+use gannet_codegen::{Kind, Machine, Need, Reg, Virtual, traits};
 use gannet_ssa::{Intrinsic, List, Op, Part, Signature, Ty, Value};
 use gannet_target::{Helper, Stub};
 use smallvec::{SmallVec, smallvec};
 
 use super::Selector;
 use super::address::Mode;
-use crate::amd64::{Address, Base, GOROUTINE, MachineOp, R12, RDX, Role, with_registers};
-use crate::code::{Kind, Need, Virtual, traits};
-use crate::registers::Reg;
+use crate::instruction::{Address, Base, MachineOp, Role};
+use crate::machine::Amd64;
+use crate::registers::{GOROUTINE, R12, RDX};
 
 impl Selector<'_> {
     pub(super) fn receive_parameters(&mut self) {
         self.begin(MachineOp::Nothing, 0);
-        for (index, (_, reg)) in with_registers(&self.func.signature.get().params).enumerate() {
-            match (self.tables.parameters[index], reg) {
+        for (index, (_, reg)) in
+            Amd64::with_registers(&self.func.signature.get().params).enumerate()
+        {
+            match (self.code.parameters[index], reg) {
                 (Some(value), Some(reg)) => {
                     self.fixed(value, Need::DefineFixed, reg, Role::Implied)
                 }
@@ -66,7 +69,7 @@ impl Selector<'_> {
         area: Base,
     ) -> SmallVec<[(Virtual, Reg); 8]> {
         let mut in_registers = SmallVec::new();
-        for ((part, reg), &value) in with_registers(parts).zip(values) {
+        for ((part, reg), &value) in Amd64::with_registers(parts).zip(values) {
             let place = Mode::fixed(area, part.offset() as i32);
             match (part, reg) {
                 (_, Some(reg)) => in_registers.push((self.register(value), reg)),
@@ -133,7 +136,7 @@ impl Selector<'_> {
                 repeated.extend((first != result).then_some((result, first)));
             }
         }
-        let parts = with_registers(parts).zip(results);
+        let parts = Amd64::with_registers(parts).zip(results);
         let parts: SmallVec<[_; 8]> = parts.collect();
         for &((_, reg), result) in &parts {
             if let (Some(reg), Some(result)) = (reg, result) {

@@ -1,13 +1,13 @@
 //! Emits the blocks, and the jumps between them.
 
+use gannet_codegen::traits;
 use gannet_object::Target;
 use gannet_ssa::{Block, Func, TableId, Ty};
 
-use super::MachineOp;
-use super::assembler::{Label, Rm};
-use super::emit::{Emitter, Fields};
-use super::encoding::{Condition, Encoding};
-use crate::code::traits;
+use crate::assembler::{Label, Rm};
+use crate::emit::{Emitter, Fields};
+use crate::encoding::{Condition, Encoding};
+use crate::instruction::MachineOp;
 
 /// The longest chain of blocks that is repeated in place of one jump.
 const MOST_REPEATS: u32 = 2;
@@ -34,7 +34,7 @@ impl Emitter<'_> {
             let next = sequence.get(index + 1).map(|&(next, _)| self.label(next));
             self.block(block, next);
             if index == 0 {
-                self.out.recorder.landmarks.entry_end = self.asm().here();
+                self.tables.recorder.landmarks.entry_end = self.asm().here();
             }
             if let Some((_, end)) = loop_end.take_if(|&mut (last, _)| last == index) {
                 self.asm().bind(end);
@@ -46,7 +46,7 @@ impl Emitter<'_> {
     /// Ends what the tables say of the last block.
     pub fn leave_blocks(&mut self) {
         let here = self.asm().here();
-        self.out.recorder.tracker.end(here);
+        self.tables.recorder.tracker.end(here);
     }
 
     /// Tells debuggers and tracebacks what holds at the start of `block`.
@@ -61,10 +61,10 @@ impl Emitter<'_> {
             }
             _ => false,
         };
-        let (here, stored) = (self.asm().here(), self.out.arguments.enter(block));
+        let (here, stored) = (self.asm().here(), self.tables.arguments.enter(block));
         self.set_stored_arguments(stored);
-        self.out.recorder.begin_block();
-        self.out.recorder.tracker.enter(self.decisions, block, continues, here);
+        self.tables.recorder.begin_block();
+        self.tables.recorder.tracker.enter(self.decisions, block, continues, here);
     }
 
     fn enter_block(&mut self, block: Block) {
@@ -100,16 +100,21 @@ impl Emitter<'_> {
                 self.locate(inst.pos);
             }
             if !matches!(inst.op, MachineOp::Nothing | MachineOp::Jump | MachineOp::Trap) {
-                self.out.recorder.begin_line(self.out.assembler.here(), inst.pos);
+                self.tables.recorder.begin_line(self.out.assembler.here(), inst.pos);
             }
             while let Some(step) = moves.next_if(|step| step.at == at) {
                 let start = self.asm().here();
                 self.step(step, inst.is(traits::READS_FLAGS));
-                self.out.recorder.tracker.step(step, start, self.out.assembler.here());
+                self.tables.recorder.tracker.step(step, start, self.out.assembler.here());
             }
-            self.out.recorder.tracker.before(self.decisions, at, inst, self.out.assembler.here());
+            self.tables.recorder.tracker.before(
+                self.decisions,
+                at,
+                inst,
+                self.out.assembler.here(),
+            );
             self.instruction(at, inst, block, next);
-            self.out.recorder.tracker.after(self.decisions, at, self.out.assembler.here());
+            self.tables.recorder.tracker.after(self.decisions, at, self.out.assembler.here());
         }
     }
 

@@ -19,14 +19,12 @@ mod unary;
 mod vectors;
 
 use gannet_base::Arena;
+use gannet_codegen::{Class, Kind, Need, Order, Virtual, VirtualData};
 use gannet_ssa::{Block, Func, Intrinsic, Op, Part, Pos, SlotId, Terminator, Ty, UnOp, Value};
-use gannet_target::Architecture;
+use gannet_target::{Architecture, Target};
 
-use super::{MachineOp, Role};
-use crate::Options;
-use crate::code::{Code, Kind, Need, Virtual, VirtualData};
-use crate::order::Order;
-use crate::registers::Class;
+use crate::Code;
+use crate::instruction::{MachineOp, Role};
 
 /// How many memory writes and how many calls come before a point. A new block counts as both.
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -53,8 +51,6 @@ pub struct Selection {
     infos: Arena<Value, Info>,
     block_ends: Arena<Block, Era>,
     slots: Arena<SlotId, Option<Virtual>>,
-    /// For each part of the parameters, its value or its object.
-    parameters: Vec<Option<Virtual>>,
 }
 
 struct Selector<'a> {
@@ -80,13 +76,10 @@ struct Selector<'a> {
 
 impl Selection {
     /// Fills `code` with the instructions for `func`, whose blocks are in order.
-    pub fn select(&mut self, func: &Func, order: &Order, options: &Options, code: &mut Code) {
-        code.clear();
+    pub fn select(&mut self, func: &Func, order: &Order, target: Target, code: &mut Code) {
         self.survey(func);
         self.slots.reset(func.slots.len(), None);
-        self.parameters.clear();
-        self.parameters.resize(func.signature.params.len(), None);
-        let Architecture::Amd64 { level } = options.target.architecture;
+        let Architecture::Amd64 { level } = target.architecture;
         let (pos, now) = (func.pos, Era::default());
         let mut selector = Selector {
             func,
@@ -103,20 +96,12 @@ impl Selection {
             block_floor: 0,
         };
         func.blocks.ids().rev().for_each(|block| selector.block(block));
-        if selector.code.objects.iter().any(|&it| selector.code.virtuals[it].is_address_taken) {
-            selector.keep_addressed_objects();
-        }
         // Everything was written last to first.
         code.insts.reverse();
         let count = code.insts.len() as u32;
         code.starts.reverse();
         code.starts.iter_mut().for_each(|start| *start = count - *start);
         code.starts.push(count);
-    }
-
-    /// The value or the object of each part of the parameters that is used.
-    pub fn parameters(&self) -> &[Option<Virtual>] {
-        &self.parameters
     }
 
     /// The register of `value`, or the object that it is the address of, if it has got one.
@@ -391,7 +376,7 @@ impl Selector<'_> {
 
     /// The value or the object of a part of the parameters.
     fn parameter(&mut self, index: u32) -> Virtual {
-        self.tables.parameters[index as usize].unwrap_or_else(|| {
+        self.code.parameters[index as usize].unwrap_or_else(|| {
             let part = self.func.signature.params[index as usize];
             let parameter = match part {
                 Part::Memory(layout, _) => self.new_virtual(Kind::Object(layout), Ty::Void),
@@ -399,7 +384,7 @@ impl Selector<'_> {
             };
             let data = &mut self.code.virtuals[parameter];
             (data.home, data.size) = (Some(part.offset()), part.ty().size() as u8);
-            *self.tables.parameters[index as usize].insert(parameter)
+            *self.code.parameters[index as usize].insert(parameter)
         })
     }
 }

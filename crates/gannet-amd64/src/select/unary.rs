@@ -1,13 +1,12 @@
 //! Selects operations on one value, and knows which results have clean upper bits.
 
+use gannet_codegen::{Class, Need, Virtual};
 use gannet_ssa::{AtomicOp, BinOp, Op, Ty, UnOp, Value};
 
 use super::Selector;
 use super::arithmetic::working;
-use crate::amd64::encoding::{Alu, Encoding, Float, Shift, Single};
-use crate::amd64::{MachineOp, Role};
-use crate::code::{Need, Virtual};
-use crate::registers::Class;
+use crate::encoding::{Alu, Encoding, Float, Shift, Single};
+use crate::instruction::{MachineOp, Role};
 
 /// How many instructions back the search for clean upper bits goes.
 const DEPTH: u32 = 3;

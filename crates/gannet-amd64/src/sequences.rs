@@ -3,16 +3,17 @@
 use std::sync::LazyLock;
 
 use gannet_base::Sym;
+use gannet_codegen::{Class, Reg, traits};
 use gannet_ssa::{Bounds, Ty};
 use gannet_target::{Stub, Variable};
 use smallvec::{SmallVec, smallvec};
 
-use super::assembler::{Label, Rm};
-use super::emit::{Emitter, Fields};
-use super::encoding::{Alu, Condition, Encoding, Single};
-use super::{MachineOp, R11, RAX, RCX, RDX, RSP, SCRATCH, ZERO, allocatable};
-use crate::code::{Inst, traits};
-use crate::registers::{Class, Reg};
+use crate::Inst;
+use crate::assembler::{Label, Rm};
+use crate::emit::{Emitter, Fields};
+use crate::encoding::{Alu, Condition, Encoding, Single};
+use crate::instruction::MachineOp;
+use crate::registers::{R11, RAX, RCX, RDX, RSP, Register, SCRATCH, ZERO, allocatable};
 
 /// The bytes that one trip of a copying or clearing loop handles.
 const STRIDE: i32 = 64;
@@ -99,7 +100,7 @@ impl Emitter<'_> {
     fn leave_if(&mut self, condition: Condition, at: u32, resume: Option<Label>) {
         let start = self.asm().new_label();
         self.asm().jump_if(condition, start);
-        let stored = self.out.stored_arguments.last().map_or(-1, |last| last.1);
+        let stored = self.tables.stored_arguments.last().map_or(-1, |last| last.1);
         self.out.slow_paths.push(SlowPath { at, depth: self.depth, stored, start, resume });
     }
 
@@ -201,7 +202,9 @@ impl Emitter<'_> {
         let index =
             index.map_or(immediate << 2, |reg| 1 | i32::from(is_signed) << 2 | number(reg) << 3);
         let limit = limit.map_or(immediate << 7, |reg| 2 | number(reg) << 7);
-        self.out.bounds.push((self.out.assembler.here(), (index | limit) * CODES + bounds as i32));
+        self.tables
+            .bounds
+            .push((self.out.assembler.here(), (index | limit) * CODES + bounds as i32));
         self.panic(Stub::PanicBounds.sym());
     }
 

@@ -1,16 +1,18 @@
 //! The code that enters and leaves a function, and that asks for more stack.
 
 use gannet_base::Abi;
+use gannet_codegen::{Kind, Machine};
 use gannet_object::Target;
 use gannet_ssa::{Func, Part, Ty};
 use gannet_target::Stub;
 
-use super::assembler::{Label, Rm};
-use super::emit::Emitter;
-use super::encoding::{Alu, Condition, Encoding};
-use super::{GOROUTINE, MachineOp, R12, RBP, RSP, ZERO, with_registers};
-use crate::code::Kind;
-use crate::moves::Decisions;
+use crate::Decisions;
+use crate::assembler::{Label, Rm};
+use crate::emit::Emitter;
+use crate::encoding::{Alu, Condition, Encoding};
+use crate::instruction::MachineOp;
+use crate::machine::Amd64;
+use crate::registers::{GOROUTINE, R12, RBP, RSP, ZERO};
 
 /// A frame this small fits below the stack guard.
 const SMALL_FRAME: u32 = 128;
@@ -56,7 +58,7 @@ impl Emitter<'_> {
         let growth =
             self.shape.checks_stack.then(|| Growth { entry, slow_path: self.check_stack() });
         self.set_preemptible(true);
-        self.out.recorder.landmarks.checked = self.asm().here();
+        self.tables.recorder.landmarks.checked = self.asm().here();
         if func.description.keeps_variables {
             // Tracebacks print them from there.
             self.transfer_parameters(Encoding::store);
@@ -180,7 +182,7 @@ impl Emitter<'_> {
 
     /// Stores or loads each register parameter at its spill slot, before there is a frame.
     fn transfer_parameters(&mut self, encoding: fn(Ty) -> Encoding) {
-        for (part, reg) in with_registers(&self.decisions.func.signature.get().params) {
+        for (part, reg) in Amd64::with_registers(&self.decisions.func.signature.get().params) {
             if let (Part::Register(ty, offset), Some(reg)) = (part, reg) {
                 self.asm().with_register(encoding(ty), reg, Rm::at(RSP, 8 + offset as i32));
             }

@@ -1,15 +1,15 @@
 //! Selects loads, stores, copies, atomic operations and nil checks.
 
+use gannet_codegen::{Class, Kind, Need, RegSet, Virtual, traits};
 use gannet_ssa::{AtomicOp, Layout, Op, Ty, Value};
 use smallvec::SmallVec;
 
 use super::Selector;
 use super::address::Mode;
 use super::arithmetic::alu_of;
-use crate::amd64::encoding::{Alu, Condition, Encoding, LOCKED};
-use crate::amd64::{Base, MachineOp, R11, RAX, RCX, RDI, RSI, Role, ZERO};
-use crate::code::{Kind, Need, Virtual, traits};
-use crate::registers::{Class, RegSet};
+use crate::encoding::{Alu, Condition, Encoding, LOCKED};
+use crate::instruction::{Base, MachineOp, Role};
+use crate::registers::{R11, RAX, RCX, RDI, RSI, Register, ZERO};
 
 /// An access this close to address zero faults in a way that the runtime turns into a panic.
 const GUARD_PAGE: i32 = 4096;

@@ -4,13 +4,13 @@
 //! wide access happens where the last narrow one did. Loads move past no write. Stores move past
 //! nothing that reads memory or may panic.
 
+use gannet_codegen::Class;
 use gannet_ssa::{BinOp, Op, Ty, UnOp, Value};
 use smallvec::SmallVec;
 
 use super::Selector;
 use super::address::Mode;
-use crate::amd64::encoding::Encoding;
-use crate::registers::Class;
+use crate::encoding::Encoding;
 
 /// How many instructions back a neighbouring store is looked for.
 const STORE_WINDOW: usize = 8;

@@ -1,10 +1,10 @@
 //! Matches addressing modes and memory operands.
 
+use gannet_codegen::{Need, Virtual, traits};
 use gannet_ssa::{BinOp, Intrinsic, Op, Ty, Value};
 
 use super::Selector;
-use crate::amd64::{Address, Base, MachineOp, Role};
-use crate::code::{Need, Virtual, traits};
+use crate::instruction::{Address, Base, MachineOp, Role};
 
 /// Offsets stay below this, so that adding a frame's size or an object's cannot overflow.
 const LARGEST_OFFSET: i64 = 1 << 29;

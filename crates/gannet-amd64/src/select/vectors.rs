@@ -1,13 +1,14 @@
 //! Selects AVX2 instructions for operations on long vectors.
 
+use gannet_codegen::{Kind, Need, Virtual, traits};
 use gannet_ssa::{LaneOp, Ty, Value};
 
 use super::Selector;
 use super::address::{Mode, Source};
-use crate::amd64::encoding::{Alu, Condition, Encoding, LONG, VEX};
-use crate::amd64::prologue::STACK_GUARD;
-use crate::amd64::{Base, MachineOp, RSP, Role};
-use crate::code::{Kind, Need, Virtual, traits};
+use crate::encoding::{Alu, Condition, Encoding, LONG, VEX};
+use crate::instruction::{Base, MachineOp, Role};
+use crate::prologue::STACK_GUARD;
+use crate::registers::{RSP, Register};
 
 /// An instruction on 32 bytes of integers.
 const fn long(map: u8, opcode: u8) -> Encoding {

@@ -4,15 +4,14 @@
 //! live across anything but the allocator's moves.
 
 use gannet_base::Sym;
+use gannet_codegen::{Class, Need, Virtual, traits};
 use gannet_ssa::{AtomicOp, BinOp, Bounds, Cond, Op, Ty, UnOp, Value};
 
 use super::Selector;
 use super::address::Source;
 use super::arithmetic::working;
-use crate::amd64::encoding::{Alu, Condition, Encoding};
-use crate::amd64::{MachineOp, Role};
-use crate::code::{Need, Virtual, traits};
-use crate::registers::Class;
+use crate::encoding::{Alu, Condition, Encoding};
+use crate::instruction::{MachineOp, Role};
 
 impl Selector<'_> {
     pub(super) fn branch(&mut self, condition: Value) {

@@ -3,15 +3,16 @@
 use std::fmt::Write;
 
 use gannet_object::{CodeReloc, Function, Target};
-use iced_x86::{Decoder, DecoderOptions, Formatter, IntelFormatter};
+
+use crate::machine::Machine;
 
 /// The instructions of `function`, each with its offset and line.
-pub fn list(function: &Function) -> String {
+pub fn list<M: Machine>(function: &Function) -> String {
     let Function { sym, code, args_size, frame_size, .. } = function;
     let mut out = format!("{sym} size={} args={args_size} frame={frame_size}\n", code.len());
     let (mut lines, mut line) = (function.tables.line.runs().peekable(), 0);
     let (mut files, mut file) = (function.files.iter().peekable(), "");
-    for (start, text) in instructions(function) {
+    for (start, text) in instructions::<M>(function) {
         while let Some((_, next)) = lines.next_if(|run| run.0 <= start) {
             line = next;
         }
@@ -24,25 +25,15 @@ pub fn list(function: &Function) -> String {
 }
 
 /// The offset and text of each instruction of `function`.
-pub fn instructions(function: &Function) -> impl Iterator<Item = (u32, String)> {
-    let mut formatter = IntelFormatter::new();
-    let options = formatter.options_mut();
-    options.set_hex_prefix("0x");
-    options.set_hex_suffix("");
-    options.set_uppercase_hex(false);
-    options.set_branch_leading_zeros(false);
-    options.set_show_branch_size(false);
-    options.set_space_after_operand_separator(true);
+pub fn instructions<M: Machine>(function: &Function) -> Vec<(u32, String)> {
     let mut relocs = function.relocs.iter().peekable();
-    Decoder::new(64, &function.code, DecoderOptions::NONE).into_iter().map(move |instruction| {
-        let mut text = String::new();
-        formatter.format(&instruction, &mut text);
-        while let Some(reloc) = relocs.next_if(|reloc| reloc.offset < instruction.next_ip() as u32)
-        {
+    let annotated = M::disassemble(&function.code).into_iter().map(|(bytes, mut text)| {
+        while let Some(reloc) = relocs.next_if(|reloc| reloc.offset < bytes.end) {
             text += &describe(reloc);
         }
-        (instruction.ip() as u32, text)
-    })
+        (bytes.start, text)
+    });
+    annotated.collect()
 }
 
 fn describe(reloc: &CodeReloc) -> String {

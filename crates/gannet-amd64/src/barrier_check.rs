@@ -12,8 +12,8 @@ use gannet_target::{Stub, Variable};
 use iced_x86::{Decoder, DecoderOptions, Instruction, Mnemonic, OpKind, Register};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::MachineOp;
-use crate::code::Code;
+use crate::Code;
+use crate::instruction::MachineOp;
 
 struct Listing<'a> {
     function: &'a Function,

@@ -1,42 +1,25 @@
 //! Writes the allocated instructions and their moves as machine code, with the tables that go
 //! with it. Paths that rarely run are put off to the end of the function.
 
-use gannet_object::{CodeReloc, Function, FunctionFlags, PcTable, PcTables, Target};
+use gannet_codegen::{
+    Class, Encoded, Kind, Maps, Moves, Need, Place, Placement, Reg, Schedule, Tables, Virtual,
+};
+use gannet_object::{Function, Target};
 use gannet_ssa::{Block, Func, Pos, TableId, Ty};
 
-use super::assembler::{Assembler, Label, Rm};
-use super::encoding::{Alu, Encoding, MERGES};
-use super::prologue::Shape;
-use super::sequences::SlowPath;
-use super::{Address, Base, GOROUTINE, MachineOp, R12, RSP, Role, Selection};
-use crate::arguments::Arguments;
-use crate::code::{Inst, Kind, Need, Virtual};
-use crate::debug::Recorder;
-use crate::frame::Place;
-use crate::moves::{Decisions, Moves};
-use crate::placement::Placement;
-use crate::positions::Positions;
-use crate::registers::{Class, Reg};
-use crate::stack_maps::{Maps, defer_table, stack_objects};
-
-/// The layout by which a traceback prints no arguments.
-const NO_ARGUMENTS: &[u8] = &[0xff];
-
-/// The changes of one table, by their offsets in the draft.
-pub type Changes = Vec<(u32, i32)>;
+use crate::assembler::{Assembler, Label, Rm};
+use crate::encoding::{Alu, Encoding, MERGES};
+use crate::instruction::{Address, Base, MachineOp, Role};
+use crate::machine::Amd64;
+use crate::prologue::Shape;
+use crate::registers::{GOROUTINE, R12, RSP, Register};
+use crate::sequences::SlowPath;
+use crate::{Decisions, Inst};
 
 /// The memory that emission reuses.
 #[derive(Default)]
 pub struct Emission {
     pub(super) assembler: Assembler,
-    pub(super) positions: Positions,
-    pub(super) recorder: Recorder,
-    pub(super) arguments: Arguments,
-    pub(super) stored_arguments: Changes,
-    pub(super) stack_depth: Changes,
-    pub(super) preemption: Changes,
-    pub(super) stack_map: Changes,
-    pub(super) bounds: Changes,
     pub(super) slow_paths: Vec<SlowPath>,
     /// The offset and the instruction of each store that has a barrier.
     pub(super) barrier_stores: Vec<(u32, u32)>,
@@ -88,39 +71,20 @@ pub(super) struct Emitter<'a> {
     /// The comparison of registers that the flags still hold, with its immediate.
     pub compared: Option<(Encoding, Fields, i32)>,
     pub out: &'a mut Emission,
+    pub tables: &'a mut Tables<Amd64>,
 }
 
 impl Emission {
-    /// Finds out what debuggers and tracebacks will want to know.
-    pub fn prepare(&mut self, decisions: Decisions, selection: &Selection) {
-        let virtual_of = |value| selection.virtual_of(decisions.func, value);
-        self.recorder.reset();
-        self.recorder.tracker.prepare(decisions, selection.parameters(), virtual_of);
-        self.arguments.prepare(decisions, selection.parameters());
-        self.stored_arguments.clear();
-    }
-
     /// The offset and the instruction of each store with a barrier, in the function just emitted.
     pub fn barrier_stores(&self) -> Vec<(u32, u32)> {
         let mut translate = self.assembler.translator();
         self.barrier_stores.iter().map(|&(offset, at)| (translate(offset), at)).collect()
     }
 
-    /// The function that the decisions describe.
-    pub fn emit(
-        &mut self,
-        decisions: Decisions,
-        moves: &Moves,
-        maps: &Maps,
-        placement: &Placement,
-    ) -> Function {
+    /// The function that the schedule describes.
+    pub fn emit(&mut self, schedule: Schedule<Amd64>, tables: &mut Tables<Amd64>) -> Function {
+        let Schedule { decisions, moves, maps, placement } = schedule;
         self.assembler.reset(decisions.func.blocks.len());
-        self.positions.reset();
-        for changes in
-            [&mut self.stack_depth, &mut self.preemption, &mut self.stack_map, &mut self.bounds]
-        {
-            changes.clear();
-        }
         self.jump_tables.clear();
         self.barrier_stores.clear();
         let mut emitter = Emitter {
@@ -137,12 +101,13 @@ impl Emission {
             latest: None,
             compared: None,
             out: self,
+            tables,
         };
         let growth = emitter.prologue();
         emitter.blocks();
         emitter.leave_blocks();
         emitter.slow_paths();
-        emitter.out.recorder.landmarks.body_end = emitter.asm().here();
+        emitter.tables.recorder.landmarks.body_end = emitter.asm().here();
         if let Some(growth) = growth {
             emitter.grow_stack(growth);
         }
@@ -159,12 +124,12 @@ impl Emitter<'_> {
     /// Gives the next instructions this position.
     #[inline]
     pub fn locate(&mut self, pos: Pos) {
-        self.out.positions.set(self.out.assembler.here(), pos);
+        self.tables.positions.set(self.out.assembler.here(), pos);
     }
 
     /// Says how far the stack pointer is below its value on entry, from here on.
     pub fn set_depth(&mut self, depth: u32) {
-        self.out.stack_depth.push((self.out.assembler.here(), depth as i32));
+        self.tables.stack_depth.push((self.out.assembler.here(), depth as i32));
     }
 
     /// Says whether a signal may preempt the goroutine, from here on.
@@ -172,16 +137,18 @@ impl Emitter<'_> {
         let attrs = self.decisions.func.attrs;
         let is_preemptible =
             is_preemptible && !attrs.no_split && !attrs.in_runtime && !self.has_vectors;
-        self.out.preemption.push((self.out.assembler.here(), if is_preemptible { -1 } else { -2 }));
+        self.tables
+            .preemption
+            .push((self.out.assembler.here(), if is_preemptible { -1 } else { -2 }));
     }
 
     pub fn set_stack_map(&mut self, index: i32) {
-        self.out.stack_map.push((self.out.assembler.here(), index));
+        self.tables.stack_map.push((self.out.assembler.here(), index));
     }
 
     pub fn set_stored_arguments(&mut self, index: i32) {
-        if self.out.stored_arguments.last().map_or(-1, |last| last.1) != index {
-            self.out.stored_arguments.push((self.out.assembler.here(), index));
+        if self.tables.stored_arguments.last().map_or(-1, |last| last.1) != index {
+            self.tables.stored_arguments.push((self.out.assembler.here(), index));
         }
     }
 
@@ -267,7 +234,7 @@ impl Emitter<'_> {
             MachineOp::Add { is_wide } => self.add(fields, is_wide, inst.immediate),
             MachineOp::Call { target, restores } => {
                 self.set_stack_map(self.maps.at_call(at) as i32);
-                let stored = self.out.arguments.call(self.decisions, at);
+                let stored = self.tables.arguments.call(self.decisions, at);
                 self.set_stored_arguments(stored);
                 if let Some(target) = target {
                     self.asm().call(target);
@@ -292,7 +259,7 @@ impl Emitter<'_> {
             MachineOp::Trap => self.trap(),
             MachineOp::Statement => {
                 let here = self.asm().here();
-                self.out.recorder.landmarks.first_statement.get_or_insert(here);
+                self.tables.recorder.landmarks.first_statement.get_or_insert(here);
                 self.asm().bytes(&[0x90]);
             }
             MachineOp::LeaveVectors => self.asm().bytes(&[0xc5, 0xf8, 0x77]),
@@ -369,76 +336,30 @@ impl Emitter<'_> {
     }
 
     fn finish(self) -> Function {
-        let Self { decisions, out, shape, .. } = self;
-        let func = decisions.func;
-        out.recorder.landmarks.code_end = out.assembler.here();
-        let missing = out
+        let Self { decisions, out, tables, shape, .. } = self;
+        let (func, assembler) = (decisions.func, &mut out.assembler);
+        let end = assembler.here();
+        tables.recorder.landmarks.code_end = end;
+        let missing = tables
             .positions
-            .locate_inlined_calls(func, out.assembler.here(), |it| out.assembler.is_padding(it));
-        out.assembler.bytes(&vec![0xcc; missing]);
+            .locate_inlined_calls::<Amd64>(func, end, |it| assembler.is_padding(it));
+        assembler.bytes(&vec![0xcc; missing]);
         let align = if self.placement.sequence.iter().any(|it| it.1 > 0) { 64 } else { 16 };
-        let code = out.assembler.finish(align);
-        let (assembler, size) = (&out.assembler, code.len() as u32);
-        let table = |changes: &Changes| {
-            let mut translate = assembler.translator();
-            PcTable::new(changes.iter().map(|&(at, value)| (translate(at), value)), size)
-        };
-        let located = out.positions.finish(func, assembler.translator(), size);
-        let debug =
-            out.recorder.finish(decisions, out.positions.runs(), || assembler.translator(), size);
-        let marks = func.marks.iter().map(|mark| CodeReloc {
-            offset: 0,
-            target: Target::Symbol(mark.kind, mark.target),
-            addend: mark.addend,
-        });
-        let mut translate = assembler.translator();
-        let relocs =
-            assembler.relocs.iter().map(|&it| CodeReloc { offset: translate(it.offset), ..it });
+        let code = assembler.finish(align);
         let jump_table = |&(block, table): &(Block, TableId)| {
             let targets =
                 func.tables[table].iter().map(|&index| func.successor(block, index as usize));
             let labels = targets.map(|to| Label(self.placement.targets[to].index() as u32));
             labels.map(|label| assembler.offset_of(label)).collect()
         };
-        let [argument_maps, local_maps] = self.maps.finish();
-        Function {
-            sym: func.sym,
-            profile_name: func.profile_name,
-            flags: FunctionFlags {
-                shared: func.attrs.shared,
-                no_split: !shape.checks_stack,
-                reflects_methods: func.attrs.reflects_methods,
-                package_init: func.attrs.package_init,
-                linknamed: func.attrs.linknamed,
-                abi_wrapper: func.attrs.abi_wrapper,
-            },
-            func_id: func.attrs.func_id,
-            start_file: func.location(func.pos).file,
-            start_line: func.pos.line,
-            args_size: func.signature.frame_size,
-            frame_size: shape.depth,
-            align,
-            relocs: marks.chain(relocs).collect(),
-            jump_tables: out.jump_tables.iter().map(jump_table).collect(),
-            tables: PcTables {
-                stack_depth: table(&out.stack_depth),
-                line: located.line,
-                inlined: located.inlined_table,
-                preemption: table(&out.preemption),
-                stack_map: table(&out.stack_map),
-                stored_arguments: table(&out.stored_arguments),
-                bounds: table(&out.bounds),
-            },
+        let encoded = Encoded {
             code,
-            files: located.files,
-            inlined: located.inlined,
-            argument_maps,
-            local_maps,
-            stack_objects: stack_objects(decisions),
-            defer_table: defer_table(decisions),
-            argument_info: func.description.arguments.as_deref().unwrap_or(NO_ARGUMENTS).to_vec(),
-            stored_arguments: out.arguments.table.clone(),
-            debug,
-        }
+            align,
+            relocs: &assembler.relocs,
+            jump_tables: out.jump_tables.iter().map(jump_table).collect(),
+            frame_size: shape.depth,
+            checks_stack: shape.checks_stack,
+        };
+        tables.finish(decisions, self.maps, encoded, || assembler.translator())
     }
 }

@@ -1,12 +1,12 @@
 //! Writes machine instructions of the common shapes.
 
+use gannet_codegen::{Need, Operand, Reg, RegSet, Virtual, traits};
+
 use super::Selector;
 use super::address::{Mode, Source};
-use crate::amd64::encoding::Encoding;
-use crate::amd64::{Base, MachineOp, Role};
-use crate::code::{Inst, Need, Operand, Virtual, traits};
-use crate::liveness::NEVER;
-use crate::registers::{Reg, RegSet};
+use crate::Inst;
+use crate::encoding::Encoding;
+use crate::instruction::{Base, MachineOp, Role};
 
 impl Selector<'_> {
     /// Starts an instruction. The operands that follow are its own.
@@ -34,14 +34,7 @@ impl Selector<'_> {
 
     #[inline]
     pub(super) fn operand(&mut self, value: Virtual, need: Need, role: Role) {
-        self.code.operands.push(Operand {
-            value,
-            need,
-            role,
-            reg: None,
-            dies: false,
-            next_use: NEVER,
-        });
+        self.code.operands.push(Operand::new(value, need, role));
         self.current().operands.end += 1;
     }
 
@@ -153,33 +146,5 @@ impl Selector<'_> {
         self.begin(MachineOp::Plain(if is_wide { Encoding::LOAD_ADDRESS } else { narrow }), 0);
         self.operand(result, Need::Define, Role::Reg);
         self.address_operand(mode);
-    }
-
-    /// Makes each instruction that takes the address of an object a use of that object.
-    pub(super) fn keep_addressed_objects(&mut self) {
-        for index in 0..self.code.insts.len() {
-            let operands = self.code.insts[index].operand_indexes();
-            let addressed = |code: &crate::code::Code, at: usize| {
-                code.virtuals[code.operands[at].value].addressed_object()
-            };
-            if operands.clone().all(|at| addressed(self.code, at).is_none()) {
-                continue;
-            }
-            let start = self.code.operands.len() as u32;
-            self.code.operands.extend_from_within(operands.clone());
-            for at in operands {
-                if let Some(value) = addressed(self.code, at) {
-                    let (need, role) = (Need::Keep, Role::Implied);
-                    self.code.operands.push(Operand {
-                        value,
-                        need,
-                        role,
-                        reg: None,
-                        ..self.code.operands[at]
-                    });
-                }
-            }
-            self.code.insts[index].operands = start..self.code.operands.len() as u32;
-        }
     }
 }

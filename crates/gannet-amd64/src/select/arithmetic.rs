@@ -1,13 +1,13 @@
 //! Selects operations on two or three values.
 
+use gannet_codegen::{Class, Need, RegSet, Virtual, traits};
 use gannet_ssa::{BinOp, Intrinsic, Op, Ty, UnOp, Value};
 
 use super::Selector;
 use super::address::{Mode, Source};
-use crate::amd64::encoding::{Alu, Condition, Encoding, Float, Shift, Single};
-use crate::amd64::{MachineOp, RAX, RCX, RDX, Role};
-use crate::code::{Need, Virtual, traits};
-use crate::registers::{Class, RegSet};
+use crate::encoding::{Alu, Condition, Encoding, Float, Shift, Single};
+use crate::instruction::{MachineOp, Role};
+use crate::registers::{RAX, RCX, RDX};
 
 /// How far back the other half of a two-result instruction is looked for.
 const PARTNER_WINDOW: usize = 8;
