@@ -33,7 +33,7 @@ pub enum Ty {
     F64,
     /// 16 bytes of numbers side by side. Only the last pass makes them, and none is live at a call.
     Vector,
-    /// Like `Vector`, with 32 bytes. It needs `GOAMD64=v3`.
+    /// Like `Vector`, with 32 bytes. Only some targets have it.
     LongVector,
 }
 
@@ -264,7 +264,8 @@ pub enum UnOp {
     Truncate,
     /// A signed `I32` or `I64` to a float.
     IntToFloat,
-    /// A float to a signed `I32` or `I64`, toward zero. Out of range it gives the least integer.
+    /// A float to a signed `I32` or `I64`, toward zero. Out of range the machine decides, so that
+    /// is never folded: see [`gannet_target::FloatOverflow`].
     FloatToInt,
     /// One width of float to the other.
     FloatToFloat,

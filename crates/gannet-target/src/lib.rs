@@ -3,6 +3,7 @@
 //! No other crate spells one of the runtime's symbols, or reads a meaning out of a symbol's name. The
 //! next Go release is a case of [`Release`], here and in `gannet-abi`.
 
+mod arithmetic;
 mod helper;
 pub mod instrument;
 pub mod library;
@@ -12,6 +13,7 @@ mod symbols;
 
 use serde::{Deserialize, Serialize};
 
+pub use arithmetic::{FloatOverflow, VectorOp, Vectors};
 pub use helper::{Helper, Retention, Scalar};
 pub use release::{ObjectNumbers, Release};
 pub use symbols::{Algorithm, Derived, Feature, Stub, SymKind, SymName, Variable};

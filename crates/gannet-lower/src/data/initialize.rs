@@ -14,13 +14,13 @@ use gannet_target::library::runtime_package;
 use gannet_types::tree::{Body, ExprId, ExprKind, StmtId, StmtKind};
 use gannet_types::{Entity, List, TypeKind};
 
+use crate::Lowerer;
 use crate::data::precompute::precompute;
+use crate::function::captures;
 use crate::function::captures::for_each_operand;
 use crate::function::convention::{ConventionKey, PLAIN_FUNC};
 use crate::order::effects::Instance;
 use crate::routine::{Code, Routine};
-use crate::Lowerer;
-use crate::function::captures;
 
 /// A map that is made from fewer expressions is not worth a function of its own.
 const MIN_DROPPABLE_MAP: usize = 8;

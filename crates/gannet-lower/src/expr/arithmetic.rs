@@ -1,7 +1,7 @@
 //! Operators and conversions on numbers.
 
 use gannet_ssa::{BinOp, Cond, Ty, UnOp, Value};
-use gannet_target::Helper;
+use gannet_target::{FloatOverflow, Helper};
 use gannet_types::tree::BinaryOp;
 use gannet_types::{Basic, TypeKind};
 use smallvec::smallvec;
@@ -146,7 +146,15 @@ impl Routine<'_, '_> {
         self.choose_likely(fits, direct, halved)[0]
     }
 
+    /// Out of range, this has to give what the stock compiler's code does on the same machine.
     fn float_to_unsigned(&mut self, value: Value) -> Value {
+        match self.catalog().target.architecture.float_overflow() {
+            FloatOverflow::Least => self.float_to_unsigned_by_halves(value),
+        }
+    }
+
+    /// Converts as signed, less 2^63 in the upper half of the range.
+    fn float_to_unsigned_by_halves(&mut self, value: Value) -> Value {
         let limit = match self.ty(value) {
             Ty::F32 => self.b.constant(Ty::F32, 2f32.powi(63).to_bits().into()),
             _ => self.b.constant(Ty::F64, 2f64.powi(63).to_bits() as i64),

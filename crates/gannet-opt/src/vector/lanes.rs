@@ -9,6 +9,7 @@
 //! Branches inside the body become masks, and both ways run.
 
 use gannet_ssa::{Block, Func, LaneOp, Op, Terminator, Ty, UnOp, Value};
+use gannet_target::Vectors;
 use rustc_hash::FxHashMap;
 
 use super::guards::Guards;
@@ -81,10 +82,15 @@ pub struct Body<'a> {
 
 impl<'a> Body<'a> {
     /// The cost of one vector of trips, if the loop can be translated with these lanes.
-    pub fn rehearse(func: &mut Func, survey: &Survey, lane: Ty, level: u8) -> Result<u32, Refusal> {
+    pub fn rehearse(
+        func: &mut Func,
+        survey: &Survey,
+        lane: Ty,
+        vectors: Vectors,
+    ) -> Result<u32, Refusal> {
         let (block, anything) = (survey.blocks[0], survey.accesses[0].address);
         let writer =
-            Writer { pos: func.pos, func, block, level, rehearsal: Some(anything), cost: 0 };
+            Writer { pos: func.pos, func, block, vectors, rehearsal: Some(anything), cost: 0 };
         let mut body = Body::new(writer, survey, None, lane, block, anything);
         body.write(&[]).map(|_| body.writer.cost)
     }
@@ -143,6 +149,11 @@ impl<'a> Body<'a> {
 
     pub fn ty(&self, value: Value) -> Ty {
         self.writer.func.types[value]
+    }
+
+    /// Whether the target can do `op` on these lanes.
+    pub fn has(&self, op: LaneOp) -> bool {
+        self.writer.has(op, self.lane)
     }
 
     pub fn apply(&mut self, op: LaneOp, operands: &[Value]) -> Value {
@@ -257,9 +268,8 @@ impl<'a> Body<'a> {
     }
 
     pub fn shift(&mut self, op: LaneOp, vector: Value, count: i64) -> Option<Value> {
-        let exists = self.lane != Ty::I8 && (op, self.lane) != (LaneOp::Shr, Ty::I64);
         let count = self.writer.constant(Ty::I64, count);
-        exists.then(|| self.apply(op, &[vector, count]))
+        self.has(op).then(|| self.apply(op, &[vector, count]))
     }
 
     /// The mask of the trips on which the boolean `value` is true.

@@ -5,7 +5,7 @@
 //! carries on from there, so it still does the last trips, and any panic happens at the same
 //! element with the same memory written. If a guard fails, as when memory overlaps, it does them all.
 //!
-//! Vectors have 16 bytes, or 32 from `GOAMD64=v3` on.
+//! The target says how long vectors are, which operations it has, and what they cost.
 //!
 //! `survey` decides whether a loop has the right form, `guards` works out how many trips are safe,
 //! `lanes` and `operations` translate the body, and `reductions` handles what accumulates. Floats are
@@ -20,7 +20,7 @@ mod reductions;
 mod survey;
 
 use gannet_ssa::{BinOp, Block, Cond, Func, Intrinsic, LaneOp, Op, Pos, Terminator, Ty, Value};
-use gannet_target::Architecture;
+use gannet_target::{Architecture, VectorOp, Vectors};
 
 use self::guards::Guards;
 use self::lanes::Body;
@@ -28,10 +28,8 @@ use self::reductions::Total;
 use self::survey::{Class, Survey};
 use crate::graph::Graph;
 
-/// The most trips between two chances to stop. A signal cannot preempt a loop over long vectors.
+/// The most trips between two chances to stop, in a loop that a signal cannot preempt.
 const MOST_TRIPS: i64 = 1 << 16;
-/// A body of short vectors that costs at most this is written twice.
-const MOST_REPEATED: u32 = 16;
 
 /// Why a loop is left as it is.
 #[derive(Clone, Copy, Debug)]
@@ -76,7 +74,7 @@ pub fn run(
     if func.attrs.in_runtime || func.attrs.no_split || !graph.has_cycle(func) {
         return false;
     }
-    let Architecture::Amd64 { level: amd64_level } = architecture;
+    let vectors = architecture.vectors();
     let (dominators, loops) = graph.loops(func);
     let mut members = vec![Vec::new(); loops.loops.len()];
     for &block in dominators.order() {
@@ -88,10 +86,10 @@ pub fn run(
     let surveys = members.into_iter().map(|it| (it[0], Survey::of(func, dominators, it)));
     let mut changed = false;
     for (header, survey) in surveys.collect::<Vec<_>>() {
-        let planned = survey.and_then(|survey| Ok((plan(func, &survey, amd64_level)?, survey)));
+        let planned = survey.and_then(|survey| Ok((plan(func, &survey, vectors)?, survey)));
         report(func, header, planned.as_ref().map(|it| it.0).map_err(|&refusal| refusal));
         if let Ok((plan, survey)) = planned {
-            transform(func, &survey, plan, amd64_level);
+            transform(func, &survey, plan, vectors);
             changed = true;
         }
     }
@@ -102,22 +100,19 @@ pub fn run(
     changed
 }
 
-fn vector_at(level: u8) -> Ty {
-    if level >= 3 { Ty::LongVector } else { Ty::Vector }
-}
-
 /// Picks the narrowest lanes that work. If none do, the refusal is that of the narrowest.
-fn plan(func: &mut Func, survey: &Survey, level: u8) -> Result<Plan, Refusal> {
+fn plan(func: &mut Func, survey: &Survey, vectors: Vectors) -> Result<Plan, Refusal> {
     let mut first_refusal = None;
     for lane in [Ty::I8, Ty::I16, Ty::I32, Ty::I64].into_iter().skip(survey.widest.ilog2() as usize)
     {
-        let width = vector_at(level).size() / lane.size();
-        match Body::rehearse(func, survey, lane, level) {
+        let width = vectors.size / lane.size();
+        match Body::rehearse(func, survey, lane, vectors) {
             Ok(cost) if cost + 1 >= width * survey.scalar_cost(func) => {
                 return Err(Refusal::of_loop("vectors would be no faster"));
             }
             Ok(cost) => {
-                let copies = if level < 3 && cost <= MOST_REPEATED { 2 } else { 1 };
+                let is_short = vectors.most_repeated.is_some_and(|most| cost <= most);
+                let copies = if is_short { 2 } else { 1 };
                 return Ok(Plan {
                     lane,
                     width: width.into(),
@@ -131,18 +126,24 @@ fn plan(func: &mut Func, survey: &Survey, level: u8) -> Result<Plan, Refusal> {
     Err(first_refusal.expect("the widest lanes were tried"))
 }
 
-/// About how many instructions an operation takes at `GOAMD64` of this `level`.
-fn cost(op: LaneOp, lane: Ty, level: u8) -> u32 {
-    use LaneOp::*;
-    match (op, lane) {
-        (Blend, _) => 3,
-        (MulHigh | MulHighU, _) => 6,
-        _ if level >= 2 => 1,
-        (Load(from) | LoadSigned(from), _) => (lane.size() / from.size()).ilog2() + 1,
-        (Mul | MinU | MaxU, Ty::I32) | (Lt, Ty::I64) => 7,
-        (Min | Max, Ty::I8 | Ty::I32) | (Eq, Ty::I64) => 4,
-        _ => 1,
-    }
+/// The target's name for `op`. It has none for what is one instruction on every machine.
+fn target_op(op: LaneOp, lane: Ty) -> Option<VectorOp> {
+    Some(match op {
+        _ if lane.is_float() => return None,
+        LaneOp::Load(from) | LaneOp::LoadSigned(from) => VectorOp::LoadWidening(from.size()),
+        LaneOp::Store(to) => VectorOp::StoreNarrowing(to.size()),
+        LaneOp::Blend => VectorOp::Blend,
+        LaneOp::Mul => VectorOp::Multiply,
+        LaneOp::MulHighU => VectorOp::MultiplyHigh,
+        LaneOp::MulHigh => VectorOp::MultiplyHighSigned,
+        LaneOp::MinU | LaneOp::MaxU => VectorOp::Extreme,
+        LaneOp::Min | LaneOp::Max => VectorOp::ExtremeSigned,
+        LaneOp::Eq => VectorOp::Equal,
+        LaneOp::Lt => VectorOp::Less,
+        LaneOp::Shl | LaneOp::ShrU => VectorOp::Shift,
+        LaneOp::Shr => VectorOp::ShiftSigned,
+        _ => return None,
+    })
 }
 
 /// Adds instructions to the end of a block, or in a rehearsal only pretends to.
@@ -150,8 +151,7 @@ struct Writer<'a> {
     func: &'a mut Func,
     block: Block,
     pos: Pos,
-    /// The `N` of `GOAMD64=vN`.
-    level: u8,
+    vectors: Vectors,
     /// In a rehearsal, the value that stands for every result.
     rehearsal: Option<Value>,
     /// About how many instructions the body has so far.
@@ -160,7 +160,12 @@ struct Writer<'a> {
 
 impl Writer<'_> {
     fn vector(&self) -> Ty {
-        vector_at(self.level)
+        if self.vectors.size == Ty::LongVector.size() { Ty::LongVector } else { Ty::Vector }
+    }
+
+    /// Whether the target can do `op` on such lanes.
+    fn has(&self, op: LaneOp, lane: Ty) -> bool {
+        target_op(op, lane).is_none_or(|op| self.vectors.has(op, lane.size()))
     }
 
     fn add(&mut self, op: Op, ty: Ty) -> Value {
@@ -189,7 +194,7 @@ impl Writer<'_> {
     }
 
     fn lanes(&mut self, op: LaneOp, lane: Ty, operands: &[Value]) -> Value {
-        self.cost += cost(op, lane, self.level);
+        self.cost += target_op(op, lane).map_or(1, |op| self.vectors.cost(op, lane.size()));
         self.intrinsic(Intrinsic::Lanes(op, lane), operands, self.vector())
     }
 
@@ -215,7 +220,7 @@ impl Writer<'_> {
     }
 }
 
-fn transform(func: &mut Func, survey: &Survey, plan: Plan, level: u8) {
+fn transform(func: &mut Func, survey: &Survey, plan: Plan, vectors: Vectors) {
     let (header, stride) = (survey.blocks[0], plan.width * plan.copies);
     let (entry, pos) = (func.blocks[header].preds[survey.entry], func.blocks[header].pos);
     let start = func.split_edge(entry.block, entry.index as usize);
@@ -224,8 +229,8 @@ fn transform(func: &mut Func, survey: &Survey, plan: Plan, level: u8) {
     let declined = func.new_block(pos);
     func.terminate(declined, Terminator::Jump, &[resume]);
 
-    let mut writer = Writer { func, block: start, pos, level, rehearsal: None, cost: 0 };
-    let pauses = writer.vector() == Ty::LongVector;
+    let mut writer = Writer { func, block: start, pos, vectors, rehearsal: None, cost: 0 };
+    let pauses = !vectors.survive_preemption;
     let phis: Vec<_> = writer.func.phis(header).collect();
     for &(phi, values) in phis.iter().filter(|_| pauses) {
         let first = writer.phi(&[survey.first_value(writer.func, phi)], writer.func.types[phi]);

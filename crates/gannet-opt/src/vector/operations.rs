@@ -108,8 +108,8 @@ impl Body<'_> {
             return Some(numbers);
         }
         let vector = match (self.lane, ty) {
+            _ if !self.has(LaneOp::Store(ty)) => return None,
             (Ty::I64, Ty::I32) => numbers.vector,
-            (Ty::I64, _) => return None,
             _ => self.exact(value, false)?,
         };
         self.writer.intrinsic(
@@ -161,9 +161,7 @@ impl Body<'_> {
         let (op, range) = match op {
             BinOp::Add => (LaneOp::Add, combine(i128::checked_add)),
             BinOp::Sub => (LaneOp::Sub, combine(i128::checked_sub)),
-            BinOp::Mul if matches!(self.lane, Ty::I16 | Ty::I32) => {
-                (LaneOp::Mul, combine(i128::checked_mul))
-            }
+            BinOp::Mul if self.has(LaneOp::Mul) => (LaneOp::Mul, combine(i128::checked_mul)),
             BinOp::And => (LaneOp::And, small(right).or(small(left)).map(|it| Range(0, it.1))),
             BinOp::Or => (LaneOp::Or, bitwise),
             BinOp::Xor => (LaneOp::Xor, bitwise),
@@ -202,12 +200,13 @@ impl Body<'_> {
         let (Op::Binary(BinOp::Mul, left, right), Ty::I32) = (self.op(product), self.lane) else {
             return None;
         };
+        self.has(LaneOp::MulHighU).then_some(())?;
         let ((left, first), (right, second)) =
             (self.interpreted(left, is_signed)?, self.interpreted(right, is_signed)?);
         if first.union(second).fits(Ty::I32, false) {
             return Some(self.apply(LaneOp::MulHighU, &[left, right]));
         }
-        if self.writer.vector() == Ty::Vector {
+        if !self.has(LaneOp::MulHigh) {
             // The lanes of a negative factor read as 2^32 more.
             (first.fits(Ty::I32, true) && second.fits(Ty::I32, false)).then_some(())?;
             let (high, signs) =
@@ -261,7 +260,7 @@ impl Body<'_> {
         let Op::Compare(cond, low, high) = self.op(condition) else { return None };
         let is_order = !matches!(cond, Cond::Eq | Cond::Ne) && self.ty(value).is_integer();
         let is_pair = (yes, no) == (low, high) || (yes, no) == (high, low);
-        (is_order && is_pair && self.lane != Ty::I64).then_some((
+        (is_order && is_pair && self.has(LaneOp::Min) && self.has(LaneOp::MinU)).then_some((
             [low, high],
             yes == low,
             matches!(cond, Cond::Lt | Cond::Le),
