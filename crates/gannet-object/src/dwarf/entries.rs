@@ -3,9 +3,10 @@
 use std::borrow::Cow;
 
 use gannet_base::{NamedConstant, RelocKind, Sym, UNOPTIMIZED_MARK, VariableRole};
+use gimli::constants as dw;
 
 use super::regions::Regions;
-use super::{END, Fragment, Hole, OFFSET_PAIR};
+use super::{END, Fragment, Hole};
 use crate::Function;
 
 /// The linker's abbreviations.
@@ -23,8 +24,6 @@ mod abbreviation {
     pub const PARAMETER: u8 = 45;
 }
 
-const ADDRESS: u8 = 0x03;
-const CALL_FRAME_ADDRESS: u8 = 0x9c;
 const TRUE: u8 = 1;
 const WRAPPER_ID: u8 = 23;
 
@@ -68,7 +67,7 @@ impl Entries {
         out.text(&source_name(function.sym));
         out.hole(Hole::AddressIndex);
         out.unsigned(function.code.len() as u32);
-        out.put(&[1, CALL_FRAME_ADDRESS]);
+        out.put(&[1, dw::DW_OP_call_frame_cfa.0]);
         if !is_wrapper {
             out.put(&(file + 1).to_le_bytes());
             out.unsigned(function.start_line);
@@ -107,13 +106,14 @@ impl Entries {
 
     fn range_list(&mut self, tree: &Regions, region: u32) {
         self.entries.hole(Hole::Ranges(self.ranges.len()));
-        self.ranges.begin_list();
+        self.ranges.bytes.push(dw::DW_RLE_base_addressx.0);
+        self.ranges.hole(Hole::AddressIndex);
         for (start, end) in tree.ranges(region) {
-            self.ranges.bytes.push(OFFSET_PAIR);
+            self.ranges.bytes.push(dw::DW_RLE_offset_pair.0);
             self.ranges.unsigned(start);
             self.ranges.unsigned(end);
         }
-        self.ranges.bytes.push(END);
+        self.ranges.bytes.push(dw::DW_RLE_end_of_list.0);
     }
 
     fn variables(&mut self, function: &Function, scope: u32) {
@@ -138,9 +138,10 @@ impl Entries {
             }
             if is_list {
                 out.hole(Hole::Locations(self.locations.len()));
-                self.locations.begin_list();
+                self.locations.bytes.push(dw::DW_LLE_base_addressx.0);
+                self.locations.hole(Hole::AddressIndex);
                 self.locations.put(location);
-                self.locations.bytes.push(END);
+                self.locations.bytes.push(dw::DW_LLE_end_of_list.0);
             } else {
                 out.bytes.push(location.len() as u8);
                 out.put(location);
@@ -151,18 +152,17 @@ impl Entries {
 
 /// Writes the entry by which inlined calls name `func`.
 pub fn write_origin(func: Sym, out: &mut Fragment) {
-    const INLINED: u8 = 1;
     const NO_LINE: u8 = 0;
     out.bytes.push(abbreviation::ORIGIN);
     out.text(&source_name(func));
-    out.put(&[INLINED, NO_LINE, TRUE, END]);
+    out.put(&[dw::DW_INL_inlined.0, NO_LINE, TRUE, END]);
 }
 
 /// Writes the entry of a package-level variable whose type has the descriptor `ty`.
 pub fn write_variable(sym: Sym, ty: Sym, out: &mut Fragment) {
     out.bytes.push(abbreviation::GLOBAL);
     out.text(sym.name().as_str());
-    out.put(&[1 + Hole::Address.size(), ADDRESS]);
+    out.put(&[1 + Hole::Address.size(), dw::DW_OP_addr.0]);
     out.hole(Hole::Address);
     out.hole(Hole::Type(ty));
     out.bytes.push(TRUE);

@@ -2,24 +2,18 @@
 
 use std::ops::Range;
 
+use gimli::constants as dw;
+use gimli::leb128::write::Leb128;
 use serde::{Deserialize, Serialize};
 
-use super::{OFFSET_PAIR, push_signed};
-use crate::pc_table::push_varint;
-
-const DEREFERENCE: u8 = 0x06;
-const SIGNED_CONSTANT: u8 = 0x11;
-const FIRST_REGISTER: u8 = 0x50;
-const FRAME_OFFSET: u8 = 0x91;
-const PIECE: u8 = 0x93;
-const STACK_VALUE: u8 = 0x9f;
+use super::{push_signed, push_unsigned};
 
 /// Somewhere that all or part of a variable can be.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Storage {
-    /// In the register with this DWARF number, which is below 32.
+    /// In the register with this DWARF number.
     Register(u8),
-    /// This far above the place of the return address's end.
+    /// This far above the caller's stack pointer.
     Frame(i32),
     /// Where the pointer at this offset in the frame leads.
     Behind(i32),
@@ -58,18 +52,16 @@ impl Locations {
         if code.is_empty() {
             return;
         }
-        self.bytes.push(OFFSET_PAIR);
-        push_varint(&mut self.bytes, code.start);
-        push_varint(&mut self.bytes, code.end);
+        self.bytes.push(dw::DW_LLE_offset_pair.0);
+        push_unsigned(&mut self.bytes, code.start);
+        push_unsigned(&mut self.bytes, code.end);
+        // The expression's length comes before it, and nearly always takes one byte.
         let start = self.bytes.len();
         self.bytes.push(0);
         self.expression(size, fragments);
-        let length = self.bytes.len() - start - 1;
-        self.bytes[start] = length as u8 & 0x7f;
-        if length >= 0x80 {
-            // No variable has enough fragments to need a third byte.
-            self.bytes[start] |= 0x80;
-            self.bytes.insert(start + 1, (length >> 7) as u8);
+        match Leb128::unsigned((self.bytes.len() - start - 1) as u64).bytes() {
+            &[length] => self.bytes[start] = length,
+            length => _ = self.bytes.splice(start..=start, length.iter().copied()),
         }
     }
 
@@ -109,21 +101,25 @@ impl Locations {
     /// Ends a piece. One that names no storage is padding.
     fn piece(&mut self, size: u32) {
         if size > 0 {
-            self.bytes.push(PIECE);
-            push_varint(&mut self.bytes, size);
+            self.bytes.push(dw::DW_OP_piece.0);
+            push_unsigned(&mut self.bytes, size);
         }
     }
 
     fn storage(&mut self, storage: Storage) {
         let (first, operand, last) = match storage {
-            Storage::Register(number) => return self.bytes.push(FIRST_REGISTER + number),
-            Storage::Frame(offset) => (FRAME_OFFSET, offset.into(), None),
-            Storage::Behind(offset) => (FRAME_OFFSET, offset.into(), Some(DEREFERENCE)),
-            Storage::Constant(bits) => (SIGNED_CONSTANT, bits, Some(STACK_VALUE)),
+            Storage::Register(number @ ..32) => return self.bytes.push(dw::DW_OP_reg0.0 + number),
+            Storage::Register(number) => {
+                self.bytes.push(dw::DW_OP_regx.0);
+                return push_unsigned(&mut self.bytes, number.into());
+            }
+            Storage::Frame(offset) => (dw::DW_OP_fbreg, offset.into(), None),
+            Storage::Behind(offset) => (dw::DW_OP_fbreg, offset.into(), Some(dw::DW_OP_deref)),
+            Storage::Constant(bits) => (dw::DW_OP_consts, bits, Some(dw::DW_OP_stack_value)),
         };
-        self.bytes.push(first);
+        self.bytes.push(first.0);
         push_signed(&mut self.bytes, operand);
-        self.bytes.extend(last);
+        self.bytes.extend(last.map(|op| op.0));
     }
 }
 
@@ -139,11 +135,23 @@ mod tests {
         locations.add_span(2..9, 16, &[first, second]);
         locations.end_spans();
         locations.end_spans();
-        let expression = [0x53, PIECE, 1, PIECE, 7, FRAME_OFFSET, 0x70, PIECE, 4, PIECE, 4];
+        let (piece, frame) = (dw::DW_OP_piece.0, dw::DW_OP_fbreg.0);
+        let expression = [dw::DW_OP_reg3.0, piece, 1, piece, 7, frame, 0x70, piece, 4, piece, 4];
         assert_eq!(
             locations.get(0),
-            (&[&[OFFSET_PAIR, 2, 9, 11], &expression[..]].concat()[..], true)
+            (&[&[dw::DW_LLE_offset_pair.0, 2, 9, 11], &expression[..]].concat()[..], true)
         );
         assert_eq!(locations.get(1), (&[][..], false));
+    }
+
+    #[test]
+    fn high_registers_and_long_expressions_take_more_bytes() {
+        let fragment =
+            |offset| LocationFragment { offset, size: 1, storage: Storage::Register(64) };
+        let mut locations = Locations::default();
+        locations.add_span(0..1, 40, &Vec::from_iter((0..40).map(fragment)));
+        locations.end_spans();
+        let expression = [dw::DW_OP_regx.0, 64, dw::DW_OP_piece.0, 1].repeat(40);
+        assert_eq!(locations.get(0).0[3..], [&[0xa0, 1], &expression[..]].concat());
     }
 }

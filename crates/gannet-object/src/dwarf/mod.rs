@@ -10,11 +10,11 @@ mod locations;
 mod regions;
 
 use gannet_base::Sym;
+use gimli::leb128::write::Leb128;
 
 pub use self::entries::{Entries, write_constant, write_origin, write_variable};
 pub use self::lines::write_lines;
 pub use self::locations::{LocationFragment, Locations, Storage};
-use crate::pc_table::push_varint;
 
 /// Bytes with holes.
 #[derive(Default)]
@@ -77,30 +77,21 @@ impl Fragment {
     }
 
     fn unsigned(&mut self, number: u32) {
-        push_varint(&mut self.bytes, number);
+        push_unsigned(&mut self.bytes, number);
     }
 
     fn signed(&mut self, number: i64) {
         push_signed(&mut self.bytes, number);
     }
-
-    /// Starts a list of ranges or locations, whose offsets count from the function's address.
-    fn begin_list(&mut self) {
-        const BASE_ADDRESS: u8 = 1;
-        self.bytes.push(BASE_ADDRESS);
-        self.hole(Hole::AddressIndex);
-    }
 }
 
-/// Starts a member of a list of ranges or locations.
-const OFFSET_PAIR: u8 = 4;
-/// Ends a list, or the children of an entry.
+/// Ends the children of an entry.
 const END: u8 = 0;
 
-fn push_signed(out: &mut Vec<u8>, mut number: i64) {
-    while !(-64..64).contains(&number) {
-        out.push(number as u8 | 0x80);
-        number >>= 7;
-    }
-    out.push(number as u8 & 0x7f);
+fn push_unsigned(out: &mut Vec<u8>, number: u32) {
+    out.extend_from_slice(Leb128::unsigned(number.into()).bytes());
+}
+
+fn push_signed(out: &mut Vec<u8>, number: i64) {
+    out.extend_from_slice(Leb128::signed(number).bytes());
 }
