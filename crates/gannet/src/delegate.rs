@@ -6,7 +6,7 @@ use std::process::Command;
 use camino::Utf8Path;
 use gannet_build::{Context, GoCommand, Result, compile_for_go, compiler_version, fail, stock_go};
 
-use crate::arguments::{Arguments, Verb, Verbosity};
+use crate::arguments::Verbosity;
 use crate::terminal::{Terminal, print};
 
 /// Whether the go command has a command of this name that Gannet leaves to it.
@@ -28,15 +28,12 @@ pub fn pass_through(words: &[String]) -> Result<u8> {
 }
 
 /// Hands a whole command that Gannet does not target to the go command, and says so.
-pub fn fall_back(arguments: &Arguments, reason: &str) -> Result<u8> {
-    if matches!(arguments.verb, Verb::Check | Verb::Layers | Verb::Why) {
-        fail!("{reason}");
-    }
+pub fn fall_back(words: &[String], reason: &str) -> Result<u8> {
     if std::env::var_os("GANNET_FALLBACK").is_some_and(|value| value == "off") {
         fail!("{reason}, and GANNET_FALLBACK=off forbids using the go command");
     }
     eprintln!("gannet: {reason}, so the go command takes over");
-    pass_through(&arguments.words_for_go)
+    pass_through(words)
 }
 
 /// Whether the go command is asking, through `-toolexec`, for a tool to be run.

@@ -16,7 +16,7 @@ use std::process::ExitCode;
 
 use gannet_build::{Context, Environment, Error, Result};
 
-use crate::arguments::{Arguments, Verb, default_flags};
+use crate::arguments::{Arguments, Flags, default_flags};
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -50,15 +50,22 @@ fn main() -> ExitCode {
             Ok(request) => request.execute(),
             Err(error) => return exit_with(&error, USAGE),
         },
-        Some(name) => match Verb::named(name) {
-            Some(verb) => return run_verb(verb, &words),
-            None if delegate::is_go_command(name) => delegate::pass_through(&words),
-            None if delegate::is_tool(&words) => delegate::act_as_tool(&words),
-            None => {
-                let message = format!("there is no command `{name}`; see `gannet --help`");
-                return exit_with(&Error::Message(message), USAGE);
-            }
-        },
+        Some("build") => return carry_out(&words, commands::build),
+        Some("check") => return carry_out(&words, commands::check),
+        Some("clean") => return carry_out(&words, commands::clean),
+        Some("explain") => return carry_out(&words, commands::explain),
+        Some("install") => return carry_out(&words, commands::install),
+        Some("layers") => return carry_out(&words, commands::layers),
+        Some("list") => return carry_out(&words, commands::list),
+        Some("run") => return carry_out(&words, commands::run),
+        Some("test") => return carry_out(&words, commands::test),
+        Some("why") => return carry_out(&words, commands::why),
+        Some(name) if delegate::is_go_command(name) => delegate::pass_through(&words),
+        Some(_) if delegate::is_tool(&words) => delegate::act_as_tool(&words),
+        Some(name) => {
+            let message = format!("there is no command `{name}`; see `gannet --help`");
+            return exit_with(&Error::Message(message), USAGE);
+        }
     };
     result.map_or_else(|error| exit_with(&error, 1), ExitCode::from)
 }
@@ -85,18 +92,26 @@ fn read_words() -> Result<Vec<String>> {
     Ok(words)
 }
 
-fn run_verb(verb: Verb, words: &[String]) -> ExitCode {
+/// Reads the command line as `command` takes it, and runs that.
+fn carry_out<F: Flags>(words: &[String], command: fn(&Arguments<F>) -> Result<u8>) -> ExitCode {
     let environment = Environment::of_user();
     let defaults = match default_flags(&environment) {
         Ok(defaults) => defaults,
         Err(error) => return exit_with(&error, 1),
     };
-    let arguments = match Arguments::parse(verb, environment, &defaults, words) {
+    let arguments = match Arguments::parse(environment, &defaults, words) {
         Ok(arguments) => arguments,
         Err(error) => return exit_with(&error, USAGE),
     };
-    let result = match commands::execute(&arguments) {
-        Err(Error::Unsupported(reason)) => delegate::fall_back(&arguments, &reason),
+    let result = match arguments.common.help {
+        true => terminal::print(F::HELP).map(|()| 0),
+        false => command(&arguments),
+    };
+    let result = match result {
+        Err(Error::Unsupported(reason)) if F::FALLS_BACK => {
+            delegate::fall_back(&arguments.common.words_for_go, &reason)
+        }
+        Err(Error::Unsupported(reason)) => Err(Error::Message(reason)),
         result => result,
     };
     result.map_or_else(|error| exit_with(&error, 1), ExitCode::from)

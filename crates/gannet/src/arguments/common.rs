@@ -1,15 +1,74 @@
-//! The flags that every command that builds has.
+//! What every command takes: operands, and the flags of a build.
 
-use gannet_build::{CounterMode, ModuleMode, Result, fail, split_words};
+use gannet_build::{
+    CounterMode, Environment, ModuleMode, Result, Settings, fail, split_flag, split_words,
+};
 
-use super::Arguments;
+use super::Taken;
 use super::flag::Flag;
 
-impl Arguments {
-    /// Gives whether the flag is one of these.
-    pub(super) fn take_for_build(&mut self, flag: &mut Flag<'_, '_>) -> Result<bool> {
+/// What to say during a build.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Verbosity {
+    /// `-v`.
+    pub packages: bool,
+    /// `-x`.
+    pub commands: bool,
+    /// `-why`.
+    pub reasons: bool,
+}
+
+/// The part of a command line that does not depend on the command.
+#[derive(Default)]
+pub struct Common {
+    pub environment: Environment,
+    pub settings: Settings,
+    pub verbosity: Verbosity,
+    /// The packages or files. For `run`, the program's arguments follow them.
+    pub operands: Vec<String>,
+    pub timings: Option<String>,
+    pub help: bool,
+    /// `-pgo`.
+    pub profile: Profile,
+    pub has_gccgo_flags: bool,
+    /// `-buildmode=exe`.
+    pub wants_programs: bool,
+    /// The flags that ask for something that Gannet lacks, and how each asks.
+    lacking: Vec<(String, String)>,
+    /// The command line without Gannet's own flags.
+    pub words_for_go: Vec<String>,
+    /// The command line without `--watch`.
+    pub words_for_once: Vec<String>,
+}
+
+impl Common {
+    pub(super) fn new(environment: Environment) -> Self {
+        Self { environment, ..Self::default() }
+    }
+
+    /// Notes the words of one flag or operand, for the commands that Gannet may start.
+    pub(super) fn keep(&mut self, words: &[String], taken: Taken) {
+        if taken != Taken::AsOwn {
+            self.words_for_go.extend_from_slice(words);
+        }
+        if taken != Taken::AsOwn || !matches!(split_flag(&words[0]), Some(("watch", _))) {
+            self.words_for_once.extend_from_slice(words);
+        }
+    }
+
+    pub(super) fn take(&mut self, flag: &mut Flag<'_, '_>) -> Result<Taken> {
+        match flag.name {
+            "why" => self.verbosity.reasons = flag.switch()?,
+            "timings" => self.timings = Some(flag.value()?),
+            _ => return self.take_as_go_does(flag),
+        }
+        Ok(Taken::AsOwn)
+    }
+
+    fn take_as_go_does(&mut self, flag: &mut Flag<'_, '_>) -> Result<Taken> {
         let settings = &mut self.settings;
         match flag.name {
+            "h" | "help" => self.help = true,
             "a" => settings.rebuild_all = flag.switch()?,
             "v" => self.verbosity.packages = flag.switch()?,
             "x" => self.verbosity.commands = flag.switch()?,
@@ -61,9 +120,9 @@ impl Arguments {
             | "debug-runtime-trace"
             | "debug-trace") => self.hand_over(name, flag.text()?.map(|_| format!("-{name}"))),
             "C" => fail!("-C must be the first flag"),
-            _ => return Ok(false),
+            _ => return Ok(Taken::No),
         }
-        Ok(true)
+        Ok(Taken::AsGoDoes)
     }
 
     /// Notes what the flag `name` asks for that Gannet lacks. Only its last value counts.

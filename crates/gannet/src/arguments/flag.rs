@@ -13,6 +13,11 @@ pub struct Flag<'a, 'w> {
 }
 
 impl Flag<'_, '_> {
+    /// The error for a flag that the command does not have.
+    pub fn refuse(&self) -> Result<()> {
+        fail!("there is no flag -{} for this command; see `gannet --help`", self.name)
+    }
+
     pub fn value(&mut self) -> Result<String> {
         flag_value(self.name, self.attached, self.rest)
     }

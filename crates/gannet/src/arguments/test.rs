@@ -2,9 +2,11 @@
 
 use std::time::Duration;
 
-use gannet_build::{Result, absolute, current_directory, fail};
+use gannet_build::{Result, absolute, current_directory, fail, split_words};
 
-use super::flag::{Flag, is_among};
+use super::commands::take_watch;
+use super::flag::{Flag, Words, is_among};
+use super::{Common, Flags, Taken};
 use crate::duration;
 
 /// The flags of package `testing` that take no value, and those that take one.
@@ -29,9 +31,17 @@ pub fn is_test_flag(name: &str) -> bool {
 
 /// What the command line says about tests.
 #[derive(Default)]
-pub struct TestOptions {
+pub struct TestFlags {
     /// `-c`.
     pub compile_only: bool,
+    /// `-o`.
+    pub output: Option<String>,
+    /// `-exec`: the program through which executables are started.
+    pub launcher: Vec<String>,
+    pub json: bool,
+    pub watch: bool,
+    /// Where one run of `--watch` lists the files that the tests read, for the watcher.
+    pub watch_report: Option<String>,
     /// `-coverprofile`.
     pub coverage_profile: Option<String>,
     /// The analyses that `-vet` asks for.
@@ -41,17 +51,28 @@ pub struct TestOptions {
     /// Those of them that only `GOFLAGS` sets.
     defaults: Vec<(String, String)>,
     /// What the command line has for the executable, in its order.
-    pub(super) words: Vec<String>,
+    words: Vec<String>,
     /// The first flag that only the test can know.
-    pub(super) unknown_flag: Option<String>,
+    unknown_flag: Option<String>,
 }
 
-impl TestOptions {
-    /// Gives whether the flag is one of these.
-    pub(super) fn take(&mut self, flag: &mut Flag<'_, '_>) -> Result<bool> {
+impl Flags for TestFlags {
+    fn take(&mut self, flag: &mut Flag<'_, '_>, common: &mut Common) -> Result<Taken> {
         match flag.name {
             "c" => self.compile_only = flag.switch()?,
+            "o" => self.output = flag.text()?,
+            "exec" => self.launcher = split_words(&flag.value()?)?,
             "vet" => self.vet = analyses(flag.value()?)?,
+            "args" if flag.attached.is_none() => self.words.extend(&mut *flag.rest),
+            "coverprofile" | "test.coverprofile" => {
+                (self.coverage_profile, common.settings.cover) = (flag.text()?, true)
+            }
+            "json" => self.json = flag.switch()?,
+            "watch" => return take_watch(&mut self.watch, flag),
+            "watch-report" => {
+                self.watch_report = Some(flag.value()?);
+                return Ok(Taken::AsOwn);
+            }
             name if is_test_flag(name) => {
                 let name = name.strip_prefix("test.").unwrap_or(name);
                 let value = plain_value(name, flag)?;
@@ -60,17 +81,53 @@ impl TestOptions {
                 self.values.retain(|(known, _)| known != name);
                 self.values.push((name.to_owned(), value));
             }
-            _ => return Ok(false),
+            _ => return Ok(Taken::No),
         }
-        Ok(true)
+        Ok(Taken::AsGoDoes)
     }
 
-    /// Notes that all the flags so far came from `GOFLAGS`.
-    pub(super) fn end_defaults(&mut self) {
+    fn take_unknown(&mut self, word: &str, flag: &mut Flag<'_, '_>, _: &mut Common) -> Result<()> {
+        self.words.push(word.to_owned());
+        self.unknown_flag.get_or_insert_with(|| word.to_owned());
+        // The next word may be this flag's value, and must not end the flags.
+        if flag.attached.is_none()
+            && flag.rest.clone().next().is_some_and(|it| !it.starts_with('-'))
+        {
+            self.words.extend(flag.rest.next());
+        }
+        Ok(())
+    }
+
+    /// The packages stand together, before any unknown flag. Later words are the executable's.
+    fn take_operand(
+        &mut self,
+        word: &str,
+        rest: &mut Words<'_>,
+        is_late: bool,
+        common: &mut Common,
+    ) {
+        if is_late || self.unknown_flag.is_some() || word == "--" {
+            self.words.extend([word.to_owned()].into_iter().chain(rest));
+        } else {
+            common.operands.push(word.to_owned());
+        }
+    }
+
+    fn end_defaults(&mut self, _: &[&str]) {
         self.words.clear();
         self.defaults.clone_from(&self.values);
     }
 
+    fn finish(&mut self, common: &mut Common) -> Result<()> {
+        common.settings.fuzz = self.flag("fuzz").is_some();
+        if let (Some(word), true) = (&self.unknown_flag, self.compile_only) {
+            fail!("`{word}` can only be a flag of the test, which -c does not run");
+        }
+        Ok(())
+    }
+}
+
+impl TestFlags {
     /// The value of one of package `testing`'s flags, unless it is unset, empty or switched off.
     pub fn flag(&self, name: &str) -> Option<&str> {
         let (_, value) = self.values.iter().find(|(known, _)| known == name)?;
@@ -109,9 +166,9 @@ impl TestOptions {
     }
 
     /// The arguments of a test's executable. Gannet's come first, as the user's may end the flags.
-    pub fn for_executable(&self, json: bool) -> Result<Vec<String>> {
-        let mut words = Vec::from_iter(json.then(|| word("v", "test2json")));
-        let defaults = self.defaults.iter().filter(|(name, _)| !(json && name == "v"));
+    pub fn for_executable(&self) -> Result<Vec<String>> {
+        let mut words = Vec::from_iter(self.json.then(|| word("v", "test2json")));
+        let defaults = self.defaults.iter().filter(|(name, _)| !(self.json && name == "v"));
         words.extend(defaults.map(|(name, value)| word(name, value)));
         if self.flag("timeout").is_none() {
             words.push(word("timeout", &duration::spell(DEFAULT_TIMEOUT)));

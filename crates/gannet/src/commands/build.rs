@@ -11,28 +11,31 @@ use gannet_build::{
 
 use super::outcome::{Layout, print_outcome};
 use super::{describe_exit, in_parallel, launch};
-use crate::arguments::{Arguments, Profile, is_among};
+use crate::arguments::{
+    Arguments, BuildFlags, CheckFlags, Common, InstallFlags, Profile, RunFlags, is_among,
+};
 use crate::signals::{self, Running};
 
-pub fn check(session: &Session, arguments: &Arguments) -> Result<u8> {
-    let graph = Graph::load(session, &arguments.operands, arguments.with_tests)?;
+pub fn check(session: &Session, arguments: &Arguments<CheckFlags>) -> Result<u8> {
+    let graph = Graph::load(session, &arguments.common.operands, arguments.flags.with_tests)?;
     let tests = graph.tests.iter().flat_map(|test| &test.variants);
     let roots: Vec<_> = graph.roots.iter().chain(tests).copied().collect();
     let build = Build::run(session, &graph, &roots, Goal::Check);
-    let layout = if arguments.json { Layout::JsonErrors } else { Layout::Errors };
+    let layout = if arguments.flags.json { Layout::JsonErrors } else { Layout::Errors };
     print_outcome(&build, &graph, layout).map(|is_clean| u8::from(!is_clean))
 }
 
-pub fn build(session: &Session, arguments: &Arguments) -> Result<u8> {
-    let graph = reported(arguments, Graph::load(session, &arguments.operands, false))?;
-    let roots = wanted_roots(arguments, &graph)?;
+pub fn build(session: &Session, arguments: &Arguments<BuildFlags>) -> Result<u8> {
+    let (common, layout) = (&arguments.common, Layout::of(arguments.flags.json));
+    let graph = reported(common, layout, Graph::load(session, &common.operands, false))?;
+    let roots = wanted_roots(common, &graph)?;
     // `..` stays in the path, as only the system knows where it leads after a link.
-    let output = Output::of(arguments, |text| session.directory.join(text));
+    let output = Output::of(arguments.flags.output.as_deref(), |text| session.directory.join(text));
     let programs = roots.iter().filter(|&&id| graph.packages[id].is_program());
     let is_broken = || roots.iter().any(|&id| !graph.packages[id].errors.is_empty());
     let is_one_program = graph.roots.len() == 1 && roots.len() == 1;
     let targets = match (&output, &roots[..]) {
-        _ if arguments.wants_programs && arguments.output.is_some() && !is_one_program => {
+        _ if common.wants_programs && arguments.flags.output.is_some() && !is_one_program => {
             fail!("with -o, -buildmode=exe needs one package, which must be a program")
         }
         (Output::Directory(_), _) if programs.clone().next().is_none() && !is_broken() => {
@@ -46,16 +49,17 @@ pub fn build(session: &Session, arguments: &Arguments) -> Result<u8> {
         (Output::Unnamed, _) if graph.roots.len() == 1 => programs_into(&graph, &session.directory),
         _ => programs.map(|&id| (id, Destination::Discard)).collect(),
     };
-    build_and_link(session, arguments, &graph, &roots, &targets)
+    build_and_link(session, common, layout, &graph, &roots, &targets)
 }
 
-pub fn install(session: &mut Session, arguments: &Arguments) -> Result<u8> {
+pub fn install(session: &mut Session, arguments: &Arguments<InstallFlags>) -> Result<u8> {
+    let (common, layout) = (&arguments.common, Layout::of(arguments.flags.json));
     let directory = session.environment.install_directory()?;
-    let graph = reported(arguments, load_any_version(session, &arguments.operands))?;
-    let (roots, targets) = (wanted_roots(arguments, &graph)?, programs_into(&graph, &directory));
-    let status = build_and_link(session, arguments, &graph, &roots, &targets)?;
+    let graph = reported(common, layout, load_any_version(session, &common.operands))?;
+    let (roots, targets) = (wanted_roots(common, &graph)?, programs_into(&graph, &directory));
+    let status = build_and_link(session, common, layout, &graph, &roots, &targets)?;
     // The executable of an earlier `build` here would be stale, and could be run by mistake.
-    if let (0, [], &[only]) = (status, &arguments.operands[..], &graph.roots[..]) {
+    if let (0, [], &[only]) = (status, &common.operands[..], &graph.roots[..]) {
         let package = &graph.packages[only];
         let [built, installed] =
             [&package.directory, &directory].map(|it| it.join(package.executable_name()));
@@ -67,8 +71,9 @@ pub fn install(session: &mut Session, arguments: &Arguments) -> Result<u8> {
     Ok(status)
 }
 
-pub fn run(session: &mut Session, arguments: &Arguments) -> Result<u8> {
-    let operands = &arguments.operands;
+pub fn run(session: &mut Session, arguments: &Arguments<RunFlags>) -> Result<u8> {
+    let (common, layout) = (&arguments.common, Layout::of(arguments.flags.json));
+    let operands = &common.operands;
     if operands.is_empty() {
         fail!("name the program to run, as in `gannet run .` or `gannet run main.go`");
     }
@@ -77,15 +82,14 @@ pub fn run(session: &mut Session, arguments: &Arguments) -> Result<u8> {
     if let Some(name) = patterns.iter().find(|name| name.ends_with("_test.go")) {
         fail!("{name} is a test file, which `gannet test` runs");
     }
-    let graph = reported(arguments, load_any_version(session, patterns))?;
+    let graph = reported(common, layout, load_any_version(session, patterns))?;
     let mut roots = graph.roots.clone();
     roots.retain(|&id| graph.packages[id].is_program() || !is_wildcard(&patterns[0]));
     let [main] = roots[..] else {
         fail!("{} matches {} programs, and `run` needs one", patterns[0], roots.len());
     };
-    warn_of_unused_flags(arguments, &graph)?;
-    let (build, layout) =
-        (Build::run(session, &graph, &[main], Goal::Compile), Layout::of(arguments));
+    warn_of_unused_flags(common, &graph)?;
+    let build = Build::run(session, &graph, &[main], Goal::Compile);
     if !print_outcome(&build, &graph, layout)? {
         return Ok(1);
     }
@@ -94,10 +98,16 @@ pub fn run(session: &mut Session, arguments: &Arguments) -> Result<u8> {
     }
     let program = build.program(main, Purpose::Run)?;
     let start = |executable: &Utf8Path| {
-        Tracked::spawn(&mut launch(session, arguments, executable, program_arguments))
+        Tracked::spawn(&mut launch(
+            session,
+            common,
+            &arguments.flags.launcher,
+            executable,
+            program_arguments,
+        ))
     };
     // The cache may be trimmed at any time, and a launcher may take its time.
-    let is_direct = arguments.launcher.is_empty();
+    let is_direct = arguments.flags.launcher.is_empty();
     let linked =
         program.link(if is_direct { &Destination::Cache } else { &Destination::Scratch })?;
     layout.print_remarks(&graph.packages[main].label(), &linked.printed)?;
@@ -123,8 +133,8 @@ pub enum Output {
 }
 
 impl Output {
-    pub fn of(arguments: &Arguments, resolve: impl Fn(&str) -> Utf8PathBuf) -> Self {
-        match arguments.output.as_deref().map(|text| (text, resolve(text))) {
+    pub fn of(named: Option<&str>, resolve: impl Fn(&str) -> Utf8PathBuf) -> Self {
+        match named.map(|text| (text, resolve(text))) {
             None => Self::Unnamed,
             Some(("/dev/null", _)) => Self::Discarded,
             Some((text, path)) if text.ends_with('/') || path.is_dir() => Self::Directory(path),
@@ -134,12 +144,12 @@ impl Output {
 }
 
 /// Says so where a flag asks for something that this build goes without.
-pub fn warn_of_unused_flags(arguments: &Arguments, graph: &Graph) -> Result<()> {
-    if arguments.has_gccgo_flags {
+pub fn warn_of_unused_flags(common: &Common, graph: &Graph) -> Result<()> {
+    if common.has_gccgo_flags {
         eprintln!("gannet: -gccgoflags is for -compiler=gccgo alone; use -gcflags or -ldflags");
     }
     let programs = graph.roots.iter().map(|&id| &graph.packages[id]).filter(|it| it.is_program());
-    let profile = match &arguments.profile {
+    let profile = match &common.profile {
         Profile::Off => None,
         Profile::Automatic => {
             programs.map(|it| it.directory.join("default.pgo")).find(|path| path.is_file())
@@ -162,21 +172,22 @@ fn is_wildcard(pattern: &str) -> bool {
 }
 
 /// The named packages that are to be built. A wildcard may name some that hold only tests.
-fn wanted_roots(arguments: &Arguments, graph: &Graph) -> Result<Vec<PackageId>> {
+fn wanted_roots(common: &Common, graph: &Graph) -> Result<Vec<PackageId>> {
     graph.require_sources()?;
     let is_wanted = |package: &Package| {
         package.is_program()
             || !package.errors.is_empty()
             // Without a name it has no package clause, which the compiler has yet to report.
-            || package.has_code() && (package.name.is_empty() || !arguments.wants_programs)
+            || package.has_code() && (package.name.is_empty() || !common.wants_programs)
     };
     Ok(graph.roots.iter().copied().filter(|&id| is_wanted(&graph.packages[id])).collect())
 }
 
 /// A tool that reads events has to learn from them that the packages could not be loaded.
-fn reported(arguments: &Arguments, loaded: Result<Graph>) -> Result<Graph> {
-    if let (true, Err(error @ (Error::Message(_) | Error::Source(_)))) = (arguments.json, &loaded) {
-        let named = Some(arguments.operands.join(" ")).filter(|it| !it.is_empty());
+fn reported(common: &Common, layout: Layout, loaded: Result<Graph>) -> Result<Graph> {
+    if let (Layout::Events, Err(error @ (Error::Message(_) | Error::Source(_)))) = (layout, &loaded)
+    {
+        let named = Some(common.operands.join(" ")).filter(|it| !it.is_empty());
         let named = named.as_deref().unwrap_or(".");
         Layout::Events.print_failure(named, named, &Layout::Events.describe(error))?;
     }
@@ -212,14 +223,15 @@ fn programs_into(graph: &Graph, directory: &Utf8Path) -> Vec<(PackageId, Destina
 
 fn build_and_link(
     session: &Session,
-    arguments: &Arguments,
+    common: &Common,
+    layout: Layout,
     graph: &Graph,
     roots: &[PackageId],
     targets: &[(PackageId, Destination)],
 ) -> Result<u8> {
     graph.prepare_stamps(session, true)?;
-    warn_of_unused_flags(arguments, graph)?;
-    let (build, layout) = (Build::run(session, graph, roots, Goal::Compile), Layout::of(arguments));
+    warn_of_unused_flags(common, graph)?;
+    let build = Build::run(session, graph, roots, Goal::Compile);
     let mut is_clean = print_outcome(&build, graph, layout)?;
     let results = in_parallel(targets, session.jobs(), |_, (id, destination)| match destination {
         _ if !build.is_built(*id) || !graph.packages[*id].has_code() => Ok(String::new()),

@@ -5,20 +5,20 @@
 
 use gannet_build::Result;
 
-use crate::arguments::Arguments;
+use crate::arguments::{Arguments, CleanFlags};
 use crate::delegate;
 use crate::terminal::print;
 
-pub fn clean(arguments: &Arguments) -> Result<u8> {
+pub fn clean(arguments: &Arguments<CleanFlags>) -> Result<u8> {
     // The go command refuses these command lines, and then nothing may be gone.
-    let is_wrong = arguments.is_for_go || !arguments.operands.is_empty();
-    for part in arguments.cleaned.iter().filter(|_| !is_wrong) {
-        if arguments.is_dry_run || arguments.verbosity.commands {
+    let is_wrong = arguments.flags.has_unknown_flag || !arguments.common.operands.is_empty();
+    for part in arguments.flags.parts.iter().filter(|_| !is_wrong) {
+        if arguments.flags.is_dry_run || arguments.common.verbosity.commands {
             print(&format!("rm -rf {}\n", part.directory()?))?;
         }
-        if !arguments.is_dry_run {
+        if !arguments.flags.is_dry_run {
             part.remove()?;
         }
     }
-    delegate::pass_through(&arguments.words_for_go)
+    delegate::pass_through(&arguments.common.words_for_go)
 }

@@ -8,18 +8,13 @@ use gannet_build::{Build, Context, Explanation, Goal, Graph, Question, Result, S
 use serde_json::{Value, json};
 
 use super::outcome::{Layout, print_outcome};
-use crate::arguments::Arguments;
+use crate::arguments::{Arguments, ExplainFlags};
 use crate::page;
 use crate::render::{position, printable};
 use crate::terminal::print;
 
-/// What the command line asks the compiler.
-pub fn question(arguments: &Arguments) -> Question {
-    Question { function: arguments.function.clone(), with_code: arguments.page.is_some() }
-}
-
-pub fn explain(session: &Session, arguments: &Arguments) -> Result<u8> {
-    let graph = Graph::load(session, &arguments.operands, false)?;
+pub fn explain(session: &Session, arguments: &Arguments<ExplainFlags>) -> Result<u8> {
+    let graph = Graph::load(session, &arguments.common.operands, false)?;
     let build = Build::run(session, &graph, &graph.roots, Goal::Compile);
     if !print_outcome(&build, &graph, Layout::ByPackage)? {
         return Ok(1);
@@ -30,17 +25,17 @@ pub fn explain(session: &Session, arguments: &Arguments) -> Result<u8> {
         (it.location.file.as_str(), it.location.line, it.function.name().as_str())
     });
     all.dedup_by_key(|it| it.function);
-    if let (Some(name), []) = (&arguments.function, &all[..]) {
+    if let (Some(name), []) = (&arguments.flags.function, &all[..]) {
         fail!(
             "these packages have no function {name}; write it as in main.f or lib.T.Method, \
              and for a generic one name a package that uses it"
         );
     }
-    if let Some(path) = &arguments.page {
-        return write_page(&all, &question(arguments), path).map(|()| 0);
+    if let Some(path) = &arguments.flags.page {
+        return write_page(&all, &arguments.flags.question(), path).map(|()| 0);
     }
     for explanation in all {
-        print(&match arguments.json {
+        print(&match arguments.flags.json {
             true => explanation
                 .remarks
                 .iter()

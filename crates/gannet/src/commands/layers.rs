@@ -7,7 +7,7 @@ use gannet_base::{Name, Source};
 use gannet_build::{Context, Error, Graph, Result, Session, absolute, fail};
 use gannet_layers::{Diagram, Package, Rules};
 
-use crate::arguments::Arguments;
+use crate::arguments::{Arguments, LayersFlags};
 use crate::failure::describe;
 use crate::picture;
 use crate::render::{Style, render};
@@ -15,15 +15,19 @@ use crate::terminal::print;
 
 const DEFAULT_RULES: &str = "gannet.layers";
 
-pub fn layers(session: &Session, arguments: &Arguments) -> Result<u8> {
+pub fn layers(session: &Session, arguments: &Arguments<LayersFlags>) -> Result<u8> {
     let whole_module = ["work".to_owned()];
-    let patterns = if arguments.operands.is_empty() { &whole_module } else { &*arguments.operands };
+    let patterns = if arguments.common.operands.is_empty() {
+        &whole_module
+    } else {
+        &*arguments.common.operands
+    };
     let graph = Graph::load(session, patterns, false)?;
     let path = rules_path(session, arguments, &graph)?;
     let packages = graph.layered_packages();
     let loaded = graph.packages.as_slice().iter();
     let mut errors: Vec<_> = loaded.flat_map(|package| package.errors.clone()).collect();
-    if arguments.writes_rules {
+    if arguments.flags.writes_rules {
         if !errors.is_empty() {
             return report(session, arguments, &errors);
         }
@@ -33,7 +37,7 @@ pub fn layers(session: &Session, arguments: &Arguments) -> Result<u8> {
         Ok(rules) => {
             let violations = rules.violations(&packages);
             errors.splice(..0, violations.iter().map(|it| Error::Source(vec![rules.explain(it)])));
-            if let Some(picture) = &arguments.picture {
+            if let Some(picture) = &arguments.flags.picture {
                 let drawn = picture::layers::draw(&Diagram::new(&rules, &violations), picture);
                 errors.extend(drawn.err());
             }
@@ -43,8 +47,12 @@ pub fn layers(session: &Session, arguments: &Arguments) -> Result<u8> {
     report(session, arguments, &errors)
 }
 
-fn rules_path(session: &Session, arguments: &Arguments, graph: &Graph) -> Result<Utf8PathBuf> {
-    match (&arguments.rules, graph.module_root(&session.directory)) {
+fn rules_path(
+    session: &Session,
+    arguments: &Arguments<LayersFlags>,
+    graph: &Graph,
+) -> Result<Utf8PathBuf> {
+    match (&arguments.flags.rules, graph.module_root(&session.directory)) {
         (Some(path), _) => Ok(absolute(&session.directory, path)),
         (None, Some(root)) => Ok(root.join(DEFAULT_RULES)),
         (None, None) => fail!("there is no go.mod here or above; name the rules with --rules"),
@@ -72,10 +80,10 @@ fn write_rules(path: &Utf8Path, packages: &[Package]) -> Result<()> {
     Ok(())
 }
 
-fn report(session: &Session, arguments: &Arguments, errors: &[Error]) -> Result<u8> {
+fn report(session: &Session, arguments: &Arguments<LayersFlags>, errors: &[Error]) -> Result<u8> {
     for error in errors {
         match error {
-            Error::Source(diagnostics) if arguments.json => {
+            Error::Source(diagnostics) if arguments.flags.json => {
                 let lines =
                     diagnostics.iter().map(|it| render(it, Style::Json, &session.directory));
                 print(&lines.collect::<String>())?;

@@ -4,25 +4,27 @@ use std::fmt::Write;
 
 use gannet_build::{Graph, ModuleVersion, Modules, Result, Session, fail, with_modules};
 
-use crate::arguments::Arguments;
+use crate::arguments::{Arguments, ListFlags, WhyFlags};
 use crate::failure::describe;
 use crate::terminal::print;
 
 const LOAD_MODULE_GRAPH: [&str; 3] = ["list", "-m", "all"];
 
 /// Whether Gannet answers this `list` itself. Queries about other versions need the network.
-pub fn is_native(arguments: &Arguments) -> bool {
-    !arguments.lists_modules || arguments.operands.is_empty() || arguments.operands == ["all"]
+pub fn is_native(arguments: &Arguments<ListFlags>) -> bool {
+    let Arguments { common, flags } = arguments;
+    !flags.is_for_go
+        && (!flags.lists_modules || common.operands.is_empty() || common.operands == ["all"])
 }
 
-pub fn list(session: &Session, arguments: &Arguments) -> Result<u8> {
-    if arguments.lists_modules {
-        let with_all = !arguments.operands.is_empty();
+pub fn list(session: &Session, arguments: &Arguments<ListFlags>) -> Result<u8> {
+    if arguments.flags.lists_modules {
+        let with_all = !arguments.common.operands.is_empty();
         let text =
             with_modules(session, &LOAD_MODULE_GRAPH, |modules| list_modules(modules, with_all))?;
         return print(&text).map(|()| 0);
     }
-    let graph = Graph::load(session, &arguments.operands, false)?;
+    let graph = Graph::load(session, &arguments.common.operands, false)?;
     let all = graph.dependencies(&graph.roots);
     let errors: String =
         all.iter().flat_map(|&id| &graph.packages[id].errors).map(describe).collect();
@@ -30,7 +32,7 @@ pub fn list(session: &Session, arguments: &Arguments) -> Result<u8> {
         eprint!("{errors}");
         return Ok(1);
     }
-    let shown = if arguments.with_dependencies { &all } else { &graph.roots };
+    let shown = if arguments.flags.with_dependencies { &all } else { &graph.roots };
     print(&shown.iter().map(|&id| graph.packages[id].label() + "\n").collect::<String>())
         .map(|()| 0)
 }
@@ -54,12 +56,17 @@ fn with_replacement(modules: &Modules<'_>, id: &ModuleVersion) -> Result<String>
     Ok(modules.replacement_of(id)?.map_or_else(|| id.to_string(), |to| format!("{id} => {to}")))
 }
 
-pub fn why(session: &Session, arguments: &Arguments) -> Result<u8> {
-    if arguments.operands.is_empty() {
+pub fn why(session: &Session, arguments: &Arguments<WhyFlags>) -> Result<u8> {
+    if arguments.common.operands.is_empty() {
         fail!("name a module, as in `gannet why golang.org/x/text`");
     }
     let text = with_modules(session, &LOAD_MODULE_GRAPH, |modules| {
-        arguments.operands.iter().map(|path| explain(modules, path)).collect::<Result<String>>()
+        arguments
+            .common
+            .operands
+            .iter()
+            .map(|path| explain(modules, path))
+            .collect::<Result<String>>()
     })?;
     print(&text).map(|()| 0)
 }

@@ -17,56 +17,79 @@ use std::process::{Command, ExitStatus};
 use camino::Utf8Path;
 use gannet_build::{Environment, Error, Result, Session, Toolchain};
 
-use crate::arguments::{Arguments, Verb, Verbosity};
+pub use self::clean::clean;
+use self::watch::{Tests, watch};
+use crate::arguments::{
+    Arguments, BuildFlags, CheckFlags, Common, ExplainFlags, InstallFlags, LayersFlags, ListFlags,
+    RunFlags, TestFlags, Verbosity, WhyFlags,
+};
 use crate::terminal::{Terminal, print};
 use crate::{delegate, failure, signals};
 
-/// Carries out a command line.
-pub fn execute(arguments: &Arguments) -> Result<u8> {
-    if arguments.help {
-        let text = match arguments.verb {
-            Verb::Explain => include_str!("explain.txt"),
-            Verb::Layers => include_str!("layers.txt"),
-            _ => include_str!("../help.txt"),
-        };
-        return print(text).map(|()| 0);
+pub fn build(arguments: &Arguments<BuildFlags>) -> Result<u8> {
+    if arguments.flags.watch {
+        return watch(&arguments.common, Tests::Ignored);
     }
-    if arguments.verb == Verb::Clean {
-        return clean::clean(arguments);
+    in_session(&arguments.common, |session| build::build(session, arguments))
+}
+
+pub fn check(arguments: &Arguments<CheckFlags>) -> Result<u8> {
+    if arguments.flags.watch {
+        let tests = if arguments.flags.with_tests { Tests::Compiled } else { Tests::Ignored };
+        return watch(&arguments.common, tests);
     }
-    if arguments.is_for_go || arguments.verb == Verb::List && !list::is_native(arguments) {
-        return delegate::pass_through(&arguments.words_for_go);
+    in_session(&arguments.common, |session| build::check(session, arguments))
+}
+
+pub fn explain(arguments: &Arguments<ExplainFlags>) -> Result<u8> {
+    in_session(&arguments.common, |session| explain::explain(session, arguments))
+}
+
+pub fn install(arguments: &Arguments<InstallFlags>) -> Result<u8> {
+    in_session(&arguments.common, |session| build::install(session, arguments))
+}
+
+pub fn layers(arguments: &Arguments<LayersFlags>) -> Result<u8> {
+    in_session(&arguments.common, |session| layers::layers(session, arguments))
+}
+
+pub fn list(arguments: &Arguments<ListFlags>) -> Result<u8> {
+    if !list::is_native(arguments) {
+        return delegate::pass_through(&arguments.common.words_for_go);
     }
+    in_session(&arguments.common, |session| list::list(session, arguments))
+}
+
+pub fn run(arguments: &Arguments<RunFlags>) -> Result<u8> {
+    in_session(&arguments.common, |session| build::run(session, arguments))
+}
+
+pub fn test(arguments: &Arguments<TestFlags>) -> Result<u8> {
+    if arguments.flags.watch {
+        let tests = if arguments.flags.compile_only { Tests::Compiled } else { Tests::Run };
+        return watch(&arguments.common, tests);
+    }
+    in_session(&arguments.common, |session| test::test(session, arguments))
+}
+
+pub fn why(arguments: &Arguments<WhyFlags>) -> Result<u8> {
+    in_session(&arguments.common, |session| list::why(session, arguments))
+}
+
+/// Does `work` with the user's toolchain and settings, and shows its progress.
+fn in_session(common: &Common, work: impl FnOnce(&mut Session) -> Result<u8>) -> Result<u8> {
     signals::handle()?;
-    if arguments.watch {
-        return watch::watch(arguments);
-    }
-    if let Some(reason) = arguments.unsupported() {
+    if let Some(reason) = common.unsupported() {
         return Err(Error::Unsupported(reason));
     }
-    let terminal = Terminal::new(arguments.verbosity, arguments.timings.is_some());
+    let terminal = Terminal::new(common.verbosity, common.timings.is_some());
     let status = catch_unwind(AssertUnwindSafe(|| {
-        let (mut settings, environment) =
-            (arguments.settings.clone(), arguments.environment.clone());
-        if arguments.verb == Verb::Explain {
-            // Remarks have to name the real files.
-            (settings.question, settings.trim_path) = (Some(explain::question(arguments)), false);
-        }
+        let (settings, environment) = (common.settings.clone(), common.environment.clone());
         let mut session = Session::new(settings, environment, terminal.clone())?;
-        match arguments.verb {
-            Verb::Check => build::check(&session, arguments),
-            Verb::Run => build::run(&mut session, arguments),
-            Verb::Install => build::install(&mut session, arguments),
-            Verb::Test => test::test(&session, arguments),
-            Verb::Explain => explain::explain(&session, arguments),
-            Verb::Layers => layers::layers(&session, arguments),
-            Verb::List => list::list(&session, arguments),
-            Verb::Why => list::why(&session, arguments),
-            Verb::Build | Verb::Clean => build::build(&session, arguments),
-        }
+        work(&mut session)
     }));
     terminal.clear();
-    if let Some((timings, path)) = terminal.timings.as_ref().zip(arguments.timings.as_ref()) {
+    if let Some((timings, path)) = terminal.timings.as_ref().zip(common.timings.as_ref()) {
         timings.write(path)?;
     }
     status.unwrap_or_else(|_| Err(failure::last_panic()))
@@ -83,14 +106,15 @@ pub fn version() -> Result<u8> {
 /// The command that starts an executable, through the `-exec` program if there is one.
 fn launch(
     session: &Session,
-    arguments: &Arguments,
+    common: &Common,
+    launcher: &[String],
     executable: &Utf8Path,
     words: &[String],
 ) -> Command {
-    let mut start = arguments.launcher.iter().map(String::as_str).chain([executable.as_str()]);
+    let mut start = launcher.iter().map(String::as_str).chain([executable.as_str()]);
     let mut command = Command::new(start.next().unwrap_or_default());
     command.args(start).args(words);
-    if arguments.verbosity.commands {
+    if common.verbosity.commands {
         eprintln!("{}", gannet_build::process::shell_line(&command));
     }
     // With the distribution first, a program that runs `go` gets the same release.

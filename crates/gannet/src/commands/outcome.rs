@@ -3,7 +3,6 @@
 use gannet_build::{Build, Error, Graph, Package, Result, current_directory};
 use serde_json::json;
 
-use crate::arguments::Arguments;
 use crate::failure::describe_in;
 use crate::render::Style;
 use crate::terminal::print;
@@ -23,8 +22,8 @@ pub enum Layout {
 
 impl Layout {
     /// The layout of a command that the go command has too.
-    pub fn of(arguments: &Arguments) -> Self {
-        if arguments.json { Self::Events } else { Self::ByPackage }
+    pub fn of(json: bool) -> Self {
+        if json { Self::Events } else { Self::ByPackage }
     }
 
     pub fn describe(self, error: &Error) -> String {

@@ -16,21 +16,31 @@ use gannet_build::{Context, Inputs, Result};
 use notify::event::ModifyKind;
 use notify::{Event, EventKind, RecursiveMode, Watcher};
 
-use crate::arguments::{Arguments, Verb};
+use crate::arguments::Common;
+use crate::signals;
 
 /// The time between two looks that nothing has called for.
 const INTERVAL: Duration = Duration::from_secs(2);
 /// An editor may save in several steps.
 const SETTLING_TIME: Duration = Duration::from_millis(50);
 
-pub fn watch(arguments: &Arguments) -> Result<u8> {
+/// What a command does with tests.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Tests {
+    Ignored,
+    Compiled,
+    Run,
+}
+
+pub fn watch(common: &Common, tests: Tests) -> Result<u8> {
+    signals::handle()?;
     let program = std::env::current_exe().cannot("find", "Gannet's own executable")?;
-    let scratch = Scratch::for_user(&arguments.environment)?;
+    let scratch = Scratch::for_user(&common.environment)?;
     let report = scratch.path.join("read");
-    let mut lookout = Lookout::new(arguments);
+    let mut lookout = Lookout::new(common, tests);
     let (mut inputs, mut is_echo) = (lookout.look(), false);
     loop {
-        let (verb, rest) = arguments.words_for_once.split_first().expect("there is a verb");
+        let (verb, rest) = common.words_for_once.split_first().expect("there is a verb");
         let mut command = Command::new(&program);
         command.arg(verb).args(lookout.runs_tests().then(|| format!("--watch-report={report}")));
         let status = Tracked::spawn(command.args(rest))?.wait()?;
@@ -55,26 +65,26 @@ pub fn watch(arguments: &Arguments) -> Result<u8> {
 }
 
 struct Lookout<'a> {
-    arguments: &'a Arguments,
+    common: &'a Common,
+    tests: Tests,
     read_by_tests: BTreeSet<Utf8PathBuf>,
     /// How long the last look took. A large program is looked at less often.
     cost: Duration,
 }
 
 impl<'a> Lookout<'a> {
-    fn new(arguments: &'a Arguments) -> Self {
-        Self { arguments, read_by_tests: BTreeSet::new(), cost: Duration::ZERO }
+    fn new(common: &'a Common, tests: Tests) -> Self {
+        Self { common, tests, read_by_tests: BTreeSet::new(), cost: Duration::ZERO }
     }
 
     fn runs_tests(&self) -> bool {
-        self.arguments.verb == Verb::Test && !self.arguments.test.compile_only
+        self.tests == Tests::Run
     }
 
     fn look(&mut self) -> Inputs {
-        let Arguments { settings, environment, operands, with_tests, verb, .. } = self.arguments;
+        let Common { settings, environment, operands, .. } = self.common;
         let start = Instant::now();
-        let mut inputs =
-            Inputs::of(settings, environment, operands, *with_tests || *verb == Verb::Test);
+        let mut inputs = Inputs::of(settings, environment, operands, self.tests != Tests::Ignored);
         if self.runs_tests() {
             inputs.add_test_data(&self.read_by_tests);
         }

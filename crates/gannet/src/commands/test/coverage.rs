@@ -10,7 +10,7 @@ use gannet_build::{Build, Context, Digest, Graph, PackageId, Result, Session, ab
 use serde_json::json;
 
 use super::build_tool;
-use crate::arguments::Arguments;
+use crate::arguments::{Arguments, TestFlags};
 
 /// The coverage of all the packages under test.
 pub struct Coverage<'a> {
@@ -30,18 +30,18 @@ impl<'a> Coverage<'a> {
     /// Nothing, unless tests are to be run with coverage.
     pub fn new(
         session: &'a Session,
-        arguments: &Arguments,
+        arguments: &Arguments<TestFlags>,
         graph: &'a Graph,
         build: &Build<'_>,
     ) -> Result<Option<Self>> {
-        let Some(mode) = session.settings.coverage_mode().filter(|_| !arguments.test.compile_only)
+        let Some(mode) = session.settings.coverage_mode().filter(|_| !arguments.flags.compile_only)
         else {
             return Ok(None);
         };
         let directory =
-            absolute(&session.directory, arguments.test.flag("outputdir").unwrap_or("."));
+            absolute(&session.directory, arguments.flags.flag("outputdir").unwrap_or("."));
         let profile =
-            arguments.test.coverage_profile.as_ref().map(|name| absolute(&directory, name));
+            arguments.flags.coverage_profile.as_ref().map(|name| absolute(&directory, name));
         if let Some(path) = &profile {
             fs::write(path, format!("mode: {}\n", mode.name())).cannot("write", path)?;
         }

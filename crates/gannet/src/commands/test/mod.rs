@@ -26,17 +26,18 @@ use self::sink::Sinks;
 use super::build::{Output, warn_of_unused_flags};
 use super::in_parallel;
 use super::outcome::print_outcome;
-use crate::arguments::Arguments;
+use crate::arguments::{Arguments, TestFlags};
 use crate::signals::{self, Running};
 use crate::terminal::print;
 
-pub fn test(session: &Session, arguments: &Arguments) -> Result<u8> {
-    let (graph, options) = (Graph::load(session, &arguments.operands, true)?, &arguments.test);
+pub fn test(session: &Session, arguments: &Arguments<TestFlags>) -> Result<u8> {
+    let (graph, options) =
+        (Graph::load(session, &arguments.common.operands, true)?, &arguments.flags);
     // Unlike `go build`, `go test` takes `..` in its paths by spelling.
-    let output = Output::of(arguments, |text| absolute(&session.directory, text));
+    let output = Output::of(options.output.as_deref(), |text| absolute(&session.directory, text));
     setup::check_request(session, arguments, &graph, &output)?;
     graph.prepare_stamps(session, false)?;
-    warn_of_unused_flags(arguments, &graph)?;
+    warn_of_unused_flags(&arguments.common, &graph)?;
     let sinks = Sinks::new(session, arguments)?;
     let loaded = setup::loaded_tests(&graph, &sinks)?;
     let is_set_up = loaded.len() == graph.tests.len();
@@ -51,7 +52,7 @@ pub fn test(session: &Session, arguments: &Arguments) -> Result<u8> {
         sinks,
         complaints: vet::complaints(session, arguments, &graph, &build)?,
         output,
-        words: options.for_executable(arguments.json)?,
+        words: options.for_executable()?,
         coverage: Coverage::new(session, arguments, &graph, &build)?,
         is_over: AtomicBool::new(false),
         files_read: Mutex::default(),
@@ -61,12 +62,13 @@ pub fn test(session: &Session, arguments: &Arguments) -> Result<u8> {
     }
     let passed = tests.run_all(&loaded)?;
     tests.coverage.as_ref().map_or(Ok(()), Coverage::finish)?;
-    if let Some(path) = &arguments.watch_report {
+    if let Some(path) = &arguments.flags.watch_report {
         let files = tests.files_read.into_inner().unwrap_or_default();
         std::fs::write(path, files.join("\n")).cannot("write", path)?;
     }
     // In a long list, a failure may have scrolled away.
-    let is_list = !arguments.operands.is_empty() && !arguments.json && !session.settings.fuzz;
+    let is_list =
+        !arguments.common.operands.is_empty() && !arguments.flags.json && !session.settings.fuzz;
     if is_list && if options.compile_only { passed && !is_set_up } else { !passed || !is_set_up } {
         print("FAIL\n")?;
     }
@@ -93,7 +95,7 @@ fn build_tool(session: &Session, path: &str) -> Result<Utf8PathBuf> {
 /// What the tests of all packages share.
 struct Tests<'a> {
     session: &'a Session,
-    arguments: &'a Arguments,
+    arguments: &'a Arguments<TestFlags>,
     graph: &'a Graph,
     build: &'a Build<'a>,
     sinks: Sinks,
@@ -122,7 +124,7 @@ enum Readiness<'a> {
 impl<'a> Tests<'a> {
     /// Gives whether all passed.
     fn run_all(&'a self, tests: &[&'a Test]) -> Result<bool> {
-        let options = &self.arguments.test;
+        let options = &self.arguments.flags;
         // Benchmarks need the machine to themselves.
         let is_serial = options.is_open_ended() && !options.compile_only;
         let jobs = if is_serial { 1 } else { self.session.jobs() };
@@ -151,14 +153,14 @@ impl<'a> Tests<'a> {
             return Ok(false);
         }
         let readiness = self.prepare(test)?;
-        if self.arguments.json {
+        if self.arguments.flags.json {
             // The packages' first events are in order, whatever comes after.
             turn.wait();
         }
         match readiness {
             _ if self.has_stopped() => return Ok(false),
             Readiness::Written => return Ok(true),
-            Readiness::Broken(_) if self.arguments.test.compile_only && test.main.is_some() => {
+            Readiness::Broken(_) if self.arguments.flags.compile_only && test.main.is_some() => {
                 return Ok(false);
             }
             _ => {}
@@ -175,7 +177,7 @@ impl<'a> Tests<'a> {
             Readiness::Runnable(runnable) => {
                 let (run, prepared) = *runnable;
                 let passed = run.finish(prepared, &mut sink)?;
-                let stops = !passed && self.arguments.test.flag("failfast").is_some();
+                let stops = !passed && self.arguments.flags.flag("failfast").is_some();
                 self.is_over.fetch_or(stops, Ordering::Relaxed);
                 (if passed { "pass" } else { "fail" }, None)
             }
@@ -213,7 +215,7 @@ impl<'a> Tests<'a> {
     }
 
     fn link(&'a self, test: &'a Test, main: PackageId) -> Result<Readiness<'a>> {
-        let (options, package) = (&self.arguments.test, &self.graph.packages[test.package]);
+        let (options, package) = (&self.arguments.flags, &self.graph.packages[test.package]);
         let name = package.test_executable_name();
         let destination = match &self.output {
             Output::Discarded if options.compile_only => Destination::Discard,

@@ -12,7 +12,7 @@ use gannet_build::{
 use super::Tests;
 use super::execute::{Ending, Limits, execute};
 use super::sink::Sink;
-use crate::arguments::is_among;
+use crate::arguments::{Arguments, is_among};
 use crate::commands::{describe_exit, launch};
 use crate::duration;
 
@@ -90,8 +90,9 @@ impl<'a> TestRun<'a> {
 
     fn run(&self, executable: &Utf8Path, sink: &mut Sink<'_>) -> Result<bool> {
         let Tests { session, arguments, .. } = *self.all;
-        let options = &arguments.test;
-        let is_watched = arguments.watch_report.is_some() && arguments.launcher.is_empty();
+        let options = &arguments.flags;
+        let is_watched =
+            arguments.flags.watch_report.is_some() && arguments.flags.launcher.is_empty();
         let log = (self.cache.is_some() || is_watched).then(|| session.scratch_directory());
         let log = log.transpose()?.map(|directory| directory.join("testlog.txt"));
         let command = self.command(executable, log.as_deref())?;
@@ -99,8 +100,8 @@ impl<'a> TestRun<'a> {
             options.timeout().filter(|_| !options.is_open_ended()).map(Limits::for_timeout);
 
         // Such a test has the terminal to itself, and Gannet does not look at what it prints.
-        let is_direct = arguments.operands.is_empty() || options.is_open_ended();
-        let is_shown = is_direct || arguments.json || options.shows_passes();
+        let is_direct = arguments.common.operands.is_empty() || options.is_open_ended();
+        let is_shown = is_direct || arguments.flags.json || options.shows_passes();
         let mut output = Vec::new();
         let mut receive = |bytes: &[u8]| {
             output.extend(if is_direct { &[] } else { bytes });
@@ -108,7 +109,7 @@ impl<'a> TestRun<'a> {
         };
         let (began, start) = (SystemTime::now(), Instant::now());
         let ending =
-            execute(command, limits, (!is_direct || arguments.json).then_some(&mut receive));
+            execute(command, limits, (!is_direct || arguments.flags.json).then_some(&mut receive));
         let time = format!("{:.3}s", start.elapsed().as_secs_f64());
         let log = log.and_then(|path| TestLog::read(session, self.package, &path));
         self.note_files(log.iter().flat_map(TestLog::files));
@@ -117,7 +118,7 @@ impl<'a> TestRun<'a> {
         if let Some(cause) = describe_failure(ending, limits, !output.is_empty()) {
             sink.write(if is_shown { &[] } else { &output[..] })?;
             // By this mark `test2json` tells the line from a test's own text.
-            let is_marked = arguments.json || options.flag("v") == Some("test2json");
+            let is_marked = arguments.flags.json || options.flag("v") == Some("test2json");
             let (mark, path) = (if is_marked { "\x16" } else { "" }, &self.package.import_path);
             return sink
                 .write(format!("{line_end}{cause}{mark}FAIL\t{path}\t{time}\n"))
@@ -146,14 +147,15 @@ impl<'a> TestRun<'a> {
         let counters =
             all.coverage.as_ref().map(|it| it.direct(self.test.package, &mut words)).transpose()?;
         words.extend_from_slice(&all.words);
-        let mut command = launch(all.session, all.arguments, executable, &words);
+        let Arguments { common, flags } = all.arguments;
+        let mut command = launch(all.session, common, &flags.launcher, executable, &words);
         command.current_dir(&package.directory).env("PWD", &package.directory);
         command.envs(counters.map(|directory| ("GOCOVERDIR", directory)));
         Ok(command)
     }
 
     fn note_files<'p>(&self, files: impl Iterator<Item = &'p Utf8Path>) {
-        if self.all.arguments.watch_report.is_some() {
+        if self.all.arguments.flags.watch_report.is_some() {
             let mut all = self.all.files_read.lock().unwrap_or_else(PoisonError::into_inner);
             all.extend(files.map(Utf8Path::to_string));
         }
@@ -179,11 +181,14 @@ impl<'a> TestRun<'a> {
 fn conditions(all: &Tests<'_>, package: &Package) -> Option<Vec<String>> {
     let arguments = all.arguments;
     // Files that are named belong to no module, which would say what data to follow.
-    if arguments.operands.is_empty() || package.is_named_files() || !arguments.launcher.is_empty() {
+    if arguments.common.operands.is_empty()
+        || package.is_named_files()
+        || !arguments.flags.launcher.is_empty()
+    {
         return None;
     }
     let mut conditions = Vec::from_iter(all.coverage.as_ref().map(|it| it.conditions.clone()));
-    conditions.push(format!("shown: {}", arguments.json || arguments.test.shows_passes()));
+    conditions.push(format!("shown: {}", arguments.flags.json || arguments.flags.shows_passes()));
     for word in &all.words {
         let (name, _) = word.strip_prefix("-test.")?.split_once('=')?;
         if !is_among(name, INDIFFERENT) {

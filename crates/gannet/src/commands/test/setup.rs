@@ -5,18 +5,18 @@ use std::collections::BTreeMap;
 use gannet_build::{Graph, Package, Result, Session, Test, fail};
 
 use super::sink::Sinks;
-use crate::arguments::Arguments;
+use crate::arguments::{Arguments, TestFlags};
 use crate::commands::build::Output;
 use crate::commands::outcome::culprit;
 
 /// Refuses flags that do not go with these packages.
 pub fn check_request(
     session: &Session,
-    arguments: &Arguments,
+    arguments: &Arguments<TestFlags>,
     graph: &Graph,
     output: &Output,
 ) -> Result<()> {
-    let (options, fuzz) = (&arguments.test, session.settings.fuzz);
+    let (options, fuzz) = (&arguments.flags, session.settings.fuzz);
     let packages: Vec<_> = graph.tests.iter().map(|test| &graph.packages[test.package]).collect();
     let profile = options.profile();
     match (output, profile, &packages[..]) {

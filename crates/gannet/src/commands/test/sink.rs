@@ -5,7 +5,7 @@ use gannet_build::{Result, Session, has_godebug};
 
 use super::build_tool;
 use super::events::Events;
-use crate::arguments::Arguments;
+use crate::arguments::{Arguments, TestFlags};
 use crate::commands::outcome::Layout;
 use crate::terminal::print;
 
@@ -26,12 +26,16 @@ pub enum Sink<'a> {
 }
 
 impl Sinks {
-    pub fn new(session: &Session, arguments: &Arguments) -> Result<Self> {
+    pub fn new(session: &Session, arguments: &Arguments<TestFlags>) -> Result<Self> {
         // This setting is for tools that do not expect the events of a build.
         let is_text = has_godebug("gotestjsonbuildtext", "1");
         Ok(Self {
-            layout: if is_text { Layout::ByPackage } else { Layout::of(arguments) },
-            converter: arguments.json.then(|| build_tool(session, "cmd/test2json")).transpose()?,
+            layout: if is_text { Layout::ByPackage } else { Layout::of(arguments.flags.json) },
+            converter: arguments
+                .flags
+                .json
+                .then(|| build_tool(session, "cmd/test2json"))
+                .transpose()?,
         })
     }
 

@@ -4,18 +4,18 @@ use std::collections::BTreeMap;
 
 use gannet_build::{Build, Error, Graph, PackageId, Result, Session, process};
 
-use crate::arguments::Arguments;
+use crate::arguments::{Arguments, TestFlags};
 
 /// What vet says of each package under test that was built and that it finds fault with.
 pub fn complaints(
     session: &Session,
-    arguments: &Arguments,
+    arguments: &Arguments<TestFlags>,
     graph: &Graph,
     build: &Build<'_>,
 ) -> Result<BTreeMap<PackageId, String>> {
     let tests = graph.tests.iter().filter(|test| build.is_built(test.root()));
     let packages: Vec<_> = tests.map(|test| test.package).collect();
-    let Some(analyses) = arguments.test.vet.as_ref().filter(|_| !packages.is_empty()) else {
+    let Some(analyses) = arguments.flags.vet.as_ref().filter(|_| !packages.is_empty()) else {
         return Ok(BTreeMap::new());
     };
     let vet = |packages: &[PackageId]| {
@@ -25,7 +25,7 @@ pub fn complaints(
         command.args(analyses.split(',').filter(|&it| it != "all").map(|it| format!("-{it}")));
         for package in packages.iter().map(|&id| &graph.packages[id]) {
             let path = std::slice::from_ref(&package.import_path);
-            command.args(if package.is_named_files() { &arguments.operands } else { path });
+            command.args(if package.is_named_files() { &arguments.common.operands } else { path });
         }
         match process::run_tool(command) {
             Err(Error::Tool(text)) => Ok(Some(without_headings(&text))),
