@@ -3,16 +3,11 @@
 use std::fmt::Write;
 use std::io::IsTerminal;
 
+use annotate_snippets::renderer::{self, Renderer};
+use annotate_snippets::{AnnotationKind, Group, Level, Snippet};
 use camino::Utf8Path;
 use gannet_base::{Diagnostic, Excerpt, Location, Place};
 use serde_json::{Value, json};
-use unicode_width::UnicodeWidthStr;
-
-/// The select-graphic-rendition codes of the parts of a message.
-const ERROR: &str = "1;31";
-const NOTE: &str = "1;34";
-const HINT: &str = "1;32";
-const BOLD: &str = "1";
 
 /// How a diagnostic is written.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -41,7 +36,7 @@ impl Style {
 pub fn render(diagnostic: &Diagnostic, style: Style, directory: &Utf8Path) -> String {
     match style {
         Style::Plain => plain(diagnostic, directory),
-        Style::Terminal { color } => Page { text: String::new(), color, directory }.of(diagnostic),
+        Style::Terminal { color } => for_terminal(diagnostic, color, directory),
         Style::Json => format!("{}\n", object(diagnostic)),
     }
 }
@@ -75,52 +70,41 @@ fn object(diagnostic: &Diagnostic) -> Value {
     object
 }
 
-/// A diagnostic being laid out for a terminal.
-struct Page<'a> {
-    text: String,
-    color: bool,
-    directory: &'a Utf8Path,
+/// Each heading is one line that starts with its place, as in the plain style.
+fn for_terminal(diagnostic: &Diagnostic, color: bool, directory: &Utf8Path) -> String {
+    let paint = |style: renderer::Style, text: &str| {
+        if color { format!("{style}{text}{style:#}") } else { text.to_owned() }
+    };
+    let section = |place: Option<&Place>, label: &str, style, message: &str| {
+        let start = place.map(|place| printable(&position(place.location, directory)) + ": ");
+        let start = start.map(|it| paint(renderer::DEFAULT_EMPHASIS_STYLE, &it));
+        let mut text = format!(
+            "{}{}: {}\n",
+            start.unwrap_or_default(),
+            paint(style, label),
+            printable(message)
+        );
+        if let Some(Place { location, excerpt: Some(excerpt) }) = place {
+            let renderer = if color { Renderer::styled().error(style) } else { Renderer::plain() };
+            _ = writeln!(text, "{}", renderer.render(&[snippet(location.line, excerpt)]));
+        }
+        text
+    };
+    let Diagnostic { place, message, notes, hint } = diagnostic;
+    let mut sections = vec![section(Some(place), "error", renderer::DEFAULT_ERROR_STYLE, message)];
+    sections.extend(notes.iter().map(|note| {
+        section(note.place.as_ref(), "note", renderer::DEFAULT_NOTE_STYLE, &note.message)
+    }));
+    sections
+        .extend(hint.iter().map(|hint| section(None, "hint", renderer::DEFAULT_HELP_STYLE, hint)));
+    sections.join("  ") + "\n"
 }
 
-impl Page<'_> {
-    fn of(mut self, diagnostic: &Diagnostic) -> String {
-        self.section(Some(&diagnostic.place), ("error", ERROR), &diagnostic.message);
-        for note in &diagnostic.notes {
-            self.text += "  ";
-            self.section(note.place.as_ref(), ("note", NOTE), &note.message);
-        }
-        if let Some(hint) = &diagnostic.hint {
-            self.text += "  ";
-            self.section(None, ("hint", HINT), hint);
-        }
-        self.text + "\n"
-    }
-
-    fn section(&mut self, place: Option<&Place>, (label, code): (&str, &str), message: &str) {
-        if let Some(place) = place {
-            self.paint(BOLD, &format!("{}: ", position(place.location, self.directory)));
-        }
-        self.paint(code, label);
-        _ = writeln!(self.text, ": {}", printable(message));
-        if let Some(Place { location, excerpt: Some(excerpt) }) = place {
-            self.excerpt(location.line, excerpt, code);
-        }
-    }
-
-    fn excerpt(&mut self, line: u32, Excerpt { text, marked }: &Excerpt, code: &str) {
-        let indent = printable(&text[..marked.start]).width();
-        let width = printable(&text[marked.clone()]).width().max(1);
-        let gutter = format!("{line:>6}");
-        _ = writeln!(self.text, "{gutter} | {}", printable(text).trim_end());
-        _ = write!(self.text, "{:1$} | {0:indent$}", "", gutter.len());
-        self.paint(code, &"^".repeat(width));
-        self.text += "\n";
-    }
-
-    fn paint(&mut self, code: &str, text: &str) {
-        let text = printable(text);
-        self.text += &if self.color { format!("\x1b[{code}m{text}\x1b[0m") } else { text };
-    }
+fn snippet(line: u32, Excerpt { text, marked }: &Excerpt) -> Group<'static> {
+    let [start, end] = [marked.start, marked.end].map(|at| printable(&text[..at]).len());
+    let source = Snippet::source(printable(text)).line_start(line as usize);
+    Group::with_level(Level::ERROR)
+        .element(source.annotation(AnnotationKind::Primary.span(start..end)))
 }
 
 /// `text` without the characters that a terminal would obey instead of showing.
@@ -165,17 +149,38 @@ mod tests {
     fn marks_line_up_under_tabs_and_wide_characters() {
         let expected = [
             "./a.go:2:12: error: `名前` is not declared",
-            "     2 |     f(\"名\u{fffd}\", 名前)",
-            "       |              ^^^^",
+            "  |",
+            "2 |     f(\"名\u{fffd}\", 名前)",
+            "  |              ^^^^",
             "  ./a.go:1:5: note: this is near",
-            "     1 | var 名 int",
-            "       |     ^^",
+            "  |",
+            "1 | var 名 int",
+            "  |     ^^",
             "  note: a fact",
             "  hint: use `名`",
             "\n",
         ];
         assert_eq!(rendered(Style::Terminal { color: false }), expected.join("\n"));
-        assert!(rendered(Style::Terminal { color: true }).contains("\x1b[1;31m^^^^\x1b[0m"));
+        assert!(rendered(Style::Terminal { color: true }).contains("\x1b[91m^^^^\x1b[0m"));
+    }
+
+    #[test]
+    fn any_part_of_any_line_can_be_marked() {
+        let mut random = fastrand::Rng::with_seed(1);
+        let pieces = ["a", " ", "\t", "名", "e\u{301}", "\u{200d}", "\x1b", "\u{9b}", "😀"];
+        for _ in 0..2000 {
+            let [before, marked, after] = [(); 3].map(|()| {
+                let (most, kinds) =
+                    ([0, 3, 150][random.usize(..3)], random.usize(1..=pieces.len()));
+                (0..random.usize(..=most))
+                    .map(|_| pieces[random.usize(..kinds)])
+                    .collect::<String>()
+            });
+            let range = before.len()..before.len() + marked.len();
+            let excerpt = Excerpt { text: before + &marked + &after, marked: range };
+            let text = Renderer::plain().render(&[snippet(random.u32(..), &excerpt)]);
+            assert!(text.contains('^') && !text.contains(['\x1b', '\u{9b}']), "{excerpt:?}");
+        }
     }
 
     #[test]
