@@ -237,6 +237,7 @@ impl Liveness {
         self.demands[block] = Demand { next_call: walk.next_call, ..demand };
     }
 
+    #[inline]
     fn walk_definitions<M: Machine>(
         &mut self,
         code: &mut Code<M>,
@@ -277,6 +278,7 @@ impl Liveness {
     }
 
     /// Visits the last instruction of `range`, which starts with the block. Returns its fixed uses.
+    #[inline]
     fn walk_uses<M: Machine>(
         &mut self,
         code: &mut Code<M>,

@@ -129,6 +129,7 @@ impl Moves {
         self.list.binary_search_by_key(&at, |step| step.at).is_ok()
     }
 
+    #[inline]
     fn add_edit<M: Machine>(&mut self, decisions: Decisions<M>, at: u32, edit: Edit) {
         let register = Location::Register;
         self.list.push(match edit {

@@ -260,6 +260,7 @@ impl<M: Machine> Tracker<M> {
         &self.items[usize::from(item)]
     }
 
+    #[inline]
     fn item_in(&self, location: Location) -> Option<u8> {
         match location {
             Location::Register(reg) => self.in_register[reg],

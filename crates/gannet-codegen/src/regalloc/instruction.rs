@@ -48,6 +48,7 @@ impl<M: Machine> Allocator<'_, M> {
     }
 
     /// Puts the operands that are read in registers. Returns those, and the clobbered ones.
+    #[inline]
     fn place_uses(&mut self, operands: Range<usize>, clobbers: RegSet) -> RegSet {
         let (mut blocked, mut fixed, mut is_done) = (clobbers, RegSet::EMPTY, true);
         for operand in &self.code.operands[operands.clone()] {
@@ -117,6 +118,7 @@ impl<M: Machine> Allocator<'_, M> {
     }
 
     /// Finds registers for the results that are written while operands are still needed.
+    #[inline]
     fn place_early_results(&mut self, operands: Range<usize>, in_use: &mut RegSet) -> RegSet {
         let mut overwritten = RegSet::EMPTY;
         for index in operands {

@@ -87,6 +87,7 @@ impl<M: Machine> Allocator<'_, M> {
     }
 
     /// The predecessor whose registers are most worth keeping.
+    #[inline]
     fn primary_predecessor(&self) -> Option<Block> {
         let worth = |&pred: &Block| {
             self.order.frequency[pred] * (2 + self.out.exits[pred].occupied.len()) as f32

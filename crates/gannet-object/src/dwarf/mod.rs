@@ -88,8 +88,13 @@ impl Fragment {
 /// Ends the children of an entry.
 const END: u8 = 0;
 
+/// Most numbers take one byte, and pushing that is several times faster than copying a slice.
+#[inline]
 fn push_unsigned(out: &mut Vec<u8>, number: u32) {
-    out.extend_from_slice(Leb128::unsigned(number.into()).bytes());
+    match number {
+        ..0x80 => out.push(number as u8),
+        _ => out.extend_from_slice(Leb128::unsigned(number.into()).bytes()),
+    }
 }
 
 fn push_signed(out: &mut Vec<u8>, number: i64) {
