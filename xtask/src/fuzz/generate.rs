@@ -4,6 +4,8 @@ use std::collections::HashMap;
 use std::fmt::Write;
 use std::ops::Range;
 
+use gannet_target::Release;
+
 const TYPES: [&str; 8] = ["int", "int8", "int16", "int32", "uint8", "uint16", "uint32", "uint64"];
 /// How deep statements nest, and then expressions.
 const STATEMENT_DEPTH: u32 = 3;
@@ -50,17 +52,22 @@ struct Generator {
 }
 
 /// One program of so many `functions` for each seed. Together they print a line for each.
-pub fn programs(subject: Subject, seeds: Range<u64>, functions: usize) -> String {
+pub fn programs(subject: Subject, release: Release, seeds: Range<u64>, functions: usize) -> String {
     let (grammar, prelude) = match subject {
         Subject::Code => (include_str!("grammar.txt"), include_str!("prelude.go")),
         Subject::Order => (include_str!("order.txt"), include_str!("order.go")),
     };
+    let (more_grammar, more_prelude) = match subject {
+        _ if release < Release::Go1_27 => ("", ""),
+        Subject::Code => (include_str!("grammar_go127.txt"), include_str!("prelude_go127.go")),
+        Subject::Order => (include_str!("order_go127.txt"), include_str!("order_go127.go")),
+    };
     let mut rules = HashMap::<_, Vec<_>>::new();
-    let lines = grammar.lines().filter(|line| !line.starts_with('#'));
+    let lines = grammar.lines().chain(more_grammar.lines()).filter(|line| !line.starts_with('#'));
     for (name, expansion) in lines.filter_map(|line| line.split_once(' ')) {
         rules.entry(name.trim_end_matches('!')).or_default().push((name.ends_with('!'), expansion));
     }
-    let text = prelude.to_owned();
+    let text = prelude.to_owned() + &more_prelude.replacen("package main\n", "", 1);
     let mut generator = Generator { rules, seed: 0, state: 0, function: 0, labels: 0, text };
     let mut table = String::new();
     for seed in seeds {

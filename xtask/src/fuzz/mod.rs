@@ -1,7 +1,7 @@
 //! Compares random programs as built by Gannet, by Gannet without optimization, and by the stock
 //! compiler. The order of evaluation is compared with both its default build and its unoptimized one.
 //!
-//! A program depends on its subject and its seed alone, and shares nothing with the others but the prelude. Many go
+//! A program depends on its subject, the Go release and its seed alone, and shares nothing with the others but the prelude. Many go
 //! into one executable, which prints a line for each, so that linking costs little.
 
 mod generate;
@@ -10,8 +10,9 @@ use std::ops::Range;
 use std::path::Path;
 use std::time::Duration;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 use clap::Args;
+use gannet_target::Release;
 
 use self::generate::Subject;
 use crate::tools::{Tools, root, run_limited};
@@ -36,13 +37,14 @@ pub struct Options {
 /// Gives whether all agreed. The source of a batch on which they did not stays in `target/fuzz`.
 pub fn run(tools: &Tools, options: &Options) -> Result<bool> {
     let (end, mut failures) = (options.seed.saturating_add(options.programs), 0);
+    let release = release_of(&tools.goroot)?;
     let mut spent = [Duration::ZERO; 3];
     let batches = (options.seed..end).step_by(BATCH as usize);
     for (first, subject) in batches.flat_map(|it| [(it, Subject::Code), (it, Subject::Order)]) {
         let seeds = first..end.min(first.saturating_add(BATCH));
         let directory = root().join(format!("target/fuzz/{subject:?}-{first}"));
         std::fs::create_dir_all(&directory)?;
-        let source = generate::programs(subject, seeds.clone(), options.functions);
+        let source = generate::programs(subject, release, seeds.clone(), options.functions);
         std::fs::write(directory.join("main.go"), source)?;
         match compare(tools, subject, &directory, seeds, &mut spent) {
             Ok(()) => std::fs::remove_dir_all(&directory)?,
@@ -59,6 +61,12 @@ pub fn run(tools: &Tools, options: &Options) -> Result<bool> {
         options.programs
     );
     Ok(failures == 0)
+}
+
+fn release_of(goroot: &Path) -> Result<Release> {
+    let version = std::fs::read_to_string(goroot.join("VERSION"))?;
+    let release = Release::ALL.into_iter().find(|it| version.starts_with(&it.to_string()));
+    release.with_context(|| format!("{} is not a Go release that Gannet knows", goroot.display()))
 }
 
 fn compare(

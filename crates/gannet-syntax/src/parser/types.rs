@@ -59,6 +59,12 @@ impl Parser<'_> {
 
     /// Reads the rest of `T`, `p.T` or `p.T[A]`.
     fn named_type(&mut self, first: Ident) -> ExprId {
+        self.named_type_with(first, |_| {})
+    }
+
+    /// Like `named_type`, and calls `after_argument` at the token that follows each type argument.
+    #[inline]
+    fn named_type_with(&mut self, first: Ident, after_argument: impl Fn(&mut Self)) -> ExprId {
         let mut base = self.name_expr(first);
         let dot = self.pos();
         if self.take(Token::Dot) {
@@ -76,6 +82,7 @@ impl Parser<'_> {
             this.separated(Token::Comma, Token::CloseBracket, |this| {
                 let argument = this.nested(Self::ty);
                 this.push(argument);
+                after_argument(this);
             });
         });
         self.expr_from(first.pos, ExprKind::Index { base, indices, open })
@@ -172,12 +179,25 @@ impl Parser<'_> {
                 (first, self.expr_from(start, ExprKind::FuncType(signature)))
             }
             Some(first) => {
-                let term = self.named_type(first);
+                let term = self.named_type_with(first, Self::reject_constraint_in_interface);
                 (None, self.union_after(term))
             }
             None => (None, self.constraint()),
         };
         self.push(Field { name, ty, tag: None });
+    }
+
+    /// Where other methods can have type parameters, an interface's `M[P any]()` is a likely mistake.
+    fn reject_constraint_in_interface(&mut self) {
+        let is_constraint = self.token().starts_type() || self.token() == Token::Tilde;
+        if is_constraint && self.scanner.release >= gannet_target::Release::Go1_27 {
+            let hint = "give them to the interface itself";
+            self.fail(
+                self.token_span(),
+                "an interface's method cannot have type parameters",
+                Some(hint),
+            );
+        }
     }
 
     /// Reads `A | ~B | C`.

@@ -2,6 +2,8 @@
 
 use gannet_syntax::{MAX_CHAIN, MAX_NESTING};
 
+use gannet_target::Release;
+
 use crate::support::{LATEST_LANGUAGE, World, errors, packages, test_files, with_full_stack};
 
 const NONE: [&str; 0] = [];
@@ -49,9 +51,9 @@ fn messages_name_bytes_and_runes_as_the_file_does() {
 }
 
 #[test]
-fn identifiers_follow_unicode_15_0() {
-    assert_eq!(errors("package p\nvar größe, \u{31350}, x٣ int\n".as_bytes()), NONE);
-    assert_refused("package p\nvar \u{2ebf0} int\n", "2:5: character");
+fn identifiers_follow_unicode_17_0() {
+    assert_eq!(errors("package p\nvar größe, \u{323b0}, x٣ int\n".as_bytes()), NONE);
+    assert_refused("package p\nvar \u{3347a} int\n", "2:5: character");
 }
 
 #[test]
@@ -59,6 +61,22 @@ fn line_directives_move_errors() {
     let text = "package p\n//line a.go:10\nvar _ = x\nvar _ = /*line :20:5*/y\nvar _ = z\n";
     let places: Vec<_> = errors(text.as_bytes()).iter().map(|it| it[..4].to_owned()).collect();
     assert_eq!(places, ["10:0", "20:5", "21:9"]);
+}
+
+#[test]
+fn a_relative_name_in_a_line_directive_starts_beside_the_file_from_go_1_27_on() {
+    let file_of = |release: Release, name: &str| {
+        let text = format!("package p\n//line {name}:10\nvar _ = x\n");
+        let mut world = World { release, ..World::default() };
+        let errors = world.check("p", 26, text.as_bytes()).err().unwrap();
+        errors[0].place.location.file.as_str()
+    };
+    let names = [("a.y", "/src/a.y"), ("../../b/./c.y", "/b/c.y"), ("/d//e/../f.y", "/d/f.y")];
+    for (written, resolved) in names {
+        assert_eq!(file_of(Release::Go1_26, written), written);
+        assert_eq!(file_of(Release::Go1_27, written), resolved);
+    }
+    assert_eq!(file_of(Release::Go1_27, ""), "??");
 }
 
 #[test]

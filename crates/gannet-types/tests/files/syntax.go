@@ -37,7 +37,7 @@ x := 1 // error: outside a function
 
 func mixed(a int, string) {} // error: either all parameters have names
 
-func (T) method[P any]() {} // error: cannot have type parameters
+func (T) method[P any]() {} // go1.26 error: cannot have type parameters
 
 var y := 2 // error: `:=` is not used after `var`
 

@@ -3,16 +3,20 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use crate::support::{Project, Run, assert_has, files_below};
+use crate::support::{GOROOT, Project, Run, assert_has, files_below};
 
 fn in_repository(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").join(path)
 }
 
-/// The number that follows `prefix` at the start of a line of `text`.
-fn minor_version(text: &str, prefix: &str) -> Option<u32> {
-    let rest = text.lines().find_map(|line| line.strip_prefix(prefix))?;
-    rest.split(|it: char| !it.is_ascii_digit()).next()?.parse().ok()
+/// Whether `source` does not start with `//go:build go1.N`, or the release in use is that or a later one.
+fn suits_the_release(source: &str) -> bool {
+    let minor = |text: &str| {
+        text.split(|it: char| !it.is_ascii_digit()).next().unwrap().parse::<u32>().unwrap()
+    };
+    let version = fs::read_to_string(GOROOT.join("VERSION")).unwrap();
+    let release = minor(version.strip_prefix("go1.").unwrap());
+    source.strip_prefix("//go:build go1.").is_none_or(|oldest| minor(oldest) <= release)
 }
 
 /// Each program must print `ok`: as it is, and with the variables of each of its `// env:` lines.
@@ -20,11 +24,9 @@ fn minor_version(text: &str, prefix: &str) -> Option<u32> {
 fn run_all(flags: &str) {
     let programs = files_below(&in_repository("tests/programs"));
     assert!(!programs.is_empty());
-    let release = minor_version(&Project::new(&[]).gannet("version").ok(), "using go1.");
-    assert!(release.is_some());
     for path in programs {
         let source = fs::read_to_string(&path).unwrap();
-        if minor_version(&source, "//go:build go1.") > release {
+        if !suits_the_release(&source) {
             continue;
         }
         if flags.contains("-N") && source.contains("\n// needs: optimization\n") {
@@ -49,6 +51,46 @@ fn optimized_programs_pass_the_verifiers_and_their_own_checks() {
 #[test]
 fn unoptimized_programs_pass_their_own_checks() {
     run_all("-gcflags=-N");
+}
+
+#[test]
+fn generic_methods_cross_packages_and_their_users_follow_edits() {
+    let library = "//go:build go1.27
+        package lib
+        type Set[K comparable] map[K]bool
+        func (s Set[K]) Map[V comparable](f func(K) V) Set[V] {
+            mapped := Set[V]{}
+            for k := range s { mapped[f(k)] = true }
+            return mapped
+        }
+        type scale struct{ By int }
+        func (s scale) Times[N ~int | ~float64](n N) N { return n*N(s.By) + N(offset()) }
+        func (s *scale) Unused[_ any]() int { return 5 }
+        func (s scale) Fresh[T any]() any { type local struct{ T *T }; return local{} }
+        func offset() int { return 1 }
+        type Tool struct{ scale }
+        func Own() any { return Tool{}.Fresh[int]() }
+        func Bound[N ~int]() func(N) N { return Tool{By: 10}.Times }";
+    if !suits_the_release(library) {
+        return;
+    }
+    let main = "package main
+        import \"example.com/m/lib\"
+        func main() {
+            tool, times := lib.Tool{}, (*lib.Tool).Times[int]
+            tool.By = 3
+            mapped := lib.Set[int]{2: true}.Map(tool.Times)
+            println(mapped[7], times(&tool, 4), lib.Bound[int]()(5), tool.Fresh[int]() == lib.Own())
+        }";
+    let project = Project::new(&[("lib/lib.go", library), ("main.go", main)]);
+    assert_eq!(project.build_and_run("-gcflags=-N"), "true 13 51 true\n");
+    assert_eq!(project.build_and_run(""), "true 13 51 true\n");
+    project.write("lib/lib.go", &library.replace("return 5", "return 6"));
+    assert_eq!(project.gannet("build -why -o program").ok(), "example.com/m/lib: lib.go changed\n");
+    project.write("lib/lib.go", &library.replace("+ N(", "- N("));
+    assert_eq!(project.build_and_run(""), "false 11 49 true\n");
+    project.write("lib/lib.go", &library.replace("return 1", "return 2"));
+    assert_eq!(project.build_and_run(""), "false 14 52 true\n");
 }
 
 #[test]
