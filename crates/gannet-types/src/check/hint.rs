@@ -1,8 +1,11 @@
 //! Guesses what a name that does not exist was meant to be.
 
+use gannet_base::{Name, Span};
 use gannet_syntax::Ident;
 
-use super::*;
+use crate::check::Checker;
+use crate::query::Members;
+use crate::{Member, Type};
 
 /// Only this many mistakes get a guess, since each guess looks at every name in scope.
 const MAX_GUESSES: usize = 50;
@@ -38,8 +41,9 @@ impl Checker<'_> {
     }
 
     pub(super) fn similar_export(&mut self, path: Name, name: Name) -> Option<String> {
-        self.may_guess()
-            .then(|| self.nearest(name, self.package.read_exported_names(self.imports, path)))?
+        self.may_guess().then(|| {
+            self.nearest(name, self.package.read_exported_names(self.input.imports, path))
+        })?
     }
 
     pub(super) fn similar_member(&mut self, ty: Type, wanted: Member) -> Option<String> {
@@ -56,7 +60,7 @@ impl Checker<'_> {
     }
 
     fn may_guess(&self) -> bool {
-        self.problems.len() < MAX_GUESSES
+        self.report.problems.len() < MAX_GUESSES
     }
 
     /// Suggests the candidate that differs only in case, or by about one letter in four.

@@ -1,6 +1,13 @@
 //! What names mean. All block scopes share one table, so a lookup costs the same at any depth.
 
-use super::*;
+use gannet_base::{Name, Span, name};
+use gannet_syntax as syntax;
+use rustc_hash::FxHashMap;
+
+use crate::check::Checker;
+use crate::query::Query;
+use crate::tree::{self, LocalId};
+use crate::{Entity, EntityData, List, Package, Type, TypeKind};
 
 /// What a name is bound to.
 #[derive(Clone, Copy, PartialEq)]
@@ -121,7 +128,7 @@ impl Checker<'_> {
             };
             if let Target::Local(local) = target
                 && !is_shared
-                && !self.is_used[local.index()]
+                && !self.body.is_used[local.index()]
             {
                 self.report_unused(self.bound_at(target), name);
             }
@@ -163,7 +170,7 @@ impl Checker<'_> {
     pub(super) fn bound_at(&self, target: Target) -> Span {
         match target {
             Target::Local(local) => {
-                let tree::Local { name, pos, .. } = self.body.locals[local];
+                let tree::Local { name, pos, .. } = self.body.tree.locals[local];
                 syntax::Ident { name, pos }.into()
             }
             Target::Entity(entity) => self.declared_at(entity),
@@ -173,8 +180,8 @@ impl Checker<'_> {
 
     /// A new variable, not yet in scope. One whose type is invalid counts as used.
     pub(super) fn add_local(&mut self, ident: syntax::Ident, ty: Type) -> LocalId {
-        self.is_used.push(ty == Type::INVALID);
-        self.body.locals.push(tree::Local {
+        self.body.is_used.push(ty == Type::INVALID);
+        self.body.tree.locals.push(tree::Local {
             name: ident.name,
             ty,
             pos: ident.pos,

@@ -1,0 +1,37 @@
+//! The state that lasts for one body: that of a function, or that of all package-level initializers.
+
+use crate::check::stmt::jump::Jumps;
+use crate::tree::{Body, LocalId, StmtId};
+use crate::{List, Type};
+
+#[derive(Default)]
+pub(super) struct BodyState {
+    /// The tree being built.
+    pub tree: Body,
+    /// Whether each of its variables has been used.
+    pub is_used: Vec<bool>,
+    /// The statements of the blocks in progress, innermost last.
+    pub pending_stmts: Vec<StmtId>,
+    pub function: Function,
+    /// How many calls and receives have been met, which tells whether an expression has any.
+    pub effects: u32,
+    /// How many uses of constants with a type but no valid value have been met.
+    pub broken_constants: u32,
+}
+
+impl BodyState {
+    /// Gives the tree, and makes ready for the next body.
+    pub fn finish(&mut self) -> Body {
+        self.is_used.clear();
+        std::mem::take(&mut self.tree)
+    }
+}
+
+/// The state of the innermost function whose body is being checked.
+#[derive(Default)]
+pub(super) struct Function {
+    pub results: List<Type>,
+    /// The variables of its results, if they have names.
+    pub named_results: Vec<LocalId>,
+    pub jumps: Jumps,
+}
