@@ -21,6 +21,9 @@ struct Arguments {
     /// The executable to test [default: a fresh release build]
     #[arg(long, global = true, value_name = "PATH")]
     tool: Option<PathBuf>,
+    /// The Go toolchain to work with, such as go1.27.3, which is downloaded if need be
+    #[arg(long, global = true, value_name = "NAME", default_value = "local")]
+    toolchain: String,
     #[command(subcommand)]
     task: Task,
 }
@@ -41,7 +44,7 @@ enum Task {
 
 fn main() -> anyhow::Result<ExitCode> {
     let arguments = Arguments::parse();
-    let tools = Tools::find(arguments.tool)?;
+    let tools = Tools::find(arguments.tool, &arguments.toolchain)?;
     let passed = match arguments.task {
         Task::Conformance(options) => conformance::run(&tools, &options)?,
         Task::Bench(options) => bench::run(&tools, &options).map(|()| true)?,

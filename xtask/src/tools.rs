@@ -18,20 +18,41 @@ pub fn root() -> &'static Path {
 }
 
 /// The two toolchains, which share one Go distribution.
+#[derive(Clone)]
 pub struct Tools {
     pub gannet: PathBuf,
     pub go: PathBuf,
     pub goroot: PathBuf,
+    /// The language version of its release, such as `1.26`.
+    pub release: String,
 }
 
 impl Tools {
-    pub fn find(gannet: Option<PathBuf>) -> Result<Self> {
+    pub fn find(gannet: Option<PathBuf>, toolchain: &str) -> Result<Self> {
         let gannet = std::path::absolute(gannet.map_or_else(build_release, Ok)?)?;
-        let version = Command::new(&gannet).arg("version").stderr(Stdio::inherit()).output();
-        let version = String::from_utf8(version.context("cannot run Gannet")?.stdout)?;
-        let goroot = version.split_once(" in ").context("Gannet found no Go distribution")?.1;
-        let goroot = PathBuf::from(goroot.trim_end());
-        Ok(Self { gannet, go: goroot.join("bin/go"), goroot })
+        let (release, goroot) = distribution(&gannet, toolchain)?;
+        Ok(Self { gannet, go: goroot.join("bin/go"), goroot, release })
+    }
+
+    /// The same tools, in a distribution that has a `test` directory. One that the go command has
+    /// downloaded has none, so it is made anew of links, with the installed distribution's tests.
+    pub fn with_test_directory(&self) -> Result<Self> {
+        if self.goroot.join("test").is_dir() {
+            return Ok(self.clone());
+        }
+        let tests = distribution(&self.gannet, "local")?.1.join("test");
+        ensure!(tests.is_dir(), "there is no {}; install Go from go.dev/dl", tests.display());
+        // Its place stays the same, so that the cache serves from one run to the next.
+        let goroot = target_directory().join("goroots").join(name_of(&self.goroot));
+        std::fs::create_dir_all(&goroot)?;
+        for entry in entries(&self.goroot).into_iter().chain([tests]) {
+            let link = goroot.join(name_of(&entry));
+            if link.read_link().ok().as_ref() != Some(&entry) {
+                _ = std::fs::remove_file(&link);
+                std::os::unix::fs::symlink(entry, link)?;
+            }
+        }
+        Ok(Self { goroot, ..self.clone() })
     }
 
     /// A command that runs in `directory`, with none of the user's Go settings and no downloads.
@@ -46,12 +67,25 @@ impl Tools {
     }
 }
 
+/// The release and the root of the distribution that Gannet uses for this value of `GOTOOLCHAIN`.
+fn distribution(gannet: &Path, toolchain: &str) -> Result<(String, PathBuf)> {
+    let mut command = Command::new(gannet);
+    command.arg("version").env("GOTOOLCHAIN", toolchain).stderr(Stdio::inherit());
+    let text = String::from_utf8(command.output().context("cannot run Gannet")?.stdout)?;
+    let found = regex_lite::Regex::new(r"using go(1\.\d+)\S* in (.*)")?.captures(&text);
+    let found = found.with_context(|| format!("Gannet has no distribution for {toolchain}"))?;
+    Ok((found[1].to_owned(), found[2].into()))
+}
+
 fn build_release() -> Result<PathBuf> {
     let mut cargo = Command::new(env!("CARGO"));
     cargo.current_dir(root()).args(["build", "--release", "--package", "gannet"]);
     ensure!(cargo.status()?.success(), "Gannet does not build");
-    let target = std::env::var_os("CARGO_TARGET_DIR").map_or("target".into(), PathBuf::from);
-    Ok(root().join(target).join("release/gannet"))
+    Ok(target_directory().join("release/gannet"))
+}
+
+fn target_directory() -> PathBuf {
+    root().join(std::env::var_os("CARGO_TARGET_DIR").unwrap_or("target".into()))
 }
 
 /// What a program did, with all its children.

@@ -27,7 +27,7 @@ impl Environment {
         if let Some(file) = file.filter(|file| file != "off") {
             environment.add_defaults(&file);
         }
-        environment.installed = Toolchain::installed(&environment);
+        environment.installed = Toolchain::locate(&environment);
         if let Some(file) = environment.installed.as_ref().map(|it| it.root.join("go.env")) {
             environment.add_defaults(&file);
         }

@@ -38,11 +38,24 @@ impl Table {
                 None => fail!("`{text}` should name a release, as `default=go1.21` does"),
             };
         }
-        match self.entries().find(|&(name, _)| name == key).map(|(_, it)| field(it, "Removed")) {
-            Some(None) => Ok(()),
-            Some(Some(minor)) => fail!("the GODEBUG setting `{key}` was removed in Go 1.{minor}"),
-            None => fail!("there is no GODEBUG setting `{key}`"),
+        let Some((_, entry)) = self.entries().find(|&(name, _)| name == key) else {
+            fail!("there is no GODEBUG setting `{key}`");
+        };
+        match field(entry, "Removed").filter(|_| asks_for_removed(entry, value)) {
+            Some(minor) => fail!("the GODEBUG setting `{text}` was removed in Go 1.{minor}"),
+            None => Ok(()),
         }
+    }
+}
+
+/// Whether `value` asks for behaviour that went with a removed setting. From Go 1.27 its entry has a
+/// function that says so, and before that every value is refused.
+fn asks_for_removed(entry: &str, value: &str) -> bool {
+    match field(entry, "Old") {
+        None => true,
+        Some("zero") => value == "0",
+        Some("one") => value == "1",
+        Some(_) => entry.contains(&format!("== {value:?}")),
     }
 }
 

@@ -1,6 +1,7 @@
 //! Everything that the steps of one command share.
 
 use std::fs;
+use std::path::Path;
 use std::process::Command;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
@@ -13,9 +14,10 @@ use crate::build::Checkout;
 use crate::cache::{Cache, Reach};
 use crate::environment::{has_godebug, variable};
 use crate::files::{Files, Stamp};
-use crate::modules::Root;
+use crate::modules::{GoVersion, Root};
 use crate::process::{Scratch, run_tool, shell_line};
 use crate::settings::CompilerFlags;
+use crate::toolchain::release_of;
 use crate::{
     Context, Digest, Environment, Error, Event, ModuleMode, Reporter, Result, Settings, Timing,
     Toolchain, current_directory, fail,
@@ -61,10 +63,6 @@ impl Session {
         if let Some(flag) = CompilerFlags::from_environment()? {
             settings.compiler_flags.add_for_all(&flag);
         }
-        let installed = Toolchain::find(&environment, &*reporter)?;
-        if environment.installed.is_none() {
-            environment.add_defaults(&installed.root.join("go.env"));
-        }
         let directory = current_directory()?;
         let files = match &settings.overlay {
             Some(path) => Files::with_overlay(path.as_ref(), &directory)?,
@@ -78,7 +76,7 @@ impl Session {
             let reason = "Gannet does not build for GO111MODULE=auto outside a module";
             return Err(Error::Unsupported(reason.to_owned()));
         }
-        let toolchain = installed.switch(&environment, root, &files, &*reporter)?;
+        let toolchain = choose_toolchain(&mut environment, root, &files, &*reporter)?;
         let mut session = Self {
             cache: Cache::open(&environment, reporter.clone())?,
             pool: thread_pool(settings.jobs)?,
@@ -197,20 +195,64 @@ impl Session {
     /// Runs a tool, and gives what it printed.
     pub(crate) fn run(&self, command: Command) -> Result<String> {
         self.report(Event::Command(&shell_line(&command)));
-        run_tool(command)
+        let program = command.get_program().to_owned();
+        run_tool(command).map_err(|error| self.blame_toolchain(program.as_ref()).unwrap_or(error))
+    }
+
+    /// The error for one of the distribution's tools that cannot even say its version.
+    fn blame_toolchain(&self, program: &Path) -> Option<Error> {
+        let mut command =
+            program.starts_with(self.toolchain.tools()).then(|| Command::new(program))?;
+        command.arg("-V");
+        Some(self.toolchain.damaged(&run_tool(command).err()?.to_string()))
+    }
+
+    /// Goes on with the toolchain for a published module that has this `go` line.
+    pub(crate) fn require_go(&mut self, go: GoVersion) -> Result<()> {
+        self.toolchain = self.toolchain.clone().at_least(go, &self.environment, &*self.reporter)?;
+        self.object_header = self.ask_for_object_header()?;
+        Ok(())
     }
 
     /// The header depends on how the distribution was configured, so the assembler is asked once.
     fn ask_for_object_header(&self) -> Result<String> {
-        let assembler = Stamp::of(self.toolchain.tool_path("asm"));
-        let key = Digest::of(&("object header", assembler, self.amd64_level));
+        let (toolchain, assembler) = (&self.toolchain, self.toolchain.tool_path("asm"));
+        let place = (&toolchain.version, &assembler, Stamp::of(&assembler));
+        let key = Digest::of(&("object header", place, self.amd64_level));
         if let Some(header) = self.cache.get(key, Reach::Local) {
             return Ok(header);
         }
-        let header = object_header(self.tool("asm"), &self.scratch_directory()?)?;
+        let header = object_header(self.tool("asm"), &self.scratch_directory()?)
+            .map_err(|error| self.blame_toolchain(assembler.as_ref()).unwrap_or(error))?;
+        let name = toolchain_named_in(&header);
+        if release_of(name) != Some(toolchain.release()) {
+            return Err(toolchain.damaged(&format!("its assembler is that of {name}")));
+        }
         self.cache.put(key, Reach::Local, &header)?;
         Ok(header)
     }
+}
+
+/// The distribution that a build in the current directory would use.
+pub fn current_toolchain(reporter: &dyn Reporter) -> Result<Toolchain> {
+    let (mut environment, files) = (Environment::of_user(), Files::default());
+    let root = Root::find(&environment, &files, &current_directory()?)?;
+    choose_toolchain(&mut environment, root, &files, reporter)
+}
+
+fn choose_toolchain(
+    environment: &mut Environment,
+    root: Option<Root>,
+    files: &Files,
+    reporter: &dyn Reporter,
+) -> Result<Toolchain> {
+    let wishes = || root.as_ref().map(|root| root.wishes(files)).unwrap_or_default();
+    Toolchain::choose(environment, wishes, reporter)
+}
+
+/// The toolchain that an object's header names, or a tool's answer to `-V`.
+pub(crate) fn toolchain_named_in(line: &str) -> &str {
+    line.split_whitespace().find(|word| word.starts_with("go1")).unwrap_or("an unknown release")
 }
 
 /// The first line of the object that `assembler` makes of an empty file, working in `directory`.

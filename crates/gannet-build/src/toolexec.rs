@@ -20,10 +20,12 @@ use crate::build::{guarded, parse_coverage};
 use crate::cache::Cache;
 use crate::files::{Files, absolute};
 use crate::process::query;
-use crate::session::{amd64_level, check_target, object_header, thread_pool};
+use crate::session::{amd64_level, check_target, object_header, thread_pool, toolchain_named_in};
 use crate::settings::CompilerFlags;
-use crate::toolchain::release_of;
-use crate::{Context, Environment, Error, Result, current_directory, fail, flag_value, split_flag};
+use crate::toolchain::{release_of, supported_releases};
+use crate::{
+    Context, Environment, Error, Result, current_directory, fail, flag_value, response, split_flag,
+};
 
 /// The answer to `compile -V=full`, which the go command puts into its cache keys.
 pub fn compiler_version(stock: &Utf8Path) -> Result<String> {
@@ -34,10 +36,12 @@ pub fn compiler_version(stock: &Utf8Path) -> Result<String> {
 
 /// The release that a tool's answer to `-V`, or the header of an object, names.
 fn supported_release(line: &str) -> Result<Release> {
-    let name = line.split_whitespace().find(|word| word.starts_with("go1")).unwrap_or(line);
+    let name = toolchain_named_in(line);
     release_of(name).ok_or_else(|| {
-        let known = Release::ALL.map(|release| release.to_string()).join(" and ");
-        Error::Message(format!("Gannet compiles for {known}, but the go command is {name}"))
+        Error::Message(format!(
+            "Gannet needs {}, but the go command is {name}",
+            supported_releases()
+        ))
     })
 }
 
@@ -51,10 +55,9 @@ struct Arguments {
 }
 
 impl Arguments {
-    fn parse(words: &[String]) -> Result<Self> {
+    fn parse(words: Vec<String>) -> Result<Self> {
         let mut arguments = Self::default();
-        let words = expand_response_files(words)?.into_iter();
-        let mut words = words.chain(CompilerFlags::from_environment()?);
+        let mut words = words.into_iter().chain(CompilerFlags::from_environment()?);
         while let Some(word) = words.next() {
             match split_flag(&word) {
                 Some((
@@ -82,27 +85,18 @@ impl Arguments {
     }
 }
 
-/// A long command line comes as `@file`, with one argument on each line.
-fn expand_response_files(words: &[String]) -> Result<Vec<String>> {
-    let unescape = |line: &str| {
-        line.split(r"\\").map(|it| it.replace(r"\n", "\n")).collect::<Vec<_>>().join(r"\")
-    };
-    let mut expanded = Vec::new();
-    for word in words {
-        match word.strip_prefix('@') {
-            Some(path) => {
-                expanded.extend(Files::default().read_text(path.as_ref())?.lines().map(unescape))
-            }
-            None => expanded.push(word.clone()),
-        }
+/// A long command line comes as `@file`, in a form that depends on the release of `stock`.
+fn expand_response_files(stock: &Utf8Path, words: &[String]) -> Result<Vec<String>> {
+    if !words.iter().any(|word| word.starts_with('@')) {
+        return Ok(words.to_vec());
     }
-    Ok(expanded)
+    response::expand(supported_release(&query(Command::new(stock).arg("-V"))?)?, words)
 }
 
 /// Does what the `stock` compiler would with these arguments. Gives what `-S` and its like print.
 pub fn compile_for_go(stock: &Utf8Path, words: &[String]) -> Result<String> {
     check_target(&Environment::default())?;
-    let arguments = Arguments::parse(words)?;
+    let arguments = Arguments::parse(expand_response_files(stock, words)?)?;
     let Some(target) = arguments.value("o") else { fail!("the compiler needs -o") };
     let config = arguments.text_of("importcfg")?.unwrap_or_default();
     let pairs =

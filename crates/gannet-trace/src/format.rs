@@ -1,4 +1,5 @@
-//! The wire format of Go 1.26's traces, which `internal/trace/tracev2` defines.
+//! The wire format of traces, which `internal/trace/tracev2` defines. Go 1.27 writes that of
+//! Go 1.26, header and all.
 //!
 //! After a header come generations, each a run of batches and an end mark. A batch holds either a
 //! table or some events of one thread. Nothing is copied: all results borrow from the file.

@@ -23,7 +23,7 @@ pub enum Error {
     #[error("is not a Go execution trace; `go test -trace FILE` and `runtime/trace` write those")]
     Foreign,
     /// It is in the format of Go 1.N.
-    #[error("is a trace in the format of Go 1.{0}, and Gannet reads only that of Go 1.26")]
+    #[error("is a trace in the format of Go 1.{0}, and Gannet reads only that of Go 1.26 and 1.27")]
     Version(u32),
     /// It ends too early.
     #[error("is truncated; the program may have ended without calling `trace.Stop`")]

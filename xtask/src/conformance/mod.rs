@@ -7,15 +7,13 @@ mod trial;
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use clap::ValueEnum;
 use rayon::prelude::*;
 use regex_lite::Regex;
 
 use self::discover::Case;
 use crate::tools::{Tools, root};
-
-const KNOWN_FAILURES: &str = "tests/conformance/known-failures.txt";
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -53,12 +51,15 @@ pub enum Suite {
 
 /// Gives whether every failure is a known one.
 pub fn run(tools: &Tools, options: &Options) -> Result<bool> {
-    ensure!(tools.goroot.join("test").is_dir(), "{} has no test directory", tools.goroot.display());
-    let mut known = KnownFailures::parse(&fs::read_to_string(root().join(KNOWN_FAILURES))?)?;
+    let list = format!("tests/conformance/known-failures-go{}.txt", tools.release);
+    let text = fs::read_to_string(root().join(&list)).with_context(|| list.clone())?;
+    let mut known = KnownFailures::parse(&text).with_context(|| list.clone())?;
     let mut new_failures = 0;
     let defaults = [Suite::Run, Suite::Compile, Suite::Reject];
     for &suite in if options.suites.is_empty() { &defaults[..] } else { &options.suites } {
         let suite_name = format!("{suite:?}").to_lowercase();
+        let tools =
+            &if suite == Suite::Std { tools.clone() } else { tools.with_test_directory()? };
         let mut cases = discover::cases(tools, suite)?;
         cases.retain(|case| options.pattern.as_ref().is_none_or(|it| it.is_match(&case.name)));
         cases = sample(cases, options.sample.unwrap_or(usize::MAX), options.seed);
@@ -99,10 +100,10 @@ pub fn run(tools: &Tools, options: &Options) -> Result<bool> {
         }
     }
     if options.bless {
-        known.write()?;
+        fs::write(root().join(&list), known.text())?;
     }
     if new_failures > 0 {
-        println!("{new_failures} of the failures are not in {KNOWN_FAILURES}");
+        println!("{new_failures} of the failures are not in {list}");
     }
     Ok(new_failures == 0)
 }
@@ -131,10 +132,7 @@ impl KnownFailures {
         let entries: BTreeMap<_, _> =
             entries.map(|(name, cause)| (name.to_owned(), cause.to_owned())).collect();
         for name in entries.keys().filter_map(|name| name.strip_prefix("std ")) {
-            ensure!(
-                name.contains(' '),
-                "{KNOWN_FAILURES} must name a test of {name}, not the package"
-            );
+            ensure!(name.contains(' '), "it must name a test of {name}, not the package");
         }
         Ok(Self { heading: heading.join("\n") + "\n", entries })
     }
@@ -161,10 +159,10 @@ impl KnownFailures {
         cases
     }
 
-    fn write(&self) -> Result<()> {
+    fn text(&self) -> String {
         let lines: String =
             self.entries.iter().map(|(name, cause)| format!("{name}{cause}\n")).collect();
-        Ok(fs::write(root().join(KNOWN_FAILURES), self.heading.clone() + &lines)?)
+        self.heading.clone() + &lines
     }
 }
 

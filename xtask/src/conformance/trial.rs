@@ -83,7 +83,7 @@ impl Trial<'_> {
     }
 
     fn write_packages(&self, packages: &[Package]) -> Result<()> {
-        self.write_go_mod("test", "1.26")?;
+        self.write_go_mod("test", &self.tools.release)?;
         packages.iter().try_for_each(|package| package.write(&self.module, self.case))
     }
 

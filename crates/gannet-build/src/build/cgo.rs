@@ -21,7 +21,9 @@ use super::cover::Covered;
 use super::sources::{read_scanned, while_unchanged};
 use crate::cache::Reach;
 use crate::load::{Language, ScannedFile, quote};
-use crate::{Context, Digest, Event, Graph, Package, PackageId, Result, Session, absolute, fail};
+use crate::{
+    Context, Digest, Event, Graph, Package, PackageId, Result, Session, absolute, fail, response,
+};
 
 /// The directory that cgo's files are said to be in. Executables record their bare names.
 pub const GENERATED_DIRECTORY: &str = "/_cgo";
@@ -248,7 +250,8 @@ impl<'a> Cgo<'a> {
         let mut argument = format!("-ldflags={}", linker_flags.join(" "));
         if argument.len() > LONGEST_ARGUMENT {
             let file = work.join("arguments");
-            fs::write(&file, argument.replace('\\', r"\\")).cannot("write", &file)?;
+            fs::write(&file, response::encode(session.toolchain.release(), &argument))
+                .cannot("write", &file)?;
             argument = format!("@{file}");
         }
         command.arg(argument);
@@ -316,7 +319,7 @@ impl<'a> Cgo<'a> {
                 .push(("libraries".to_owned(), Digest::of(&self.libraries).0.into()));
         }
         // These empty members make the Go linker hand the link to the C linker.
-        if self.flags.prefers_c_linker() {
+        if self.flags.prefers_c_linker(self.session.toolchain.release()) {
             translation.members.push(("preferlinkext".to_owned(), Vec::new()));
         }
         if self.list_dynamic_imports(work, &objects)? {

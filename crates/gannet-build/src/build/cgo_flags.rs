@@ -3,6 +3,7 @@
 use std::process::Command;
 
 use gannet_syntax::constraint::{evaluate, from_old_syntax};
+use gannet_target::Release;
 use regex_lite::Regex;
 use serde::Serialize;
 
@@ -46,8 +47,22 @@ impl CgoFlags {
         Ok(flags)
     }
 
+    /// Whether the program is to be linked by the C linker, even if only standard packages use cgo.
+    pub fn prefers_c_linker(&self, release: Release) -> bool {
+        release >= Release::Go1_27 && self.asks_for_c_linker() || self.compiles_for_c_linker()
+    }
+
+    /// Go's linker takes no flags, so it would not heed these.
+    fn asks_for_c_linker(&self) -> bool {
+        const STATIC: [&str; 5] =
+            ["-static", "--static", "-Wl,-static", "-Wl,--static", "-Wl,-Bstatic"];
+        let mut all = [&self.c, &self.cxx, &self.fortran, &self.linker].into_iter().flatten();
+        all.any(|flag| STATIC.contains(&flag.as_str()))
+            || LINKER.first_refused(&self.linker, &Exceptions::default()).is_some()
+    }
+
     /// Whether the objects may hold something that only the C linker understands.
-    pub fn prefers_c_linker(&self) -> bool {
+    fn compiles_for_c_linker(&self) -> bool {
         [&self.preprocessor, &self.c, &self.cxx, &self.fortran]
             .into_iter()
             .flatten()

@@ -6,7 +6,7 @@ use std::fs;
 
 use super::pattern::Pattern;
 use super::{Graph, Package};
-use crate::modules::{Manifest, Module, Role, has_host};
+use crate::modules::{Manifest, Module, Role, Root, has_host};
 use crate::{Context, Result, Session, fail};
 
 /// The release whose `GODEBUG` defaults a published program gets if it has no `go` line.
@@ -27,10 +27,13 @@ impl Graph {
         session.environment.set("GOFLAGS", "-mod=mod");
         let manifest = session.directory.join("go.mod");
         fs::write(&manifest, format!("module _\n\ngo 1.{}\n", session.toolchain.release().minor()))
-            .cannot("write", manifest)?;
+            .cannot("write", &manifest)?;
         let mut command = session.go("get");
         command.arg("--").args(arguments);
         session.run(command)?;
+        if let Some(go) = Root::Module(manifest).wishes(&session.files).go {
+            session.require_go(go)?;
+        }
 
         let mut graph = Self::load(session, &patterns, false)?;
         let is_wanted = |it: &Package| {

@@ -11,6 +11,7 @@ use super::syntax::{decode, directives};
 use super::vendor::Vendor;
 use super::{GoVersion, MainModule, Module, Modules, compare_versions};
 use crate::files::{Files, absolute, relative};
+use crate::toolchain::Wishes;
 use crate::{Environment, Error, ModuleMode, Result, fail};
 
 /// The file whose settings govern a build.
@@ -41,13 +42,14 @@ impl Root {
     }
 
     /// Its `go` and `toolchain` lines. The rest may be in the syntax of a later release.
-    pub fn wishes(&self, files: &Files) -> (Option<GoVersion>, Option<String>) {
+    pub fn wishes(&self, files: &Files) -> Wishes {
         let (Self::Workspace(file) | Self::Module(file)) = self;
         let bytes = files.read(file).unwrap_or_default();
         let text = decode(&bytes);
         let all = directives(file, &text).unwrap_or_default();
         let value = |verb| all.iter().find(|it| it.verb == verb)?.words.first().copied();
-        (value("go").and_then(GoVersion::parse), value("toolchain").map(str::to_owned))
+        let go = value("go").and_then(GoVersion::parse);
+        Wishes { go, toolchain: value("toolchain").map(str::to_owned) }
     }
 }
 
@@ -150,7 +152,7 @@ impl Modules<'_> {
         self.store.add_sums(&sums, &files.read(&sums).unwrap_or_default());
         self.sources.extend([file.to_owned(), sums]);
         // A later release may have directives that this one lacks.
-        self.check_release(Root::Module(file.to_owned()).wishes(files).0, file)?;
+        self.check_release(Root::Module(file.to_owned()).wishes(files).go, file)?;
         Manifest::parse(file, &files.read(file)?, role)
     }
 

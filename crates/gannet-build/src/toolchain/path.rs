@@ -4,7 +4,7 @@
 //! a wrapper has to be asked, in a way that Gannet [recognizes](is_being_probed) and declines.
 
 use std::os::unix::fs::MetadataExt;
-use std::process::{Command, Stdio};
+use std::process::Command;
 
 use camino::{Utf8Path, Utf8PathBuf};
 
@@ -30,25 +30,41 @@ pub struct GoOnPath {
 impl GoOnPath {
     /// The first program of this name that belongs to a distribution.
     pub fn find(name: &str) -> Option<Self> {
+        Self::find_asking(name, |program| ask_for_root(program, "local").ok())
+    }
+
+    /// As [`find`](Self::find). `root_of` is for a program that lies outside any distribution.
+    pub fn find_asking(
+        name: &str,
+        root_of: impl Fn(&Utf8Path) -> Option<Utf8PathBuf>,
+    ) -> Option<Self> {
         let identity = |path: &str| std::fs::metadata(path).ok().map(|it| (it.dev(), it.ino()));
         let own = identity("/proc/self/exe");
         let mut others =
             crate::files::find_programs(name).filter(|it| identity(it.as_str()) != own);
         others.find_map(|program| {
             let resolved = program.canonicalize_utf8().ok()?;
-            let root = resolved.ancestors().nth(2).filter(|root| root.join("src/runtime").is_dir());
-            let root = root.map(Utf8Path::to_owned).or_else(|| ask_for_root(&program, "local"))?;
+            let root = resolved.ancestors().nth(2).filter(|root| is_distribution(root));
+            let root = root.map(Utf8Path::to_owned).or_else(|| root_of(&program))?;
             Some(Self { program, root })
         })
     }
 }
 
+/// One that has lost either is still taken for a distribution, so that the damage is reported.
+fn is_distribution(root: &Utf8Path) -> bool {
+    ["src/runtime", super::TOOLS].iter().any(|part| root.join(part).is_dir())
+}
+
 /// Where `go` has the distribution that this value of `GOTOOLCHAIN` names. It may download it.
-pub fn ask_for_root(go: &Utf8Path, toolchain: &str) -> Option<Utf8PathBuf> {
+pub fn ask_for_root(go: &Utf8Path, toolchain: &str) -> Result<Utf8PathBuf> {
     let mut command = Command::new(go);
     command.args(["env", "GOROOT"]).env("GOTOOLCHAIN", toolchain).env_remove("GOROOT");
-    command.env(PROBE, "1").current_dir("/").stderr(Stdio::inherit());
-    query(&mut command).ok().map(|root| root.trim().into())
+    // A version manager chooses by the current directory, which has no say in a download.
+    if toolchain != "local" {
+        command.current_dir("/");
+    }
+    query(command.env(PROBE, "1")).map(|root| root.trim().into())
 }
 
 /// Whether another Gannet started this one, in the hope that it was the go command.

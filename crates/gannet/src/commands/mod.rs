@@ -15,7 +15,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::process::{Command, ExitStatus};
 
 use camino::Utf8Path;
-use gannet_build::{Environment, Error, Result, Session, Toolchain};
+use gannet_build::{Error, Result, Session, current_toolchain};
 
 use crate::arguments::{Arguments, Verb, Verbosity};
 use crate::terminal::{Terminal, print};
@@ -75,9 +75,11 @@ pub fn execute(arguments: &Arguments) -> Result<u8> {
 /// `gannet version`.
 pub fn version() -> Result<u8> {
     print(&format!("gannet version {} linux/amd64\n", env!("CARGO_PKG_VERSION")))?;
-    let go =
-        Toolchain::find(&Environment::of_user(), &*Terminal::new(Verbosity::default(), false))?;
-    print(&format!("using {} in {}\n", go.version, go.root)).map(|()| 0)
+    let line = match current_toolchain(&*Terminal::new(Verbosity::default(), false)) {
+        Err(Error::Unsupported(reason)) => format!("using the go command: {reason}\n"),
+        other => other.map(|go| format!("using {} in {}\n", go.version, go.root))?,
+    };
+    print(&line).map(|()| 0)
 }
 
 /// The command that starts an executable, through the `-exec` program if there is one.

@@ -3,8 +3,9 @@
 use std::fs;
 use std::process::Command;
 
-use crate::support::{Project, Run, TINY, assert_has};
-use crate::verdicts::assert_refused;
+use crate::support::{Project, Run, TINY, assert_has, both_releases};
+use crate::toolchains::{in_modules, link_distribution};
+use crate::verdicts::{assert_refused, script};
 
 /// Publishes a module of one package. Git is the tool at hand that writes zip files.
 fn publish(project: &Project, path: &str, version: &str, lines: &str, source: &str) {
@@ -61,6 +62,22 @@ fn a_published_program_is_built_only_as_its_author_did() {
     assert!(
         !project.beside("modules/a.b/plain@v1.0.0").metadata().unwrap().permissions().readonly()
     );
+}
+
+#[test]
+fn a_published_program_is_built_with_the_release_that_it_needs() {
+    let Some([old, new]) = both_releases() else { return };
+    let mut project = Project::new(&[]);
+    publish(&project, "a.b/late", "v1.0.0", "", TINY);
+    // This go command stands for one that switches to a later toolchain, and downloads it.
+    let later = format!("GOROOT={new:?} {:?}", new.join("bin/go"));
+    script(&project, "root/bin/go", &format!("{later} \"$@\" && {later} mod edit -go=1.27.0"));
+    project.use_distribution(&link_distribution(&project, "root", &old));
+    let version = fs::read_to_string(new.join("VERSION")).unwrap();
+    link_distribution(&project, &in_modules(version.lines().next().unwrap()), &new);
+    let mut install = gannet(&project, "install a.b/late@v1.0.0");
+    install.envs([("GOTOOLCHAIN", "auto"), ("GANNET_FALLBACK", "off")]).ok();
+    assert_has(&project.command(new.join("bin/go"), "version ../bin/late").ok(), "late: go1.27");
 }
 
 #[test]

@@ -2,21 +2,12 @@
 
 use std::fs;
 use std::os::unix::fs::symlink;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::Command;
 
 use crate::support::{GANNET, GOROOT, Project, Run, assert_has};
+use crate::toolchains::link_distribution;
 use crate::verdicts::{ACCEPTED, assert_refused, assert_verdict, script, uncompiled};
-
-/// Makes a distribution of links to the real one, but for the entries in `own`.
-fn linked_distribution(project: &Project, name: &str, own: &[(&str, &str)]) -> PathBuf {
-    let root = project.beside(name);
-    own.iter().for_each(|(file, text)| project.write(&format!("../{name}/{file}"), text));
-    for entry in fs::read_dir(&*GOROOT).unwrap().flatten() {
-        _ = symlink(entry.path(), root.join(entry.file_name()));
-    }
-    root
-}
 
 /// A package whose imports show which of the tags `a` and `b` is set.
 fn tagged() -> Project {
@@ -30,7 +21,8 @@ fn tagged() -> Project {
 #[test]
 fn the_users_file_goes_before_the_distributions_and_its_last_line_wins() {
     let project = tagged();
-    let root = linked_distribution(&project, "root", &[("go.env", "GOFLAGS=-tags=a\n")]);
+    project.write("../root/go.env", "GOFLAGS=-tags=a\n");
+    let root = link_distribution(&project, "root", &GOROOT);
     let list = || {
         let mut command = project.gannet("list -deps");
         command.env("GOROOT", &root).env("GOENV", project.beside("env"));
@@ -90,29 +82,6 @@ fn the_cache_is_in_gocache_where_there_is_no_home() {
 }
 
 #[test]
-fn a_toolchain_that_is_asked_for_is_used_or_the_build_fails() {
-    let project = uncompiled(&[("p.go", "package p\n")]);
-    let with_line = |line| project.write("go.mod", &format!("module m\ngo 1.25\n{line}\n"));
-    for (setting, line, message) in [
-        ("local", "toolchain go1.26.999", ACCEPTED),
-        ("path", "toolchain go1.25.1", ACCEPTED),
-        ("path", "toolchain go1.26.999", "there is no `go1.26.999`"),
-        ("go1.26.999+path", "", "go1.26.999 is asked for"),
-        ("go1.25.999+path", "", "go1.25.999 is asked for"),
-        ("path", "toolchain go1.99.0", "go1.99.0 is asked for"),
-    ] {
-        with_line(line);
-        assert_verdict(&project, "list", &[("GOTOOLCHAIN", setting)], message);
-    }
-    let name = "modules/golang.org/toolchain@v0.0.1-go1.26.999.linux-amd64";
-    linked_distribution(&project, name, &[("VERSION", "go1.26.999\n")]);
-    with_line("toolchain go1.26.999\ngodebug default=go1.27");
-    let mut command = project.gannet("list");
-    command.env("GOTOOLCHAIN", "auto").env("GOMODCACHE", project.beside("modules"));
-    assert_refused(&mut command, "a later release than go1.26.999");
-}
-
-#[test]
 fn gannet_may_be_named_go() {
     let project = tagged();
     fs::create_dir(project.beside("link")).unwrap();
@@ -128,9 +97,9 @@ fn gannet_may_be_named_go() {
         assert_eq!(named_go(&go, "env GOOS").ok(), "linux\n");
         assert_eq!(named_go(&go, "why example.com/m").ok(), "example.com/m is a main module\n");
     }
-    assert_has(&named_go(&project.beside("link/go"), "version").ok(), "go version go1.26");
+    assert_has(&named_go(&project.beside("link/go"), "version").ok(), "go version go1.");
 
     script(&project, "root/bin/go", &format!("exec {GANNET} \"$@\""));
-    let root = linked_distribution(&project, "root", &[]);
+    let root = link_distribution(&project, "root", &GOROOT);
     assert_refused(project.gannet("env").env("PATH", root.join("bin")), "keeps starting Gannet");
 }

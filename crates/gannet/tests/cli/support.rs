@@ -13,10 +13,27 @@ pub const GANNET: &str = env!("CARGO_BIN_EXE_gannet");
 /// The program that needs the least: only the runtime.
 pub const TINY: &str = "package main\n\nfunc main() { println(\"hello\") }\n";
 
-pub static GOROOT: LazyLock<PathBuf> = LazyLock::new(|| {
-    let version = Command::new(GANNET).arg("version").ok();
-    version.split_once(" in ").expect("there is a Go distribution").1.trim_end().into()
-});
+/// The distribution that tests use unless they choose one.
+pub static GOROOT: LazyLock<PathBuf> =
+    LazyLock::new(|| distribution("local").expect("there is a Go distribution"));
+
+/// What Gannet takes for this value of `GOTOOLCHAIN`, without a download.
+fn distribution(toolchain: &str) -> Option<PathBuf> {
+    let mut command = Command::new(GANNET);
+    command.arg("version").envs([("GOTOOLCHAIN", toolchain), ("GOPROXY", "off")]);
+    let text = String::from_utf8(command.output().unwrap().stdout).unwrap();
+    Some(text.split_once(" in ")?.1.trim_end().into())
+}
+
+/// A Go 1.26 and a Go 1.27, if this machine has both. `.ci/run` obtains them, and insists on them.
+pub fn both_releases() -> Option<[PathBuf; 2]> {
+    let installed = fs::read_to_string(GOROOT.join("VERSION")).unwrap();
+    let find = |release: &str, name| match installed.starts_with(release) {
+        true => Some(GOROOT.clone()),
+        false => optional(name, distribution(name)),
+    };
+    Some([find("go1.26", "go1.26.3")?, find("go1.27", "go1.27.3")?])
+}
 
 /// A cache for all tests, filled once so that they do not each compile the standard library.
 static SHARED_CACHE: LazyLock<PathBuf> = LazyLock::new(|| {
@@ -47,6 +64,7 @@ fn command(program: &Path, directory: &Path, cache: &Path) -> Command {
 pub struct Project {
     pub root: PathBuf,
     cache: Option<PathBuf>,
+    goroot: Option<PathBuf>,
     scratch: TempDir,
 }
 
@@ -57,10 +75,16 @@ impl Project {
 
     pub fn named(directory: &str, files: &[(&str, &str)]) -> Self {
         let scratch = tempfile::tempdir().unwrap();
-        let project = Self { root: scratch.path().join(directory), cache: None, scratch };
+        let project =
+            Self { root: scratch.path().join(directory), cache: None, goroot: None, scratch };
         project.write("go.mod", "module example.com/m\n\ngo 1.26\n");
         files.iter().for_each(|(name, text)| project.write(name, text));
         project
+    }
+
+    /// From now on both tools work with the distribution in `root`.
+    pub fn use_distribution(&mut self, root: &Path) {
+        self.goroot = Some(root.to_owned());
     }
 
     /// Gives the project a cache of its own, which starts empty.
@@ -100,7 +124,7 @@ impl Project {
     pub fn command(&self, program: impl AsRef<Path>, line: &str) -> Command {
         let cache = self.cache.as_ref().unwrap_or_else(|| &SHARED_CACHE);
         let mut command = command(&self.root.join(program), &self.root, cache);
-        command.args(line.split_whitespace());
+        command.args(line.split_whitespace()).envs(self.goroot.iter().map(|it| ("GOROOT", it)));
         command
     }
 
@@ -120,7 +144,7 @@ impl Project {
     }
 
     pub fn go(&self, line: &str) -> Command {
-        self.command(GOROOT.join("bin/go"), line)
+        self.command(self.goroot.as_ref().unwrap_or(&GOROOT).join("bin/go"), line)
     }
 
     /// Builds the program in the module's root, and gives what it prints.
@@ -189,10 +213,13 @@ pub fn wait_until(condition: impl Fn() -> bool) {
 
 /// A program that not every machine has. `.ci/run` installs these, and insists on them.
 pub fn optional_program(name: &str) -> Option<PathBuf> {
-    let found = gannet_build::find_program(name).map(PathBuf::from);
+    optional(name, gannet_build::find_program(name).map(PathBuf::from))
+}
+
+fn optional(name: &str, found: Option<PathBuf>) -> Option<PathBuf> {
     if found.is_none() {
-        assert!(std::env::var_os("GANNET_TEST_ALL").is_none(), "{name} is not on PATH");
-        eprintln!("skipping the rest of this test, as {name} is not on PATH");
+        assert!(std::env::var_os("GANNET_TEST_ALL").is_none(), "{name} is not installed");
+        eprintln!("skipping the rest of this test, as {name} is not installed");
     }
     found
 }
