@@ -4,7 +4,7 @@
 
 use std::fs;
 
-use crate::{Environment, Result, split_flag};
+use gannet_host::{Environment, Result, split_flag};
 
 /// The commands that run tools.
 const VERBS: [&str; 9] =

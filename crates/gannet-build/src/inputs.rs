@@ -4,12 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use camino::{Utf8Path, Utf8PathBuf};
+use gannet_host::{Environment, Error, Files, Result, Silent, Stamp, absolute, current_directory};
+use gannet_load::{Graph, is_source_name};
 
-use crate::files::Files;
-use crate::{
-    Environment, Error, Graph, Result, Session, Settings, Silent, Stamp, absolute,
-    current_directory, is_source_name,
-};
+use crate::{Session, Settings};
 
 /// The files that say which modules there are. Any directory above the current one may gain them.
 const MODULE_FILES: [&str; 5] =
@@ -121,7 +119,7 @@ fn load(
     let settings = Settings { keep_work: false, only_looks: true, ..settings.clone() };
     let mut environment = environment.clone();
     environment.set("GOCACHEPROG", "");
-    Graph::load(&Session::new(settings, environment, Arc::new(Silent))?, patterns, with_tests)
+    Session::new(settings, environment, Arc::new(Silent))?.load(patterns, with_tests)
 }
 
 fn stamped(path: Utf8PathBuf) -> (Utf8PathBuf, Option<Stamp>) {

@@ -3,10 +3,8 @@
 //! Go 1.26 has an argument on each line, in which `\\` and `\n` are escapes. From Go 1.27 they are
 //! split at white space and quoted much as a shell's are.
 
+use gannet_host::{Files, Result, fail};
 use gannet_target::Release;
-
-use crate::files::Files;
-use crate::{Result, fail};
 
 /// Files may name other files, to this depth.
 const MAX_DEPTH: u32 = 16;

@@ -8,20 +8,18 @@ use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
 use camino::{Utf8Path, Utf8PathBuf};
+use gannet_cache::{Cache, Digest, Reach};
 use gannet_compile::{CounterMode, STACK_SIZE};
-
-use crate::build::Checkout;
-use crate::cache::{Cache, Reach};
-use crate::environment::{has_godebug, variable};
-use crate::files::{Files, Stamp};
-use crate::modules::{GoVersion, Root};
-use crate::process::{Scratch, run_tool, shell_line};
-use crate::settings::CompilerFlags;
-use crate::toolchain::release_of;
-use crate::{
-    Context, Digest, Environment, Error, Event, ModuleMode, Reporter, Result, Settings, Timing,
-    Toolchain, current_directory, fail,
+use gannet_host::process::{Scratch, run_tool, shell_line};
+use gannet_host::{
+    Context, Environment, Error, Event, Files, GoVersion, Reporter, Result, Stamp, Timing,
+    Toolchain, current_directory, fail, has_godebug, release_of, variable,
 };
+use gannet_modules::{ModuleMode, Root};
+
+use crate::Settings;
+use crate::build::Checkout;
+use crate::settings::CompilerFlags;
 
 /// The toolchain, cache, settings and threads of one command.
 pub struct Session {
@@ -43,7 +41,7 @@ pub struct Session {
     pub(crate) object_header: String,
     /// The state of the repository around the current directory, from before any output was written.
     pub(crate) checkout: OnceLock<Result<Checkout>>,
-    reporter: Arc<dyn Reporter>,
+    pub(crate) reporter: Arc<dyn Reporter>,
     scratch: OnceLock<Result<Scratch>>,
     scratch_count: AtomicUsize,
 }

@@ -1,9 +1,10 @@
 //! What the command line asks of a build.
 
 use gannet_compile::{CounterMode, Options};
+use gannet_host::{Error, Result, fail, flag_value, split_flag};
+use gannet_load::PackageFlags;
+use gannet_modules::ModuleMode;
 use gannet_target::Release;
-
-use crate::{Error, Result, fail, split_words};
 
 /// The build flags.
 #[derive(Clone, Debug, Default)]
@@ -59,58 +60,6 @@ impl Settings {
     pub fn coverage_mode(&self) -> Option<CounterMode> {
         let default = if self.race { CounterMode::Atomic } else { CounterMode::Set };
         self.cover.then(|| self.counter_mode.unwrap_or(default))
-    }
-}
-
-/// The values of `-mod`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum ModuleMode {
-    /// Use the module cache, and leave `go.mod` alone.
-    Readonly,
-    /// Use the `vendor` directory.
-    Vendor,
-    /// Let the go command update `go.mod`.
-    Update,
-}
-
-/// Flags for a tool, each set for the packages that match a pattern.
-#[derive(Clone, Debug, Default)]
-pub struct PackageFlags {
-    /// Without a pattern, flags are for the packages named on the command line.
-    rules: Vec<(Option<String>, Vec<String>)>,
-    /// The last value as it was written, which build information records.
-    pub(crate) written: String,
-}
-
-impl PackageFlags {
-    /// Adds one value of the form `[pattern=]flags`.
-    pub fn add(&mut self, value: &str) -> Result<()> {
-        let text = value.trim();
-        let (pattern, flags) = match text.split_once('=') {
-            _ if text.is_empty() || text.starts_with('-') => (None, text),
-            _ if text.starts_with(['"', '\'']) => fail!("`{value}` may not start with a quote"),
-            Some((pattern, flags)) if !pattern.is_empty() => (Some(pattern.trim().into()), flags),
-            _ => fail!("`{value}` should be flags that start with a dash, or `pattern=flags`"),
-        };
-        self.rules.push((pattern, split_words(flags)?));
-        self.written = value.to_owned();
-        Ok(())
-    }
-
-    /// Gives every package this flag, after its others.
-    pub(crate) fn add_for_all(&mut self, flag: &str) {
-        self.rules.insert(0, (Some("all".to_owned()), Vec::new()));
-        self.rules.iter_mut().for_each(|(_, flags)| flags.push(flag.to_owned()));
-    }
-
-    /// The flags of the last rule that applies.
-    pub(crate) fn select(&self, applies: impl Fn(Option<&str>) -> bool) -> &[String] {
-        let rule = self.rules.iter().rev().find(|(pattern, _)| applies(pattern.as_deref()));
-        rule.map_or(&[], |(_, flags)| flags)
-    }
-
-    pub(crate) fn all(&self) -> impl Iterator<Item = &[String]> {
-        self.rules.iter().map(|(_, flags)| flags.as_slice())
     }
 }
 
@@ -181,7 +130,7 @@ impl CompilerFlags {
 
     /// The flag that `GOCOMPILEDEBUG` stands for.
     pub fn from_environment() -> Result<Option<String>> {
-        let flag = crate::environment::variable("GOCOMPILEDEBUG").map(|all| format!("-d={all}"));
+        let flag = gannet_host::variable("GOCOMPILEDEBUG").map(|all| format!("-d={all}"));
         match Self::parse(flag.as_slice()) {
             Err(error) => {
                 Err(Error::Unsupported(format!("{error}, which GOCOMPILEDEBUG asks for")))
@@ -191,26 +140,8 @@ impl CompilerFlags {
     }
 }
 
-/// The name of a flag that is written `-name`, `--name` or `-name=value`, and that value.
-pub fn split_flag(word: &str) -> Option<(&str, Option<&str>)> {
-    let flag = word.strip_prefix("--").or_else(|| word.strip_prefix('-'))?;
-    let (name, value) =
-        flag.split_once('=').map_or((flag, None), |(name, value)| (name, Some(value)));
-    (!name.is_empty()).then_some((name, value))
-}
-
-/// The value of a flag: what follows its `=`, or else the next word.
-pub fn flag_value(
-    name: &str,
-    attached: Option<&str>,
-    rest: &mut impl Iterator<Item = String>,
-) -> Result<String> {
-    let value = attached.map(str::to_owned).or_else(|| rest.next());
-    value.ok_or_else(|| Error::Message(format!("-{name} needs a value")))
-}
-
 fn parse_language(text: &str) -> Result<u32> {
-    match text.strip_prefix("go").and_then(crate::modules::GoVersion::parse) {
+    match text.strip_prefix("go").and_then(gannet_host::GoVersion::parse) {
         Some(version) => Ok(version.minor),
         None => fail!("-lang={text} is not a language version such as go1.26"),
     }

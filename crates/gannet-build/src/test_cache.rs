@@ -12,11 +12,12 @@ use std::os::unix::fs::MetadataExt;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use camino::{Utf8Path, Utf8PathBuf};
+use gannet_cache::{Digest, Reach};
+use gannet_host::Stamp;
 use serde::{Deserialize, Serialize};
 
-use crate::cache::Reach;
 use crate::test_log::{Observed, TestLog};
-use crate::{Digest, Program, Session, Stamp};
+use crate::{Program, Session};
 
 /// A file above this size is known by its stamp alone, once that can be trusted.
 const LARGE_FILE: u64 = 64 << 20;

@@ -4,9 +4,11 @@ use std::collections::BTreeSet;
 use std::fs;
 
 use camino::{Utf8Path, Utf8PathBuf};
+use gannet_host::absolute;
+use gannet_load::Package;
 use serde::{Deserialize, Serialize};
 
-use crate::{Package, Session, absolute};
+use crate::Session;
 
 /// The runtime reads these before the log begins.
 const RUNTIME_SETTINGS: [&str; 6] =

@@ -10,22 +10,22 @@ use std::process::Command;
 
 use camino::Utf8Path;
 use gannet_base::{Interface, Name, bundle_interface};
+use gannet_cache::Cache;
 use gannet_compile::{Embeds, Input, Instances, Options, SourceFile};
+use gannet_host::process::query;
+use gannet_host::{
+    Context, Environment, Error, Files, Result, absolute, current_directory, fail, flag_value,
+    release_of, split_flag, supported_releases,
+};
 use gannet_object::AssemblySymbols;
 use gannet_object::archive::{Archive, INTERFACE_MEMBER, PackageObject, find_member};
 use gannet_target::{Architecture, Release, Target};
 use serde::Deserialize;
 
 use crate::build::{guarded, parse_coverage};
-use crate::cache::Cache;
-use crate::files::{Files, absolute};
-use crate::process::query;
+use crate::response;
 use crate::session::{amd64_level, check_target, object_header, thread_pool, toolchain_named_in};
 use crate::settings::CompilerFlags;
-use crate::toolchain::{release_of, supported_releases};
-use crate::{
-    Context, Environment, Error, Result, current_directory, fail, flag_value, response, split_flag,
-};
 
 /// The answer to `compile -V=full`, which the go command puts into its cache keys.
 pub fn compiler_version(stock: &Utf8Path) -> Result<String> {

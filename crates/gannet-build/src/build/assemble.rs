@@ -4,13 +4,13 @@
 use std::fs;
 
 use camino::Utf8Path;
+use gannet_cache::{Digest, Reach};
+use gannet_host::{Context, Result, absolute, fail};
+use gannet_load::{Language, Package, ScannedFile};
 use gannet_object::AssemblySymbols;
 use gannet_target::Release;
 
-use super::sources::{read_scanned, while_unchanged};
-use crate::cache::Reach;
-use crate::load::{Language, ScannedFile};
-use crate::{Context, Digest, Package, Result, Session, absolute, fail};
+use crate::Session;
 
 /// What the assembler made of one package.
 #[derive(Default)]
@@ -62,7 +62,12 @@ impl Assembly<'_> {
             || package.files_in(&[Language::Assembly, Language::Header]).chain(self.included);
         let digests: Vec<_> = sources().map(|file| (&file.name, file.digest)).collect();
         let tool = (env!("CARGO_PKG_VERSION"), &session.object_header, "assemble", self.flags());
-        let key = Digest::of(&(tool, package.recorded_directory(session), digests, header));
+        let key = Digest::of(&(
+            tool,
+            package.recorded_directory(session.settings.trim_path),
+            digests,
+            header,
+        ));
         let known = session.cache.get(key, Reach::Shared).filter(|_| !session.settings.rebuild_all);
         if let Some(objects) = known {
             return Ok(objects);
@@ -77,7 +82,7 @@ impl Assembly<'_> {
             together.or_else(|_| self.files.chunks(1).map(|file| self.run(&work, file)).collect())
         };
         let objects: Vec<_> = session.timed("assemble", &package.label(), || {
-            while_unchanged(session, package, sources(), run)
+            package.while_unchanged(&session.files, sources(), run)
         })?;
         session.cache.put(key, Reach::Shared, &objects)?;
         Ok(objects)
@@ -91,7 +96,7 @@ impl Assembly<'_> {
         let tells_standard = session.toolchain.release() >= Release::Go1_27;
         flags.extend((tells_standard && package.in_distribution).then(|| "-std".to_owned()));
         flags.extend(session.settings.pie.then(|| "-shared".to_owned()));
-        flags.extend_from_slice(package.flags(session, &session.settings.assembler_flags));
+        flags.extend_from_slice(session.settings.assembler_flags.of(package, &session.directory));
         flags
     }
 
@@ -109,7 +114,7 @@ impl Assembly<'_> {
             if let Some(name) =
                 names.find_map(|(from, to)| Some([file.name.strip_suffix(from)?, to].concat()))
             {
-                write(&name, &read_scanned(self.session, self.package, file)?)?;
+                write(&name, &self.package.contents(&self.session.files, file)?)?;
             }
         }
         write("go_asm.h", header.as_bytes())
@@ -131,7 +136,7 @@ impl Assembly<'_> {
             if !copy.starts_with(work) {
                 fail!("an overlay cannot replace {}, which assembly includes", file.name);
             }
-            let text = read_scanned(self.session, self.package, file)?;
+            let text = self.package.contents(&self.session.files, file)?;
             fs::create_dir_all(copy.parent().unwrap_or(work))
                 .and_then(|()| fs::write(&copy, text))
                 .cannot("write", &copy)?;

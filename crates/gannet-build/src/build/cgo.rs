@@ -9,7 +9,10 @@ use std::process::Command;
 
 use camino::{Utf8Path, Utf8PathBuf};
 use gannet_base::Name;
+use gannet_cache::{Digest, Reach};
 use gannet_compile::SourceFile;
+use gannet_host::{Context, Event, Result, absolute, fail};
+use gannet_load::{Graph, Language, Package, PackageId, ScannedFile, quote};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
@@ -18,12 +21,7 @@ use super::assemble::is_go_assembly;
 use super::cgo_flags::CgoFlags;
 use super::cgo_inputs::{Inputs, header_paths, library_paths, tools_digest};
 use super::cover::Covered;
-use super::sources::{read_scanned, while_unchanged};
-use crate::cache::Reach;
-use crate::load::{Language, ScannedFile, quote};
-use crate::{
-    Context, Digest, Event, Graph, Package, PackageId, Result, Session, absolute, fail, response,
-};
+use crate::{Session, response};
 
 /// The directory that cgo's files are said to be in. Executables record their bare names.
 pub const GENERATED_DIRECTORY: &str = "/_cgo";
@@ -105,7 +103,7 @@ impl<'a> Cgo<'a> {
         let mut cgo =
             Self { session, package, goal, flags, compilers, native_objects, libraries, key };
         let sources: Vec<_> = cgo.sources().map(|file| (&file.name, file.digest)).collect();
-        let place = (&package.import_path, package.recorded_directory(session));
+        let place = (&package.import_path, package.recorded_directory(session.settings.trim_path));
         cgo.key =
             Digest::of(&("cgo", tools, goal, place, &cgo.flags, sources, objects, &cgo.libraries));
         Ok(Some(cgo))
@@ -162,8 +160,9 @@ impl<'a> Cgo<'a> {
         let translation = match known {
             Some(translation) => translation,
             None => {
-                let run =
-                    || while_unchanged(session, package, self.sources(), || self.run(covered));
+                let run = || {
+                    package.while_unchanged(&session.files, self.sources(), || self.run(covered))
+                };
                 let translation = session.timed("cgo", &package.label(), run)?;
                 session.cache.put(key(&translation.headers), Reach::Shared, &translation)?;
                 translation
@@ -183,7 +182,7 @@ impl<'a> Cgo<'a> {
             fs::create_dir(work.join(COPIES)).cannot("write in", &work)?;
             for file in &package.other_files {
                 let copy = work.join(COPIES).join(&file.name);
-                fs::write(&copy, read_scanned(session, package, file)?).cannot("write", copy)?;
+                fs::write(&copy, package.contents(&session.files, file)?).cannot("write", copy)?;
             }
         }
         let mut translation = self.generate(&work, covered)?;
@@ -359,7 +358,7 @@ impl<'a> Cgo<'a> {
         command.arg(format!("-frandom-seed={}/{object}", package.import_path));
         let mut recorded = package.directory.to_string();
         if session.settings.trim_path {
-            recorded = format!("/_/{}", package.recorded_directory(session));
+            recorded = format!("/_/{}", package.recorded_directory(session.settings.trim_path));
             command.arg(format!("-ffile-prefix-map={}={recorded}", package.directory));
         }
         if self.has_overlaid_files() {
@@ -399,7 +398,7 @@ fn generated_name(file: &ScannedFile, suffix: &str) -> String {
 
 /// Rules, each ending in a semicolon, that make a tool record these files as the compiler would.
 pub fn rewrites(session: &Session, package: &Package, paths: &[Utf8PathBuf]) -> String {
-    let recorded = package.recorded_directory(session);
+    let recorded = package.recorded_directory(session.settings.trim_path);
     let own = session.settings.trim_path.then(|| format!("{}=>{recorded};", package.directory));
     overlay_rewrites(session, paths, &recorded) + &own.unwrap_or_default()
 }

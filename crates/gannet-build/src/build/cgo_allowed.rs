@@ -7,9 +7,8 @@
 //! Two things make a harmless option harmful. A value that starts with `@` or `-` may reach a tool
 //! as a word of its own, and after `-Wl` and its like a comma starts a further option.
 
+use gannet_load::is_plain_operand;
 use regex_lite::Regex;
-
-use crate::load::is_plain_operand;
 
 /// Some spellings, separated by spaces, and what may follow each within the same word.
 type Family = (&'static str, fn(&str) -> bool);

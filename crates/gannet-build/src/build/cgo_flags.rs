@@ -2,15 +2,16 @@
 
 use std::process::Command;
 
+use gannet_host::process::query;
+use gannet_host::{Error, Result, fail};
+use gannet_load::{Package, is_plain_operand};
 use gannet_syntax::constraint::{evaluate, from_old_syntax};
 use gannet_target::Release;
 use regex_lite::Regex;
 use serde::Serialize;
 
 use super::cgo_allowed::{COMPILER, Exceptions, LINKER, PKG_CONFIG};
-use crate::load::{has_tag, is_plain_operand};
-use crate::process::query;
-use crate::{Error, Package, Result, Session, fail};
+use crate::Session;
 
 /// Each kind of flag, as a `#cgo` line names it, with its value when the environment has none.
 const KINDS: [(&str, &str); 5] = [
@@ -100,7 +101,9 @@ impl CgoFlags {
         let (tags, kind) = head.trim().rsplit_once([' ', '\t']).unwrap_or(("", head.trim()));
         let formula =
             if tags.contains(['&', '|', '(']) { tags.to_owned() } else { from_old_syntax(tags) };
-        if !tags.is_empty() && evaluate(&formula, &|tag| has_tag(session, tag)) != Some(true) {
+        if !tags.is_empty()
+            && evaluate(&formula, &|tag| session.load_context().has_tag(tag)) != Some(true)
+        {
             return Ok(());
         }
         let directory = package.directory.as_str();

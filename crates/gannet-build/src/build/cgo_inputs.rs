@@ -7,13 +7,13 @@ use std::process::Command;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use camino::{Utf8Path, Utf8PathBuf};
+use gannet_cache::{Digest, Reach};
+use gannet_host::process::query;
+use gannet_host::{Result, Stamp, fail, find_programs};
 use serde::{Deserialize, Serialize};
 
 use super::cgo_allowed::is_linker_input;
-use crate::cache::Reach;
-use crate::files::{Stamp, find_programs};
-use crate::process::query;
-use crate::{Digest, Result, Session, fail};
+use crate::Session;
 
 /// The variables by which a C compiler finds other files, or makes other code.
 const VARIABLES: [&str; 8] = [
@@ -51,7 +51,7 @@ pub fn tools_digest(session: &Session, compilers: &[&Vec<String>]) -> Result<Dig
             tools
         }
     };
-    Ok(Digest::of(&(compilers, tools, VARIABLES.map(crate::environment::variable))))
+    Ok(Digest::of(&(compilers, tools, VARIABLES.map(gannet_host::variable))))
 }
 
 /// Files, each with its hash if it exists. One below the package's directory is named from there.

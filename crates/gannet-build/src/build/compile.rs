@@ -4,7 +4,10 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::Instant;
 
 use gannet_base::{Diagnostic, Name};
+use gannet_cache::{Reach, encode};
 use gannet_compile::{Checked, Embeds, Input, Options, Question, SourceFile};
+use gannet_host::{Error, Event, Result, Timing};
+use gannet_load::{Language, Variant};
 use gannet_object::Object;
 use gannet_object::archive::{Archive, PackageObject};
 use gannet_target::Architecture;
@@ -16,12 +19,7 @@ use super::cover::Covered;
 use super::nodes::Job;
 use super::reads::{Reads, Table};
 use super::reuse::{Artifacts, History, Inputs};
-use super::sources::read_scanned;
-use crate::cache::Reach;
-use crate::digest::encode;
-use crate::load::Language;
 use crate::settings::CompilerFlags;
-use crate::{Error, Event, Result, Timing, Variant};
 
 /// The outcome of type checking, and of the tools that run before it.
 pub struct Front {
@@ -96,8 +94,8 @@ impl Job<'_> {
     ) -> Result<Input> {
         let Self { session, package, .. } = *self;
         let mut flags =
-            CompilerFlags::parse(package.flags(session, &session.settings.compiler_flags))?;
-        let recorded = package.recorded_directory(session);
+            CompilerFlags::parse(session.settings.compiler_flags.of(package, &session.directory))?;
+        let recorded = package.recorded_directory(session.settings.trim_path);
         if recorded != package.directory.as_str() {
             flags.trim_path.push((package.directory.to_string(), recorded));
         }
@@ -106,7 +104,7 @@ impl Job<'_> {
             let path = Name::new(package.directory.join(&file.name).as_str());
             let text = match covered.and_then(|covered| covered.text(&file.name)) {
                 Some(text) => text.to_vec(),
-                None => read_scanned(session, package, file)?,
+                None => package.contents(&session.files, file)?,
             };
             files.push(SourceFile { path, text });
         }
@@ -116,7 +114,7 @@ impl Job<'_> {
         }
         let embedded = package.embedded.files.iter();
         let embedded =
-            embedded.map(|file| Ok((file.name.clone(), read_scanned(session, package, file)?)));
+            embedded.map(|file| Ok((file.name.clone(), package.contents(&session.files, file)?)));
         let is_pure_go = !package.uses_cgo()
             && package.files_in(&[Language::Assembly, Language::Object]).next().is_none();
         let target = &mut flags.options.target;
@@ -131,7 +129,7 @@ impl Job<'_> {
             import_map: self.import_map(),
             language: flags
                 .language(session.toolchain.release())?
-                .unwrap_or(package.language(session)),
+                .unwrap_or(package.language(session.toolchain.release())),
             is_std: flags.is_std || self.is_std(),
             // Several standard packages get bodies from the runtime without saying so.
             is_complete: flags.is_complete || is_pure_go && !package.in_distribution,
@@ -211,7 +209,7 @@ impl Job<'_> {
             archive.add(name, bytes);
         }
         for file in package.files_in(&[Language::Object]) {
-            archive.add(&file.name, &read_scanned(session, package, file)?);
+            archive.add(&file.name, &package.contents(&session.files, file)?);
         }
         Ok(archive.finish())
     }

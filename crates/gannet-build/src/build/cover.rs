@@ -4,14 +4,14 @@ use std::fs;
 
 use camino::Utf8Path;
 use gannet_base::Name;
+use gannet_cache::{Digest, Reach};
 use gannet_compile::{CounterMode, Coverage, SourceFile};
+use gannet_host::{Context, Error, Result, fail};
+use gannet_load::{NAMED_FILES, Package};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::sources::while_unchanged;
-use crate::cache::Reach;
-use crate::load::NAMED_FILES;
-use crate::{Context, Digest, Error, Package, Result, Session, fail};
+use crate::Session;
 
 /// The name of the file that declares the counters.
 const COUNTERS_FILE: &str = "_counters.go";
@@ -102,7 +102,7 @@ fn run(
     command.current_dir(work).args(["-pkgcfg", "request", "-outfilelist", "outputs"]);
     command.args(["-mode", mode.name(), "-var", PREFIX]);
     command.args(paths.iter().map(|path| session.files.actual(path)));
-    while_unchanged(session, package, package.covered_files(), || session.run(command))?;
+    package.while_unchanged(&session.files, package.covered_files(), || session.run(command))?;
 
     let files = paths.iter().zip(names).zip(&outputs[1..]);
     let files =

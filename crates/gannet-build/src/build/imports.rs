@@ -6,9 +6,8 @@
 use std::sync::OnceLock;
 
 use gannet_base::{Arena, Name};
+use gannet_load::{Graph, PackageId};
 use rustc_hash::FxHashMap;
-
-use crate::{Graph, PackageId};
 
 /// The words of a bit set that are not zero, each after its index, in order.
 type Bits = Vec<(usize, u64)>;

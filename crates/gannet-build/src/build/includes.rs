@@ -1,12 +1,12 @@
 //! Finds the files that Go assembly includes and that are not among its package's own.
 
 use camino::Utf8Path;
+use gannet_host::{Result, split_flag};
+use gannet_load::{Language, Package, ScannedFile};
 use rustc_hash::FxHashSet;
 
 use super::assemble::is_go_assembly;
-use super::sources::read_scanned;
-use crate::load::{Language, ScannedFile};
-use crate::{Package, Result, Session, split_flag};
+use crate::Session;
 
 /// Each has its path from the package's directory as its name. A directive that a condition skips
 /// counts too. Standard and downloaded packages are left unread, since they do not change.
@@ -17,9 +17,9 @@ pub fn included_files(session: &Session, package: &Package) -> Result<Vec<Scanne
     }
     let own = || package.files_in(&[Language::Assembly, Language::Header]);
     let mut pending: Vec<_> =
-        own().map(|file| read_scanned(session, package, file)).collect::<Result<_>>()?;
+        own().map(|file| package.contents(&session.files, file)).collect::<Result<_>>()?;
     let mut seen: FxHashSet<_> = own().map(|file| file.name.clone()).collect();
-    let directories = search_path(package.flags(session, &session.settings.assembler_flags));
+    let directories = search_path(session.settings.assembler_flags.of(package, &session.directory));
     let mut found = Vec::new();
     while let Some(text) = pending.pop() {
         for name in String::from_utf8_lossy(&text).lines().filter_map(included_name) {

@@ -3,10 +3,13 @@
 use std::collections::BTreeMap;
 use std::fmt::Write;
 
+use gannet_host::Result;
+use gannet_load::{Graph, Package, PackageId, Variant, godebug};
+use gannet_modules::Module;
+
 use super::link::Purpose;
 use super::vcs::{Checkout, Revision};
-use crate::modules::Module;
-use crate::{Graph, Package, PackageId, Result, Session, Variant, godebug};
+use crate::Session;
 
 /// The `GODEBUG` settings that give a program the behaviour of the release it was written for.
 pub fn default_godebug(session: &Session, graph: &Graph, main: &Package) -> Result<String> {
@@ -14,7 +17,11 @@ pub fn default_godebug(session: &Session, graph: &Graph, main: &Package) -> Resu
         .debug_defaults
         .as_ref()
         .map_or((session.toolchain.release().minor(), &[][..]), |it| (it.0, &it.1));
-    godebug::defaults(session, language, &Vec::from_iter(listed.iter().chain(&main.debug)))
+    godebug::defaults(
+        &session.load_context(),
+        language,
+        &Vec::from_iter(listed.iter().chain(&main.debug)),
+    )
 }
 
 /// The text that `debug.ReadBuildInfo` parses. The last of `packages` is the program's root.

@@ -4,18 +4,16 @@ use std::fmt::Write;
 use std::fs;
 
 use camino::{Utf8Path, Utf8PathBuf};
+use gannet_cache::{Digest, Reach};
+use gannet_host::{Context, Error, Result, Stamp, find_program, split_flag, split_words};
+use gannet_load::{Language, Package, PackageId, Variant, quote};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::info::{build_info, default_godebug};
 use super::output::{install, refresh};
 use super::{Build, Goal};
-use crate::cache::Reach;
-use crate::files::{Stamp, find_program};
-use crate::load::{Language, quote};
-use crate::{
-    Context, Digest, Error, Package, PackageId, Result, Session, Variant, split_flag, split_words,
-};
+use crate::Session;
 
 /// The setting that chooses between Go's linker and the system's.
 const EXTERNAL_LINKING: &str = "GO_EXTLINK_ENABLED";
@@ -111,7 +109,7 @@ impl Build<'_> {
             "-extld={}",
             session.environment.get(variable).unwrap_or(default.into())
         ));
-        flags.extend_from_slice(package.flags(session, &session.settings.linker_flags));
+        flags.extend_from_slice(session.settings.linker_flags.of(package, &session.directory));
 
         let tested = graph.tests.iter().find(|test| test.main == Some(main));
         let name = match tested {

@@ -19,7 +19,6 @@ mod nodes;
 mod output;
 mod reads;
 mod reuse;
-mod sources;
 mod vcs;
 mod vcs_version;
 
@@ -27,6 +26,9 @@ use std::collections::BinaryHeap;
 use std::sync::Mutex;
 
 use gannet_base::Arena;
+use gannet_host::process::lock;
+use gannet_host::{Error, Event};
+use gannet_load::{Graph, PackageId};
 
 pub(crate) use self::compile::guarded;
 use self::cover::Covered;
@@ -35,10 +37,8 @@ pub use self::link::{Destination, Linked, Program, Purpose};
 use self::nodes::Nodes;
 pub use self::output::is_build_output;
 use self::reuse::{Artifacts, Trust};
-pub(crate) use self::sources::read_scanned;
 pub(crate) use self::vcs::Checkout;
-use crate::process::lock;
-use crate::{Error, Event, Graph, PackageId, Session};
+use crate::Session;
 
 /// How far to take each package.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]

@@ -3,17 +3,18 @@
 use std::sync::{Mutex, OnceLock};
 
 use gannet_base::Arena;
+use gannet_cache::{Digest, Reach};
 use gannet_compile::Instances;
+use gannet_host::process::lock;
+use gannet_host::{Error, Event, Result};
+use gannet_load::{Graph, Package, PackageId, ScannedFile};
 
 use super::Goal;
 use super::compile::{Front, guarded};
 use super::imports::AllImports;
 use super::reads::{Table, View};
 use super::reuse::{Artifacts, History, Inputs, Trust};
-use crate::cache::Reach;
-use crate::load::ScannedFile;
-use crate::process::lock;
-use crate::{Digest, Error, Event, Graph, Package, PackageId, Result, Session};
+use crate::Session;
 
 /// A package between its two steps.
 enum Pending {

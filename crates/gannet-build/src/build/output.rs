@@ -9,8 +9,7 @@ use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::time::SystemTime;
 
 use camino::Utf8Path;
-
-use crate::{Context, Result, Stamp, fail};
+use gannet_host::{Context, Result, Stamp, fail};
 
 /// How the files start that a Go build makes, for any system.
 const SIGNATURES: [&[u8]; 15] = [

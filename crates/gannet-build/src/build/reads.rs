@@ -8,12 +8,11 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, OnceLock};
 
 use gannet_base::{Imports, Interface, ItemHash, ItemKey, ItemKind, Name};
+use gannet_cache::{Cache, Digest};
+use gannet_host::process::lock;
+use gannet_host::{Error, Result};
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
-
-use crate::cache::Cache;
-use crate::process::lock;
-use crate::{Digest, Error, Result};
 
 /// One tier of a package's interface, read from the cache when it is first needed.
 pub struct Table {

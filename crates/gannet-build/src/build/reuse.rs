@@ -5,7 +5,9 @@
 //! the package's last compilation, which still serves if the items that it read are unchanged.
 //! Where only the lines of inlined code have moved, the history has the object to write out again.
 
+use gannet_cache::{Digest, Reach};
 use gannet_compile::Explanation;
+use gannet_host::{Error, Result};
 use gannet_object::archive::replace_object;
 use serde::{Deserialize, Serialize};
 
@@ -13,8 +15,6 @@ use super::cgo::Cgo;
 use super::includes::included_files;
 use super::nodes::Job;
 use super::reads::Reads;
-use crate::cache::Reach;
-use crate::{Digest, Error, Result};
 
 /// What the cache is believed about.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -98,7 +98,11 @@ impl Job<'_> {
     pub(super) fn identity(&self) -> Digest {
         let Self { session, package, .. } = *self;
         let compiler = (session.cache.compiler, &session.object_header, self.all.goal);
-        let place = (&package.import_path, package.variant, package.recorded_directory(session));
+        let place = (
+            &package.import_path,
+            package.variant,
+            package.recorded_directory(session.settings.trim_path),
+        );
         let instruments =
             (session.settings.race, package.coverage.map(|it| it.name()), package.is_fuzzed);
         Digest::of(&("history", compiler, place, instruments, self.question()))
@@ -127,12 +131,13 @@ impl Job<'_> {
         let Self { session, package, .. } = *self;
         let settings = &session.settings;
         let flags = (
-            package.flags(session, &settings.compiler_flags),
-            package.flags(session, &settings.assembler_flags),
+            settings.compiler_flags.of(package, &session.directory),
+            settings.assembler_flags.of(package, &session.directory),
             settings.pie,
             package.coverage.map(|_| super::cover::recorded_place(package)),
         );
-        let language = (package.language(session), self.is_std(), self.import_map());
+        let language =
+            (package.language(session.toolchain.release()), self.is_std(), self.import_map());
         let mut inputs = vec![
             ("the set of flags".to_owned(), Digest::of(&flags)),
             ("the language version".to_owned(), Digest::of(&language)),

@@ -6,12 +6,12 @@
 use std::process::Command;
 
 use camino::{Utf8Path, Utf8PathBuf};
+use gannet_host::process::query;
+use gannet_host::{Error, Result, fail, find_program, has_godebug};
+use gannet_load::{Graph, Package};
 
 use super::vcs_version::module_version;
-use crate::environment::has_godebug;
-use crate::files::find_program;
-use crate::process::query;
-use crate::{Error, Graph, Package, Result, Session, fail};
+use crate::Session;
 
 /// Each version control program, and what marks the root of its checkouts.
 const MARKS: [(&str, &str); 6] = [
@@ -81,14 +81,14 @@ impl Repository {
     }
 }
 
-impl Graph {
+impl Session {
     /// Reads the repository for the programs among the roots, before anything is built or written.
-    pub fn prepare_stamps(&self, session: &Session, by_default: bool) -> Result<()> {
-        let tests = self.tests.iter().filter_map(|test| test.main);
-        let mains = self.roots.iter().copied().chain(tests).map(|id| &self.packages[id]);
+    pub fn prepare_stamps(&self, graph: &Graph, by_default: bool) -> Result<()> {
+        let tests = graph.tests.iter().filter_map(|test| test.main);
+        let mains = graph.roots.iter().copied().chain(tests).map(|id| &graph.packages[id]);
         for main in mains.filter(|package| package.is_program()) {
-            if let Some(repository) = Repository::of(session, main, by_default)? {
-                Checkout::of(session, &repository.root)?;
+            if let Some(repository) = Repository::of(self, main, by_default)? {
+                Checkout::of(self, &repository.root)?;
             }
         }
         Ok(())

@@ -3,12 +3,12 @@
 use std::fs;
 
 use camino::Utf8Path;
+use gannet_cache::{Digest, Reach};
+use gannet_host::{Stamp, below, join};
+use gannet_modules::{Manifest, Role, Series, canonical, compare_versions, split_version};
 
 use super::vcs::{Checkout, git};
-use crate::cache::Reach;
-use crate::files::{Stamp, below, join};
-use crate::modules::{Manifest, Role, Series, canonical, compare_versions, split_version};
-use crate::{Digest, Session};
+use crate::Session;
 
 /// Gives nothing if the module at `path` could not be fetched from this commit.
 pub fn module_version(

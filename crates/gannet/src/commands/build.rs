@@ -15,7 +15,7 @@ use crate::arguments::{Arguments, Profile, is_among};
 use crate::signals::{self, Running};
 
 pub fn check(session: &Session, arguments: &Arguments) -> Result<u8> {
-    let graph = Graph::load(session, &arguments.operands, arguments.with_tests)?;
+    let graph = session.load(&arguments.operands, arguments.with_tests)?;
     let tests = graph.tests.iter().flat_map(|test| &test.variants);
     let roots: Vec<_> = graph.roots.iter().chain(tests).copied().collect();
     let build = Build::run(session, &graph, &roots, Goal::Check);
@@ -24,7 +24,7 @@ pub fn check(session: &Session, arguments: &Arguments) -> Result<u8> {
 }
 
 pub fn build(session: &Session, arguments: &Arguments) -> Result<u8> {
-    let graph = reported(arguments, Graph::load(session, &arguments.operands, false))?;
+    let graph = reported(arguments, session.load(&arguments.operands, false))?;
     let roots = wanted_roots(arguments, &graph)?;
     // `..` stays in the path, as only the system knows where it leads after a link.
     let output = Output::of(arguments, |text| session.directory.join(text));
@@ -187,9 +187,9 @@ fn load_any_version(session: &mut Session, patterns: &[String]) -> Result<Graph>
     if patterns.iter().any(|pattern| {
         pattern.contains('@') && !pattern.starts_with(['.', '/']) && !pattern.ends_with(".go")
     }) {
-        return Graph::load_published(session, patterns);
+        return session.load_published(patterns);
     }
-    Graph::load(session, patterns, false)
+    session.load(patterns, false)
 }
 
 /// Of several programs with one name, the last gets the file.
@@ -217,7 +217,7 @@ fn build_and_link(
     roots: &[PackageId],
     targets: &[(PackageId, Destination)],
 ) -> Result<u8> {
-    graph.prepare_stamps(session, true)?;
+    session.prepare_stamps(graph, true)?;
     warn_of_unused_flags(arguments, graph)?;
     let (build, layout) = (Build::run(session, graph, roots, Goal::Compile), Layout::of(arguments));
     let mut is_clean = print_outcome(&build, graph, layout)?;

@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use camino::Utf8Path;
 use gannet_base::{Location, Remark};
-use gannet_build::{Build, Context, Explanation, Goal, Graph, Question, Result, Session, fail};
+use gannet_build::{Build, Context, Explanation, Goal, Question, Result, Session, fail};
 use serde_json::{Value, json};
 
 use super::outcome::{Layout, print_outcome};
@@ -19,7 +19,7 @@ pub fn question(arguments: &Arguments) -> Question {
 }
 
 pub fn explain(session: &Session, arguments: &Arguments) -> Result<u8> {
-    let graph = Graph::load(session, &arguments.operands, false)?;
+    let graph = session.load(&arguments.operands, false)?;
     let build = Build::run(session, &graph, &graph.roots, Goal::Compile);
     if !print_outcome(&build, &graph, Layout::ByPackage)? {
         return Ok(1);

@@ -18,7 +18,7 @@ const DEFAULT_RULES: &str = "gannet.layers";
 pub fn layers(session: &Session, arguments: &Arguments) -> Result<u8> {
     let whole_module = ["work".to_owned()];
     let patterns = if arguments.operands.is_empty() { &whole_module } else { &*arguments.operands };
-    let graph = Graph::load(session, patterns, false)?;
+    let graph = session.load(patterns, false)?;
     let path = rules_path(session, arguments, &graph)?;
     let packages = graph.layered_packages();
     let loaded = graph.packages.as_slice().iter();

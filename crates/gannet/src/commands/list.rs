@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use gannet_build::{Graph, ModuleVersion, Modules, Result, Session, fail, with_modules};
+use gannet_build::{ModuleVersion, Modules, Result, Session, fail, with_modules};
 
 use crate::arguments::Arguments;
 use crate::failure::describe;
@@ -22,7 +22,7 @@ pub fn list(session: &Session, arguments: &Arguments) -> Result<u8> {
             with_modules(session, &LOAD_MODULE_GRAPH, |modules| list_modules(modules, with_all))?;
         return print(&text).map(|()| 0);
     }
-    let graph = Graph::load(session, &arguments.operands, false)?;
+    let graph = session.load(&arguments.operands, false)?;
     let all = graph.dependencies(&graph.roots);
     let errors: String =
         all.iter().flat_map(|&id| &graph.packages[id].errors).map(describe).collect();

@@ -31,11 +31,11 @@ use crate::signals::{self, Running};
 use crate::terminal::print;
 
 pub fn test(session: &Session, arguments: &Arguments) -> Result<u8> {
-    let (graph, options) = (Graph::load(session, &arguments.operands, true)?, &arguments.test);
+    let (graph, options) = (session.load(&arguments.operands, true)?, &arguments.test);
     // Unlike `go build`, `go test` takes `..` in its paths by spelling.
     let output = Output::of(arguments, |text| absolute(&session.directory, text));
     setup::check_request(session, arguments, &graph, &output)?;
-    graph.prepare_stamps(session, false)?;
+    session.prepare_stamps(&graph, false)?;
     warn_of_unused_flags(arguments, &graph)?;
     let sinks = Sinks::new(session, arguments)?;
     let loaded = setup::loaded_tests(&graph, &sinks)?;
@@ -76,7 +76,7 @@ pub fn test(session: &Session, arguments: &Arguments) -> Result<u8> {
 /// The distribution has the source of some of its tools, but no executable.
 fn build_tool(session: &Session, path: &str) -> Result<Utf8PathBuf> {
     let plain = &session.for_tools()?;
-    let graph = Graph::load(plain, &[path.to_owned()], false)?;
+    let graph = plain.load(&[path.to_owned()], false)?;
     let build = Build::run(plain, &graph, &graph.roots, Goal::Compile);
     if let Some((_, error)) = build.failures().next() {
         return Err(error.clone());

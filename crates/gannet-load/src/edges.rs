@@ -1,0 +1,192 @@
+//! The edges of the package graph: what each package needs, and which imports are not allowed.
+
+use gannet_base::{Diagnostic, Location, Name, Note, Place};
+use gannet_host::{Error, Result, below, fail};
+use gannet_modules::{has_host, is_directory_path, is_import_path};
+
+use crate::scan::{Located, ScannedFile};
+use crate::{Graph, Import, Loader, Package, PackageId, Variant};
+
+/// A package that another one needs.
+pub struct Wanted<'a> {
+    written: &'a str,
+    /// The path after the distribution's vendoring.
+    pub path: String,
+    /// The import declaration, unless a tool adds the import.
+    site: Option<(&'a ScannedFile, &'a Located)>,
+}
+
+impl Loader<'_> {
+    /// Its imports in sorted order, then what cgo and the linker need.
+    pub(super) fn wanted_by<'p>(
+        &self,
+        package: &'p Package,
+    ) -> impl Iterator<Item = Wanted<'p>> + use<'p> {
+        let files = package.go_files.iter();
+        let sites = files.flat_map(|file| file.imports.iter().map(move |import| (&**file, import)));
+        let mut all: Vec<_> = sites.map(|site| (site.1.text.as_str(), Some(site))).collect();
+        all.retain(|&(written, _)| written != "C");
+        all.sort_by_key(|&(written, _)| written);
+        all.dedup_by_key(|&mut (written, _)| written);
+
+        let mut implied = Vec::new();
+        if package.uses_cgo() {
+            implied.push("unsafe");
+            if !(package.in_distribution && package.import_path == "runtime/cgo") {
+                implied.extend(["runtime/cgo", "syscall"]);
+            }
+        }
+        if package.is_program() {
+            implied.push("runtime");
+            implied.extend(self.context.race.then_some("runtime/race"));
+            implied.extend(self.links_externally().then_some("runtime/cgo"));
+        }
+        for path in implied {
+            if all.iter().all(|&(written, _)| written != path) {
+                all.push((path, None));
+            }
+        }
+        all.into_iter().map(|(written, site)| Wanted {
+            written,
+            path: vendored(package, written),
+            site,
+        })
+    }
+
+    fn links_externally(&self) -> bool {
+        let mut lists = self.context.linker_flags.all();
+        self.context.cgo_enabled
+            && lists.any(|flags| flags.join("=").contains("-linkmode=external"))
+    }
+
+    /// Gives a package its edges, once all that it imports has been loaded.
+    pub(super) fn connect(&mut self, id: PackageId) {
+        let package = &self.graph.packages[id];
+        let (mut imports, mut errors) = (Vec::new(), Vec::new());
+        for wanted in self.wanted_by(package) {
+            let target = self.by_path[&wanted.path].clone().and_then(|target| {
+                check_import(package, &self.graph.packages[target], &wanted).map(|()| target)
+            });
+            match (target, wanted.site) {
+                (Ok(package), _) => {
+                    imports.push(Import { written: wanted.written.to_owned(), package })
+                }
+                (Err(Error::NeedsGo(reason)), Some((file, at))) if self.modules.is_last_attempt => {
+                    errors.push(Error::Message(reason).located(package.location(file, at)))
+                }
+                (Err(error), Some((file, at))) => {
+                    errors.push(error.located(package.location(file, at)))
+                }
+                (Err(error), None) => errors.push(error),
+            }
+        }
+        let package = &mut self.graph.packages[id];
+        package.imports = imports;
+        package.errors.extend(errors);
+    }
+}
+
+/// The distribution carries its own copies of the modules that it uses.
+fn vendored(importer: &Package, path: &str) -> String {
+    match importer.in_distribution && has_host(path) && !is_directory_path(path) {
+        true if below(&importer.home, "cmd").is_some() => format!("cmd/vendor/{path}"),
+        true => format!("vendor/{path}"),
+        false => path.to_owned(),
+    }
+}
+
+pub fn check_import_path(path: &str) -> Result<()> {
+    if is_directory_path(path) {
+        fail!("cannot import {path:?}: write the package's full import path, not a directory");
+    }
+    if !is_import_path(path) || matches!(path, "all" | "cmd" | "std" | "tool" | "work") {
+        fail!("{path:?} is not a valid import path");
+    }
+    Ok(())
+}
+
+fn check_import(importer: &Package, target: &Package, wanted: &Wanted<'_>) -> Result<()> {
+    let path = &target.import_path;
+    let is_tested = importer.variant != Variant::Plain && importer.directory == target.directory;
+    if is_tested || importer.variant == Variant::TestMain || wanted.site.is_none() {
+        return Ok(());
+    }
+    if target.go_files.is_empty() && target.errors.is_empty() {
+        return Err(target.emptiness());
+    }
+    if target.name == "main" && importer.directory != target.directory {
+        fail!("cannot import {path}: it is a program");
+    }
+    if let Some((_, rest)) = format!("/{}", wanted.written).rsplit_once("/vendor/") {
+        fail!("cannot import {path}: a vendored package goes by its own path, {rest}");
+    }
+    if let Some(at) = format!("/{path}/").rfind("/internal/") {
+        let parent = &path[..at.saturating_sub(1)];
+        let is_inside = below(&importer.home, parent).is_some();
+        if !is_inside || target.in_distribution != importer.in_distribution {
+            let owner = if parent.is_empty() { "the standard library" } else { parent };
+            fail!("cannot import {path}: it is internal to {owner}");
+        }
+    }
+    Ok(())
+}
+
+/// Reports each import cycle on the package whose import closes it, and removes that edge.
+pub fn break_cycles(graph: &mut Graph) {
+    #[derive(Clone, Copy, PartialEq)]
+    enum State {
+        New,
+        OnPath,
+        Done,
+    }
+    let mut states = vec![State::New; graph.packages.len()];
+    let starts: Vec<_> = graph.roots.iter().copied().chain(graph.packages.ids()).collect();
+    for start in starts {
+        let mut path = Vec::from_iter((states[start.index()] == State::New).then_some((start, 0)));
+        while let Some(&(id, next)) = path.last() {
+            states[id.index()] = State::OnPath;
+            let Some(target) = graph.packages[id].imports.get(next).map(|import| import.package)
+            else {
+                states[id.index()] = State::Done;
+                path.pop();
+                continue;
+            };
+            let top = path.len() - 1;
+            match states[target.index()] {
+                State::New => path.push((target, 0)),
+                State::Done => path[top].1 += 1,
+                State::OnPath => {
+                    let first = path.iter().position(|&(id, _)| id == target).unwrap_or(top);
+                    let error = describe_cycle(graph, &path[first..]);
+                    graph.packages[id].errors.push(error);
+                    graph.packages[id].imports.remove(next);
+                }
+            }
+        }
+    }
+}
+
+/// Each step is a package and the index of its import that leads on.
+fn describe_cycle(graph: &Graph, steps: &[(PackageId, usize)]) -> Error {
+    let mut names = Vec::new();
+    let mut notes = Vec::new();
+    for &(id, index) in steps {
+        let package = &graph.packages[id];
+        let written = &package.imports[index].written;
+        let place = Place { location: import_location(package, written), excerpt: None };
+        let message = format!("{} imports {written}", package.import_path);
+        notes.push(Note { place: Some(place), message });
+        names.push(package.import_path.as_str());
+    }
+    names.push(names[0]);
+    let place = notes[0].place.clone().expect("every step has a place");
+    let message = format!("import cycle: {}", names.join(" -> "));
+    Error::Source(vec![Diagnostic { place, message, notes, hint: None }])
+}
+
+fn import_location(package: &Package, written: &str) -> Location {
+    let found = package.go_files.iter().find_map(|file| {
+        Some(package.location(file, file.imports.iter().find(|import| import.text == written)?))
+    });
+    found.unwrap_or(Location { file: Name::new(package.directory.as_str()), line: 1, column: 0 })
+}

@@ -1,0 +1,187 @@
+//! What the loader needs from each source file, remembered between builds.
+//!
+//! The cache keeps, for each directory, every file's stamp beside its hash and header. A warm build
+//! therefore costs one `stat` for each file, and reads only the files that have changed.
+
+use std::sync::Arc;
+
+use camino::Utf8Path;
+use gannet_base::{Name, Pos, Source};
+use gannet_cache::{Digest, Reach};
+use gannet_host::{Result, Stamp};
+use gannet_syntax::constraint::find_constraint;
+use gannet_syntax::{File, Options};
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+
+use crate::LoadContext;
+
+/// A piece of a source file, and where it starts.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Located {
+    /// What it says.
+    pub text: String,
+    /// Its line, from 1.
+    pub line: u32,
+    /// Its column, from 1, or 0 if that is unknown.
+    pub column: u32,
+}
+
+/// A source file, or a file that is embedded.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct ScannedFile {
+    /// Its path from the package's directory.
+    pub name: String,
+    /// The hash of its contents.
+    pub digest: Digest,
+    /// The line and the formula of its build constraint.
+    pub constraint: Option<(u32, String)>,
+    /// The line of a second `//go:build`, which a Go file may not have.
+    pub second_constraint: Option<u32>,
+    /// The name in its package clause, if that could be read.
+    pub package: Option<Located>,
+    /// The paths that it imports.
+    pub imports: Vec<Located>,
+    /// The arguments of its `go:embed` directives.
+    pub embeds: Vec<Located>,
+    /// The arguments of its `go:debug` directives.
+    pub debug: Vec<Located>,
+    /// What follows each `#cgo` in its preambles.
+    pub cgo: Vec<Located>,
+    stamp: Option<Stamp>,
+}
+
+impl ScannedFile {
+    /// Whether it imports `path`.
+    pub fn imports(&self, path: &str) -> bool {
+        self.imports.iter().any(|import| import.text == path)
+    }
+
+    /// Reads the header of a source file.
+    pub fn of_source(name: &str, text: Vec<u8>) -> Self {
+        let mut file = Self::of_data(name, &text);
+        if !name.ends_with(".syso") {
+            // Where lines end in a lone carriage return, the compiler has the better message.
+            file.constraint = find_constraint(&text).filter(|(_, formula)| !formula.contains('\r'));
+        }
+        if name.ends_with(".go") {
+            file.read_go_header(Source::new(Name::new(""), text));
+        }
+        file
+    }
+
+    fn of_data(name: &str, bytes: &[u8]) -> Self {
+        Self { name: name.to_owned(), digest: Digest::of_bytes(bytes), ..Self::default() }
+    }
+
+    fn read_go_header(&mut self, mut source: Source) {
+        let options = Options { header_only: true, keep_comments: true };
+        let mut tree = gannet_syntax::parse(&mut source, options);
+        if tree.imports.iter().any(|import| import.path.as_str() == "embed") {
+            tree = gannet_syntax::parse(&mut source, Options { header_only: false, ..options });
+        }
+        let at = |pos, text: &str| located(&source, pos, text);
+        self.package = tree.package.map(|name| at(name.pos, name.name.as_str()));
+        self.imports = tree.imports.iter().map(|it| at(it.span.start, it.path.as_str())).collect();
+        for directive in &tree.directives {
+            let list = match directive.verb.as_str() {
+                "embed" if self.imports("embed") => &mut self.embeds,
+                "debug" if directive.span.start < tree.package_pos => &mut self.debug,
+                _ => continue,
+            };
+            list.push(at(directive.span.start, &directive.arguments));
+        }
+        let header = tree.directives.iter().filter(|it| it.span.start < tree.package_pos);
+        let second = header.filter(|directive| directive.verb.as_str() == "build").nth(1);
+        self.second_constraint = second.map(|directive| at(directive.span.start, "").line);
+        self.cgo = cgo_lines(&source, &tree);
+    }
+}
+
+fn located(source: &Source, pos: Pos, text: &str) -> Located {
+    let location = source.actual_location(pos);
+    Located { text: text.to_owned(), line: location.line, column: location.column }
+}
+
+fn cgo_lines(source: &Source, tree: &File) -> Vec<Located> {
+    let mut lines = Vec::new();
+    for import in tree.imports.iter().filter(|import| import.path.as_str() == "C") {
+        // The preamble is the run of comments that ends on the line before the import.
+        let mut next_line = source.actual_location(import.lead.end).line;
+        let start = lines.len();
+        for &comment in tree.comments.iter().rev().filter(|it| it.end <= import.lead.end) {
+            let text = String::from_utf8_lossy(source.slice(comment));
+            let first_line = source.actual_location(comment.start).line;
+            let last_line = first_line + text.matches('\n').count() as u32;
+            if comment.start < import.lead.start || last_line + 1 < next_line {
+                break;
+            }
+            next_line = first_line;
+            let body = if text.starts_with("/*") { text.trim_end_matches("*/") } else { &text };
+            let found = (first_line..).zip(body.get(2..).unwrap_or("").lines()).filter_map(
+                |(line, text)| {
+                    let rest = text
+                        .trim()
+                        .strip_prefix("#cgo")
+                        .filter(|it| it.starts_with([' ', '\t']))?;
+                    Some(Located { text: rest.trim().to_owned(), line, column: 0 })
+                },
+            );
+            lines.splice(start..start, found);
+        }
+    }
+    lines
+}
+
+/// Which of a directory's files are wanted. Each group is remembered apart.
+#[derive(Clone, Copy, PartialEq, Eq, Serialize)]
+pub enum Group {
+    Sources,
+    Tests,
+    /// The files named on the command line, which are not remembered.
+    Named,
+    Embedded,
+    EmbeddedInTests,
+    EmbeddedInExternalTests,
+}
+
+/// Scans the files of `directory` that have these `names`.
+pub fn scan(
+    context: &LoadContext<'_>,
+    directory: &Utf8Path,
+    group: Group,
+    names: &[String],
+) -> Result<Vec<Arc<ScannedFile>>> {
+    let key = Digest::of(&("scan", context.cache.compiler, directory, group));
+    let is_remembered = group != Group::Named && !names.is_empty();
+    let known = is_remembered.then(|| context.cache.get(key, Reach::Local)).flatten();
+    let mut known: Vec<ScannedFile> = known.unwrap_or_default();
+    let mut files = Vec::with_capacity(names.len());
+    let mut changed = Vec::new();
+    for name in names {
+        let stamp = Stamp::of(context.files.actual(&directory.join(name)));
+        match known.binary_search_by(|file| file.name.cmp(name)) {
+            Ok(at) if stamp.is_some() && known[at].stamp == stamp => {
+                let placeholder = ScannedFile { name: name.clone(), ..ScannedFile::default() };
+                files.push(std::mem::replace(&mut known[at], placeholder));
+            }
+            _ => changed.push((name, stamp.filter(|stamp| stamp.is_settled()))),
+        }
+    }
+    let read = changed.par_iter().map(|&(name, stamp)| {
+        let bytes = context.files.read(&directory.join(name))?;
+        let file = match group {
+            Group::Sources | Group::Tests | Group::Named => ScannedFile::of_source(name, bytes),
+            _ => ScannedFile::of_data(name, &bytes),
+        };
+        Ok(ScannedFile { stamp, ..file })
+    });
+    files.extend(read.collect::<Vec<Result<_>>>().into_iter().collect::<Result<Vec<_>>>()?);
+    if group != Group::Named {
+        files.sort_by(|a, b| a.name.cmp(&b.name));
+    }
+    if is_remembered && changed.iter().any(|(_, stamp)| stamp.is_some()) {
+        context.cache.put(key, Reach::Local, &files)?;
+    }
+    Ok(files.into_iter().map(Arc::new).collect())
+}
