@@ -107,6 +107,7 @@ impl ExplainFlags {
 
 impl Flags for ExplainFlags {
     const HELP: &str = include_str!("../commands/explain.txt");
+    const FALLS_BACK: bool = false;
 
     fn take(&mut self, flag: &mut Flag<'_, '_>, _: &mut Common) -> Result<Taken> {
         match flag.name {

@@ -17,7 +17,7 @@ use crate::arguments::{
 use crate::signals::{self, Running};
 
 pub fn check(session: &Session, arguments: &Arguments<CheckFlags>) -> Result<u8> {
-    let graph = Graph::load(session, &arguments.common.operands, arguments.flags.with_tests)?;
+    let graph = session.load(&arguments.common.operands, arguments.flags.with_tests)?;
     let tests = graph.tests.iter().flat_map(|test| &test.variants);
     let roots: Vec<_> = graph.roots.iter().chain(tests).copied().collect();
     let build = Build::run(session, &graph, &roots, Goal::Check);
@@ -27,7 +27,7 @@ pub fn check(session: &Session, arguments: &Arguments<CheckFlags>) -> Result<u8>
 
 pub fn build(session: &Session, arguments: &Arguments<BuildFlags>) -> Result<u8> {
     let (common, layout) = (&arguments.common, Layout::of(arguments.flags.json));
-    let graph = reported(common, layout, Graph::load(session, &common.operands, false))?;
+    let graph = reported(common, layout, session.load(&common.operands, false))?;
     let roots = wanted_roots(common, &graph)?;
     // `..` stays in the path, as only the system knows where it leads after a link.
     let output = Output::of(arguments.flags.output.as_deref(), |text| session.directory.join(text));
@@ -198,9 +198,9 @@ fn load_any_version(session: &mut Session, patterns: &[String]) -> Result<Graph>
     if patterns.iter().any(|pattern| {
         pattern.contains('@') && !pattern.starts_with(['.', '/']) && !pattern.ends_with(".go")
     }) {
-        return Graph::load_published(session, patterns);
+        return session.load_published(patterns);
     }
-    Graph::load(session, patterns, false)
+    session.load(patterns, false)
 }
 
 /// Of several programs with one name, the last gets the file.
@@ -229,7 +229,7 @@ fn build_and_link(
     roots: &[PackageId],
     targets: &[(PackageId, Destination)],
 ) -> Result<u8> {
-    graph.prepare_stamps(session, true)?;
+    session.prepare_stamps(graph, true)?;
     warn_of_unused_flags(common, graph)?;
     let build = Build::run(session, graph, roots, Goal::Compile);
     let mut is_clean = print_outcome(&build, graph, layout)?;

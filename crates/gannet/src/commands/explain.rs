@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use camino::Utf8Path;
 use gannet_base::{Location, Remark};
-use gannet_build::{Build, Context, Explanation, Goal, Graph, Question, Result, Session, fail};
+use gannet_build::{Build, Context, Explanation, Goal, Question, Result, Session, fail};
 use serde_json::{Value, json};
 
 use super::outcome::{Layout, print_outcome};
@@ -14,7 +14,7 @@ use crate::render::{position, printable};
 use crate::terminal::print;
 
 pub fn explain(session: &Session, arguments: &Arguments<ExplainFlags>) -> Result<u8> {
-    let graph = Graph::load(session, &arguments.common.operands, false)?;
+    let graph = session.load(&arguments.common.operands, false)?;
     let build = Build::run(session, &graph, &graph.roots, Goal::Compile);
     if !print_outcome(&build, &graph, Layout::ByPackage)? {
         return Ok(1);

@@ -22,7 +22,7 @@ pub fn layers(session: &Session, arguments: &Arguments<LayersFlags>) -> Result<u
     } else {
         &*arguments.common.operands
     };
-    let graph = Graph::load(session, patterns, false)?;
+    let graph = session.load(patterns, false)?;
     let path = rules_path(session, arguments, &graph)?;
     let packages = graph.layered_packages();
     let loaded = graph.packages.as_slice().iter();
