@@ -9,6 +9,11 @@ pub const ITAB_TYPE_OFFSET: i32 = 8;
 /// The offset of the first method in an itab.
 pub const ITAB_METHODS_OFFSET: i32 = 24;
 
+/// The string that the linker sets to a program's default `GODEBUG`.
+pub const DEFAULT_GODEBUG: &str = "runtime.godebugDefault";
+/// The string that the linker sets to `1` in a test's executable.
+pub const IS_TEST_BINARY: &str = "testing.testBinary";
+
 /// The size of the zeros that a map lookup returns for a missing key.
 pub const ZERO_VALUE_SIZE: u64 = 1024;
 /// The bytes of room that the string helpers can use.

@@ -7,6 +7,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 use gannet_cache::{Digest, Reach};
 use gannet_host::{Context, Error, Result, Stamp, find_program, split_flag, split_words};
 use gannet_load::{Language, Package, PackageId, Variant, quote};
+use gannet_target::runtime::{DEFAULT_GODEBUG, IS_TEST_BINARY};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
@@ -93,9 +94,9 @@ impl Build<'_> {
             Purpose::Run if package.import_path == "runtime.test" => Vec::new(),
             Purpose::Run => vec!["-s".to_owned(), "-w".to_owned()],
         });
-        flags.extend((!godebug.is_empty()).then(|| format!("-X=runtime.godebugDefault={godebug}")));
+        flags.extend((!godebug.is_empty()).then(|| format!("-X={DEFAULT_GODEBUG}={godebug}")));
         flags.extend(
-            (package.variant == Variant::TestMain).then(|| "-X=testing.testBinary=1".to_owned()),
+            (package.variant == Variant::TestMain).then(|| format!("-X={IS_TEST_BINARY}=1")),
         );
         flags.extend(
             session.settings.install_suffix.iter().map(|it| format!("-installsuffix={it}")),
