@@ -197,7 +197,7 @@ pub enum SymKind {
 }
 
 /// The names that the linker, or a later pass, has to understand.
-pub trait SymName: Sized {
+pub trait SymName: Copy {
     /// The symbol among the descriptors that has this `name`: for a type, its link name.
     fn descriptor(name: impl std::fmt::Display) -> Self;
     /// The itab for the two types with these link names.
