@@ -140,13 +140,20 @@ fn a_profile_counts_each_block_of_each_package() {
         &output,
         "s\tcoverage: 66.7% of statements\n?   \texample.com/m/types\t[no test files]",
     );
+    // From Go 1.27, a block starts at its first statement and not at its brace.
+    let [main, first, second] = match gannet(&project, "version").ok().contains("using go1.26") {
+        true => ["3.13,3.28", "5.23,6.11", "6.11,8.3"],
+        false => ["3.15,3.28", "6.2,6.11", "7.3,8.1"],
+    };
     assert_eq!(
         text(&project, "profile"),
-        "mode: count\n\
-         example.com/m/main.go:3.13,3.28 1 0\n\
-         example.com/m/sign/sign.go:5.23,6.11 1 2\n\
-         example.com/m/sign/sign.go:6.11,8.3 1 0\n\
+        format!(
+            "mode: count\n\
+         example.com/m/main.go:{main} 1 0\n\
+         example.com/m/sign/sign.go:{first} 1 2\n\
+         example.com/m/sign/sign.go:{second} 1 0\n\
          example.com/m/sign/sign.go:9.2,9.18 1 2\n"
+        )
     );
     let output = gannet(&project, "test -covermode=atomic -coverpkg=./... ./...").ok();
     assert_has(&output, "coverage: 50.0% of statements in ./...\n");

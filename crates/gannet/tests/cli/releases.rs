@@ -119,11 +119,11 @@ fn a_test_records_the_modules_that_only_it_imports() {
 
 #[test]
 fn static_among_cgos_linker_flags_is_heeded_from_go_1_27() {
-    let Some([old, new]) = both_releases() else { return };
-    for (root, is_static) in [(old, false), (new, true)] {
-        let source = "package main\nimport _ \"runtime/cgo\"\nfunc main() { println(\"hello\") }\n";
-        let project = on(&root, &[("main.go", source)]);
-        project.gannet("build -o program").env("CGO_LDFLAGS", "-static").ok();
+    let Some([_, new]) = both_releases() else { return };
+    let source = "package main\nimport _ \"runtime/cgo\"\nfunc main() { println(\"hello\") }\n";
+    let project = on(&new, &[("main.go", source)]);
+    for (flag, is_static) in [("-g", false), ("-static", true)] {
+        project.gannet("build -o program").env("CGO_LDFLAGS", flag).ok();
         assert_eq!(project.command("program", "").ok(), "hello\n");
         let headers = project.command("/usr/bin/env", "readelf -lW program").ok();
         assert_eq!(!headers.contains("INTERP"), is_static, "{headers}");
