@@ -194,8 +194,12 @@ fn what_gannet_does_not_target_goes_to_go_with_a_notice() {
 fn a_missing_distribution_is_explained() {
     let mut project = Project::new(&[("../old/VERSION", "go1.21.0\n")]);
     project.use_empty_cache();
-    let text =
-        project.gannet("build").env("GOROOT", project.beside("old")).env("PATH", "").exits_with(1);
+    let text = project
+        .gannet("build")
+        .env("GOROOT", project.beside("old"))
+        .env("GOMODCACHE", project.beside("modules"))
+        .env("PATH", "")
+        .exits_with(1);
     for part in ["old holds go1.21.0", "PATH: there is no `go`", "https://go.dev/dl/"] {
         assert_has(&text, part);
     }
