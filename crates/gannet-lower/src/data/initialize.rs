@@ -70,7 +70,8 @@ impl Lowerer<'_> {
         let captures = captures::analyze(&body, List::EMPTY, &mut self.catalog);
         // The data of that module holds no addresses.
         if !self.catalog.is_in_fips_module() {
-            (body, self.stand_ins) = precompute(&body, &mut self.catalog, self.facts.inlines);
+            (body, self.stand_ins) =
+                precompute(&body, &mut self.catalog, self.facts.inlines, self.in_runtime);
         }
         let instruments = self.instruments_for(None);
         let code = Code { body: &body, args: List::EMPTY, captures, instruments };

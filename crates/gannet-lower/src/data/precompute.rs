@@ -10,6 +10,8 @@
 //!   converted; nothing else is computed.
 //! - A copy is known if the original is a simple literal, and no earlier initializer could have changed
 //!   it. A string is never copied, since `-X` may set the original.
+//! - The runtime reads its variables before its initializers run, and none of those changes another's
+//!   variable. So there no call stands in the way of a copy.
 
 use std::sync::Arc;
 
@@ -46,6 +48,7 @@ pub fn precompute(
     initializers: &Arc<Body>,
     catalog: &mut Catalog,
     inlines: bool,
+    in_runtime: bool,
 ) -> (Arc<Body>, StandIns) {
     let mut pass = Pass {
         catalog,
@@ -54,6 +57,7 @@ pub fn precompute(
         stand_ins: StandIns::default(),
         originals: Some(FxHashMap::default()),
         inlines,
+        in_runtime,
         pos: Pos::NONE,
         cost: 0,
     };
@@ -61,6 +65,7 @@ pub fn precompute(
         let StmtKind::Assign(targets, values) = initializers.stmts[stmt].kind else { continue };
         match [targets, values].map(|list| list.of(&initializers.expr_lists)) {
             [&[target], &[value]] => pass.initializer(target, value),
+            _ if in_runtime => {}
             _ => pass.originals = None,
         }
     }
@@ -75,6 +80,7 @@ struct Pass<'p, 'a> {
     /// The initializers of the variables that may be copied, until some code could change them.
     originals: Option<FxHashMap<Entity, ExprId>>,
     inlines: bool,
+    in_runtime: bool,
     /// The position and the cost so far of the stand-in that is being made.
     pos: Pos,
     cost: u32,
@@ -94,7 +100,8 @@ impl Pass<'_, '_> {
         if self.originals.is_none() {
             return;
         }
-        if self.source.may_write(value, &|it| self.stand_ins.contains_key(&it)) {
+        if !self.in_runtime && self.source.may_write(value, &|it| self.stand_ins.contains_key(&it))
+        {
             // Its own calls run before it reads any variable.
             self.originals = None;
             found.iter().for_each(|expr| _ = self.stand_ins.remove(expr));
