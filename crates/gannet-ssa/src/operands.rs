@@ -247,6 +247,16 @@ impl Func {
     /// Makes the instruction `value` use no `Copy`.
     #[inline]
     pub fn resolve_operands(&mut self, value: Value) {
+        // Few use one, and reading is much cheaper than rewriting.
+        let mut uses_copy = false;
+        self.for_each_operand(value, |it| uses_copy |= matches!(self.ops[it], Op::Copy(_)));
+        if uses_copy {
+            self.replace_copies(value);
+        }
+    }
+
+    #[inline(never)]
+    fn replace_copies(&mut self, value: Value) {
         let mut op = self.ops[value];
         if let Some(list) = op.list() {
             return self.resolve_list(list);

@@ -31,8 +31,8 @@ fn spells_runtime_symbol(line: &str) -> bool {
                 let package = &before[before.trim_end_matches(is_in_path).len()..];
                 package.split('/').any(|element| element == "runtime")
                     && name.starts_with(|c: char| c.is_alphabetic() || c == '_' || c == '{')
-                    // That is the import path of a package's test.
-                    && name != "test"
+                    // Those end a file's name, and the import path of a package's test.
+                    && !["go", "test"].contains(&name)
             })
         })
 }
