@@ -122,7 +122,9 @@ impl Search {
                 ("-lang", version) => {
                     case.language = Some(version.trim_start_matches("go").to_owned())
                 }
-                ("-gomodversion", "") => case.language = words.next().map(str::to_owned),
+                ("-gomodversion", "") => {
+                    case.language = words.next().map(|it| it.trim_matches('"').to_owned())
+                }
                 ("-s", "") => case.has_separate_files = true,
                 ("-complete", "") => case.is_complete = true,
                 ("-t", "") => _ = words.next(),
