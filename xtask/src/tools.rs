@@ -8,6 +8,7 @@ use std::sync::mpsc::{RecvTimeoutError, channel};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
+use gannet_target::Release;
 
 /// No test is meant to print more than this.
 const MAX_OUTPUT: u64 = 64 << 20;
@@ -23,8 +24,7 @@ pub struct Tools {
     pub gannet: PathBuf,
     pub go: PathBuf,
     pub goroot: PathBuf,
-    /// The language version of its release, such as `1.26`.
-    pub release: String,
+    pub release: Release,
 }
 
 impl Tools {
@@ -68,13 +68,15 @@ impl Tools {
 }
 
 /// The release and the root of the distribution that Gannet uses for this value of `GOTOOLCHAIN`.
-fn distribution(gannet: &Path, toolchain: &str) -> Result<(String, PathBuf)> {
+fn distribution(gannet: &Path, toolchain: &str) -> Result<(Release, PathBuf)> {
     let mut command = Command::new(gannet);
     command.arg("version").env("GOTOOLCHAIN", toolchain).stderr(Stdio::inherit());
     let text = String::from_utf8(command.output().context("cannot run Gannet")?.stdout)?;
-    let found = regex_lite::Regex::new(r"using go(1\.\d+)\S* in (.*)")?.captures(&text);
+    let found = regex_lite::Regex::new(r"using go1\.(\d+)\S* in (.*)")?.captures(&text);
     let found = found.with_context(|| format!("Gannet has no distribution for {toolchain}"))?;
-    Ok((found[1].to_owned(), found[2].into()))
+    let release =
+        Release::from_minor(found[1].parse()?).context("Gannet uses an unknown release")?;
+    Ok((release, found[2].into()))
 }
 
 fn build_release() -> Result<PathBuf> {

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use gannet_syntax::constraint::{evaluate, find_constraint};
+use gannet_target::Release;
 
 use super::Suite;
 use crate::tools::{Tools, entries, root, run_checked};
@@ -17,6 +18,8 @@ pub struct Case {
     pub name: String,
     pub path: PathBuf,
     pub action: String,
+    /// The release whose syntax it is read in.
+    pub release: Release,
     /// The `go` line for its module, if it asks for one.
     pub language: Option<String>,
     /// Each file of its directory is a package of its own, whatever its package clause says.
@@ -53,6 +56,7 @@ pub fn cases(tools: &Tools, suite: Suite) -> Result<Vec<Case>> {
     }
     let skipped = fs::read_to_string(root().join("tests/conformance/skipped.txt"))?;
     cases.retain(|case| !skipped.lines().any(|line| line == case.name));
+    cases.iter_mut().for_each(|case| case.release = tools.release);
     Ok(cases)
 }
 

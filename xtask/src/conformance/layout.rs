@@ -39,8 +39,8 @@ impl GoFile {
                 .into();
         }
         let mut source = Source::new(Name::new(""), text.clone());
-        let tree =
-            gannet_syntax::parse(&mut source, Options { header_only: false, keep_comments: true });
+        let options = Options { header_only: false, keep_comments: true };
+        let tree = gannet_syntax::parse_as(case.release, &mut source, options);
         let mut file = Self { name: name_of(path).replace("_test.", "_t."), source, tree, text };
         if case.action.ends_with("dir") {
             for import in file.tree.imports.clone() {

@@ -51,7 +51,7 @@ pub enum Suite {
 
 /// Gives whether every failure is a known one.
 pub fn run(tools: &Tools, options: &Options) -> Result<bool> {
-    let list = format!("tests/conformance/known-failures-go{}.txt", tools.release);
+    let list = format!("tests/conformance/known-failures-{}.txt", tools.release);
     let text = fs::read_to_string(root().join(&list)).with_context(|| list.clone())?;
     let mut known = KnownFailures::parse(&text).with_context(|| list.clone())?;
     let mut new_failures = 0;

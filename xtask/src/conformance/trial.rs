@@ -83,7 +83,7 @@ impl Trial<'_> {
     }
 
     fn write_packages(&self, packages: &[Package]) -> Result<()> {
-        self.write_go_mod("test", &self.tools.release)?;
+        self.write_go_mod("test", &format!("1.{}", self.tools.release.minor()))?;
         packages.iter().try_for_each(|package| package.write(&self.module, self.case))
     }
 

@@ -10,9 +10,8 @@ use std::ops::Range;
 use std::path::Path;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail};
 use clap::Args;
-use gannet_target::Release;
 
 use self::generate::Subject;
 use crate::tools::{Tools, root, run_limited};
@@ -37,7 +36,7 @@ pub struct Options {
 /// Gives whether all agreed. The source of a batch on which they did not stays in `target/fuzz`.
 pub fn run(tools: &Tools, options: &Options) -> Result<bool> {
     let (end, mut failures) = (options.seed.saturating_add(options.programs), 0);
-    let release = release_of(&tools.goroot)?;
+    let release = tools.release;
     let mut spent = [Duration::ZERO; 3];
     let batches = (options.seed..end).step_by(BATCH as usize);
     for (first, subject) in batches.flat_map(|it| [(it, Subject::Code), (it, Subject::Order)]) {
@@ -61,12 +60,6 @@ pub fn run(tools: &Tools, options: &Options) -> Result<bool> {
         options.programs
     );
     Ok(failures == 0)
-}
-
-fn release_of(goroot: &Path) -> Result<Release> {
-    let version = std::fs::read_to_string(goroot.join("VERSION"))?;
-    let release = Release::ALL.into_iter().find(|it| version.starts_with(&it.to_string()));
-    release.with_context(|| format!("{} is not a Go release that Gannet knows", goroot.display()))
 }
 
 fn compare(
