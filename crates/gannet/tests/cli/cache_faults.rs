@@ -53,17 +53,17 @@ fn an_edit_that_is_undone_while_a_tool_runs_is_not_kept() {
 #[test]
 fn what_assembly_includes_is_an_input_wherever_it_is() {
     let assembly = "#include \"own.h\"\nTEXT ·sum(SB), 4, $0-8\n\tMOVQ $(A+B), AX\n\tMOVQ AX, ret+0(FP)\n\tRET\n";
-    let own = |value| format!("#include \"../shared/b.inc\"\n#define A {value}\n");
+    let own = |value| format!("#include \"../common/b.inc\"\n#define A {value}\n");
     let project = Project::new(&[
         ("app/main.go", "package main\nfunc sum() int\nfunc main() { println(sum()) }\n"),
         ("app/sum.s", assembly),
         ("app/own.h", &own(10)),
         ("other/own.h", &own(20)),
-        ("shared/b.inc", "#define B 1\n"),
+        ("common/b.inc", "#define B 1\n"),
         ("overlay.json", r#"{"Replace": {"app/own.h": "other/own.h"}}"#),
     ]);
     assert_eq!(project.build_and_run("./app"), "11\n");
-    project.write("shared/b.inc", "#define B 2\n");
+    project.write("common/b.inc", "#define B 2\n");
     assert_eq!(project.build_and_run("./app"), "12\n");
     assert_eq!(project.build_and_run("-overlay overlay.json ./app"), "22\n");
 }
