@@ -34,6 +34,7 @@ pub struct Session {
     pub(crate) files: Files,
     pub(crate) cache: Cache,
     pub(crate) pool: rayon::ThreadPool,
+    pub(crate) linker: gannet_link::Linker,
     pub(crate) cgo_enabled: bool,
     /// The `N` of `GOAMD64=vN`.
     pub(crate) amd64_level: u8,
@@ -78,6 +79,7 @@ impl Session {
         let mut session = Self {
             cache: Cache::open(&environment, reporter.clone())?,
             pool: thread_pool(settings.jobs)?,
+            linker: gannet_link::Linker::default(),
             cgo_enabled: environment.cgo_enabled(),
             amd64_level: amd64_level(&environment)?,
             object_header: String::new(),
@@ -123,6 +125,17 @@ impl Session {
                 fail!("with -race, -covermode must be atomic and not {}", mode.name())
             }
             _ => Ok(()),
+        }
+    }
+
+    /// What its programs are linked for.
+    pub(crate) fn target(&self) -> gannet_target::Target {
+        gannet_target::Target {
+            release: self.toolchain.release(),
+            architecture: gannet_target::Architecture::Amd64 { level: self.amd64_level },
+            is_movable: self.settings.pie,
+            race: self.settings.race,
+            ..Default::default()
         }
     }
 

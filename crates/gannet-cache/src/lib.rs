@@ -8,6 +8,7 @@
 
 mod clean;
 mod digest;
+mod mapped;
 mod private;
 mod remote;
 mod trim;
@@ -248,14 +249,19 @@ impl Cache {
         Ok(false)
     }
 
-    fn write(&self, path: &Utf8Path, bytes: &[u8]) -> io::Result<()> {
+    /// A file for an entry to be, which others may read as their umask allows.
+    fn temporary_in(&self, directory: &Utf8Path) -> io::Result<tempfile::NamedTempFile> {
         use std::os::unix::fs::PermissionsExt;
+        tempfile::Builder::new()
+            .permissions(fs::Permissions::from_mode(0o666))
+            .tempfile_in(directory)
+    }
+
+    fn write(&self, path: &Utf8Path, bytes: &[u8]) -> io::Result<()> {
         let directory = path.parent().unwrap_or(&self.root);
-        let mut builder = tempfile::Builder::new();
-        builder.permissions(fs::Permissions::from_mode(0o666));
-        let mut file = builder.tempfile_in(directory).or_else(|_| {
+        let mut file = self.temporary_in(directory).or_else(|_| {
             fs::create_dir_all(directory)?;
-            builder.tempfile_in(directory)
+            self.temporary_in(directory)
         })?;
         file.as_file_mut().write_all(bytes)?;
         file.persist(path)?;

@@ -60,7 +60,7 @@ pub(super) fn account(root: &Utf8Path, written: u64, limit: u64) -> io::Result<(
 }
 
 /// Gives the size of what is left. Room is made for several builds, so that walks stay rare.
-fn trim(root: &Path, limit: u64) -> u64 {
+pub(super) fn trim(root: &Path, limit: u64) -> u64 {
     let mut files = Vec::new();
     collect(root, &mut files);
     files.retain(|(.., path)| !path.ends_with(LEDGER) || path.parent() != Some(root));

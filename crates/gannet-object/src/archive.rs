@@ -83,16 +83,19 @@ pub fn replace_object(archive: &[u8], object: &[u8]) -> Option<Vec<u8>> {
 
 /// Where the contents of the member called `name` lie in an archive.
 pub fn find_member(archive: &[u8], name: &str) -> Option<std::ops::Range<usize>> {
-    let mut at = archive.starts_with(MAGIC).then_some(MAGIC.len())?;
-    loop {
+    members(archive).find(|member| member.0 == name.as_bytes()).map(|member| member.1)
+}
+
+/// The name of each whole member of an archive, and where its contents lie.
+pub fn members(archive: &[u8]) -> impl Iterator<Item = (&[u8], std::ops::Range<usize>)> {
+    let mut at = if archive.starts_with(MAGIC) { MAGIC.len() } else { archive.len() };
+    std::iter::from_fn(move || {
         let header = archive.get(at..)?.get(..HEADER_SIZE)?;
         let size: usize = str::from_utf8(&header[48..58]).ok()?.trim().parse().ok()?;
         let contents = at + HEADER_SIZE..at + HEADER_SIZE + size;
-        if header[..NAME_SIZE].trim_ascii_end() == name.as_bytes() {
-            return (contents.end <= archive.len()).then_some(contents);
-        }
         at = contents.end.next_multiple_of(2);
-    }
+        (contents.end <= archive.len()).then_some((header[..NAME_SIZE].trim_ascii_end(), contents))
+    })
 }
 
 #[cfg(test)]

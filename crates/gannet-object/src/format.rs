@@ -75,8 +75,8 @@ pub mod reloc {
 pub const FILE_LOCAL: u16 = 0xffff;
 
 const HEADER_SIZE: u32 = 96;
-const RELOC_SIZE: usize = 23;
-const AUX_SIZE: usize = 9;
+pub(crate) const RELOC_SIZE: usize = 23;
+pub(crate) const AUX_SIZE: usize = 9;
 
 /// A symbol, as its numbering space and its index there.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

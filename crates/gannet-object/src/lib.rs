@@ -3,10 +3,12 @@
 pub mod archive;
 mod debug;
 mod dwarf;
-mod format;
+#[expect(missing_docs, reason = "each number is named for what it stands for")]
+pub mod format;
 mod function;
 mod lines;
 mod pc_table;
+pub mod reader;
 mod symbols;
 mod writer;
 
@@ -18,7 +20,7 @@ pub use dwarf::{LocationFragment, Locations, Storage};
 pub use function::{
     CodeReloc, Function, FunctionFlags, InlinedCall, PcTables, StackMaps, StackObject, Target,
 };
-pub use pc_table::PcTable;
+pub use pc_table::{PcTable, table_runs};
 pub use symbols::AssemblySymbols;
 
 /// One package's object.

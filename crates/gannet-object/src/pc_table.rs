@@ -39,21 +39,26 @@ impl PcTable {
 
     /// Each run's first offset and value.
     pub fn runs(&self) -> impl Iterator<Item = (u32, i32)> {
-        let mut bytes = self.0[..self.0.len().saturating_sub(1)].iter().copied();
-        let (mut offset, mut value) = (0, -1i32);
-        std::iter::from_fn(move || {
-            let change = read_varint(&mut bytes)?;
-            value = value.wrapping_add((change >> 1) as i32 ^ -((change & 1) as i32));
-            let start = offset;
-            offset += read_varint(&mut bytes)?;
-            Some((start, value))
-        })
+        table_runs(&self.0)
     }
 
     /// The value at `offset`.
     pub fn at(&self, offset: u32) -> i32 {
         self.runs().take_while(|&(start, _)| start <= offset).last().map_or(-1, |(_, value)| value)
     }
+}
+
+/// The first offset and the value of each run of an encoded table.
+pub fn table_runs(table: &[u8]) -> impl Iterator<Item = (u32, i32)> {
+    let mut bytes = table[..table.len().saturating_sub(1)].iter().copied();
+    let (mut offset, mut value) = (0, -1i32);
+    std::iter::from_fn(move || {
+        let change = read_varint(&mut bytes)?;
+        value = value.wrapping_add((change >> 1) as i32 ^ -((change & 1) as i32));
+        let start = offset;
+        offset += read_varint(&mut bytes)?;
+        Some((start, value))
+    })
 }
 
 fn push_run(bytes: &mut Vec<u8>, value: i32, previous: i32, length: u32) {

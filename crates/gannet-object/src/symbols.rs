@@ -3,14 +3,7 @@
 use gannet_base::{Abi, Name, Sym};
 
 use crate::format::{FILE_LOCAL, kind};
-
-const MAGIC: &[u8] = b"\0go120ld";
-/// Where the offsets of the blocks start.
-const BLOCKS: usize = 20;
-/// The blocks of the symbols that are defined by name, and of those that are referred to by name.
-const DEFINED: usize = 6;
-const USED: usize = 7;
-const RECORD_SIZE: usize = 21;
+use crate::reader::{Reader, object_start};
 
 /// The symbols that assembly shares with Go code.
 #[derive(Clone, Debug, Default)]
@@ -37,21 +30,19 @@ impl AssemblySymbols {
 
     /// Adds those of an object file. Gives nothing if it is not one.
     pub fn add_object(&mut self, file: &[u8]) -> Option<()> {
-        let object = &file[file.windows(MAGIC.len()).position(|bytes| bytes == MAGIC)?..];
-        let number = |bytes: &[u8], at: usize| {
-            Some(u32::from_le_bytes(*bytes.get(at..)?.first_chunk()?) as usize)
-        };
-        for (block, list) in [(DEFINED, &mut self.defined), (USED, &mut self.used)] {
-            let [start, end] = [block, block + 1].map(|index| number(object, BLOCKS + 4 * index));
-            for record in object.get(start?..end?)?.chunks_exact(RECORD_SIZE) {
-                let name = object.get(number(record, 4)?..)?.get(..number(record, 0)?)?;
-                let abi = u16::from_le_bytes([record[8], record[9]]);
-                let is_code = [kind::TEXT, kind::TEXT + kind::CHECKED].contains(&record[10]);
-                if abi != FILE_LOCAL && (is_code || block == USED) {
-                    let abi = if abi == 0 { Abi::Zero } else { Abi::Internal };
-                    list.push(Sym::new(Name::new(str::from_utf8(name).ok()?), abi));
+        let object = Reader::new(&file[object_start(file)?..])?;
+        for symbol in 0..object.references().end {
+            let entry = object.entry(symbol);
+            let list = match entry.kind {
+                _ if entry.abi == FILE_LOCAL => continue,
+                _ if object.references().contains(&symbol) => &mut self.used,
+                code if [kind::TEXT, kind::TEXT + kind::CHECKED].contains(&code) => {
+                    &mut self.defined
                 }
-            }
+                _ => continue,
+            };
+            let abi = if entry.abi == 0 { Abi::Zero } else { Abi::Internal };
+            list.push(Sym::new(Name::new(str::from_utf8(entry.name).ok()?), abi));
         }
         Some(())
     }

@@ -7,6 +7,7 @@ mod arithmetic;
 mod helper;
 pub mod instrument;
 pub mod library;
+pub mod link;
 mod release;
 pub mod runtime;
 mod symbols;

@@ -95,6 +95,8 @@ impl Assembly<'_> {
         flags.extend(["-D=GOOS_linux", "-D=GOARCH_amd64"].map(String::from));
         let tells_standard = session.toolchain.release() >= Release::Go1_27;
         flags.extend((tells_standard && package.in_distribution).then(|| "-std".to_owned()));
+        // All that this does is to make references by name, where some would be by number.
+        flags.push("-linkshared".to_owned());
         flags.extend(session.settings.pie.then(|| "-shared".to_owned()));
         flags.extend_from_slice(session.settings.assembler_flags.of(package, &session.directory));
         flags

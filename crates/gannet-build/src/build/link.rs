@@ -1,23 +1,22 @@
-//! Runs the distribution's linker, unless the executable is already in place.
+//! Plans a link, and makes it unless the executable is already in place.
 
-use std::fmt::Write;
 use std::fs;
 
 use camino::{Utf8Path, Utf8PathBuf};
 use gannet_cache::{Digest, Reach};
 use gannet_host::{Context, Error, Result, Stamp, find_program, split_flag, split_words};
-use gannet_load::{Language, Package, PackageId, Variant, quote};
+use gannet_load::{Language, Package, PackageId, Variant};
 use gannet_target::runtime::{DEFAULT_GODEBUG, IS_TEST_BINARY};
-use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::info::{build_info, default_godebug};
+use super::linkers::Link;
 use super::output::{install, refresh};
 use super::{Build, Goal};
 use crate::Session;
 
 /// The setting that chooses between Go's linker and the system's.
-const EXTERNAL_LINKING: &str = "GO_EXTLINK_ENABLED";
+pub const EXTERNAL_LINKING: &str = "GO_EXTLINK_ENABLED";
 /// The variables by which the system's linker finds its parts and libraries, or that it records.
 const SYSTEM_LINKER_VARIABLES: [&str; 4] =
     ["COMPILER_PATH", "GCC_EXEC_PREFIX", "LD_RUN_PATH", "LIBRARY_PATH"];
@@ -88,8 +87,7 @@ impl Build<'_> {
         let mut flags =
             vec![format!("-buildmode={}", if session.settings.pie { "pie" } else { "exe" })];
         flags.extend(match purpose {
-            // Compressing would add a fifth to the time of each link.
-            Purpose::Keep => vec!["-compressdwarf=false".to_owned()],
+            Purpose::Keep => Vec::new(),
             // The runtime's tests disassemble their own executable.
             Purpose::Run if package.import_path == "runtime.test" => Vec::new(),
             Purpose::Run => vec!["-s".to_owned(), "-w".to_owned()],
@@ -123,7 +121,8 @@ impl Build<'_> {
         let linker = (&session.object_header, program.recorded_root(), &program.flags, mode);
         program.build_id = Digest::of(&("link", linker, &program.info, program.archives(self)));
         let variables = SYSTEM_LINKER_VARIABLES.map(std::env::var_os);
-        program.key = Digest::of(&(program.build_id, program.tool_stamps(), variables));
+        let tools = (session.cache.compiler, program.tool_stamps());
+        program.key = Digest::of(&(program.build_id, tools, variables));
         Ok(program)
     }
 
@@ -156,7 +155,7 @@ impl<'a> Program<'a> {
         let target = match destination {
             Destination::File(path) => path.clone(),
             Destination::Cache => session.cache.executable_path(self.key, &self.name),
-            Destination::Scratch => return self.link_in_scratch(),
+            Destination::Scratch => return self.link_in_scratch(true),
             Destination::Discard => Utf8PathBuf::new(),
         };
         let key = Digest::of(&("link to", self.key, &target));
@@ -169,7 +168,8 @@ impl<'a> Program<'a> {
         let written = match fresh {
             Some(written) => written,
             None => {
-                let Linked { path, printed } = self.link_in_scratch()?;
+                let is_wanted = !matches!(destination, Destination::Discard);
+                let Linked { path, printed } = self.link_in_scratch(is_wanted)?;
                 let stamp = match destination {
                     Destination::File(_) => install(&path, &target)?,
                     Destination::Cache => {
@@ -179,7 +179,7 @@ impl<'a> Program<'a> {
                         };
                         stamp
                     }
-                    _ => fs::remove_file(&path).cannot("remove", &path).map(|()| None)?,
+                    _ => fs::remove_file(&path).ok().and(None),
                 };
                 Written { stamp, printed }
             }
@@ -220,7 +220,7 @@ impl<'a> Program<'a> {
         self.packages.iter().map(archive).collect::<Option<_>>().expect("the program is built")
     }
 
-    fn link_in_scratch(&self) -> Result<Linked> {
+    fn link_in_scratch(&self, is_wanted: bool) -> Result<Linked> {
         let (session, package) = self.context();
         let directory = session.scratch_directory()?;
         // A test finds the source of its main package beside its executable, as under `go test`.
@@ -229,39 +229,12 @@ impl<'a> Program<'a> {
             fs::write(&path, text).cannot("write", &path)?;
         }
         let path = directory.join(&self.name);
-        let printed = self.build.repairing(self.main, |build| self.run_linker(build, &path))?;
+        let id = format!("-buildid={0:.20}/{0:.20}", self.build_id);
+        let printed = self.build.repairing(self.main, |build| {
+            let flags = [std::slice::from_ref(&id), &self.flags].concat();
+            let (packages, info, root) = (&self.packages, &self.info, self.recorded_root());
+            Link { build, packages, flags, info, root }.run(&path, is_wanted)
+        })?;
         Ok(Linked { path, printed })
-    }
-
-    fn run_linker(&self, build: &Build<'_>, output: &Utf8Path) -> Result<String> {
-        let (session, archives) = (build.session, self.archives(build));
-        let require = || archives.par_iter().try_for_each(|it| session.cache.require_blob(it.1));
-        session.pool.install(require)?;
-
-        let mut config = String::new();
-        for &(path, blob) in &archives {
-            _ = writeln!(config, "packagefile {path}={}", session.cache.blob_path(blob));
-        }
-        // `go version -m` finds the text between these marks.
-        let start = b"\x30\x77\xaf\x0c\x92\x74\x08\x02\x41\xe1\xc1\x07\xe6\xd6\x18\xe6";
-        let end = b"\xf9\x32\x43\x31\x86\x18\x20\x72\x00\x82\x42\x10\x41\x16\xd8\xf2";
-        _ = writeln!(config, "modinfo {}", quote(&[start, self.info.as_bytes(), end].concat()));
-        let config_path = session.scratch_directory()?.join("importcfg");
-        fs::write(&config_path, &config).cannot("write", &config_path)?;
-
-        let mut command = session.tool("link");
-        command.env("GOROOT", self.recorded_root());
-        command.envs(session.environment.get(EXTERNAL_LINKING).map(|it| (EXTERNAL_LINKING, it)));
-        command.args(["-o", output.as_str(), "-importcfg", config_path.as_str()]);
-        command.arg(format!("-buildid={0:.20}/{0:.20}", self.build_id)).args(&self.flags);
-        command.args(archives.last().map(|&(_, blob)| session.cache.blob_path(blob)));
-        let label = build.graph.packages[self.main].label();
-        session.timed("link", &label, || session.run(command)).map_err(|error| {
-            // Another build may have trimmed the cache meanwhile, and yet another refilled it.
-            let is_lost =
-                [&config, &error.to_string()].iter().all(|it| session.cache.is_named_in(it))
-                    || archives.iter().any(|it| session.cache.blob(it.1).is_err());
-            if is_lost { Error::DamagedCache } else { error }
-        })
     }
 }

@@ -15,6 +15,7 @@ mod imports;
 mod includes;
 mod info;
 mod link;
+mod linkers;
 mod nodes;
 mod output;
 mod reads;

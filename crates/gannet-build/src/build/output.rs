@@ -5,11 +5,12 @@
 
 use std::fs::{self, File, Permissions};
 use std::io::{self, ErrorKind, Read};
-use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::time::SystemTime;
 
 use camino::Utf8Path;
 use gannet_host::{Context, Result, Stamp, fail};
+use gannet_link::Executable;
 
 /// How the files start that a Go build makes, for any system.
 const SIGNATURES: [&[u8]; 15] = [
@@ -40,6 +41,15 @@ pub fn is_build_output(path: &Utf8Path) -> bool {
     path.is_file()
         && File::open(path).and_then(|file| file.take(8).read_to_end(&mut start)).is_ok()
         && SIGNATURES.iter().any(|signature| start.starts_with(signature))
+}
+
+/// Writes `executable` to a new file.
+pub fn write_executable(executable: &Executable, path: &Utf8Path) -> Result<()> {
+    let file = File::options().write(true).create_new(true).mode(0o777).open(path);
+    let mut file = file.cannot("write", path)?;
+    // With its blocks in hand, a file system neither looks for them piecemeal nor flushes at the rename.
+    _ = rustix::fs::fallocate(&file, rustix::fs::FallocateFlags::empty(), 0, executable.size());
+    executable.write(&mut file).cannot("write", path)
 }
 
 /// Moves the file `made` to `target`. Gives its stamp there, if no other writer can share that.
