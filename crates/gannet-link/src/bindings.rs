@@ -81,7 +81,7 @@ impl<'a> Bindings<'a> {
         }
         let fixed = [
             (link::MODULE, Filling::Module),
-            ("runtime.lastmoduledatap", Filling::LastModule),
+            (link::LAST_MODULE, Filling::LastModule),
             (link::FIPS_INFO, Filling::FipsInfo),
             (link::RUNTIME_TASKS, Filling::RuntimeTasks),
             (link::NO_HEAP_PROFILE, Filling::NoHeapProfile),

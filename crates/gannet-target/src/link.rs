@@ -22,6 +22,8 @@ pub const RUNTIME_TASK: &str = "runtime..inittask";
 
 /// The record that tells the runtime where everything is.
 pub const MODULE: &str = "runtime.firstmoduledata";
+/// The pointer to the last of those records.
+pub const LAST_MODULE: &str = "runtime.lastmoduledatap";
 /// The slice of the runtime's own initialization tasks.
 pub const RUNTIME_TASKS: &str = "runtime.runtime_inittasks";
 /// The boolean that turns heap sampling off.

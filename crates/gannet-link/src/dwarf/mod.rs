@@ -50,8 +50,8 @@ pub struct Dwarf {
     /// The places in that which are to have the offset of a node's descriptor.
     pub unfinished: Array<[u32; 2]>,
     pub sections: [Packed; SECTIONS.len()],
-    /// The descriptors that have an entry, in order, each with the entry's offset.
-    types: Array<[u32; 2]>,
+    /// For each node, the offset of the entry that is made from it, or 0.
+    types: Array<u32>,
 }
 
 impl Dwarf {
@@ -61,8 +61,7 @@ impl Dwarf {
     }
 
     fn type_entry(&self, node: Node) -> Option<u32> {
-        let found = self.types.binary_search_by_key(&node.0, |it| it[0]);
-        found.ok().map(|index| self.types[index][1])
+        self.types.get(node.index()).copied().filter(|&offset| offset != 0)
     }
 }
 
@@ -172,6 +171,10 @@ fn push_text(out: &mut Vec<u8>, text: &[u8]) {
     out.push(0);
 }
 
+#[inline]
 fn push_unsigned(out: &mut Vec<u8>, number: u64) {
-    out.extend_from_slice(Leb128::unsigned(number).bytes());
+    match number {
+        ..0x80 => out.push(number as u8),
+        _ => out.extend_from_slice(Leb128::unsigned(number).bytes()),
+    }
 }

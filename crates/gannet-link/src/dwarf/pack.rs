@@ -11,7 +11,8 @@ use crate::stored::Array;
 
 /// The bytes in a piece.
 const PIECE: usize = 256 << 10;
-const LEVEL: i32 = 2;
+/// The next level saves a fifth of the bytes, in twice the time.
+const LEVEL: i32 = 1;
 
 /// Some bytes of a section, compressed or not.
 #[derive(Serialize, Deserialize)]

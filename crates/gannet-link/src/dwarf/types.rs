@@ -40,6 +40,8 @@ pub struct Types<'a> {
     out: Vec<u8>,
     /// The offset of `out` in the section.
     start: u32,
+    /// The offset of each node's own entry, or 0, and those of the other entries.
+    plain: Vec<u32>,
     known: FxHashMap<Subject, u32>,
     /// The references that are still to be filled in.
     holes: Vec<(usize, Subject)>,
@@ -52,8 +54,9 @@ impl<'a> Types<'a> {
     /// Goes on with the unit in `out`.
     pub fn new(context: Context<'a>, out: Vec<u8>, start: u32) -> Result<Self> {
         let twins = context.program.symbols.top.twins.iter().copied().collect();
+        let plain = vec![0; context.program.symbols.top.nodes().end];
         let (known, holes, unfinished) = Default::default();
-        let mut types = Self { context, out, start, known, holes, unfinished, twins };
+        let mut types = Self { context, out, start, plain, known, holes, unfinished, twins };
         for name in shown::DESCRIPTORS {
             types.named(name.as_bytes()).0.map(|node| types.entry(node)).transpose()?;
         }
@@ -78,14 +81,8 @@ impl<'a> Types<'a> {
     }
 
     /// The bytes, the places that still lack a descriptor's offset, and the entry of each descriptor.
-    pub fn finish(self) -> (Vec<u8>, Vec<[u32; 2]>, Vec<[u32; 2]>) {
-        let plain = self.known.into_iter().filter_map(|it| match it {
-            (Subject(Some(node), View::Itself, 0), offset) => Some([node.0, offset]),
-            _ => None,
-        });
-        let mut entries = Vec::from_iter(plain);
-        entries.sort_unstable();
-        (self.out, self.unfinished, entries)
+    pub fn finish(self) -> (Vec<u8>, Vec<[u32; 2]>, Vec<u32>) {
+        (self.out, self.unfinished, self.plain)
     }
 
     fn here(&self) -> u32 {
@@ -108,8 +105,16 @@ impl<'a> Types<'a> {
         if real.0.is_some() { real } else { Subject(self.of(symbol).0, View::Itself, 1) }
     }
 
+    fn slot(&mut self, subject: Subject) -> &mut u32 {
+        match subject {
+            Subject(Some(node), View::Itself, 0) => &mut self.plain[node.index()],
+            _ => self.known.entry(subject).or_default(),
+        }
+    }
+
+    #[inline]
     fn offset(&mut self, subject: Subject) -> Result<u32> {
-        if let Some(&known) = self.known.get(&subject) {
+        if let known @ 1.. = *self.slot(subject) {
             return Ok(known);
         }
         let offset = match self.in_earlier_part(subject) {
@@ -119,7 +124,7 @@ impl<'a> Types<'a> {
                 self.write(subject).map(|()| offset)?
             }
         };
-        self.known.insert(subject, offset);
+        *self.slot(subject) = offset;
         Ok(offset)
     }
 

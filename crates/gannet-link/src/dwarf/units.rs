@@ -1,6 +1,6 @@
 //! The unit of one object: its functions, variables and constants, with their lines and lists.
 
-use gannet_object::format::{aux, kind, reloc};
+use gannet_object::format::{aux, flag, kind, reloc};
 use gimli::constants as dw;
 use rayon::prelude::*;
 
@@ -45,8 +45,9 @@ pub fn write<'a>(context: Context<'a>) -> Result<Vec<Written<'a>>> {
     let packages = context.program.symbols.top.packages.clone();
     let mut items = vec![Vec::new(); packages.len()];
     for section in Section::ALL.into_iter().filter(|&it| it != Section::Listed) {
-        let described = context.layout.items(section).iter();
-        for item in described.filter(|it| it.symbol.attachments().next().is_some()) {
+        let is_described =
+            |it: &&Item<'_>| section == Section::Text || it.flags & flag::DUPLICATE_OK == 0;
+        for item in context.layout.items(section).iter().filter(is_described) {
             items[(item.symbol.unit.package - packages.start) as usize].push(item);
         }
     }
@@ -55,11 +56,8 @@ pub fn write<'a>(context: Context<'a>) -> Result<Vec<Written<'a>>> {
         let (about, mut written) = (units.first().map(About::of).unwrap_or_default(), Vec::new());
         for unit in units {
             let own = items.iter().copied().filter(|it| it.symbol.unit.member == unit.member);
-            let own = own.filter(|it| {
-                it.symbol.attached(aux::DWARF_INFO).is_some_and(|it| !it.data().is_empty())
-            });
-            let (functions, variables): (Vec<&Item<'a>>, Vec<_>) =
-                own.partition(|it| it.symbol.attached(aux::FUNC_INFO).is_some());
+            let described = own.map(Described::new).filter(|it| it.size(INFO) > 0);
+            let (functions, variables): (Vec<_>, Vec<_>) = described.partition(|it| it.is_function);
             written.extend(Written::new(context, unit, &about, &functions, &variables));
         }
         Ok(written)
@@ -91,6 +89,35 @@ impl<'a> About<'a> {
     }
 }
 
+/// A function or a variable, with its fragment for each section.
+struct Described<'a> {
+    item: Item<'a>,
+    is_function: bool,
+    fragments: [Option<Symbol<'a>>; SECTIONS.len()],
+}
+
+impl<'a> Described<'a> {
+    fn new(item: &Item<'a>) -> Self {
+        let mut described =
+            Self { item: *item, is_function: false, fragments: [None; SECTIONS.len()] };
+        for (role, attached) in item.symbol.attachments() {
+            match role {
+                aux::FUNC_INFO => described.is_function = true,
+                aux::DWARF_INFO => described.fragments[INFO] = attached,
+                aux::DWARF_LINES => described.fragments[LINES] = attached,
+                aux::DWARF_LOCATIONS => described.fragments[LOCATIONS] = attached,
+                aux::DWARF_RANGES => described.fragments[RANGES] = attached,
+                _ => {}
+            }
+        }
+        described
+    }
+
+    fn size(&self, section: usize) -> usize {
+        self.fragments[section].map_or(0, |fragment| fragment.data().len())
+    }
+}
+
 /// What the fragments of one function or variable are about.
 #[derive(Clone, Copy, Default)]
 struct Subject {
@@ -106,14 +133,18 @@ impl<'a> Written<'a> {
         context: Context<'a>,
         unit: &'a Unit,
         about: &About<'a>,
-        functions: &[&Item<'a>],
-        variables: &[&Item<'a>],
+        functions: &[Described<'a>],
+        variables: &[Described<'a>],
     ) -> Option<Self> {
         let constants = about.constants.filter(|_| unit.member == 0);
         if functions.is_empty() && variables.is_empty() && constants.is_none() {
             return None;
         }
         let mut out = Self { unit, sections: Default::default(), holes: Vec::new() };
+        for section in [INFO, LINES, LOCATIONS, RANGES] {
+            let size: usize = functions.iter().chain(variables).map(|it| it.size(section)).sum();
+            out.sections[section].reserve(if size == 0 { 0 } else { size + size / 8 + 256 });
+        }
         let (program, path) =
             (context.program, context.program.symbols.packages.path(unit.package));
         let abbreviation =
@@ -126,8 +157,8 @@ impl<'a> Written<'a> {
             out.function(context, function, index);
         }
         for variable in variables {
-            let subject = Subject { address: variable.address, ..Subject::default() };
-            out.copy(context, INFO, variable.symbol.attached(aux::DWARF_INFO), subject);
+            let subject = Subject { address: variable.item.address, ..Subject::default() };
+            out.copy(context, INFO, variable.fragments[INFO], subject);
         }
         out.copy(context, INFO, constants, Subject::default());
         out.sections[INFO].push(0);
@@ -140,7 +171,7 @@ impl<'a> Written<'a> {
     }
 
     /// Writes the headers that a unit with code has in the other sections, and its references to them.
-    fn begin_code(&mut self, context: Context<'_>, functions: &[&Item<'_>]) {
+    fn begin_code(&mut self, context: Context<'_>, functions: &[Described<'_>]) {
         const HEADER: [u8; 8] = [0, 0, 0, 0, 5, 0, 8, 0];
         for section in [LINES, RANGES, ADDRESSES] {
             self.sections[section].extend(HEADER);
@@ -154,11 +185,11 @@ impl<'a> Written<'a> {
         }
 
         let ranges = &mut self.sections[RANGES];
-        let is_next = |a: &&Item<'_>, b: &&Item<'_>| {
+        let is_next = |a: &Item<'_>, b: &Item<'_>| {
             b.address == (a.address + a.size).next_multiple_of(b.align)
         };
-        for run in functions.chunk_by(is_next) {
-            let (first, last) = (run[0], run[run.len() - 1]);
+        for run in functions.chunk_by(|a, b| is_next(&a.item, &b.item)) {
+            let (first, last) = (run[0].item, run[run.len() - 1].item);
             ranges.push(dw::DW_RLE_start_length.0);
             ranges.extend(u64::from(first.address).to_le_bytes());
             push_unsigned(ranges, (last.address + last.size - first.address).into());
@@ -180,19 +211,17 @@ impl<'a> Written<'a> {
         set_length(&mut lines[HEADER.len()..]);
     }
 
-    fn function(&mut self, context: Context<'a>, function: &Item<'a>, index: u32) {
-        let attached = |role| function.symbol.attached(role);
-        let locations = attached(aux::DWARF_LOCATIONS);
-        if locations.is_some() && self.sections[LOCATIONS].is_empty() {
+    fn function(&mut self, context: Context<'a>, described: &Described<'a>, index: u32) {
+        let Described { item: function, fragments, .. } = described;
+        if fragments[LOCATIONS].is_some() && self.sections[LOCATIONS].is_empty() {
             self.sections[LOCATIONS].extend([0, 0, 0, 0, 5, 0, 8, 0, 0, 0, 0, 0]);
         }
         let lists = [LOCATIONS, RANGES].map(|section| self.sections[section].len() as u32);
         let subject = Subject { address: function.address, index, lists };
         self.sections[ADDRESSES].extend(u64::from(function.address).to_le_bytes());
-        self.copy(context, INFO, attached(aux::DWARF_INFO), subject);
-        self.copy(context, LINES, attached(aux::DWARF_LINES), subject);
-        self.copy(context, LOCATIONS, locations, subject);
-        self.copy(context, RANGES, attached(aux::DWARF_RANGES), subject);
+        for section in [INFO, LINES, LOCATIONS, RANGES] {
+            self.copy(context, section, fragments[section], subject);
+        }
         frames::write(&mut self.sections[FRAMES], function, context.program.machine.facts());
     }
 

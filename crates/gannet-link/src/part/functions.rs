@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Context, Item, Section};
 use crate::Result;
-use crate::graph::Node;
+use crate::graph::{Edge, Node};
 use crate::input::{Symbol, Unit};
 use crate::machine::Role;
 use crate::stored::Array;
@@ -122,8 +122,18 @@ impl<'a> Info<'a> {
         &self.0[20..].as_chunks().0[..number_at(self.0, 16) as usize]
     }
 
-    fn inlined(self) -> &'a [[u8; 24]] {
-        self.0[24 + 4 * self.files().len()..].as_chunks().0
+    /// What does not depend on its object's numbers: its sizes, its id and flags, and its first line.
+    pub fn fixed(self) -> &'a [u8] {
+        &self.0[..16]
+    }
+
+    /// The callee of each inlined call, and the offset of an instruction that has the call's position.
+    pub fn inlined(self, unit: &Unit) -> impl ExactSizeIterator<Item = (Symbol<'_>, u32)> {
+        let calls: &[[u8; 24]] = self.0[24 + 4 * self.files().len()..].as_chunks().0;
+        calls.iter().map(|call| {
+            let callee = unit.object.file.symbol(&call[12..20]).expect("a call has a callee");
+            (unit.symbol(callee), number_at(call, 20))
+        })
     }
 }
 
@@ -139,8 +149,10 @@ struct Writer<'a> {
     /// Where each object's entries start in `units`.
     unit_starts: FxHashMap<(u32, u16), usize>,
     records: Vec<u32>,
-    /// The id, name and first line of each function that has been inlined.
-    callees: FxHashMap<Node, [u32; 3]>,
+    /// The id, name and first line of functions that have been inlined.
+    callees: Vec<[u32; 3]>,
+    /// The current object, and what each of its symbols has become: an offset, or an index in `callees`.
+    current: (Option<&'a Unit>, Vec<u32>),
     defer_return: Option<Node>,
     /// The offsets of the current function's numbered tables, of either sort.
     numbered: [Vec<u32>; 2],
@@ -154,13 +166,14 @@ pub fn tables(context: Context<'_>) -> Result<Tables> {
         context,
         names: Pool::padded(earlier.names.len(), functions.len()),
         files: Pool::new(earlier.files.len(), 0),
-        steps: Pool::padded(earlier.steps.len(), 4 * functions.len()),
+        steps: Pool::padded(earlier.steps.len(), 2 * functions.len()),
         data: Pool::new(earlier.data.len(), functions.len()),
         units: Vec::new(),
         earlier_units: earlier.units.len() as u32,
         unit_starts: FxHashMap::default(),
         records: Vec::with_capacity(24 * functions.len()),
-        callees: FxHashMap::default(),
+        callees: Vec::new(),
+        current: (None, Vec::new()),
         defer_return: context.program.symbols.function(DEFER_RETURN),
         numbered: Default::default(),
         scratch: Vec::new(),
@@ -193,26 +206,30 @@ impl<'a> Writer<'a> {
             self.records.extend([entry, name, 0, 0, 0, 0, 0, 0, NONE, 0, 0]);
             return Ok(());
         };
+        if !self.current.0.is_some_and(|unit| std::ptr::eq(unit, symbol.unit)) {
+            self.current = (Some(symbol.unit), vec![0; symbol.unit.nodes.len()]);
+        }
         self.numbered.iter_mut().for_each(Vec::clear);
+        let has_inlined = info.inlined(symbol.unit).len() > 0;
         let [mut depths, mut files, mut lines, mut inlined] = [0; 4];
         for (role, attached) in symbol.attachments() {
             match role {
-                aux::PC_STACK_DEPTH => depths = self.steps(attached),
-                aux::PC_FILE => files = self.steps(attached),
-                aux::PC_LINE => lines = self.steps(attached),
-                aux::PC_INLINED if !info.inlined().is_empty() => inlined = self.steps(attached),
+                aux::PC_STACK_DEPTH => depths = self.steps(attached)?,
+                aux::PC_FILE => files = self.steps(attached)?,
+                aux::PC_LINE => lines = self.steps(attached)?,
+                aux::PC_INLINED if has_inlined => inlined = self.steps(attached)?,
                 aux::PC_DATA => {
-                    let offset = self.steps(attached);
+                    let offset = self.steps(attached)?;
                     self.numbered[0].push(offset);
                 }
                 aux::FUNC_DATA => {
-                    let offset = attached.map(|it| self.data(it)).transpose()?.flatten();
-                    self.numbered[1].push(offset.unwrap_or(NONE));
+                    let offset = attached.map_or(Ok(NONE), |it| self.once(it, Self::data))?;
+                    self.numbered[1].push(offset);
                 }
                 _ => {}
             }
         }
-        if !info.inlined().is_empty() {
+        if has_inlined {
             let calls = self.inlined_calls(symbol.unit, info)?;
             set(&mut self.numbered[0], INLINED_INDEXES, inlined, 0);
             set(&mut self.numbered[1], INLINED_CALLS, calls, NONE);
@@ -220,7 +237,7 @@ impl<'a> Writer<'a> {
         for (offsets, none) in self.numbered.iter_mut().zip([0, NONE]) {
             while offsets.pop_if(|last| *last == none).is_some() {}
         }
-        let (unit, resumption) = (self.unit(symbol.unit, info), self.resumption(symbol));
+        let (unit, resumption) = (self.unit(symbol.unit, info), self.resumption(function));
         let [steps, data] = &self.numbered;
         let small = u32::from_le_bytes([info.0[8], info.0[9], 0, data.len() as u8]);
         self.records.extend([entry, name, number_at(info.0, 0), resumption, depths, files, lines]);
@@ -229,16 +246,32 @@ impl<'a> Writer<'a> {
         Ok(())
     }
 
-    fn steps(&mut self, table: Option<Symbol<'_>>) -> u32 {
-        let bytes = table.map(Symbol::data).filter(|bytes| !bytes.is_empty());
-        bytes.map_or(0, |bytes| self.steps.add(bytes, &[], 1))
+    /// What `make` gives for `symbol` of the current object, many of whose functions may have it.
+    #[inline]
+    fn once(
+        &mut self,
+        symbol: Symbol<'a>,
+        make: fn(&mut Self, Symbol<'a>) -> Result<u32>,
+    ) -> Result<u32> {
+        if self.current.1[symbol.index as usize] == 0 {
+            self.current.1[symbol.index as usize] = make(self, symbol)?.wrapping_add(2);
+        }
+        Ok(self.current.1[symbol.index as usize].wrapping_sub(2))
+    }
+
+    fn steps(&mut self, table: Option<Symbol<'a>>) -> Result<u32> {
+        let add = |this: &mut Self, table: Symbol<'a>| match table.data() {
+            [] => Ok(0),
+            bytes => Ok(this.steps.add(bytes, &[], 1)),
+        };
+        table.map_or(Ok(0), |table| self.once(table, add))
     }
 
     /// Assembly names its stack maps, whether or not anything defines them.
-    fn data(&mut self, table: Symbol<'a>) -> Result<Option<u32>> {
+    fn data(&mut self, table: Symbol<'a>) -> Result<u32> {
         let (context, symbols) = (self.context, self.context.program.symbols);
         let Some(table) = Some(symbols.resolve(table)?).filter(|it| it.is_definition()) else {
-            return Ok(None);
+            return Ok(NONE);
         };
         let entry = table.entry();
         self.scratch.clear();
@@ -247,46 +280,33 @@ impl<'a> Writer<'a> {
         for (relocation, target) in table.relocations() {
             // Only a trace's name for a goroutine can be in a later part, and it can do without.
             let Some(address) = target.and_then(|it| context.address(symbols.node(it))) else {
-                return Ok(None);
+                return Ok(NONE);
             };
             let offset = context.layout.origins.offset(address);
             self.scratch[relocation.offset as usize..][..4].copy_from_slice(&offset.to_le_bytes());
         }
-        Ok(Some(self.data.add(&self.scratch, &[], entry.align.clamp(4, 8) as usize)))
+        Ok(self.data.add(&self.scratch, &[], entry.align.clamp(4, 8) as usize))
     }
 
     fn inlined_calls(&mut self, unit: &'a Unit, info: Info<'_>) -> Result<u32> {
-        let symbols = self.context.program.symbols;
         self.scratch.clear();
-        for call in info.inlined() {
-            let callee = unit.object.file.symbol(&call[12..20]).expect("a call has a callee");
-            let (callee, node) = (unit.symbol(callee), symbols.node(unit.symbol(callee)));
-            let [id, name, line] = match self.callees.get(&node) {
-                Some(&known) => known,
-                None => {
-                    let callee = if Info::of(callee).is_some() {
-                        callee
-                    } else {
-                        symbols.definition(node)?
-                    };
-                    let (name, info) =
-                        (self.names.add(callee.entry().name, &[0], 1), Info::of(callee));
-                    let found = [
-                        info.map_or(0, |it| it.0[8].into()),
-                        name,
-                        info.map_or(0, Info::start_line),
-                    ];
-                    *self.callees.entry(node).or_insert(found)
-                }
-            };
-            self.scratch.extend_from_slice(bytemuck::cast_slice(&[
-                id,
-                name,
-                number_at(call, 20),
-                line,
-            ]));
+        for (callee, site) in info.inlined(unit) {
+            let index = self.once(callee, Self::callee)?;
+            let [id, name, line] = self.callees[index as usize];
+            self.scratch
+                .extend_from_slice([id, name, site, line].map(u32::to_le_bytes).as_flattened());
         }
         Ok(self.data.add(&self.scratch, &[], 4))
+    }
+
+    fn callee(&mut self, mut callee: Symbol<'a>) -> Result<u32> {
+        let symbols = self.context.program.symbols;
+        if Info::of(callee).is_none() {
+            callee = symbols.definition(symbols.node(callee))?;
+        }
+        let (id, line) = Info::of(callee).map_or((0, 0), |it| (it.0[8].into(), it.start_line()));
+        self.callees.push([id, self.names.add(callee.entry().name, &[0], 1), line]);
+        Ok(self.callees.len() as u32 - 1)
     }
 
     /// Enters the files of a function. Gives where those of its object start.
@@ -308,9 +328,14 @@ impl<'a> Writer<'a> {
     }
 
     /// The offset at which the function goes on after a panic is recovered, or 0.
-    fn resumption(&self, function: Symbol<'_>) -> u32 {
+    fn resumption(&self, function: &Item<'_>) -> u32 {
         let program = self.context.program;
-        let call = function.relocations().find(|(relocation, target)| {
+        // A function's edges are much quicker to go through than its relocations.
+        let is_wanted = |edge| matches!(edge, Edge::Keeps(node) if Some(node) == self.defer_return);
+        if !program.symbols.top.edges(function.node).any(is_wanted) {
+            return 0;
+        }
+        let call = function.symbol.relocations().find(|(relocation, target)| {
             target.is_some_and(|it| {
                 relocation.size > 0 && Some(program.symbols.node(it)) == self.defer_return
             }) && program.machine.role(relocation.kind) == Some(Role::Call)

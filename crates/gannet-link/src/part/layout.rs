@@ -9,6 +9,7 @@ use std::ops::Range;
 use gannet_object::format::{flag, kind, reloc};
 use rayon::prelude::*;
 
+use super::fold::fold;
 use super::{Origins, Part};
 use crate::bindings::Bindings;
 use crate::descriptor::Descriptor;
@@ -212,6 +213,8 @@ impl<'a> Contents<'a> {
         reach: &Reach,
         placement: Placement<'_>,
     ) -> Result<Layout<'a>> {
+        let functions = &mut self.items[Section::Text as usize];
+        let merged = (!program.options.has_dwarf).then(|| fold(program.symbols, functions));
         let texts = self.order(program, placement)?;
         let spans = self.give_addresses(program, placement)?;
         let Self { items, mut aliases, has_listed_section, .. } = self;
@@ -222,6 +225,9 @@ impl<'a> Contents<'a> {
             items[section as usize]
                 .iter()
                 .for_each(|it| addresses[(it.node.0 - first) as usize] = it.address);
+        }
+        for (node, kept) in merged.into_iter().flatten() {
+            addresses[(node.0 - first) as usize] = addresses[(kept.0 - first) as usize];
         }
         for alias in &mut aliases {
             let place = alias.symbol.relocations().find(|it| it.0.kind == reloc::KEEP);

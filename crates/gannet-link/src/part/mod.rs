@@ -3,6 +3,7 @@
 //! A part is finished but for its *fixups*: the references to what only the whole program decides, such
 //! as the symbols of a later part, those of shared libraries, and the descriptors that are sorted.
 
+mod fold;
 mod functions;
 mod layout;
 mod names;
