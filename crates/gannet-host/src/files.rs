@@ -143,10 +143,14 @@ impl Files {
     pub fn has_go_file(&self, directory: &Utf8Path) -> bool {
         let is_go = |name: &str| name.ends_with(".go") && self.is_file(&directory.join(name));
         let mut on_disk = directory.read_dir_utf8().into_iter().flatten().flatten();
-        on_disk.any(|entry| is_go(entry.file_name()))
-            || self
-                .overlaid_below(directory)
-                .any(|(rest, _)| !rest.as_str().contains('/') && is_go(rest.as_str()))
+        // The listing itself says what is a plain file.
+        let is_plain = |it: &camino::Utf8DirEntry| it.file_type().is_ok_and(|kind| kind.is_file());
+        on_disk.any(|entry| match entry.file_name() {
+            name if self.overlay.is_empty() && is_plain(&entry) => name.ends_with(".go"),
+            name => is_go(name),
+        }) || self
+            .overlaid_below(directory)
+            .any(|(rest, _)| !rest.as_str().contains('/') && is_go(rest.as_str()))
     }
 
     /// Each path below `directory` that the overlay names, from there, and whether it then exists.

@@ -38,7 +38,8 @@ impl Modules<'_> {
             found.push(Provider { in_distribution: true, ..Provider::of(None, standard) });
         }
         for module in self.main_modules() {
-            let directory = self.package_in(&module.id.path, &module.directory, path);
+            let directory = self.package_below(&module.id.path, &module.directory, path);
+            let directory = directory.filter(|it| self.holds(&module.directory, it));
             found.extend(directory.map(|it| Provider::of(Some(Arc::clone(module)), it)));
         }
         if let Some(vendor) = &self.vendor {
@@ -75,8 +76,12 @@ impl Modules<'_> {
             let id = ModuleVersion::new(prefix, version);
             // Of a module that turns out not to have the package, go fetches no `go.mod`.
             match self.files_of(&id) {
-                Ok((root, _)) => {
-                    if let Some(directory) = self.package_in(prefix, &root, path) {
+                Ok((root, sum)) => {
+                    // A module that was downloaded has no other within it.
+                    let directory = self.package_below(prefix, &root, path);
+                    if let Some(directory) =
+                        directory.filter(|it| !sum.is_empty() || self.holds(&root, it))
+                    {
                         found.push(Provider::of(Some(self.open(&id)?), directory));
                     }
                 }
@@ -90,11 +95,9 @@ impl Modules<'_> {
         unvouched.filter(|_| found.is_empty()).map_or(Ok(()), Err)
     }
 
-    /// The directory of the package at `path`, if the `module` in `root` has it.
-    fn package_in(&self, module: &str, root: &Utf8Path, path: &str) -> Option<Utf8PathBuf> {
-        let directory = absolute(root, below(path, module)?);
-        (self.context.files.has_go_file(&directory) && self.holds(root, &directory))
-            .then_some(directory)
+    /// The directory where the `module` in `root` would have the package at `path`, if that has Go files.
+    fn package_below(&self, module: &str, root: &Utf8Path, path: &str) -> Option<Utf8PathBuf> {
+        Some(absolute(root, below(path, module)?)).filter(|it| self.context.files.has_go_file(it))
     }
 
     /// Whether a directory lies in the module at `root`, and not in another one nested within it.

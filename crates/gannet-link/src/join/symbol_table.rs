@@ -65,6 +65,20 @@ pub fn add(whole: &Whole<'_>, image: &mut Image, tables: &Tables) {
             push_symbol(&mut table, strings.add(name), info, section, bounds[end], 0);
         }
     }
+    let checked = ["text", "rodata", "noptrdata", "data"].into_iter().zip(&whole.parts[0].checked);
+    for (name, range) in checked.filter(|it| !it.1.is_empty()) {
+        let (info, section) = (STB_LOCAL << 4 | kind(name == "text"), image.number_at(range.start));
+        for (end, address) in [("start", range.start), ("end", range.end)] {
+            push_symbol(
+                &mut table,
+                strings.add(&format!("go:{name}fips{end}")),
+                info,
+                section,
+                address,
+                0,
+            );
+        }
+    }
     let numbers = Section::ALL.map(|section| image.number_at(whole.span(section).start));
     let mut first_global = 0;
     for (is_local, binding) in [(1, STB_LOCAL), (0, STB_GLOBAL)] {
