@@ -6,9 +6,6 @@ use gannet_types::Type;
 
 use crate::Catalog;
 
-const INTEGER_REGISTERS: usize = 9;
-const FLOAT_REGISTERS: usize = 15;
-
 /// How one parameter or result travels.
 #[derive(Clone, Copy, Debug)]
 pub struct Passing {
@@ -45,6 +42,7 @@ impl Catalog<'_> {
 
     fn assign(&mut self, types: &[Type], abi: Abi, end: &mut u64) -> Vec<Passing> {
         let (mut integers, mut floats) = (0, 0);
+        let registers = self.target.architecture.argument_registers();
         let mut assigned = Vec::with_capacity(types.len());
         for &ty in types {
             let shape = self.shape(ty);
@@ -55,8 +53,8 @@ impl Catalog<'_> {
             let in_registers = abi == Abi::Internal
                 && shape.size != 0
                 && shape.piece_count.is_some()
-                && wanted.0 <= INTEGER_REGISTERS
-                && wanted.1 <= FLOAT_REGISTERS;
+                && wanted.0 <= registers[0]
+                && wanted.1 <= registers[1];
             let mut offset = 0;
             if in_registers {
                 (integers, floats) = wanted;

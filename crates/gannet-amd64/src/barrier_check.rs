@@ -6,14 +6,13 @@
 //!
 //! It is only for tests and `-d=verify`.
 
+use gannet_codegen::{Common, NOT_PREEMPTIBLE};
 use gannet_object::{Function, Target};
-use gannet_ssa::{Func, Op};
 use gannet_target::{Stub, Variable};
 use iced_x86::{Decoder, DecoderOptions, Instruction, Mnemonic, OpKind, Register};
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 
 use crate::Code;
-use crate::instruction::MachineOp;
 
 struct Listing<'a> {
     function: &'a Function,
@@ -25,25 +24,14 @@ struct Listing<'a> {
 /// Describes the first thing that is wrong. `stores` has the offset and the index in `code` of each
 /// store that was emitted with a barrier in mind.
 pub fn check_barriers(
-    func: &Func,
     code: &Code,
     function: &Function,
     stores: &[(u32, u32)],
 ) -> Result<(), String> {
-    let values = func.blocks.ids().flat_map(|block| func.values(block));
-    let marked =
-        values.filter(|&it| matches!(func.ops[it], Op::Store { barrier: true, .. })).count();
-    let emitted = FxHashSet::from_iter(stores.iter().map(|store| store.1)).len();
-    if marked != emitted {
-        return Err(format!("{marked} stores need one, and {emitted} were emitted as such"));
-    }
-    if stores.is_empty() {
-        return Ok(());
-    }
     let listing = Listing::new(function);
     stores.iter().try_for_each(|&(offset, at)| {
         let shades_new =
-            matches!(code.insts[at as usize].op, MachineOp::BarrierStore { shades_new: true });
+            code.insts[at as usize].common() == Some(Common::BarrierStore { shades_new: true });
         listing
             .check(offset, shades_new)
             .map_err(|fault| format!("the store at {offset:#x} {fault}"))
@@ -107,7 +95,8 @@ impl<'a> Listing<'a> {
             "is not where its slow path leads",
         )?;
         let preemption = &self.function.tables.preemption;
-        let is_atomic = guarded.iter().chain(slow).all(|it| preemption.at(it.ip() as u32) == -2);
+        let is_atomic =
+            guarded.iter().chain(slow).all(|it| preemption.at(it.ip() as u32) == NOT_PREEMPTIBLE);
         require(is_atomic, "can be preempted after its test")?;
         self.check_entries(store, slow, shades_new)
     }

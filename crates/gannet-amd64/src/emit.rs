@@ -1,30 +1,19 @@
-//! Writes the allocated instructions and their moves as machine code, with the tables that go
-//! with it. Paths that rarely run are put off to the end of the function.
+//! Encodes the allocated instructions.
 
+use gannet_base::{Abi, Sym};
 use gannet_codegen::{
-    Class, Encoded, Kind, Maps, Moves, Need, Place, Placement, Reg, Schedule, Tables, Virtual,
+    Address, Base, Class, Common, Emit, Kind, Label, Move, Need, Place, Reg, StackCheck, Virtual,
+    Writer, extends,
 };
-use gannet_object::{Function, Target};
-use gannet_ssa::{Block, Func, Pos, TableId, Ty};
+use gannet_object::Target;
+use gannet_ssa::{Block, TableId, Ty};
 
-use crate::assembler::{Assembler, Label, Rm};
-use crate::encoding::{Alu, Encoding, MERGES};
-use crate::instruction::{Address, Base, MachineOp, Role};
+use crate::Inst;
+use crate::assembler::Rm;
+use crate::encoding::{Alu, Condition, Encoding, MERGES};
+use crate::instruction::{MachineOp, Role};
 use crate::machine::Amd64;
-use crate::prologue::Shape;
 use crate::registers::{GOROUTINE, R12, RSP, Register};
-use crate::sequences::SlowPath;
-use crate::{Decisions, Inst};
-
-/// The memory that emission reuses.
-#[derive(Default)]
-pub struct Emission {
-    pub(super) assembler: Assembler,
-    pub(super) slow_paths: Vec<SlowPath>,
-    /// The offset and the instruction of each store that has a barrier.
-    pub(super) barrier_stores: Vec<(u32, u32)>,
-    pub(super) jump_tables: Vec<(Block, TableId)>,
-}
 
 /// The operands of an instruction, by their roles.
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -50,118 +39,103 @@ impl Fields {
 }
 
 pub(super) struct Emitter<'a> {
-    pub decisions: Decisions<'a>,
-    pub moves: &'a Moves,
-    pub maps: &'a Maps,
-    pub placement: &'a Placement,
-    pub shape: Shape,
-    /// How far the stack pointer is below its value on entry, in the current block.
-    pub depth: u32,
-    /// Inside a run of stores that share a test for write barriers: the last of them. Instructions
-    /// are not written in the order of their numbers, since loops are turned.
-    pub last_covered: Option<u32>,
-    /// How many repeated blocks the current one is inside.
-    pub repeats: u32,
-    /// The current block has vectors in registers.
-    pub has_vectors: bool,
-    /// The block whose own place is being filled.
-    pub current: Block,
-    /// The block whose instructions were written last.
-    pub latest: Option<Block>,
+    pub writer: Writer<'a, Amd64>,
     /// The comparison of registers that the flags still hold, with its immediate.
     pub compared: Option<(Encoding, Fields, i32)>,
-    pub out: &'a mut Emission,
-    pub tables: &'a mut Tables<Amd64>,
 }
 
-impl Emission {
-    /// The offset and the instruction of each store with a barrier, in the function just emitted.
-    pub fn barrier_stores(&self) -> Vec<(u32, u32)> {
-        let mut translate = self.assembler.translator();
-        self.barrier_stores.iter().map(|&(offset, at)| (translate(offset), at)).collect()
+extends!(Emitter<'a>, writer: Writer<'a, Amd64>);
+
+impl<'a> Emit<'a, Amd64> for Emitter<'a> {
+    fn begin_function(&mut self) {
+        if self.decisions.func.signature.abi == Abi::Zero {
+            self.restore_fixed_registers();
+        }
     }
 
-    /// The function that the schedule describes.
-    pub fn emit(&mut self, schedule: Schedule<Amd64>, tables: &mut Tables<Amd64>) -> Function {
-        let Schedule { decisions, moves, maps, placement } = schedule;
-        self.assembler.reset(decisions.func.blocks.len());
-        self.jump_tables.clear();
-        self.barrier_stores.clear();
-        let mut emitter = Emitter {
-            decisions,
-            moves,
-            maps,
-            placement,
-            shape: Shape::of(decisions),
-            depth: 0,
-            last_covered: None,
-            repeats: 0,
-            has_vectors: false,
-            current: Func::ENTRY,
-            latest: None,
-            compared: None,
-            out: self,
-            tables,
-        };
-        let growth = emitter.prologue();
-        emitter.blocks();
-        emitter.leave_blocks();
-        emitter.slow_paths();
-        emitter.tables.recorder.landmarks.body_end = emitter.asm().here();
-        if let Some(growth) = growth {
-            emitter.grow_stack(growth);
+    fn check_stack(&mut self, check: StackCheck) {
+        self.compare_with_guard(check);
+    }
+
+    fn ask_for_stack(&mut self, helper: Sym) {
+        self.asm().call(helper);
+    }
+
+    fn transfer_parameter(&mut self, reg: Reg, ty: Ty, place: Place, stores: bool) {
+        let (encoding, slot) =
+            (if stores { Encoding::store(ty) } else { Encoding::load(ty) }, self.stack(place, 0));
+        self.asm().with_register(encoding, reg, slot);
+    }
+
+    fn open_frame(&mut self) {
+        self.save_frame_pointer();
+        self.move_stack_pointer(8, self.frame_depth);
+    }
+
+    fn clear_slot(&mut self, place: Place, size: u32) {
+        self.clear(self.stack(place, 0), size as i32, R12);
+    }
+
+    fn begin_block(&mut self, block: Block) {
+        self.compared = None;
+        if self.decisions.code.has_vectors {
+            // Preemption saves only the lower halves of the vector registers.
+            self.forbids_preemption = self.uses_vectors(block);
+            self.set_preemptible(true);
         }
-        emitter.finish()
+    }
+
+    fn step(&mut self, step: &Move, keeps_flags: bool) {
+        self.make_move(step, keeps_flags);
+    }
+
+    fn instruction(&mut self, at: u32, inst: &Inst, block: Block, next: Option<Label>) {
+        let fields = self.fields(inst);
+        if self.is_compared_already(inst, fields) {
+            return;
+        }
+        match inst.op {
+            MachineOp::Plain(encoding) => {
+                if encoding.is(MERGES) && fields.rm() != fields.reg().into() {
+                    self.asm().with_register(Encoding::XOR_VECTOR, fields.reg(), fields.reg());
+                }
+                self.asm().encode(encoding, fields.reg, fields.rm(), fields.extra, inst.immediate);
+            }
+            MachineOp::Common(common) => match common {
+                Common::Nothing => {}
+                Common::Copy => self.copy(fields.reg(), fields.rm()),
+                Common::Call(target, abi) => self.call(at, target, abi, fields),
+                Common::BarrierStore { .. } => self.barrier_store(at, fields),
+                Common::Jump => self.go_to(self.successor(block, 0), next),
+                Common::Switch(table) => self.switch(block, table, fields),
+                Common::Return => self.epilogue(),
+                Common::Trap => self.trap(),
+                Common::Statement => self.statement(),
+            },
+            MachineOp::Read(reg) => self.copy(fields.reg(), reg.into()),
+            MachineOp::Add { is_wide } => self.add(fields, is_wide, inst.immediate),
+            MachineOp::Branch(condition) => self.branch(condition, block, next),
+            MachineOp::LeaveVectors => self.asm().bytes(&[0xc5, 0xf8, 0x77]),
+            _ => self.sequence(at, inst, fields),
+        }
+    }
+
+    fn slow_path(&mut self, at: u32, inst: &Inst) {
+        match inst.op {
+            MachineOp::Common(Common::BarrierStore { .. }) => self.record_pointers(at),
+            MachineOp::BoundsCheck { bounds, is_signed } => {
+                self.report_bounds(self.fields(inst), inst.immediate, bounds, is_signed)
+            }
+            MachineOp::PanicIf(_, helper) => self.panic(helper),
+            op => unreachable!("{op:?} has no slow path"),
+        }
     }
 }
 
 impl Emitter<'_> {
-    #[inline]
-    pub fn asm(&mut self) -> &mut Assembler {
-        &mut self.out.assembler
-    }
-
-    /// Gives the next instructions this position.
-    #[inline]
-    pub fn locate(&mut self, pos: Pos) {
-        self.tables.positions.set(self.out.assembler.here(), pos);
-    }
-
-    /// Says how far the stack pointer is below its value on entry, from here on.
-    pub fn set_depth(&mut self, depth: u32) {
-        self.tables.stack_depth.push((self.out.assembler.here(), depth as i32));
-    }
-
-    /// Says whether a signal may preempt the goroutine, from here on.
-    pub fn set_preemptible(&mut self, is_preemptible: bool) {
-        let attrs = self.decisions.func.attrs;
-        let is_preemptible =
-            is_preemptible && !attrs.no_split && !attrs.in_runtime && !self.has_vectors;
-        self.tables
-            .preemption
-            .push((self.out.assembler.here(), if is_preemptible { -1 } else { -2 }));
-    }
-
-    pub fn set_stack_map(&mut self, index: i32) {
-        self.tables.stack_map.push((self.out.assembler.here(), index));
-    }
-
-    pub fn set_stored_arguments(&mut self, index: i32) {
-        if self.tables.stored_arguments.last().map_or(-1, |last| last.1) != index {
-            self.tables.stored_arguments.push((self.out.assembler.here(), index));
-        }
-    }
-
     /// The memory at `offset` from a place on the stack.
     pub fn stack(&self, place: Place, offset: i32) -> Rm {
         Rm::at(RSP, self.stack_offset(place).wrapping_add(offset))
-    }
-
-    fn stack_offset(&self, place: Place) -> i32 {
-        match place {
-            Place::Local(offset) => offset as i32,
-            Place::Argument(offset) => (self.depth + 8 + offset) as i32,
-        }
     }
 
     #[inline]
@@ -197,7 +171,6 @@ impl Emitter<'_> {
             }
             Base::Outgoing => (Some(RSP), 0),
             Base::Incoming => (Some(RSP), self.stack_offset(Place::Argument(0))),
-            Base::ReturnAddress => (Some(RSP), self.depth as i32),
             Base::Goroutine => (Some(GOROUTINE), 0),
         };
         Rm::Memory(
@@ -212,59 +185,6 @@ impl Emitter<'_> {
             unreachable!("only constants are read from the pool")
         };
         Rm::Linked(Target::Constant(bits as u64), 0)
-    }
-
-    pub fn instruction(&mut self, at: u32, inst: &Inst, block: Block, next: Option<Label>) {
-        if let MachineOp::Nothing = inst.op {
-            return;
-        }
-        let fields = self.fields(inst);
-        if self.is_compared_already(inst, fields) {
-            return;
-        }
-        match inst.op {
-            MachineOp::Plain(encoding) => {
-                if encoding.is(MERGES) && fields.rm() != fields.reg().into() {
-                    self.asm().with_register(Encoding::XOR_VECTOR, fields.reg(), fields.reg());
-                }
-                self.asm().encode(encoding, fields.reg, fields.rm(), fields.extra, inst.immediate);
-            }
-            MachineOp::Copy => self.copy(fields.reg(), fields.rm()),
-            MachineOp::Read(reg) => self.copy(fields.reg(), reg.into()),
-            MachineOp::Add { is_wide } => self.add(fields, is_wide, inst.immediate),
-            MachineOp::Call { target, restores } => {
-                self.set_stack_map(self.maps.at_call(at) as i32);
-                let stored = self.tables.arguments.call(self.decisions, at);
-                self.set_stored_arguments(stored);
-                if let Some(target) = target {
-                    self.asm().call(target);
-                } else {
-                    // Delve steps into a call through a register, but not through memory.
-                    self.copy(R12, fields.rm());
-                    self.asm().relocate(Target::IndirectCall, 0);
-                    self.asm().with_immediate(Encoding::CALL, R12, 0);
-                }
-                if restores {
-                    self.restore_fixed_registers();
-                }
-                self.resume_preemption();
-            }
-            MachineOp::Jump => self.jump(self.successor(block, 0), next),
-            MachineOp::Branch(condition) => self.branch(condition, block, next),
-            MachineOp::Switch(table) => self.switch(block, table, fields),
-            MachineOp::Return => {
-                self.epilogue();
-                self.resume_preemption();
-            }
-            MachineOp::Trap => self.trap(),
-            MachineOp::Statement => {
-                let here = self.asm().here();
-                self.tables.recorder.landmarks.first_statement.get_or_insert(here);
-                self.asm().bytes(&[0x90]);
-            }
-            MachineOp::LeaveVectors => self.asm().bytes(&[0xc5, 0xf8, 0x77]),
-            _ => self.sequence(at, inst, fields),
-        }
     }
 
     /// Whether `inst` only repeats the comparison that a conditional move has just used.
@@ -288,10 +208,6 @@ impl Emitter<'_> {
     pub fn note_change(&mut self, reg: Reg) {
         let is_other = |rm| matches!(rm, Some(Rm::Register(other)) if other != reg);
         self.compared.take_if(|(_, fields, _)| fields.reg == Some(reg) || !is_other(fields.rm));
-    }
-
-    pub fn trap(&mut self) {
-        self.asm().bytes(&[0xcc]);
     }
 
     pub fn copy(&mut self, to: Reg, from: Rm) {
@@ -335,31 +251,50 @@ impl Emitter<'_> {
         );
     }
 
-    fn finish(self) -> Function {
-        let Self { decisions, out, tables, shape, .. } = self;
-        let (func, assembler) = (decisions.func, &mut out.assembler);
-        let end = assembler.here();
-        tables.recorder.landmarks.code_end = end;
-        let missing = tables
-            .positions
-            .locate_inlined_calls::<Amd64>(func, end, |it| assembler.is_padding(it));
-        assembler.bytes(&vec![0xcc; missing]);
-        let align = if self.placement.sequence.iter().any(|it| it.1 > 0) { 64 } else { 16 };
-        let code = assembler.finish(align);
-        let jump_table = |&(block, table): &(Block, TableId)| {
-            let targets =
-                func.tables[table].iter().map(|&index| func.successor(block, index as usize));
-            let labels = targets.map(|to| Label(self.placement.targets[to].index() as u32));
-            labels.map(|label| assembler.offset_of(label)).collect()
-        };
-        let encoded = Encoded {
-            code,
-            align,
-            relocs: &assembler.relocs,
-            jump_tables: out.jump_tables.iter().map(jump_table).collect(),
-            frame_size: shape.depth,
-            checks_stack: shape.checks_stack,
-        };
-        tables.finish(decisions, self.maps, encoded, || assembler.translator())
+    fn uses_vectors(&self, block: Block) -> bool {
+        let code = self.decisions.code;
+        let operands = code.range(block).flat_map(|at| code.operands_of(at)).map(|it| &it.value);
+        let mut values = operands.chain(self.decisions.liveness.live_in(block));
+        values.any(|&value| u32::from(code.virtuals[value].size) == Ty::LongVector.size())
+    }
+
+    fn call(&mut self, at: u32, target: Option<Sym>, abi: Abi, fields: Fields) {
+        self.describe_call(at);
+        if let Some(target) = target {
+            self.asm().call(target);
+        } else {
+            // Delve steps into a call through a register, but not through memory.
+            self.copy(R12, fields.rm());
+            self.asm().relocate(Target::IndirectCall, 0);
+            self.asm().with_immediate(Encoding::CALL, R12, 0);
+        }
+        if abi == Abi::Zero {
+            self.restore_fixed_registers();
+        }
+        // A float may have been passed in the scratch register.
+        self.resume_preemption();
+    }
+
+    fn branch(&mut self, mut condition: Condition, block: Block, next: Option<Label>) {
+        let (mut taken, mut other) = (self.successor(block, 0), self.successor(block, 1));
+        if condition.0 >= Condition::FLOAT_EQUAL.0 {
+            if condition == Condition::FLOAT_EQUAL {
+                std::mem::swap(&mut taken, &mut other);
+            }
+            self.asm().jump_if(Condition::UNORDERED, taken);
+            condition = Condition::NOT_EQUAL;
+        }
+        if self.is_better_negated(taken, other, next) {
+            (condition, taken, other) = (condition.negated(), other, taken);
+        }
+        self.asm().jump_if(condition, taken);
+        self.go_to(other, next);
+    }
+
+    fn switch(&mut self, block: Block, table: TableId, fields: Fields) {
+        let table = Rm::Linked(self.jump_table(block, table), 0);
+        self.asm().with_register(Encoding::LOAD_ADDRESS, fields.extra(), table);
+        let entry = Rm::Memory(fields.extra, fields.index.map(|index| (index, 3)), 0);
+        self.asm().with_immediate(Encoding::JUMP, entry, 0);
     }
 }

@@ -1,8 +1,8 @@
 //! What selection tells emission about an instruction.
 
 use gannet_base::Sym;
-use gannet_codegen::{Reg, Virtual};
-use gannet_ssa::{Bounds, TableId};
+use gannet_codegen::{Common, Reg};
+use gannet_ssa::Bounds;
 
 use crate::encoding::{Condition, Encoding};
 
@@ -21,41 +21,11 @@ pub enum Role {
     Implied,
 }
 
-/// What an address starts from.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Base {
-    /// The operand whose role is [`Role::Base`], or zero if there is none.
-    Operand,
-    Symbol(Sym),
-    Object(Virtual),
-    /// The read-only word that holds a constant.
-    Constant(Virtual),
-    /// The bytes reserved for a callee.
-    Outgoing,
-    /// The bytes that the caller reserved.
-    Incoming,
-    /// The return address.
-    ReturnAddress,
-    Goroutine,
-}
-
-/// A memory operand.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Address {
-    pub base: Base,
-    pub offset: i32,
-    /// How far the operand whose role is [`Role::Index`] is shifted left.
-    pub shift: u8,
-}
-
 /// What an instruction does. Most are one machine instruction, described by its encoding.
 #[derive(Clone, Copy, Debug)]
 pub enum MachineOp {
-    /// Emits nothing, but has operands.
-    Nothing,
+    Common(Common),
     Plain(Encoding),
-    /// Copies `Rm` to `Reg`, unless they are the same.
-    Copy,
     /// Copies this register to `Reg`.
     Read(Reg),
     /// `Reg` = `Extra` + `Rm` or the immediate, in 64 bits or 32. It leaves the flags undefined.
@@ -74,10 +44,6 @@ pub enum MachineOp {
         is_signed: bool,
         is_guarded: bool,
     },
-    /// Stores `Reg`, or nil, with a write barrier. Tells the collector the new value only if shaded.
-    BarrierStore {
-        shades_new: bool,
-    },
     /// Copies the immediate's number of bytes to where `Reg` points from where `Rm` does.
     CopyLoop {
         may_overlap: bool,
@@ -95,20 +61,15 @@ pub enum MachineOp {
     },
     /// Calls a function that never returns, if the condition holds.
     PanicIf(Condition, Sym),
-    /// Calls the symbol, or else what `Rm` holds. Afterwards it may restore the fixed registers.
-    Call {
-        target: Option<Sym>,
-        restores: bool,
-    },
-    Jump,
     /// Goes to the first successor if the condition holds.
     Branch(Condition),
-    /// Jumps through a table by `Index`.
-    Switch(TableId),
-    Return,
-    Trap,
-    /// Does nothing, at the start of a statement.
-    Statement,
     /// Clears the upper halves of the vector registers, which would slow down scalar code.
     LeaveVectors,
+}
+
+impl From<Common> for MachineOp {
+    #[inline]
+    fn from(common: Common) -> Self {
+        Self::Common(common)
+    }
 }

@@ -4,7 +4,6 @@ mod assembler;
 mod barrier_check;
 mod emit;
 mod encoding;
-mod flow;
 mod instruction;
 mod listing;
 mod machine;
@@ -23,4 +22,3 @@ pub static BACKEND: Backend = Backend::of::<Amd64>();
 
 type Code = gannet_codegen::Code<Amd64>;
 type Inst = gannet_codegen::Inst<Amd64>;
-type Decisions<'a> = gannet_codegen::Decisions<'a, Amd64>;

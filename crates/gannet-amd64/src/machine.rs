@@ -3,20 +3,17 @@
 use std::ops::Range;
 
 use gannet_codegen::{
-    Class, Machine, Order, Place, Reg, RegMap, RegSet, Schedule, Tables, Virtual, traits,
+    Class, Common, Emit, Machine, Reg, RegMap, RegSet, Roles, Select, Walk, Writer,
 };
 use gannet_object::Function;
-use gannet_ssa::{Func, Value};
 use gannet_target::Target;
 
-use crate::emit::Emission;
-use crate::instruction::{Address, Base, MachineOp, Role};
+use crate::assembler::{Assembler, Jump};
+use crate::emit::Emitter;
+use crate::instruction::{MachineOp, Role};
 use crate::registers::{self, Register};
-use crate::select::Selection;
-use crate::{Code, Inst, barrier_check, listing};
-
-/// The return address and the saved frame pointer, which lie between the arguments and the locals.
-const LINKAGE: i32 = 16;
+use crate::select::Selector;
+use crate::{Code, barrier_check, listing};
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Amd64;
@@ -24,18 +21,33 @@ pub struct Amd64;
 impl Machine for Amd64 {
     type Op = MachineOp;
     type Role = Role;
-    type Address = Address;
     type RegMap<T: Copy> = RegMap<T, { registers::COUNT }>;
-    type Selection = Selection;
-    type Emission = Emission;
+    type Jump = Jump;
+    type Assembler = Assembler;
 
-    const IMPLIED: Role = Role::Implied;
+    const ROLES: Roles<Role> = Roles {
+        implied: Role::Implied,
+        result: Role::Reg,
+        source: Role::Rm,
+        stored: Role::Reg,
+        base: Role::Base,
+        index: Role::Index,
+    };
     const INTEGER_ARGUMENTS: &[Reg] = &registers::INTEGER_ARGUMENTS;
     const FLOAT_ARGUMENTS: &[Reg] = &registers::FLOAT_ARGUMENTS;
+    const CLOSURE: Reg = registers::RDX;
+    const CALLEE: Reg = registers::R12;
+    const BARRIER_BUFFER: Reg = registers::R11;
     const SCRATCH: Reg = registers::SCRATCH;
     const BORROWED: RegSet = RegSet::of([registers::BORROWED]);
     const FRAME_ALIGNMENT: u32 = 8;
-    const SHORTEST_INSTRUCTION: u32 = 1;
+    const FRAME_OVERHEAD: u32 = 8;
+    const OUTGOING_OFFSET: u32 = 0;
+    /// The return address and the saved frame pointer.
+    const LOCALS_GAP: u32 = 16;
+    const TRAP: &[u8] = &[0xcc];
+    const LOOP_ALIGNMENT: Option<u32> = Some(64);
+    const HAS_WIDE_BOOLEANS: bool = false;
 
     #[inline]
     fn class(reg: Reg) -> Class {
@@ -51,65 +63,34 @@ impl Machine for Amd64 {
         registers::dwarf_number(reg)
     }
 
-    fn dwarf_offset(place: Place, frame_size: u32) -> i32 {
-        match place {
-            Place::Local(offset) => offset as i32 - frame_size as i32 - LINKAGE,
-            Place::Argument(offset) => offset as i32,
-        }
+    #[inline]
+    fn common(op: MachineOp) -> Option<Common> {
+        if let MachineOp::Common(common) = op { Some(common) } else { None }
+    }
+
+    fn is_plain(op: MachineOp) -> bool {
+        matches!(op, MachineOp::Plain(_))
     }
 
     #[inline]
-    fn may_be_empty(inst: &Inst) -> bool {
-        matches!(inst.op, MachineOp::Nothing | MachineOp::Copy | MachineOp::Jump)
+    fn may_merge(_: MachineOp) -> bool {
+        false
     }
 
-    #[inline]
-    fn spoiled(inst: &Inst) -> RegSet {
-        match inst.op {
-            _ if inst.is(traits::LEAVES) => RegSet::ALL,
-            MachineOp::BarrierStore { .. } => {
-                inst.clobbers | (Self::allocatable(Class::Float) - inst.survivors)
-            }
-            _ => inst.clobbers,
-        }
+    fn select(walk: Walk<Self>, target: Target) {
+        Selector::new(walk, target).select_all();
     }
 
-    #[inline]
-    fn needs_frame(inst: &Inst) -> bool {
-        matches!(inst.op, MachineOp::BarrierStore { .. })
-            || inst.address.is_some_and(|address| address.base == Base::Outgoing)
-    }
-
-    fn select(
-        selection: &mut Selection,
-        func: &Func,
-        order: &Order,
-        target: Target,
-        code: &mut Code,
-    ) {
-        selection.select(func, order, target, code);
-    }
-
-    #[inline]
-    fn virtual_of(selection: &Selection, func: &Func, value: Value) -> Option<Virtual> {
-        selection.virtual_of(func, value)
-    }
-
-    fn emit(
-        emission: &mut Emission,
-        schedule: Schedule<Self>,
-        tables: &mut Tables<Self>,
-    ) -> Function {
-        emission.emit(schedule, tables)
+    fn emit(writer: Writer<Self>) -> Function {
+        Emitter { writer, compared: None }.emit_all()
     }
 
     fn check_barriers(
-        emission: &Emission,
-        func: &Func,
         code: &Code,
         function: &Function,
+        stores: &[(u32, u32)],
     ) -> Result<(), String> {
-        barrier_check::check_barriers(func, code, function, &emission.barrier_stores())
+        barrier_check::check_barriers(code, function, stores)
     }
 
     fn disassemble(code: &[u8]) -> Vec<(Range<u32>, String)> {

@@ -1,15 +1,13 @@
 //! Instructions that take several machine instructions, and their slow paths.
 
-use std::sync::LazyLock;
-
 use gannet_base::Sym;
-use gannet_codegen::{Class, Reg, traits};
+use gannet_codegen::{Class, Common, Reg, Reported, barrier_helper, barrier_run, traits};
 use gannet_ssa::{Bounds, Ty};
 use gannet_target::{Stub, Variable};
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use crate::Inst;
-use crate::assembler::{Label, Rm};
+use crate::assembler::Rm;
 use crate::emit::{Emitter, Fields};
 use crate::encoding::{Alu, Condition, Encoding, Single};
 use crate::instruction::MachineOp;
@@ -18,26 +16,6 @@ use crate::registers::{R11, RAX, RCX, RDX, RSP, Register, SCRATCH, ZERO, allocat
 /// The bytes that one trip of a copying or clearing loop handles.
 const STRIDE: i32 = 64;
 const VECTOR: i32 = 16;
-/// The most stores that share one test for write barriers.
-const LONGEST_RUN: usize = 4;
-
-/// The functions that reserve one entry for the collector, two, and so on.
-static BARRIER_HELPERS: LazyLock<[Sym; 2 * LONGEST_RUN]> =
-    LazyLock::new(|| std::array::from_fn(|index| Stub::WriteBarrier(index as u8 + 1).sym()));
-
-/// Code for the end of the function.
-#[derive(Clone, Copy)]
-pub struct SlowPath {
-    /// The instruction that it belongs to.
-    at: u32,
-    /// The depth of the stack there.
-    depth: u32,
-    /// Which of the parameters are in their spill slots there.
-    stored: i32,
-    start: Label,
-    /// Where it carries on, if it does.
-    resume: Option<Label>,
-}
 
 /// `memory` moved by `offset`, and by `index` if there is one.
 fn displaced(memory: Rm, index: Option<Reg>, offset: i32) -> Rm {
@@ -81,7 +59,7 @@ impl Emitter<'_> {
                     is_guarded,
                 );
             }
-            MachineOp::BarrierStore { .. } => self.barrier_store(at, fields),
+
             MachineOp::CopyLoop { may_overlap } => {
                 self.copy_loop(fields, inst.immediate, may_overlap)
             }
@@ -97,47 +75,12 @@ impl Emitter<'_> {
         }
     }
 
-    fn leave_if(&mut self, condition: Condition, at: u32, resume: Option<Label>) {
-        let start = self.asm().new_label();
-        self.asm().jump_if(condition, start);
-        let stored = self.tables.stored_arguments.last().map_or(-1, |last| last.1);
-        self.out.slow_paths.push(SlowPath { at, depth: self.depth, stored, start, resume });
-    }
-
-    pub(super) fn slow_paths(&mut self) {
-        let mut paths = std::mem::take(&mut self.out.slow_paths);
-        for (index, path) in paths.iter().enumerate() {
-            let inst = &self.decisions.code.insts[path.at as usize];
-            self.start_at_depth(path.depth);
-            self.set_stored_arguments(path.stored);
-            let fields = self.fields(inst);
-            self.asm().bind(path.start);
-            self.locate(inst.pos);
-            match inst.op {
-                MachineOp::BarrierStore { .. } => self.record_pointers(path.at),
-                MachineOp::BoundsCheck { bounds, is_signed } => {
-                    self.report_bounds(fields, inst.immediate, bounds, is_signed);
-                }
-                MachineOp::PanicIf(_, helper) => self.panic(helper),
-                op => unreachable!("{op:?} has no slow path"),
-            }
-            match path.resume {
-                Some(resume) => self.asm().jump(resume),
-                // A return address must be inside its function, and have the depth of the call.
-                None if path.depth > 0 && paths.get(index + 1).is_some_and(|it| it.depth > 0) => {}
-                None => self.trap(),
-            }
-        }
-        paths.clear();
-        self.out.slow_paths = paths;
-    }
-
-    fn panic(&mut self, helper: Sym) {
+    pub(super) fn panic(&mut self, helper: Sym) {
         self.set_preemptible(true);
         if self.depth == 0 {
             self.save_frame_pointer();
         }
-        self.set_stack_map(self.maps.at_panics as i32);
+        self.describe_panic();
         self.asm().call(helper);
     }
 
@@ -178,13 +121,18 @@ impl Emitter<'_> {
     }
 
     /// Calls the runtime, and leaves a note of the registers that the operands are in.
-    fn report_bounds(&mut self, fields: Fields, immediate: i32, bounds: Bounds, is_signed: bool) {
-        const CODES: i32 = 9;
-        let is_small = (0..32).contains(&immediate);
+    pub(super) fn report_bounds(
+        &mut self,
+        fields: Fields,
+        immediate: i32,
+        bounds: Bounds,
+        is_signed: bool,
+    ) {
+        let small = Reported::constant(immediate);
         let other_than = |reg: Option<Reg>| if reg == Some(RAX) { RCX } else { RAX };
         let limit = match fields.rm {
             Some(Rm::Register(limit)) => Some(limit),
-            None if is_small => None,
+            None if small.is_some() => None,
             memory => {
                 let limit = other_than(fields.reg);
                 match memory {
@@ -195,16 +143,13 @@ impl Emitter<'_> {
             }
         };
         let mut index = fields.reg;
-        if index.is_none() && !is_small {
+        if index.is_none() && small.is_none() {
             self.asm().load_integer(*index.insert(other_than(limit)), immediate.into());
         }
-        let number = |reg: Reg| i32::from(reg.number());
-        let index =
-            index.map_or(immediate << 2, |reg| 1 | i32::from(is_signed) << 2 | number(reg) << 3);
-        let limit = limit.map_or(immediate << 7, |reg| 2 | number(reg) << 7);
-        self.tables
-            .bounds
-            .push((self.out.assembler.here(), (index | limit) * CODES + bounds as i32));
+        let operands = [index, limit].map(|reg| {
+            reg.map(|it| Reported::Register(it.number())).or(small).expect("it is one or the other")
+        });
+        self.describe_bounds(operands, bounds, is_signed);
         self.panic(Stub::PanicBounds.sym());
     }
 
@@ -232,53 +177,30 @@ impl Emitter<'_> {
         self.asm().bind(end);
     }
 
-    /// The stores with barriers, from `first` on, whose operands are all in place at `first`.
-    fn barrier_run(&self, first: u32) -> SmallVec<[u32; LONGEST_RUN]> {
-        let code = self.decisions.code;
-        let mut run = smallvec![first];
-        for (at, inst) in (first..).zip(&code.insts[first as usize..]).skip(1).take(4 * LONGEST_RUN)
-        {
-            let defines = code.operands_of(at).iter().any(|operand| !operand.is_use());
-            if defines || inst.is(traits::CHECKS_NIL) || self.moves.come_before(at) {
-                break;
-            }
-            match inst.op {
-                MachineOp::BarrierStore { .. } if run.len() < LONGEST_RUN => run.push(at),
-                MachineOp::Plain(_) => {}
-                _ => break,
-            }
-        }
-        run
-    }
-
-    fn barrier_store(&mut self, at: u32, fields: Fields) {
-        if self.last_covered.is_none() {
-            self.last_covered = self.barrier_run(at).last().copied();
-            self.set_preemptible(false);
+    pub(super) fn barrier_store(&mut self, at: u32, fields: Fields) {
+        if self.begin_barrier_store(at) {
             self.compare(Rm::symbol(Variable::WriteBarrier.sym(), 0), Ty::I32, 0);
             let resume = self.asm().new_label();
             self.leave_if(Condition::NOT_EQUAL, at, Some(resume));
             self.asm().bind(resume);
         }
-        self.out.barrier_stores.push((self.out.assembler.here(), at));
+        let start = self.here();
         match fields.reg {
             Some(value) => self.asm().with_register(Encoding::store(Ty::I64), value, fields.rm()),
             None => self.asm().with_register(Encoding::store(Ty::F64), ZERO, fields.rm()),
         }
-        if self.last_covered.take_if(|last| *last == at).is_some() {
-            self.set_preemptible(true);
-        }
+        self.end_barrier_store(at, start);
     }
 
     /// Hands the collector the pointers that a run of stores removes and adds.
-    fn record_pointers(&mut self, first: u32) {
+    pub(super) fn record_pointers(&mut self, first: u32) {
         let insts = &self.decisions.code.insts;
-        let mut pointers = SmallVec::<[Rm; 2 * LONGEST_RUN]>::new();
-        for inst in self.barrier_run(first).into_iter().map(|at| &insts[at as usize]) {
+        let mut pointers = SmallVec::<[Rm; 8]>::new();
+        for inst in barrier_run(self, first).into_iter().map(|at| &insts[at as usize]) {
             let fields = self.fields(inst);
             let new = fields
                 .reg
-                .filter(|_| matches!(inst.op, MachineOp::BarrierStore { shades_new: true }));
+                .filter(|_| inst.common() == Some(Common::BarrierStore { shades_new: true }));
             pointers.push(fields.rm());
             pointers.extend(new.map(Rm::from).filter(|new| !pointers.contains(new)));
         }
@@ -294,7 +216,7 @@ impl Emitter<'_> {
         saved().for_each(|(reg, place)| {
             self.asm().with_register(Encoding::store(Ty::F64), reg, place)
         });
-        self.asm().call(BARRIER_HELPERS[pointers.len() - 1]);
+        self.asm().call(barrier_helper(pointers.len()));
         saved().for_each(|(reg, place)| self.copy(reg, place));
         self.move_stack_pointer(deeper, depth);
         for (pointer, entry) in pointers.into_iter().zip((0..).step_by(8).map(|at| Rm::at(R11, at)))

@@ -9,7 +9,7 @@ use crate::encoding::{Alu, Encoding};
 use crate::registers::{BORROWED, RSP, Register, SCRATCH, ZERO};
 
 impl Emitter<'_> {
-    pub fn step(&mut self, step: &Move, keeps_flags: bool) {
+    pub fn make_move(&mut self, step: &Move, keeps_flags: bool) {
         match (step.to, step.from) {
             (Location::Register(to), Location::Register(_)) if !step.is_swap => {
                 self.note_change(to)
@@ -90,13 +90,6 @@ impl Emitter<'_> {
         }
         emit(self);
         if from == Some(SCRATCH) {
-            self.set_preemptible(true);
-        }
-    }
-
-    /// Ends the pause that passing a float in the scratch register began, if there is one.
-    pub fn resume_preemption(&mut self) {
-        if self.tables.preemption.last().is_some_and(|&(_, value)| value == -2) {
             self.set_preemptible(true);
         }
     }

@@ -88,8 +88,10 @@ pub enum RelocKind {
     MethodOffset,
     /// The displacement of a direct call or jump.
     Call,
-    /// A four-byte displacement from the end of the field.
+    /// The address as a distance from the code. On arm64 it is split between two instructions.
     PcRelative,
+    /// On arm64, the same for a load or store of this many bytes, which the address is a multiple of.
+    Access(u8),
     /// No bytes: the target type or itab is converted to an interface.
     UseInterface,
     /// No bytes: the method at offset `addend` of the target interface type is called.

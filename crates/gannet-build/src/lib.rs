@@ -8,6 +8,7 @@ mod ancestry;
 mod build;
 mod inputs;
 mod loading;
+mod platform;
 mod published;
 mod response;
 mod session;
@@ -31,6 +32,7 @@ pub use gannet_load::{
 pub use gannet_modules::{Module, ModuleMode, ModuleVersion, Modules, Selection};
 pub use inputs::Inputs;
 pub use loading::with_modules;
+pub use platform::HOST;
 pub use session::{Session, current_toolchain};
 pub use settings::Settings;
 pub use test_cache::{Pass, TestCache};

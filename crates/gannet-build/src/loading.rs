@@ -63,7 +63,7 @@ impl Session {
             reporter: &*self.reporter,
             tags: &settings.tags,
             experiments: self.object_header.rsplit_once("X:").map_or("", |(_, list)| list),
-            amd64_level: self.amd64_level,
+            platform: self.platform,
             cgo_enabled: self.cgo_enabled,
             race: settings.race,
             fuzz: settings.fuzz,

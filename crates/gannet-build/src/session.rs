@@ -35,8 +35,7 @@ pub struct Session {
     pub(crate) cache: Cache,
     pub(crate) pool: rayon::ThreadPool,
     pub(crate) cgo_enabled: bool,
-    /// The `N` of `GOAMD64=vN`.
-    pub(crate) amd64_level: u8,
+    pub(crate) platform: gannet_target::Platform,
     /// The line that the linker wants at the top of each object. It names the release too.
     pub(crate) object_header: String,
     /// The state of the repository around the current directory, from before any output was written.
@@ -53,7 +52,7 @@ impl Session {
         mut environment: Environment,
         reporter: Arc<dyn Reporter>,
     ) -> Result<Self> {
-        check_target(&environment)?;
+        let platform = check_target(&environment)?;
         environment.check()?;
         for flags in settings.compiler_flags.all() {
             CompilerFlags::parse(flags)?;
@@ -78,8 +77,8 @@ impl Session {
         let mut session = Self {
             cache: Cache::open(&environment, reporter.clone())?,
             pool: thread_pool(settings.jobs)?,
-            cgo_enabled: environment.cgo_enabled(),
-            amd64_level: amd64_level(&environment)?,
+            cgo_enabled: crate::platform::cgo_enabled(&environment, platform),
+            platform,
             object_header: String::new(),
             checkout: OnceLock::new(),
             scratch: OnceLock::new(),
@@ -102,15 +101,11 @@ impl Session {
     /// A session without build flags, for building the distribution's own tools.
     pub fn for_tools(&self) -> Result<Self> {
         let settings = Settings { jobs: self.settings.jobs, ..Settings::default() };
-        let session = Self::new(settings, self.environment.clone(), self.reporter.clone())?;
+        let session = Self::new(settings, self.host_environment(), self.reporter.clone())?;
         // From there, the user's modules have no say.
         let toolchain = self.toolchain.clone();
-        Ok(Self {
-            directory: toolchain.source(),
-            toolchain,
-            object_header: self.object_header.clone(),
-            ..session
-        })
+        let session = Self { directory: toolchain.source(), toolchain, ..session };
+        Ok(Self { object_header: session.ask_for_object_header()?, ..session })
     }
 
     fn check_instruments(&self) -> Result<()> {
@@ -118,7 +113,9 @@ impl Session {
             (true, _) if !self.cgo_enabled => {
                 fail!("-race needs cgo: a C compiler, and CGO_ENABLED=1")
             }
-            (true, _) if self.settings.pie => fail!("-race does not work with -buildmode=pie"),
+            (true, _) if self.settings.pie && !self.platform.system.prefers_movable(true) => {
+                fail!("-race does not work with -buildmode=pie")
+            }
             (true, Some(mode)) if mode != CounterMode::Atomic => {
                 fail!("with -race, -covermode must be atomic and not {}", mode.name())
             }
@@ -168,7 +165,7 @@ impl Session {
     pub(crate) fn tool(&self, name: &str) -> Command {
         let mut command = Command::new(self.toolchain.tool_path(name));
         command.env("GOROOT", &self.toolchain.root);
-        command.env("GOAMD64", format!("v{}", self.amd64_level));
+        command.envs(self.platform.variables());
         // The tools live too briefly for a collection to pay.
         command.env("GOGC", "off").env("GOMEMLIMIT", "700MiB");
         command
@@ -216,7 +213,7 @@ impl Session {
     fn ask_for_object_header(&self) -> Result<String> {
         let (toolchain, assembler) = (&self.toolchain, self.toolchain.tool_path("asm"));
         let place = (&toolchain.version, &assembler, Stamp::of(&assembler));
-        let key = Digest::of(&("object header", place, self.amd64_level));
+        let key = Digest::of(&("object header", place, self.platform));
         if let Some(header) = self.cache.get(key, Reach::Local) {
             return Ok(header);
         }
@@ -284,14 +281,9 @@ fn memory_limit() -> usize {
     limit(libc::RLIMIT_DATA).min(limit(libc::RLIMIT_AS))
 }
 
-pub(crate) fn check_target(environment: &Environment) -> Result<()> {
-    let supported: [(&str, &[&str]); 5] = [
-        ("GOOS", &["linux"]),
-        ("GOARCH", &["amd64"]),
-        ("GOEXPERIMENT", &[]),
-        ("GOFIPS140", &["off"]),
-        ("GO111MODULE", &["on", "auto"]),
-    ];
+pub(crate) fn check_target(environment: &Environment) -> Result<gannet_target::Platform> {
+    let supported: [(&str, &[&str]); 3] =
+        [("GOEXPERIMENT", &[]), ("GOFIPS140", &["off"]), ("GO111MODULE", &["on", "auto"])];
     for (name, values) in supported {
         if let Some(value) = environment.get(name).filter(|value| !values.contains(&value.as_str()))
         {
@@ -305,12 +297,5 @@ pub(crate) fn check_target(environment: &Environment) -> Result<()> {
     if has_godebug("installgoroot", "all") {
         return Err(Error::Unsupported("Gannet does not support GODEBUG=installgoroot".to_owned()));
     }
-    Ok(())
-}
-
-pub(crate) fn amd64_level(environment: &Environment) -> Result<u8> {
-    match environment.get("GOAMD64").as_deref().unwrap_or("v1").as_bytes() {
-        [b'v', level @ b'1'..=b'4'] => Ok(level - b'0'),
-        _ => fail!("GOAMD64 must be v1, v2, v3 or v4"),
-    }
+    crate::platform::platform(environment)
 }

@@ -21,6 +21,8 @@ pub struct Settings {
     pub trim_path: bool,
     /// `-buildmode=pie`.
     pub pie: bool,
+    /// `-buildmode=exe`.
+    pub exe: bool,
     /// `-installsuffix`.
     pub install_suffix: Option<String>,
     /// `-race`.

@@ -19,12 +19,12 @@ use gannet_host::{
 };
 use gannet_object::AssemblySymbols;
 use gannet_object::archive::{Archive, INTERFACE_MEMBER, PackageObject, find_member};
-use gannet_target::{Architecture, Release, Target};
+use gannet_target::{Release, Target};
 use serde::Deserialize;
 
 use crate::build::{guarded, parse_coverage};
 use crate::response;
-use crate::session::{amd64_level, check_target, object_header, thread_pool, toolchain_named_in};
+use crate::session::{check_target, object_header, thread_pool, toolchain_named_in};
 use crate::settings::CompilerFlags;
 
 /// The answer to `compile -V=full`, which the go command puts into its cache keys.
@@ -172,6 +172,7 @@ fn read_input(
         Ok(SourceFile { text: Files::default().read(&path)?, path: Name::new(path.as_str()) })
     });
     let flags = arguments.flags.clone();
+    let gannet_target::Platform { system, architecture } = check_target(&Environment::default())?;
     Ok(Input {
         path: Name::new(arguments.value("p").unwrap_or("main")),
         files: files.collect::<Result<_>>()?,
@@ -185,11 +186,7 @@ fn read_input(
         trim_path: flags.trim_path,
         coverage: arguments.text_of("coveragecfg")?.as_deref().map(parse_coverage).transpose()?,
         options: Options {
-            target: Target {
-                release,
-                architecture: Architecture::Amd64 { level: amd64_level(&Environment::default())? },
-                ..flags.options.target
-            },
+            target: Target { release, system, architecture, ..flags.options.target },
             ..flags.options
         },
     })

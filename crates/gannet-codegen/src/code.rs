@@ -9,6 +9,7 @@ use std::ops::Range;
 use gannet_base::{Arena, Sym, define_id};
 use gannet_ssa::{Block, Func, Layout, Pos};
 
+use crate::instruction::{Address, Base, Common};
 use crate::liveness::NEVER;
 use crate::machine::Machine;
 use crate::registers::{Class, Reg, RegSet};
@@ -161,7 +162,7 @@ pub struct Inst<M: Machine> {
     /// A constant that it takes.
     pub immediate: i32,
     /// Its memory operand.
-    pub address: Option<M::Address>,
+    pub address: Option<Address>,
     /// The registers that it overwrites, fixed results included.
     pub clobbers: RegSet,
     /// The registers that the instructions after it will need.
@@ -177,6 +178,38 @@ impl<M: Machine> Inst<M> {
     #[inline]
     pub fn is(&self, traits: u8) -> bool {
         self.traits & traits != 0
+    }
+
+    /// What it does, if the passes know that.
+    #[inline]
+    pub fn common(&self) -> Option<Common> {
+        M::common(self.op)
+    }
+
+    /// Whether it may take no bytes.
+    #[inline]
+    pub(crate) fn may_be_empty(&self) -> bool {
+        matches!(self.common(), Some(Common::Nothing | Common::Copy | Common::Jump))
+            || M::may_merge(self.op)
+    }
+
+    /// The registers that it may overwrite, other than with a result.
+    #[inline]
+    pub(crate) fn spoiled(&self) -> RegSet {
+        match self.common() {
+            _ if self.is(traits::LEAVES) => RegSet::ALL,
+            Some(Common::BarrierStore { .. }) => {
+                self.clobbers | (M::allocatable(Class::Float) - self.survivors)
+            }
+            _ => self.clobbers,
+        }
+    }
+
+    /// Whether it needs a frame, other than for a call or for its operands.
+    #[inline]
+    pub(crate) fn needs_frame(&self) -> bool {
+        matches!(self.common(), Some(Common::BarrierStore { .. }))
+            || self.address.is_some_and(|address| address.base == Base::Outgoing)
     }
 
     /// Where its operands are in [`Code::operands`].
@@ -248,7 +281,7 @@ impl<M: Machine> Code<M> {
             operands.extend_from_within(indexes.clone());
             for index in indexes {
                 if let Some(object) = addressed(&operands[index]) {
-                    operands.push(Operand::new(object, Need::Keep, M::IMPLIED));
+                    operands.push(Operand::new(object, Need::Keep, M::ROLES.implied));
                 }
             }
             inst.operands = start..operands.len() as u32;

@@ -24,11 +24,16 @@ pub struct Framing {
 }
 
 impl Framing {
-    pub(crate) fn compute<M: Machine>(&mut self, decisions: Decisions<M>, moves: &Moves) {
+    pub(crate) fn compute<M: Machine>(
+        &mut self,
+        decisions: Decisions<M>,
+        moves: &Moves,
+        may_postpone: bool,
+    ) {
         let func = decisions.func;
         let is_needed = decisions.code.has_calls || decisions.frame.size > 0;
         self.has_frame.reset(func.blocks.len(), false);
-        if is_needed && !self.postpone(decisions, moves) {
+        if is_needed && !(may_postpone && self.postpone(decisions, moves)) {
             self.has_frame.reset(func.blocks.len(), true);
         }
     }
@@ -90,7 +95,7 @@ fn needs_frame<M: Machine>(decisions: Decisions<M>, moves: &Moves, block: Block)
             Need::UseOrSlot => it.reg.is_none(),
             need => need == Need::Keep && code.objects.binary_search(&it.value).is_ok(),
         });
-        inst.is(traits::SAFEPOINT) || M::needs_frame(inst) || read.any(|it| is_local(it.value))
+        inst.is(traits::SAFEPOINT) || inst.needs_frame() || read.any(|it| is_local(it.value))
     };
     code.range(block).any(uses_frame)
         || moves.of(block).iter().any(|step| is_in_frame(step.to) || is_in_frame(step.from))

@@ -1,15 +1,17 @@
 //! Machine code from SSA, for any [`Machine`].
 //!
 //! A [`Backend`] runs each pass once. The passes know the machine only through its registers and
-//! the needs of operands. Selection and encoding are in each machine's own crate, for which all
-//! else that is public here is meant.
+//! the needs of operands. Selection and emission leave the choice and the encoding of instructions
+//! to each machine's own crate, for which all else that is public here is meant.
 
 mod arguments;
 mod check;
 mod code;
 mod debug;
+mod emit;
 mod frame;
 mod framing;
+mod instruction;
 mod listing;
 mod liveness;
 mod machine;
@@ -19,6 +21,7 @@ mod placement;
 mod positions;
 mod regalloc;
 mod registers;
+mod select;
 mod stack_maps;
 mod tables;
 
@@ -26,22 +29,28 @@ use std::any::Any;
 use std::cell::Cell;
 
 use gannet_object::Function;
-use gannet_ssa::Func;
+use gannet_ssa::{Func, Op};
+use rustc_hash::FxHashSet;
 
-pub use crate::arguments::Arguments;
 pub use crate::code::{Code, Inst, Kind, Need, Operand, Virtual, VirtualData, traits};
-pub use crate::debug::{Landmarks, Recorder, Tracker};
+use crate::emit::Emission;
+pub use crate::emit::{
+    Draft, Emit, Jump, Label, NOT_PREEMPTIBLE, Reported, StackCheck, Writer, barrier_helper,
+    barrier_run,
+};
 pub use crate::frame::{Frame, Place};
-pub use crate::framing::Framing;
+pub use crate::instruction::{Address, Base, Common, Mode};
 pub use crate::liveness::Liveness;
-pub use crate::machine::Machine;
-pub use crate::moves::{Decisions, Location, Move, Moves};
-pub use crate::order::Order;
-pub use crate::placement::Placement;
-pub use crate::positions::Positions;
+pub use crate::machine::{Machine, Roles};
+use crate::moves::Moves;
+pub use crate::moves::{Decisions, Location, Move};
+use crate::order::Order;
+use crate::placement::Placement;
 pub use crate::registers::{Class, Reg, RegMap, RegSet};
-pub use crate::stack_maps::Maps;
-pub use crate::tables::{Encoded, Schedule, Tables};
+use crate::select::Selection;
+pub use crate::select::{Merged, Select, Stored, Walk, add_offset, covering};
+use crate::stack_maps::Maps;
+use crate::tables::Tables;
 
 /// How to generate code.
 #[derive(Clone, Debug, Default)]
@@ -94,7 +103,7 @@ fn compile<M: Machine>(mut func: Func, options: &Options) -> Result<Function, Fr
 #[derive(Default)]
 struct Passes<M: Machine> {
     order: Order,
-    selection: M::Selection,
+    selection: Selection,
     code: Code<M>,
     liveness: Liveness,
     allocation: regalloc::Allocation<M>,
@@ -103,7 +112,7 @@ struct Passes<M: Machine> {
     maps: Maps,
     placement: Placement,
     tables: Tables<M>,
-    emission: M::Emission,
+    emission: Emission<M>,
 }
 
 impl<M: Machine> Passes<M> {
@@ -111,7 +120,10 @@ impl<M: Machine> Passes<M> {
         let Self { order, code, liveness, allocation, frame, moves, maps, placement, .. } = self;
         order.arrange(func);
         code.reset(func);
-        M::select(&mut self.selection, func, order, options.target, code);
+        M::select(self.selection.walk(func, order, code), options.target);
+        // The system's unwinder knows of no frame that is set up later, as on the way to a panic.
+        let has_fixed_frame = options.target.system.unwinds_frames();
+        code.has_calls |= has_fixed_frame && code.has_checks;
         code.keep_addressed_objects();
         liveness.compute(func, code);
         allocation.compute(func, order, liveness, code);
@@ -123,13 +135,25 @@ impl<M: Machine> Passes<M> {
         if verifies && let Err(fault) = check::check(decisions, moves, maps) {
             panic!("the registers of {} are allocated wrongly: {fault}", func.sym);
         }
-        placement.compute(decisions, order, moves);
-        self.tables.prepare(decisions, |value| M::virtual_of(&self.selection, func, value));
-        let schedule = Schedule { decisions, moves, maps, placement };
-        let function = M::emit(&mut self.emission, schedule, &mut self.tables);
-        if verifies && let Err(fault) = M::check_barriers(&self.emission, func, code, &function) {
+        placement.compute(decisions, order, moves, !has_fixed_frame);
+        self.tables.prepare(decisions, |value| self.selection.virtual_of(func, value));
+        let schedule = (decisions, &*moves, &*maps, &*placement);
+        let function = M::emit(self.emission.writer(schedule, &mut self.tables, options.target));
+        if verifies && let Err(fault) = self.check_barriers(func, &function) {
             panic!("{} lacks a write barrier: {fault}", func.sym);
         }
         Ok(function)
+    }
+
+    /// Checks in the code just emitted that every store which needs a write barrier has one.
+    fn check_barriers(&self, func: &Func, function: &Function) -> Result<(), String> {
+        let values = func.blocks.ids().flat_map(|block| func.values(block));
+        let marked = values.filter(|&it| matches!(func.ops[it], Op::Store { barrier: true, .. }));
+        let (marked, stores) = (marked.count(), self.emission.barrier_stores());
+        match FxHashSet::from_iter(stores.iter().map(|store| store.1)).len() {
+            0 if marked == 0 => Ok(()),
+            emitted if emitted == marked => M::check_barriers(&self.code, function, &stores),
+            emitted => Err(format!("{marked} stores need one, and {emitted} were emitted as such")),
+        }
     }
 }

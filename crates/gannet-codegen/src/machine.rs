@@ -1,17 +1,33 @@
 //! All that the passes ask about a processor, and the work that they leave to its crate.
 
 use std::fmt::Debug;
-use std::ops::IndexMut;
+use std::ops::{DerefMut, IndexMut, Range};
 
 use gannet_object::Function;
-use gannet_ssa::{Func, Part, Value};
+use gannet_ssa::Part;
 use gannet_target::Target;
 
-use crate::code::{Code, Inst, Virtual};
-use crate::frame::Place;
-use crate::order::Order;
+use crate::code::Code;
+use crate::emit::{Draft, Jump, Writer};
+use crate::instruction::Common;
 use crate::registers::{Class, Reg, RegSet};
-use crate::tables::{Schedule, Tables};
+use crate::select::Walk;
+
+/// Where the operands of the [common](Common) instructions go in a machine's encodings.
+pub struct Roles<R> {
+    /// Nowhere: the encoding does not mention it.
+    pub implied: R,
+    /// The result of a copy.
+    pub result: R,
+    /// What is copied, or called.
+    pub source: R,
+    /// What is stored.
+    pub stored: R,
+    /// The register that an address starts from.
+    pub base: R,
+    /// The register that is added to that.
+    pub index: R,
+}
 
 /// An instruction set with Go's conventions for it. The type has no data.
 ///
@@ -21,24 +37,28 @@ use crate::tables::{Schedule, Tables};
 /// operands lets values stay in their slots.
 pub trait Machine: Copy + Debug + Default + 'static {
     /// What an instruction does.
-    type Op: Copy + Debug;
+    type Op: Copy + Debug + From<Common>;
     /// Where an operand goes in an encoding.
-    type Role: Copy + Debug;
-    /// A memory operand.
-    type Address: Copy + Debug;
+    type Role: Copy + Debug + PartialEq;
     /// A [`RegMap`](crate::RegMap) of the machine's number of registers.
     type RegMap<T: Copy>: Copy + Default + IndexMut<Reg, Output = Option<T>>;
-    /// The memory that selection reuses.
-    type Selection: Default;
-    /// The memory that emission reuses.
-    type Emission: Default;
+    /// A jump to a label.
+    type Jump: Jump;
+    /// What writes the bytes of instructions.
+    type Assembler: Default + DerefMut<Target = Draft<Self::Jump>>;
 
-    /// The role of an operand that the encoding does not mention.
-    const IMPLIED: Self::Role;
+    /// The roles that the passes give to operands.
+    const ROLES: Roles<Self::Role>;
     /// The registers of integer and pointer arguments, in order. Results take the same.
     const INTEGER_ARGUMENTS: &[Reg];
     /// The registers of float arguments, in order. Results take the same.
     const FLOAT_ARGUMENTS: &[Reg];
+    /// The register that carries a func value into its code.
+    const CLOSURE: Reg;
+    /// A register that carries no argument, for the address of an indirect call.
+    const CALLEE: Reg;
+    /// The register in which the runtime says where a write barrier's entries go.
+    const BARRIER_BUFFER: Reg;
     /// A register that is not allocated, and can hold a value of either class while a cycle of
     /// moves is broken. Any instruction may overwrite it, as may a move to a slot from no register.
     const SCRATCH: Reg;
@@ -46,8 +66,18 @@ pub trait Machine: Copy + Debug + Default + 'static {
     const BORROWED: RegSet;
     /// The bytes of outgoing arguments and locals together are a multiple of this.
     const FRAME_ALIGNMENT: u32;
-    /// The bytes of the shortest instruction.
-    const SHORTEST_INSTRUCTION: u32;
+    /// How many bytes more than those the stack pointer moves by.
+    const FRAME_OVERHEAD: u32;
+    /// How far the outgoing arguments are above the stack pointer.
+    const OUTGOING_OFFSET: u32;
+    /// How far the end of the locals is below the caller's stack pointer.
+    const LOCALS_GAP: u32;
+    /// An instruction that stops the program. None is shorter.
+    const TRAP: &[u8];
+    /// The blocks of code that a loop should touch few of, if padding for that pays.
+    const LOOP_ALIGNMENT: Option<u32>;
+    /// A comparison clears the rest of its result's register.
+    const HAS_WIDE_BOOLEANS: bool;
 
     /// The class of `reg`.
     fn class(reg: Reg) -> Class;
@@ -70,45 +100,51 @@ pub trait Machine: Copy + Debug + Default + 'static {
     /// The number by which debuggers know `reg`.
     fn dwarf_number(reg: Reg) -> u8;
 
-    /// How far `place` is above the caller's stack pointer, given [`Frame::size`](crate::Frame::size).
-    fn dwarf_offset(place: Place, frame_size: u32) -> i32;
+    /// What `op` is, if the passes know it.
+    fn common(op: Self::Op) -> Option<Common>;
 
-    /// Whether `inst` may take no bytes.
-    fn may_be_empty(inst: &Inst<Self>) -> bool;
+    /// Whether `op` neither jumps nor has a slow path, and changes only its results and the flags.
+    fn is_plain(op: Self::Op) -> bool;
 
-    /// The registers that `inst` may overwrite, other than with a result.
-    fn spoiled(inst: &Inst<Self>) -> RegSet;
+    /// Whether `op` may become a part of the machine instruction before it.
+    fn may_merge(op: Self::Op) -> bool;
 
-    /// Whether `inst` needs a frame, other than for a call or for its operands.
-    fn needs_frame(inst: &Inst<Self>) -> bool;
+    /// Runs the machine's [`Select`](crate::Select).
+    fn select(walk: Walk<Self>, target: Target);
 
-    /// Fills the empty `code` with the instructions for `func`, whose blocks are in order.
-    fn select(
-        selection: &mut Self::Selection,
-        func: &Func,
-        order: &Order,
-        target: Target,
-        code: &mut Code<Self>,
-    );
+    /// Runs the machine's [`Emit`](crate::Emit).
+    fn emit(writer: Writer<Self>) -> Function;
 
-    /// The register that selection gave `value`, or the object that it is the address of.
-    fn virtual_of(selection: &Self::Selection, func: &Func, value: Value) -> Option<Virtual>;
-
-    /// Encodes the function, keeping `tables` up to date and finishing them at the end.
-    fn emit(
-        emission: &mut Self::Emission,
-        schedule: Schedule<Self>,
-        tables: &mut Tables<Self>,
-    ) -> Function;
-
-    /// Checks in the code just emitted that every store which needs a write barrier has one.
+    /// Checks in the machine code that each of `stores` has its write barrier. Each is the offset of
+    /// an instruction, and its index in `code`.
     fn check_barriers(
-        emission: &Self::Emission,
-        func: &Func,
         code: &Code<Self>,
         function: &Function,
+        stores: &[(u32, u32)],
     ) -> Result<(), String>;
 
     /// The bytes and the text of each instruction in `code`.
-    fn disassemble(code: &[u8]) -> Vec<(std::ops::Range<u32>, String)>;
+    fn disassemble(code: &[u8]) -> Vec<(Range<u32>, String)>;
+}
+
+/// Lets the machine's `$outer` stand for the shared part of a pass, which is its `$field`.
+#[macro_export]
+macro_rules! extends {
+    ($outer:ident $(<$life:lifetime>)?, $field:ident: $inner:ty) => {
+        impl $(<$life>)? std::ops::Deref for $outer $(<$life>)? {
+            type Target = $inner;
+
+            #[inline]
+            fn deref(&self) -> &$inner {
+                &self.$field
+            }
+        }
+
+        impl $(<$life>)? std::ops::DerefMut for $outer $(<$life>)? {
+            #[inline]
+            fn deref_mut(&mut self) -> &mut $inner {
+                &mut self.$field
+            }
+        }
+    };
 }

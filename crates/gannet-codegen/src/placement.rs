@@ -36,9 +36,10 @@ impl Placement {
         decisions: Decisions<M>,
         order: &Order,
         moves: &Moves,
+        may_postpone_frame: bool,
     ) {
         let Decisions { func, code, .. } = decisions;
-        self.framing.compute(decisions, moves);
+        self.framing.compute(decisions, moves, may_postpone_frame);
         self.skip_empty_blocks(func, code, moves);
         self.sequence.clear();
         self.sequence.extend(func.blocks.ids().map(|block| (block, 0)));
@@ -80,7 +81,7 @@ impl Placement {
             let mut insts = code.insts[range.start as usize..range.end as usize].iter();
             range.len() + moves.of(block).len() <= limit
                 && !self.framing.opens(func, block)
-                && insts.all(|inst| !inst.is(traits::SAFEPOINT) && !M::needs_frame(inst))
+                && insts.all(|inst| !inst.is(traits::SAFEPOINT) && !inst.needs_frame())
         };
         let dispatches = |block: Block| {
             matches!(func.blocks[block].terminator, Terminator::Switch(..))

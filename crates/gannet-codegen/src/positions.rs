@@ -78,13 +78,13 @@ impl Positions {
                 (*number, count) = (count, count + 1);
                 self.run_at.entry((frame.call.line, frame.call.source)).or_insert_with(|| {
                     self.runs.push((end, frame.call));
-                    end += M::SHORTEST_INSTRUCTION;
+                    end += M::TRAP.len() as u32;
                     self.runs.len() - 1
                 });
             }
         }
         // The runtime treats the address after such an instruction as one inside the function.
-        (end - size + u32::from(count > 0) * M::SHORTEST_INSTRUCTION) as usize
+        (end - size + u32::from(count > 0) * M::TRAP.len() as u32) as usize
     }
 
     /// Where each run of instructions with one line starts.

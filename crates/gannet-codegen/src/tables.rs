@@ -1,4 +1,4 @@
-//! What emission works from, what it notes on the way, and how that becomes a [`Function`].
+//! What emission notes on the way, and how that becomes a [`Function`].
 //!
 //! A machine first writes a draft, in which jumps and padding have no final size. Everything here
 //! is noted by its offset in the draft, and translated at the end.
@@ -10,26 +10,12 @@ use crate::arguments::Arguments;
 use crate::code::Virtual;
 use crate::debug::Recorder;
 use crate::machine::Machine;
-use crate::moves::{Decisions, Moves};
-use crate::placement::Placement;
+use crate::moves::Decisions;
 use crate::positions::Positions;
 use crate::stack_maps::{Maps, defer_table, stack_objects};
 
 /// The layout by which a traceback prints no arguments.
 const NO_ARGUMENTS: &[u8] = &[0xff];
-
-/// All that is decided before emission.
-#[derive(Clone, Copy)]
-pub struct Schedule<'a, M: Machine> {
-    /// The instructions, and where their values are.
-    pub decisions: Decisions<'a, M>,
-    /// The moves between them.
-    pub moves: &'a Moves,
-    /// The stack maps of the calls.
-    pub maps: &'a Maps,
-    /// The order of the blocks.
-    pub placement: &'a Placement,
-}
 
 /// The changes of one table: each is an offset and the value from there on.
 type Changes = Vec<(u32, i32)>;
@@ -67,6 +53,8 @@ pub struct Encoded<'a> {
     pub jump_tables: Vec<Vec<u32>>,
     /// The size of the frame, as the linker counts it.
     pub frame_size: u32,
+    /// See [`Function::frame_setup`].
+    pub frame_setup: Option<[u8; 2]>,
     /// It starts with a check for room on the stack.
     pub checks_stack: bool,
 }
@@ -96,7 +84,8 @@ impl<M: Machine> Tables<M> {
         encoded: Encoded,
         translator: impl Fn() -> T,
     ) -> Function {
-        let Encoded { code, align, relocs, jump_tables, frame_size, checks_stack } = encoded;
+        let Encoded { code, align, relocs, jump_tables, frame_size, frame_setup, checks_stack } =
+            encoded;
         let (func, size) = (decisions.func, code.len() as u32);
         let table = |changes: &Changes| {
             let mut translate = translator();
@@ -128,6 +117,7 @@ impl<M: Machine> Tables<M> {
             start_line: func.pos.line,
             args_size: func.signature.frame_size,
             frame_size,
+            frame_setup,
             align,
             relocs: marks.chain(relocs).collect(),
             jump_tables,

@@ -313,6 +313,7 @@ impl Job<'_> {
 fn backend(target: Target) -> &'static Backend {
     match target.architecture {
         Architecture::Amd64 { .. } => &gannet_amd64::BACKEND,
+        Architecture::Arm64 { .. } => &gannet_arm64::BACKEND,
     }
 }
 

@@ -24,8 +24,8 @@ pub struct LoadContext<'a> {
     pub tags: &'a [String],
     /// The distribution's experiments that are on, with commas between them.
     pub experiments: &'a str,
-    /// The `N` of `GOAMD64=vN`.
-    pub amd64_level: u8,
+    /// The system and the processor.
+    pub platform: gannet_target::Platform,
     /// Packages may use cgo.
     pub cgo_enabled: bool,
     /// `-race`.
@@ -48,11 +48,11 @@ impl LoadContext<'_> {
             number.is_some_and(|number| (1..=last).contains(&number))
         };
         let is_on = |experiment| self.experiments.split(',').any(|it| it == experiment);
-        matches!(tag, "linux" | "amd64" | "unix" | "gc")
+        tag == "gc"
             || tag == "cgo" && self.cgo_enabled
             || tag == "race" && self.race
             || tag.starts_with("go1.") && is_up_to("go1.", self.toolchain.release().minor())
-            || is_up_to("amd64.v", self.amd64_level.into())
+            || self.platform.has_tag(tag)
             || tag.strip_prefix("goexperiment.").is_some_and(is_on)
             || self.tags.iter().any(|set| set == tag)
     }

@@ -20,6 +20,7 @@ pub mod kind {
     pub const DWARF_LINES: u8 = 20;
     pub const FUZZ_COUNTERS: u8 = 22;
     pub const COVERAGE_COUNTERS: u8 = 23;
+    pub const UNWINDING: u8 = 25;
 }
 
 /// The bits of a symbol's two flag bytes, the first byte lowest.
@@ -51,13 +52,16 @@ pub mod aux {
     pub const PC_LINE: u8 = 9;
     pub const PC_INLINED: u8 = 10;
     pub const PC_DATA: u8 = 11;
+    pub const UNWINDING: u8 = 14;
 }
 
 /// The numbers of relocation types.
 pub mod reloc {
     pub const ADDRESS: u16 = 1;
+    pub const ARM64_ADDRESS: u16 = 3;
     pub const OFFSET: u16 = 5;
     pub const CALL: u16 = 7;
+    pub const ARM64_CALL: u16 = 9;
     pub const INDIRECT_CALL: u16 = 10;
     pub const PC_RELATIVE: u16 = 14;
     pub const THREAD_LOCAL: u16 = 15;
@@ -68,6 +72,8 @@ pub mod reloc {
     pub const METHOD_OFFSET: u16 = 26;
     pub const KEEP: u16 = 27;
     pub const DWARF_OFFSET: u16 = 31;
+    /// For one byte. Those for 2, 4 and 8 follow.
+    pub const ARM64_ACCESS: u16 = 37;
     pub const WEAK: u16 = 0x8000;
 }
 

@@ -24,6 +24,9 @@ pub struct Function {
     pub args_size: u32,
     /// The bytes of its frame, with the saved frame pointer.
     pub frame_size: u32,
+    /// For a system that unwinds frames: the offsets just after it saves the frame pointer, and
+    /// just after it sets that.
+    pub frame_setup: Option<[u8; 2]>,
     /// What its address is a multiple of.
     pub align: u32,
     /// Its machine code.

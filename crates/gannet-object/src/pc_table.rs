@@ -2,6 +2,8 @@
 //!
 //! A table is a series of runs. Each is the change of the value, which starts at -1, and a length.
 
+use std::borrow::Cow;
+
 use serde::{Deserialize, Serialize};
 
 /// An encoded table. It is empty if the value is -1 throughout.
@@ -35,6 +37,21 @@ impl PcTable {
     /// The encoding.
     pub fn bytes(&self) -> &[u8] {
         &self.0
+    }
+
+    /// The encoding in which each length counts steps of `unit` bytes.
+    pub(crate) fn in_units(&self, unit: u32) -> Cow<'_, [u8]> {
+        if unit == 1 || self.0.is_empty() {
+            return Cow::from(&self.0);
+        }
+        let (mut rest, mut bytes) = (self.0.iter().copied(), Vec::with_capacity(self.0.len()));
+        while let Some((change, length)) = read_varint(&mut rest).zip(read_varint(&mut rest)) {
+            debug_assert!(length.is_multiple_of(unit));
+            push_varint(&mut bytes, change);
+            push_varint(&mut bytes, length / unit);
+        }
+        bytes.push(0);
+        bytes.into()
     }
 
     /// Each run's first offset and value.
@@ -71,7 +88,7 @@ pub(crate) fn push_varint(bytes: &mut Vec<u8>, mut number: u32) {
     bytes.push(number as u8);
 }
 
-fn read_varint(bytes: &mut impl Iterator<Item = u8>) -> Option<u32> {
+pub(crate) fn read_varint(bytes: &mut impl Iterator<Item = u8>) -> Option<u32> {
     let mut number = 0;
     for (index, byte) in bytes.enumerate() {
         number |= u32::from(byte & 0x7f) << (7 * index);
@@ -85,6 +102,12 @@ fn read_varint(bytes: &mut impl Iterator<Item = u8>) -> Option<u32> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn lengths_can_count_instructions() {
+        assert_eq!(*PcTable::new([(0, 5), (200, -2)], 300).in_units(4), [12, 50, 13, 25, 0]);
+        assert!(PcTable::default().in_units(4).is_empty());
+    }
 
     #[test]
     fn equal_neighbours_merge_and_the_last_change_at_an_offset_counts() {

@@ -6,7 +6,7 @@ mod debug;
 mod numbering;
 
 use gannet_base::{Abi, Audience, Data, Name, RelocKind, Section, Sym};
-use gannet_target::{Release, SymName};
+use gannet_target::{Architecture, SymName};
 use rustc_hash::FxHashMap;
 
 use crate::format::{Definitions, FILE_LOCAL, File, Header, Ref, aux, flag, kind, reloc};
@@ -15,7 +15,7 @@ use crate::{Function, Object, PcTable, StackMaps, StackObject, Target};
 pub fn encode(object: &Object) -> Vec<u8> {
     let mut writer = Writer { describes: object.debug.is_some(), ..Writer::default() };
     (writer.linknamed, writer.is_std) = (object.linknamed.iter().copied().collect(), object.is_std);
-    writer.release = object.target.release;
+    writer.target = object.target;
     for import in &object.imports {
         writer.file.add_import(import.as_str());
     }
@@ -43,6 +43,8 @@ enum Purpose {
     PointerMask,
     /// The entry by which inlined calls name a function.
     Origin,
+    /// What tells Windows how to unwind a frame.
+    Unwinding,
 }
 
 /// The symbols that only one function has, in the order of their numbers. Its jump tables follow.
@@ -90,7 +92,7 @@ struct Writer {
     file: File,
     symbols: FxHashMap<Sym, Ref>,
     /// For each purpose, the hashed symbols by their contents.
-    hashed: [FxHashMap<Box<[u8]>, Ref>; 5],
+    hashed: [FxHashMap<Box<[u8]>, Ref>; 6],
     /// The hash of each variant, and its number once it has one.
     variants: FxHashMap<Sym, (u64, Option<Ref>)>,
     /// The instances that are referred to and not defined.
@@ -98,7 +100,7 @@ struct Writer {
     /// The functions that `go:linkname` directives name.
     linknamed: FxHashMap<Name, Audience>,
     is_std: bool,
-    release: Release,
+    target: gannet_target::Target,
     files: FxHashMap<Name, u32>,
     /// The next free index among own symbols, and among named ones.
     next_own: u32,
@@ -121,7 +123,7 @@ impl Writer {
     /// The linker lets a flagged reference reach into the standard library only for a flagged definition.
     /// A wrapper has the flag of the function that it stands for.
     fn function_flags(&self, function: &Function) -> u16 {
-        let (flags, numbers) = (function.flags, self.release.object_numbers());
+        let (flags, numbers) = (function.flags, self.target.release.object_numbers());
         let audience = self.linknamed.get(&function.sym.name());
         let is_standard = audience == Some(&Audience::Standard);
         flags_of([
@@ -139,7 +141,7 @@ impl Writer {
 
     /// Whether the linker must look for other definitions of a symbol with these flags.
     fn may_have_twins(&self, flags: u16) -> bool {
-        let standard = u16::from(self.release.object_numbers().standard_linkname) << 8;
+        let standard = u16::from(self.target.release.object_numbers().standard_linkname) << 8;
         flags & (flag::DUPLICATE_OK | flag::LINKNAME | standard) != 0
     }
 
@@ -160,15 +162,21 @@ impl Writer {
         let (name, align) = match purpose {
             Purpose::PcTable | Purpose::Origin => (String::new(), 1),
             Purpose::FuncData => (String::new(), 4),
+            // The linker merges these by name.
+            Purpose::Unwinding => (format!("go:sehuw.{}", label()), 4),
             Purpose::Constant => (format!("$constant.{}", label()), 8),
             Purpose::PointerMask => (Sym::pointer_mask(label()).to_string(), 8),
         };
-        let is_entry = matches!(purpose, Purpose::Origin);
+        let kind = match purpose {
+            Purpose::Origin => kind::DWARF_ORIGIN,
+            Purpose::Unwinding => kind::UNWINDING,
+            _ => kind::READ_ONLY,
+        };
         let header = Header {
             name: self.file.text(&name),
             flags: flag::DUPLICATE_OK | flag::LOCAL,
             align,
-            ..unnamed(if is_entry { kind::DWARF_ORIGIN } else { kind::READ_ONLY }, bytes.len())
+            ..unnamed(kind, bytes.len())
         };
         let defined = Ref(Ref::HASHED, self.file.hashed.define(header, bytes));
         self.file.hashes.push(short);
@@ -177,9 +185,9 @@ impl Writer {
     }
 
     fn define_data(&mut self, data: &Data) {
-        let (flags, release) = (data_flags(data), self.release);
+        let (flags, platform) = (data_flags(data), self.target);
         let patched =
-            data.relocs.iter().map(|it| it.offset + u32::from(relocation(it.kind, release).1));
+            data.relocs.iter().map(|it| it.offset + u32::from(relocation(it.kind, platform).1));
         let patched = patched.max().unwrap_or(0) as usize;
         let is_zeroed = data.section != Section::ReadOnly
             && patched == 0
@@ -214,7 +222,7 @@ impl Writer {
             let target = self.symbol(it.target);
             self.definitions(flags).relocate(
                 it.offset,
-                relocation(it.kind, release),
+                relocation(it.kind, platform),
                 target,
                 it.addend,
             );
@@ -231,7 +239,7 @@ impl Writer {
     }
 
     fn define_function(&mut self, function: &Function) {
-        let release = self.release;
+        let (platform, is_arm64) = (self.target, is_arm64(self.target));
         let flags = self.function_flags(function);
         let header = Header {
             name: self.file.text(function.profile_name.unwrap_or(function.sym.name()).as_str()),
@@ -255,16 +263,22 @@ impl Writer {
         self.next_own += function.jump_tables.len() as u32;
 
         for it in &function.relocs {
-            let relative = relocation(RelocKind::PcRelative, release);
+            let relative = relocation(RelocKind::PcRelative, platform);
             let (how, target) = match it.target {
                 Target::Symbol(RelocKind::Call, sym)
                     if function.flags.package_init && sym.is_map_initializer() =>
                 {
-                    ((reloc::CALL | reloc::WEAK, 4), self.symbol(sym))
+                    let (call, size) = relocation(RelocKind::Call, platform);
+                    ((call | reloc::WEAK, size), self.symbol(sym))
                 }
-                Target::Symbol(kind, sym) => (relocation(kind, release), self.symbol(sym)),
+                Target::Symbol(kind, sym) => (relocation(kind, platform), self.symbol(sym)),
                 Target::Constant(bits) => {
-                    (relative, self.hashed(Purpose::Constant, &bits.to_le_bytes()))
+                    let how = if is_arm64 {
+                        relocation(RelocKind::Access(8), platform)
+                    } else {
+                        relative
+                    };
+                    (how, self.hashed(Purpose::Constant, &bits.to_le_bytes()))
                 }
                 Target::JumpTable(index) => (relative, Ref(Ref::OWN, first_table + index)),
                 Target::ThreadLocal => ((reloc::THREAD_LOCAL, 4), Ref::NIL),
@@ -295,8 +309,8 @@ impl Writer {
             (aux::FUNC_DATA, self.stored_arguments(function)),
             (aux::FUNC_DATA, privates[Private::Started as usize]),
             (aux::DWARF_INFO, privates[Private::DwarfEntry as usize]),
-            (aux::PC_STACK_DEPTH, self.hashed(Purpose::PcTable, tables.stack_depth.bytes())),
-            (aux::PC_FILE, self.hashed(Purpose::PcTable, files.bytes())),
+            (aux::PC_STACK_DEPTH, self.pc_table(&tables.stack_depth)),
+            (aux::PC_FILE, self.pc_table(&files)),
             (aux::PC_LINE, privates[Private::Lines as usize]),
         ];
         for (role, target) in attachments {
@@ -314,17 +328,30 @@ impl Writer {
         }
         // The linker fills in the third of these.
         let numbered = [
-            tables.preemption.bytes(),
-            tables.stack_map.bytes(),
-            &[],
-            tables.stored_arguments.bytes(),
-            tables.bounds.bytes(),
+            &tables.preemption,
+            &tables.stack_map,
+            &PcTable::default(),
+            &tables.stored_arguments,
+            &tables.bounds,
         ];
-        let count = numbered.iter().rposition(|table| !table.is_empty()).map_or(0, |last| last + 1);
+        let count =
+            numbered.iter().rposition(|table| !table.bytes().is_empty()).map_or(0, |last| last + 1);
         for table in &numbered[..count] {
-            let table = self.hashed(Purpose::PcTable, table);
+            let table = self.pc_table(table);
             self.definitions(flags).attach(aux::PC_DATA, table);
         }
+        if let Some(offsets) = function.frame_setup {
+            let record = self.hashed(Purpose::Unwinding, &unwinding_record(offsets));
+            self.definitions(flags).attach(aux::UNWINDING, record);
+        }
+    }
+
+    fn pc_table(&mut self, table: &PcTable) -> Ref {
+        self.hashed(Purpose::PcTable, &table.in_units(self.target.architecture.pc_unit()))
+    }
+
+    fn define_pc_table(&mut self, table: &PcTable) {
+        self.define_unnamed(kind::READ_ONLY, &table.in_units(self.target.architecture.pc_unit()));
     }
 
     fn stored_arguments(&mut self, function: &Function) -> Ref {
@@ -364,12 +391,8 @@ impl Writer {
                 Private::DwarfEntry => self.define_dwarf_entries(function),
                 Private::DwarfRanges | Private::DwarfLocations => {}
                 Private::DwarfLines => self.define_dwarf_lines(function),
-                Private::Lines => {
-                    self.define_unnamed(kind::READ_ONLY, function.tables.line.bytes())
-                }
-                Private::Inlined => {
-                    self.define_unnamed(kind::READ_ONLY, function.tables.inlined.bytes());
-                }
+                Private::Lines => self.define_pc_table(&function.tables.line),
+                Private::Inlined => self.define_pc_table(&function.tables.inlined),
                 Private::Started => self.define_started(function),
                 Private::StackObjects => self.define_stack_objects(&function.stack_objects),
             }
@@ -438,6 +461,16 @@ impl Writer {
     }
 }
 
+/// The `UNWIND_INFO` of Windows for `push rbp` and `mov rbp, rsp`, which end at these offsets.
+fn unwinding_record([saved, set]: [u8; 2]) -> [u8; 12] {
+    const VERSION: u8 = 1;
+    const RBP: u8 = 5;
+    const PUSHES: u8 = 0;
+    const SETS_FRAME: u8 = 3;
+    // The two steps are listed last first, and no handler follows.
+    [VERSION, set, 2, RBP, set, SETS_FRAME, saved, RBP << 4 | PUSHES, 0, 0, 0, 0]
+}
+
 fn push_words(bytes: &mut Vec<u8>, words: &[u32]) {
     bytes.extend(words.iter().flat_map(|word| word.to_le_bytes()));
 }
@@ -472,9 +505,16 @@ fn data_flags(data: &Data) -> u16 {
     ])
 }
 
+fn is_arm64(target: gannet_target::Target) -> bool {
+    matches!(target.architecture, Architecture::Arm64 { .. })
+}
+
 /// The type and size of a relocation.
-fn relocation(kind: RelocKind, release: Release) -> (u16, u8) {
+fn relocation(kind: RelocKind, target: gannet_target::Target) -> (u16, u8) {
     match kind {
+        RelocKind::Call if is_arm64(target) => (reloc::ARM64_CALL, 4),
+        RelocKind::PcRelative if is_arm64(target) => (reloc::ARM64_ADDRESS, 8),
+        RelocKind::Access(size) => (reloc::ARM64_ACCESS + size.ilog2() as u16, 8),
         RelocKind::Addr => (reloc::ADDRESS, 8),
         RelocKind::WeakAddr => (reloc::ADDRESS | reloc::WEAK, 8),
         RelocKind::Offset => (reloc::OFFSET, 4),
@@ -486,6 +526,6 @@ fn relocation(kind: RelocKind, release: Release) -> (u16, u8) {
         RelocKind::UseInterfaceMethod => (reloc::USE_INTERFACE_METHOD, 0),
         RelocKind::UseNamedMethod => (reloc::USE_NAMED_METHOD, 0),
         RelocKind::Keep => (reloc::KEEP, 0),
-        RelocKind::InitOrder => (release.object_numbers().init_order, 0),
+        RelocKind::InitOrder => (target.release.object_numbers().init_order, 0),
     }
 }

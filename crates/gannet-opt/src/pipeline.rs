@@ -288,6 +288,11 @@ impl Passes<'_> {
         }
         place::run(self.unit, &mut self.scratch.graph, self.options.target);
         self.observe("place", true);
+        if self.options.target.architecture.fuses_products()
+            && scalar::fuse_products(&mut self.unit.func)
+        {
+            self.clean();
+        }
         if self.options.optimizes(self.unit.func.sym) {
             self.vectorize();
         }

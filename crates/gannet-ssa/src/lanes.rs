@@ -18,7 +18,7 @@ pub enum LaneOp {
     /// Like `Load`, extending the sign.
     LoadSigned(Ty),
     /// Writes each lane of the second value, narrowed to this type, to an address. Unless the lanes
-    /// are `I64`s and the type is `I32`, they fit it as unsigned numbers, and are no `I64`s.
+    /// are `I64`s and the type is `I32`, they fit it as unsigned numbers.
     Store(Ty),
     /// Moves the bytes that start at a constant power of two to the front. The rest are undefined.
     Slide,
@@ -28,9 +28,11 @@ pub enum LaneOp {
     Add,
     /// Subtraction.
     Sub,
-    /// Multiplication of floats, `I16`s or `I32`s.
+    /// Multiplication of floats, or of the integers that the target can multiply.
     Mul,
-    /// The high halves of signed products of `I32`s, in long vectors.
+    /// The product of the first two vectors of floats plus the third, rounded once.
+    MulAdd,
+    /// The high halves of signed products of `I32`s.
     MulHigh,
     /// The high halves of unsigned products of `I32`s.
     MulHighU,
@@ -54,11 +56,11 @@ pub enum LaneOp {
     Or,
     /// Bitwise exclusive or.
     Xor,
-    /// Shifts integers wider than `I8` left by a constant.
+    /// Shifts integers left by a constant.
     Shl,
-    /// Shifts `I16`s or `I32`s right by a constant, copying the sign.
+    /// Shifts integers right by a constant, copying the sign.
     Shr,
-    /// Shifts integers wider than `I8` right by a constant, filling with zeros.
+    /// Shifts integers right by a constant, filling with zeros.
     ShrU,
     /// The mask of equal lanes.
     Eq,

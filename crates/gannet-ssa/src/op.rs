@@ -267,6 +267,10 @@ pub enum UnOp {
     /// A float to a signed `I32` or `I64`, toward zero. Out of range the machine decides, so that
     /// is never folded: see [`gannet_target::FloatOverflow`].
     FloatToInt,
+    /// A float to an unsigned `I64`, like `FloatToInt`. Only some targets have it.
+    FloatToUnsigned,
+    /// The same float, which must not be fused with an operation on it. Gone before code generation.
+    Rounded,
     /// One width of float to the other.
     FloatToFloat,
     /// The same bits, between an integer and a float of its size.
@@ -431,7 +435,7 @@ pub enum Intrinsic {
     DivWide,
     /// The remainder of `DivWide`.
     RemWide,
-    /// `x*y + z` of three `F64`s, rounded once. The processor is known to have the instruction.
+    /// `x*y + z` of three floats, rounded once. The processor is known to have the instruction.
     FusedMulAdd,
     /// Whether the scheduler has asked the goroutine to stop, as a boolean.
     MustYield,

@@ -221,6 +221,7 @@ fn unary_fits(op: UnOp, from: Ty, to: Ty) -> bool {
         UnOp::Truncate => integers && from.size() > to.size(),
         UnOp::IntToFloat => matches!(from, Ty::I32 | Ty::I64) && to.is_float(),
         UnOp::FloatToInt => from.is_float() && matches!(to, Ty::I32 | Ty::I64),
+        UnOp::FloatToUnsigned => from.is_float() && to == Ty::I64,
         UnOp::FloatToFloat => from.is_float() && to.is_float(),
         UnOp::Bitcast => from.size() == to.size() && from.is_float() != to.is_float(),
         UnOp::Not => from == Ty::I8 && to == Ty::I8,

@@ -7,9 +7,11 @@ use crate::Architecture;
 pub enum FloatOverflow {
     /// The least signed integer, also for a NaN.
     Least,
+    /// The nearest integer that the type holds, and zero for a NaN.
+    Nearest,
 }
 
-/// The operations on lanes of integers that some processor lacks or is slow at.
+/// The operations on lanes that some processor lacks or is slow at.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum VectorOp {
     /// Loads elements of this many bytes into wider lanes.
@@ -20,6 +22,8 @@ pub enum VectorOp {
     Blend,
     /// The lower half of each product.
     Multiply,
+    /// Adds a product of floats, with one rounding.
+    MultiplyAdd,
     /// The upper half of each product of unsigned lanes.
     MultiplyHigh,
     /// The upper half of each product of signed lanes.
@@ -55,6 +59,7 @@ enum Extension {
     Sse2,
     Sse42,
     Avx2,
+    Neon,
 }
 
 impl Architecture {
@@ -62,7 +67,18 @@ impl Architecture {
     pub fn float_overflow(self) -> FloatOverflow {
         match self {
             Self::Amd64 { .. } => FloatOverflow::Least,
+            Self::Arm64 { .. } => FloatOverflow::Nearest,
         }
+    }
+
+    /// Whether a product of floats goes into a sum without being rounded, where Go allows that.
+    pub fn fuses_products(self) -> bool {
+        matches!(self, Self::Arm64 { .. })
+    }
+
+    /// Whether an instruction divides an integer of two words.
+    pub fn divides_two_words(self) -> bool {
+        matches!(self, Self::Amd64 { .. })
     }
 
     /// The best vectors that every processor has.
@@ -74,6 +90,7 @@ impl Architecture {
             extension,
         };
         match self {
+            Self::Arm64 { .. } => short(Extension::Neon),
             Self::Amd64 { level: ..2 } => short(Extension::Sse2),
             Self::Amd64 { level: 2 } => short(Extension::Sse42),
             Self::Amd64 { level: 3.. } => Vectors {
@@ -90,12 +107,16 @@ impl Vectors {
     /// Whether the back end can do `op` on lanes of this many bytes.
     pub fn has(self, op: VectorOp, lane: u32) -> bool {
         use VectorOp::*;
+        let is_neon = self.extension == Extension::Neon;
         match op {
+            StoreNarrowing(_) | Shift | ShiftSigned if is_neon => true,
+            Multiply if is_neon => lane < 8,
+            MultiplyAdd => is_neon,
             LoadWidening(_) | Blend | Equal | Less => true,
             StoreNarrowing(to) => lane < 8 || to == 4,
             Multiply | ShiftSigned => matches!(lane, 2 | 4),
             MultiplyHigh => lane == 4,
-            MultiplyHighSigned => lane == 4 && self.extension == Extension::Avx2,
+            MultiplyHighSigned => lane == 4 && (is_neon || self.extension == Extension::Avx2),
             Extreme | ExtremeSigned => lane < 8,
             Shift => lane > 1,
         }
@@ -104,6 +125,13 @@ impl Vectors {
     /// About how many instructions `op` takes on lanes of this many bytes.
     pub fn cost(self, op: VectorOp, lane: u32) -> u32 {
         use VectorOp::*;
+        if self.extension == Extension::Neon {
+            return match op {
+                LoadWidening(narrow) | StoreNarrowing(narrow) => (lane / narrow).ilog2() + 1,
+                MultiplyHigh | MultiplyHighSigned => 3,
+                _ => 1,
+            };
+        }
         match (op, lane) {
             (Blend, _) => 3,
             (MultiplyHigh | MultiplyHighSigned, _) => 6,

@@ -7,6 +7,7 @@ mod arithmetic;
 mod helper;
 pub mod instrument;
 pub mod library;
+mod platform;
 mod release;
 pub mod runtime;
 mod symbols;
@@ -15,6 +16,7 @@ use serde::{Deserialize, Serialize};
 
 pub use arithmetic::{FloatOverflow, VectorOp, Vectors};
 pub use helper::{Helper, Retention, Scalar};
+pub use platform::{Architecture, Platform, System};
 pub use release::{ObjectNumbers, Release};
 pub use symbols::{Algorithm, Derived, Feature, Stub, SymKind, SymName, Variable};
 
@@ -33,39 +35,4 @@ pub struct Target {
     pub race: bool,
     /// `-d=libfuzzer`: the edges of control flow are counted, for the fuzzer.
     pub fuzz: bool,
-}
-
-/// An operating system.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub enum System {
-    /// `GOOS=linux`.
-    #[default]
-    Linux,
-}
-
-/// An instruction set, with the extensions that may be taken for granted.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub enum Architecture {
-    /// `GOARCH=amd64`.
-    Amd64 {
-        /// The `N` of `GOAMD64=vN`.
-        level: u8,
-    },
-}
-
-impl Default for Architecture {
-    fn default() -> Self {
-        Self::Amd64 { level: 1 }
-    }
-}
-
-impl Architecture {
-    /// Whether every processor has `feature`, so that code need not ask.
-    pub fn has(self, feature: Feature) -> bool {
-        let Self::Amd64 { level } = self;
-        match feature {
-            Feature::Rounding | Feature::PopCount => level >= 2,
-            Feature::FusedMultiplyAdd => level >= 3,
-        }
-    }
 }

@@ -25,6 +25,8 @@ pub struct ObjectNumbers {
     pub init_order: u16,
     /// The relocation that gives a function's index among the addresses of its DWARF unit.
     pub dwarf_address_index: u16,
+    /// The relocation that gives an address as its distance from the start of its DWARF unit.
+    pub dwarf_unit_offset: u16,
     /// The bit of a symbol's second flag byte that marks a wrapper between calling conventions.
     pub abi_wrapper: u8,
     /// The one that marks a definition which only the standard library may name, if there is one.
@@ -50,11 +52,18 @@ impl Release {
 
     /// What its linker reads in an object.
     pub const fn object_numbers(self) -> ObjectNumbers {
-        let (init_order, dwarf_address_index, abi_wrapper, standard_linkname) = match self {
-            Self::Go1_26 => (99, 103, 32, 0),
-            Self::Go1_27 => (102, 106, 64, 32),
-        };
-        ObjectNumbers { init_order, dwarf_address_index, abi_wrapper, standard_linkname }
+        let (init_order, dwarf_address_index, dwarf_unit_offset, abi_wrapper, standard_linkname) =
+            match self {
+                Self::Go1_26 => (99, 103, 95, 32, 0),
+                Self::Go1_27 => (102, 106, 98, 64, 32),
+            };
+        ObjectNumbers {
+            init_order,
+            dwarf_address_index,
+            dwarf_unit_offset,
+            abi_wrapper,
+            standard_linkname,
+        }
     }
 
     /// Whether it has `go:linknamestd`, which opens a definition to the standard library alone.

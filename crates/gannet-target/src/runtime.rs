@@ -9,6 +9,11 @@ pub const ITAB_TYPE_OFFSET: i32 = 8;
 /// The offset of the first method in an itab.
 pub const ITAB_METHODS_OFFSET: i32 = 24;
 
+/// The offset in a goroutine of the lowest address that its stack may reach.
+pub const STACK_GUARD_OFFSET: i32 = 16;
+/// The same for code that runs on the system stack.
+pub const SYSTEM_STACK_GUARD_OFFSET: i32 = 24;
+
 /// The string that the linker sets to a program's default `GODEBUG`.
 pub const DEFAULT_GODEBUG: &str = "runtime.godebugDefault";
 /// The string that the linker sets to `1` in a test's executable.
@@ -80,7 +85,7 @@ pub fn is_runtime_package(path: &str) -> bool {
     const INTERNAL: &str = "abi bytealg byteorder chacha8rand coverage/rtcov cpu goarch godebugs \
         goexperiment goos profilerecord strconv stringslite runtime/atomic runtime/cgroup \
         runtime/exithook runtime/gc runtime/gc/scan runtime/maps runtime/math runtime/sys \
-        runtime/syscall/linux";
+        runtime/syscall/linux runtime/syscall/windows";
     let is_listed = |rest| INTERNAL.split(' ').any(|known| known == rest);
     path == "runtime" || path.strip_prefix("internal/").is_some_and(is_listed)
 }

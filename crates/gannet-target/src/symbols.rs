@@ -11,6 +11,8 @@ pub enum Feature {
     PopCount,
     /// Multiplying and adding with one rounding.
     FusedMultiplyAdd,
+    /// Updating memory atomically in one instruction.
+    AtomicUpdates,
 }
 
 /// Data that generated code shares with the runtime.
@@ -28,6 +30,8 @@ pub enum Variable {
     Has(Feature),
     /// A word that says where a goroutine keeps the setting of `debug.SetPanicOnFault`. Gannet adds it.
     FaultFlagOffset,
+    /// On Windows, a word that says where a thread keeps the address of its goroutine.
+    GoroutineSlot,
 }
 
 impl Variable {
@@ -41,6 +45,8 @@ impl Variable {
             Self::Has(Feature::Rounding) => name!("runtime.x86HasSSE41"),
             Self::Has(Feature::PopCount) => name!("runtime.x86HasPOPCNT"),
             Self::Has(Feature::FusedMultiplyAdd) => name!("runtime.x86HasFMA"),
+            Self::Has(Feature::AtomicUpdates) => name!("runtime.arm64HasATOMICS"),
+            Self::GoroutineSlot => name!("runtime.tls_g"),
             Self::FaultFlagOffset => name!("go:faultFlagOffset"),
         };
         Sym::new(name, Abi::Zero)
@@ -225,6 +231,8 @@ pub trait SymName: Copy {
     fn is_in_fips_module(self) -> bool;
     /// Whether it is an object that a package's source has, but gives no name.
     fn is_anonymous_object(self) -> bool;
+    /// Whether it is a variable of the source, which is aligned as far as its size allows.
+    fn is_variable(self) -> bool;
     /// The name of this function, which is nested in an instance, with the type arguments of `outer`.
     fn nested_in(self, outer: Name) -> Name;
 }
@@ -295,6 +303,11 @@ impl SymName for Sym {
 
     fn is_anonymous_object(self) -> bool {
         ["..stmp_", "..const."].iter().any(|mark| self.name().as_str().contains(mark))
+    }
+
+    fn is_variable(self) -> bool {
+        let name = self.name().as_str();
+        self.kind() == SymKind::Data && !name.starts_with("go:") && !name.contains("..")
     }
 
     fn nested_in(self, outer: Name) -> Name {

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 /// The crates that each hold one machine.
-const MACHINES: [&str; 1] = ["gannet-amd64"];
+const MACHINES: [&str; 2] = ["gannet-amd64", "gannet-arm64"];
 /// The one crate that picks a machine for the target.
 const CHOOSER: &str = "gannet-compile";
 

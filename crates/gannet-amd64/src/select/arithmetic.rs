@@ -1,16 +1,13 @@
 //! Selects operations on two or three values.
 
-use gannet_codegen::{Class, Need, RegSet, Virtual, traits};
-use gannet_ssa::{BinOp, Intrinsic, Op, Ty, UnOp, Value};
+use gannet_codegen::{Class, Mode, Need, RegSet, Virtual, traits};
+use gannet_ssa::{BinOp, Intrinsic, Op, Ty, Value};
 
 use super::Selector;
-use super::address::{Mode, Source};
+use super::address::Source;
 use crate::encoding::{Alu, Condition, Encoding, Float, Shift, Single};
 use crate::instruction::{MachineOp, Role};
 use crate::registers::{RAX, RCX, RDX};
-
-/// How far back the other half of a two-result instruction is looked for.
-const PARTNER_WINDOW: usize = 8;
 
 /// The type in which an integer of type `ty` is computed.
 pub fn working(ty: Ty) -> Ty {
@@ -37,7 +34,7 @@ impl Selector<'_> {
         }
         match op {
             _ if ty.is_float() => self.float_binary(value, op, left, right),
-            BinOp::Or if self.merge_loads(value, left, right) => {}
+            BinOp::Or if self.load_merged(value, left, right) => {}
             BinOp::Add => self.add(value, left, right),
             BinOp::Sub | BinOp::And | BinOp::Or | BinOp::Xor => self.logic(value, op, left, right),
             BinOp::Mul | BinOp::MulHigh | BinOp::MulHighU => self.multiply(value, op, left, right),
@@ -122,29 +119,6 @@ impl Selector<'_> {
         }
     }
 
-    /// Leaves `value` to be computed along with an earlier instruction that `is_partner`, if one is
-    /// close by. Returns whether it did.
-    fn join_partner(&mut self, value: Value, is_partner: impl Fn(Op) -> bool) -> bool {
-        let func = self.func;
-        let earlier = std::iter::successors(func.previous(value), |&it| func.previous(it));
-        let mut earlier = earlier.take(PARTNER_WINDOW).take_while(|&it| !func.ops[it].is_call());
-        let found =
-            earlier.find(|&it| is_partner(func.ops[it]) && self.tables.infos[it].partner.is_none());
-        let Some(found) = found.filter(|_| self.tables.infos[value].partner.is_none()) else {
-            return false;
-        };
-        self.tables.infos[found].partner = Some(value);
-        self.register(found);
-        true
-    }
-
-    /// The registers of both results of an instruction, of which `value` is the first if `is_first`.
-    fn both_results(&mut self, value: Value, is_first: bool) -> [Option<Virtual>; 2] {
-        let partner = self.tables.infos[value].partner.map(|partner| self.register(partner));
-        let own = Some(self.register(value));
-        if is_first { [own, partner] } else { [partner, own] }
-    }
-
     /// Completes an instruction that takes `low` in `RAX`, and leaves its results there and in `RDX`.
     fn use_accumulator(&mut self, results: [Option<Virtual>; 2], low: Virtual, operand: Source) {
         self.current().clobbers = RegSet::of([RAX, RDX]);
@@ -170,7 +144,7 @@ impl Selector<'_> {
         if !self.is_used_once(left) && self.join_partner(value, is_other_half) {
             return;
         }
-        let partner = self.tables.infos[value].partner;
+        let partner = self.partner(value);
         if op == BinOp::Mul && partner.is_none() {
             return self.multiply_low(value, left, right);
         }
@@ -267,30 +241,6 @@ impl Selector<'_> {
         }
     }
 
-    /// A register with the bits of `count` that the processor looks at.
-    pub(super) fn shift_count(&mut self, mut count: Value, ty: Ty) -> Virtual {
-        let looked_at = i64::from(working(ty).bits() - 1);
-        loop {
-            count = match self.func.ops[count] {
-                Op::Unary(UnOp::ZeroExtend | UnOp::SignExtend | UnOp::Truncate, inner) => inner,
-                Op::Binary(BinOp::And, inner, mask)
-                    if self
-                        .func
-                        .as_constant(mask)
-                        .is_some_and(|it| it & looked_at == looked_at) =>
-                {
-                    inner
-                }
-                _ => return self.register(count),
-            };
-        }
-    }
-
-    fn join_intrinsic(&mut self, value: Value, other: Intrinsic, operands: &[Value]) -> bool {
-        let func = self.func;
-        self.join_partner(value, |op| matches!(op, Op::Intrinsic(it, list) if it == other && func.list(list) == operands))
-    }
-
     pub(super) fn divide_wide(&mut self, value: Value, intrinsic: Intrinsic, operands: &[Value]) {
         let is_quotient = intrinsic == Intrinsic::DivWide;
         if self.join_intrinsic(
@@ -318,13 +268,13 @@ impl Selector<'_> {
             return;
         }
         let [sum, carry_out] = self.both_results(value, is_sum);
-        let carry_value = if is_sum { self.tables.infos[value].partner } else { Some(value) };
+        let carry_value = if is_sum { self.partner(value) } else { Some(value) };
         let is_passed_on = carry_value.is_some_and(|carry| self.pass_carry_in_flags(carry));
         let has_carry = self.func.as_constant(operands[2]) != Some(0);
         if has_carry {
             let carry = self.register(operands[2]);
             self.perform_immediate(Encoding::test_bit_immediate(Ty::I32), carry, 0);
-            let users = 1 + u32::from(self.tables.infos[value].partner.is_some());
+            let users = 1 + u32::from(self.partner(value).is_some());
             self.latest_carry = Some((operands[2], users));
         }
         let alu = if has_carry { chained } else { plain };
@@ -352,25 +302,13 @@ impl Selector<'_> {
     /// Returns whether nothing else needs the value.
     fn pass_carry_in_flags(&mut self, carry: Value) -> bool {
         let register = self.register(carry);
-        let keeps_flags = |op| {
-            let moves = [Encoding::load(Ty::I64), Encoding::store(Ty::I64), Encoding::LOAD_ADDRESS];
-            matches!(op, MachineOp::Plain(encoding) if moves.contains(&encoding))
-        };
-        let following = &mut self.code.insts[self.block_floor..];
-        let skipped =
-            following.iter().rev().take(PARTNER_WINDOW).take_while(|it| keeps_flags(it.op)).count();
-        let Some(next) = following.len().checked_sub(skipped + 1) else { return false };
-        let restore = &mut following[next];
-        let is_restore = matches!(restore.op, MachineOp::Plain(it) if it == Encoding::test_bit_immediate(Ty::I32));
-        if !is_restore
-            || restore.immediate != 0
-            || self.code.operands[restore.operands.start as usize].value != register
-        {
-            return false;
-        }
-        (restore.op, restore.operands) = (MachineOp::Nothing, 0..0);
-        following[next..].iter_mut().for_each(|inst| inst.traits |= traits::READS_FLAGS);
-        self.latest_carry == Some((carry, self.tables.infos[carry].uses))
+        let moves = [Encoding::load(Ty::I64), Encoding::store(Ty::I64), Encoding::LOAD_ADDRESS];
+        let keeps_flags = |op| matches!(op, MachineOp::Plain(it) if moves.contains(&it));
+        self.pass_in_flags(keeps_flags, |inst, operands| {
+            matches!(inst.op, MachineOp::Plain(it) if it == Encoding::test_bit_immediate(Ty::I32))
+                && inst.immediate == 0
+                && operands[0].value == register
+        }) && self.latest_carry == Some((carry, self.uses(carry)))
     }
 
     pub(super) fn fused_multiply_add(&mut self, value: Value, operands: &[Value]) {

@@ -5,7 +5,7 @@
 
 use gannet_base::Sym;
 use gannet_codegen::{Class, Need, Virtual, traits};
-use gannet_ssa::{AtomicOp, BinOp, Bounds, Cond, Op, Ty, UnOp, Value};
+use gannet_ssa::{AtomicOp, BinOp, Bounds, Cond, Op, Ty, Value};
 
 use super::Selector;
 use super::address::Source;
@@ -14,11 +14,6 @@ use crate::encoding::{Alu, Condition, Encoding};
 use crate::instruction::{MachineOp, Role};
 
 impl Selector<'_> {
-    pub(super) fn branch(&mut self, condition: Value) {
-        let condition = self.test(condition, true);
-        self.begin(MachineOp::Branch(condition), traits::READS_FLAGS);
-    }
-
     pub(super) fn panic_if(&mut self, condition: Value, helper: Sym) {
         let condition = self.test(condition, false);
         self.begin(MachineOp::PanicIf(condition, helper), traits::READS_FLAGS | traits::EFFECT);
@@ -67,22 +62,14 @@ impl Selector<'_> {
 
     /// Sets the flags by the boolean `value`, and returns the condition that holds if it is true.
     /// That is a test of float equality only if `takes_two` allows it.
-    fn test(&mut self, mut value: Value, takes_two: bool) -> Condition {
-        let (mut flip, mut is_alone) = (0, self.is_used_once(value));
-        while let Op::Unary(UnOp::Not, inner) = self.func.ops[value] {
-            (value, flip, is_alone) = (inner, flip ^ 1, is_alone && self.is_used_once(inner));
-        }
+    pub(super) fn test(&mut self, value: Value, takes_two: bool) -> Condition {
+        let (value, is_negated, is_alone) = self.without_negations(value);
         let condition = match self.func.ops[value] {
             Op::Compare(Cond::Eq | Cond::Ne, left, _) if self.ty(left).is_float() && !takes_two => {
                 self.compare_with_zero(value, false);
                 Condition::NOT_EQUAL
             }
-            Op::Compare(cond, left, right)
-                if self.is_near(value)
-                    || self.runs_more_often(value)
-                    || self.func.ops[left].is_constant()
-                    || self.func.ops[right].is_constant() =>
-            {
+            Op::Compare(cond, left, right) if self.is_worth_repeating(value, left, right) => {
                 self.compare(cond, left, right, is_alone)
             }
             Op::Atomic(AtomicOp::CompareAndSwap, _) if is_alone && self.is_just_before(value) => {
@@ -93,21 +80,7 @@ impl Selector<'_> {
                 Condition::NOT_EQUAL
             }
         };
-        Condition(condition.0 ^ flip)
-    }
-
-    /// Whether `value` is computed in a loop that the current block is outside of or rare in.
-    fn runs_more_often(&self, value: Value) -> bool {
-        self.func.block_of(value).is_some_and(|home| {
-            self.order.loop_of[home].is_some() && self.order.frequency[home] > 4.0 * self.frequency
-        })
-    }
-
-    /// Whether `value` is the last instruction of the block whose branch is being selected.
-    fn is_just_before(&self, value: Value) -> bool {
-        self.code.insts.len() == self.block_floor
-            && self.is_near(value)
-            && self.func.next(value).is_none()
+        if is_negated { condition.negated() } else { condition }
     }
 
     /// `value` as an operand. A load is absorbed only if this is its only emitted user.

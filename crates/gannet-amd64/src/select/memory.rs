@@ -1,44 +1,24 @@
 //! Selects loads, stores, copies, atomic operations and nil checks.
 
-use gannet_codegen::{Class, Kind, Need, RegSet, Virtual, traits};
+use gannet_codegen::{Class, Merged, Mode, Need, RegSet, Stored, Virtual, covering, traits};
 use gannet_ssa::{AtomicOp, Layout, Op, Ty, Value};
 use smallvec::SmallVec;
 
 use super::Selector;
-use super::address::Mode;
 use super::arithmetic::alu_of;
 use crate::encoding::{Alu, Condition, Encoding, LOCKED};
-use crate::instruction::{Base, MachineOp, Role};
-use crate::registers::{R11, RAX, RCX, RDI, RSI, Register, ZERO};
+use crate::instruction::{MachineOp, Role};
+use crate::registers::{RAX, RCX, RDI, RSI, Register, ZERO};
 
-/// An access this close to address zero faults in a way that the runtime turns into a panic.
-const GUARD_PAGE: i32 = 4096;
-/// How many instructions may lie between a nil check and the access that stands in for it.
-const NIL_CHECK_WINDOW: usize = 12;
 /// Up to this size, an object is copied or cleared by a run of plain instructions.
 const INLINE_SIZE: u32 = 128;
 /// From this size on, a string instruction makes up for its slow start.
 const REPEAT_SIZE: u32 = 2048;
 const VECTOR: u32 = 16;
 
-/// The offsets and sizes of the accesses that cover `size` bytes. The last may overlap another.
-fn covering(size: u32) -> impl Iterator<Item = (i32, u32)> {
-    let piece = VECTOR.min(1 << size.max(1).ilog2());
-    let rest = (!size.is_multiple_of(piece)).then(|| (size % piece).next_power_of_two());
-    let whole = (0..size / piece).map(move |index| (index * piece, piece));
-    whole.chain(rest.map(|rest| (size - rest, rest))).map(|(offset, size)| (offset as i32, size))
-}
-
 impl Selector<'_> {
     pub(super) fn load(&mut self, result: Virtual, mode: Mode, ty: Ty) {
         self.compute(Encoding::load(ty), result, mode);
-    }
-
-    /// Notes that the latest instruction writes memory at `mode`.
-    pub(super) fn note_write(&mut self, mode: Mode) {
-        if mode.address.base != Base::Outgoing {
-            self.current().traits |= traits::EFFECT;
-        }
     }
 
     pub(super) fn store(&mut self, address: Value, offset: i32, value: Value) {
@@ -100,56 +80,42 @@ impl Selector<'_> {
         self.note_write(mode);
     }
 
-    pub(super) fn barrier_store(&mut self, address: Value, offset: i32, value: Value) {
-        let (mode, op) = (self.address(address, offset), self.func.ops[value]);
-        let value = (op != Op::Const(0)).then(|| self.register(value));
-        // What the linker placed is never freed.
-        self.begin(
-            MachineOp::BarrierStore { shades_new: !matches!(op, Op::SymAddr(..)) },
-            traits::EFFECT,
-        );
-        self.current().clobbers = R11.into();
-        if let Some(value) = value {
-            self.operand(value, Need::Use, Role::Reg);
+    /// If `value` joins narrow loads into a wide number, loads that. Returns whether it did.
+    pub(super) fn load_merged(&mut self, value: Value, left: Value, right: Value) -> bool {
+        let Some(Merged { addr, offset, ty, is_reversed }) = self.merged_load(left, right) else {
+            return false;
+        };
+        let (result, mode) = (self.register(value), self.address(addr, offset));
+        let loaded = if is_reversed { self.temporary(Class::Integer) } else { result };
+        self.load(loaded, mode, ty);
+        if is_reversed {
+            self.swap_bytes(result, loaded, ty);
         }
-        self.source_operand(mode.into());
-        (self.code.has_calls, self.code.has_deep_calls) = (true, true);
+        true
     }
 
-    /// Ends the life of what `object` held.
-    pub(super) fn declare(&mut self, object: Virtual) {
-        if !self.code.virtuals[object].is_pinned {
-            self.begin(MachineOp::Nothing, 0);
-            self.operand(object, Need::DefineInMemory, Role::Implied);
+    pub(super) fn store_merged(&mut self, merged: Merged, stored: Stored) {
+        let (mode, ty) = (self.address(merged.addr, merged.offset), merged.ty);
+        let mut stored = match stored {
+            Stored::Constant(_) if ty.is_vector() => return self.clear_piece(mode, VECTOR),
+            Stored::Constant(bits) => return self.store_constant(mode, ty, bits),
+            Stored::Value(whole) => self.register(whole),
+        };
+        if merged.is_reversed {
+            let unswapped = std::mem::replace(&mut stored, self.temporary(Class::Integer));
+            self.swap_bytes(stored, unswapped, ty);
         }
-    }
-
-    /// If `size` bytes at `mode` are a whole object, ends the life of what it held.
-    fn declare_if_whole(&mut self, mode: Mode, size: u32) {
-        if let (Base::Object(object), 0, None) =
-            (mode.address.base, mode.address.offset, mode.index)
-            && matches!(self.code.virtuals[object].kind, Kind::Object(whole) if whole.size <= size)
-        {
-            self.declare(object);
-        }
+        self.perform(Encoding::store(ty), stored, mode);
+        self.note_write(mode);
     }
 
     pub(super) fn copy_object(&mut self, to: Mode, from: Mode, layout: Layout) {
-        let size = layout.size;
-        if to.address.base != from.address.base {
-            self.declare_if_whole(to, size);
-        }
-        let may_overlap = layout.may_overlap
-            && match (to.address.base, from.address.base) {
-                (Base::Outgoing | Base::Incoming, _) | (_, Base::Outgoing) => false,
-                (Base::Operand, _) | (_, Base::Operand) => true,
-                (first, second) => first == second,
-            };
+        let (size, may_overlap) = (layout.size, self.begin_copy(to, from, layout));
         if size > INLINE_SIZE {
             return self.copy_large(to, from, size, may_overlap);
         }
         let mut loaded = SmallVec::<[_; 8]>::new();
-        let mut pieces = covering(size).peekable();
+        let mut pieces = covering(size, VECTOR).peekable();
         while let Some((offset, size)) = pieces.next() {
             let (load, store, class) = match Ty::integer(size) {
                 Some(ty) => (Encoding::load(ty), Encoding::store(ty), Class::Integer),
@@ -170,21 +136,12 @@ impl Selector<'_> {
 
     /// A register with the address `mode`, for use before the next call.
     fn address_register(&mut self, mode: Mode) -> Virtual {
-        if let (Some(base), None, 0) = (mode.base, mode.index, mode.address.offset) {
+        if let Some(base) = mode.as_register() {
             return base;
         }
         let address = self.temporary(Class::Integer);
         self.load_address(address, mode, true);
         address
-    }
-
-    /// Makes the latest instruction a use of the objects that these addresses are in.
-    fn keep_objects<const N: usize>(&mut self, modes: [Mode; N]) {
-        for mode in modes {
-            if let Base::Object(object) = mode.address.base {
-                self.operand(object, Need::Keep, Role::Implied);
-            }
-        }
     }
 
     fn copy_large(&mut self, to: Mode, from: Mode, size: u32, may_overlap: bool) {
@@ -220,7 +177,7 @@ impl Selector<'_> {
         let (to, size) = (self.address(address, 0), layout.size);
         self.declare_if_whole(to, size);
         if size <= INLINE_SIZE {
-            return covering(size)
+            return covering(size, VECTOR)
                 .for_each(|(offset, size)| self.clear_piece(to.plus(offset), size));
         }
         let target = self.address_register(to);
@@ -286,49 +243,10 @@ impl Selector<'_> {
     }
 
     pub(super) fn nil_check(&mut self, address: Value) {
-        match self.func.ops[address] {
-            Op::SymAddr(..) | Op::SlotAddr(..) => return,
-            Op::Param(index) if self.is_object(index) => return,
-            _ => {}
-        }
-        let pointer = self.register(address);
-        if !self.leave_check_to_access(pointer) {
+        if let Some(pointer) = self.left_to_check(address) {
             // The register that it tests the memory against does not matter.
             self.perform_immediate(Encoding::test(Ty::I8), Mode::at(pointer, 0), 0);
             self.current().traits |= traits::CHECKS_NIL;
         }
-    }
-
-    /// Lets the next access through `pointer` do the work of its nil check, if nothing that could
-    /// be noticed comes first. Returns whether it did.
-    fn leave_check_to_access(&mut self, pointer: Virtual) -> bool {
-        let (insts, operands) = (&mut self.code.insts[self.block_floor..], &self.code.operands);
-        let mut defined = SmallVec::<[Virtual; 16]>::new();
-        for inst in insts.iter_mut().rev().take(NIL_CHECK_WINDOW) {
-            let operands = &operands[inst.operand_indexes()];
-            let with_role = |role| operands.iter().find(|it| it.role == role).map(|it| it.value);
-            if let Some(address) = inst.address.filter(|it| it.base == Base::Operand)
-                && inst.is(traits::ACCESSES)
-            {
-                let base = with_role(Role::Base).filter(|base| !defined.contains(base));
-                let is_close =
-                    with_role(Role::Index).is_none() && (0..GUARD_PAGE).contains(&address.offset);
-                if !is_close || base.is_none() {
-                    return false;
-                }
-                if base == Some(pointer) {
-                    (inst.pos, inst.traits) = (self.pos, inst.traits | traits::CHECKS_NIL);
-                    return true;
-                }
-            }
-            let is_same_line = (inst.pos.line, inst.pos.source) == (self.pos.line, self.pos.source);
-            if inst.is(traits::EFFECT | traits::LEAVES)
-                || inst.is(traits::CHECKS_NIL) && !is_same_line
-            {
-                return false;
-            }
-            defined.extend(operands.iter().filter(|it| !it.is_use()).map(|it| it.value));
-        }
-        false
     }
 }

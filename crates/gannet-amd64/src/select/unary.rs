@@ -1,44 +1,14 @@
-//! Selects operations on one value, and knows which results have clean upper bits.
+//! Selects operations on one value.
 
 use gannet_codegen::{Class, Need, Virtual};
-use gannet_ssa::{AtomicOp, BinOp, Op, Ty, UnOp, Value};
+use gannet_ssa::{Op, Ty, UnOp, Value};
 
 use super::Selector;
 use super::arithmetic::working;
 use crate::encoding::{Alu, Encoding, Float, Shift, Single};
 use crate::instruction::{MachineOp, Role};
 
-/// How many instructions back the search for clean upper bits goes.
-const DEPTH: u32 = 3;
-
 impl Selector<'_> {
-    /// Whether the register of the integer `value` has zeros above its type.
-    pub(super) fn is_zero_extended(&self, value: Value) -> bool {
-        self.has_clean_top(value, DEPTH)
-    }
-
-    fn has_clean_top(&self, value: Value, depth: u32) -> bool {
-        let is_clean = |operand| depth > 0 && self.has_clean_top(operand, depth - 1);
-        match self.func.ops[value] {
-            Op::Load { .. } | Op::Const(_) | Op::Unary(UnOp::ZeroExtend, _) => true,
-            Op::Atomic(op, _) => op == AtomicOp::Load,
-            // An instruction on 32 bits clears the rest.
-            Op::Binary(..) | Op::Select(..) if self.ty(value) == Ty::I32 => true,
-            Op::Unary(op, _) => self.ty(value) == Ty::I32 && op != UnOp::Truncate,
-            Op::Binary(BinOp::And, left, right) => is_clean(right) || is_clean(left),
-            Op::Binary(BinOp::Or | BinOp::Xor, left, right) | Op::Select(_, left, right) => {
-                is_clean(right) && is_clean(left)
-            }
-            // The shift decides by the full search, which finds at least what this one does.
-            Op::Binary(BinOp::ShrU, operand, _) => is_clean(operand),
-            Op::Phi(values) => {
-                let values = self.func.list(values);
-                values.len() <= 4 && values.iter().all(|&it| it == value || is_clean(it))
-            }
-            _ => false,
-        }
-    }
-
     pub(super) fn unary(&mut self, value: Value, op: UnOp, operand: Value) {
         let (result, ty, from) = (self.register(value), self.ty(value), self.ty(operand));
         let encoding = match op {
@@ -69,7 +39,9 @@ impl Selector<'_> {
             UnOp::Sqrt => Encoding::float(Float::SquareRoot, ty),
             UnOp::PopCount => Encoding::count_ones(ty),
             UnOp::RoundEven | UnOp::Floor | UnOp::Ceil | UnOp::Trunc => Encoding::round(ty),
-            UnOp::Abs | UnOp::Truncate => unreachable!("{op:?} of an integer needs no instruction"),
+            UnOp::Abs | UnOp::Truncate | UnOp::Rounded | UnOp::FloatToUnsigned => {
+                unreachable!("{op:?} is never selected here")
+            }
         };
         let source = self.source(operand);
         self.compute(encoding, result, source);

@@ -1,13 +1,13 @@
 //! Selects AVX2 instructions for operations on long vectors.
 
-use gannet_codegen::{Kind, Need, Virtual, traits};
+use gannet_codegen::{Base, Kind, Mode, Need, Virtual, traits};
 use gannet_ssa::{LaneOp, Ty, Value};
+use gannet_target::runtime::STACK_GUARD_OFFSET;
 
 use super::Selector;
-use super::address::{Mode, Source};
+use super::address::Source;
 use crate::encoding::{Alu, Condition, Encoding, LONG, VEX};
-use crate::instruction::{Base, MachineOp, Role};
-use crate::prologue::STACK_GUARD;
+use crate::instruction::{MachineOp, Role};
 use crate::registers::{RSP, Register};
 
 /// An instruction on 32 bytes of integers.
@@ -76,7 +76,8 @@ pub(super) fn shift(op: LaneOp, lane: Ty) -> Encoding {
 impl Selector<'_> {
     /// The scheduler asks by raising the stack guard above any stack.
     pub(super) fn must_yield(&mut self, value: Value) {
-        let (result, guard) = (self.register(value), Mode::fixed(Base::Goroutine, STACK_GUARD));
+        let (result, guard) =
+            (self.register(value), Mode::fixed(Base::Goroutine, STACK_GUARD_OFFSET));
         let compare = Encoding::alu(Alu::Compare, Ty::I64).extended(RSP.number());
         self.perform_immediate(compare, guard, 0);
         self.set_if(Condition::BELOW_OR_EQUAL, result);

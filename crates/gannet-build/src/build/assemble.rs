@@ -8,7 +8,7 @@ use gannet_cache::{Digest, Reach};
 use gannet_host::{Context, Result, absolute, fail};
 use gannet_load::{Language, Package, ScannedFile};
 use gannet_object::AssemblySymbols;
-use gannet_target::Release;
+use gannet_target::{Platform, Release};
 
 use crate::Session;
 
@@ -90,12 +90,16 @@ impl Assembly<'_> {
 
     fn flags(&self) -> Vec<String> {
         let Self { session, package, .. } = *self;
-        let level = format!("-D=GOAMD64_v{}", session.amd64_level);
-        let mut flags = vec![format!("-p={}", package.symbol_path()), level];
-        flags.extend(["-D=GOOS_linux", "-D=GOARCH_amd64"].map(String::from));
+        let Platform { system, architecture } = session.platform;
+        let mut flags = vec![format!("-p={}", package.symbol_path())];
+        flags.extend(architecture.assembly_macro().map(|name| format!("-D={name}")));
+        flags.extend([
+            format!("-D=GOOS_{}", system.name()),
+            format!("-D=GOARCH_{}", architecture.name()),
+        ]);
         let tells_standard = session.toolchain.release() >= Release::Go1_27;
         flags.extend((tells_standard && package.in_distribution).then(|| "-std".to_owned()));
-        flags.extend(session.settings.pie.then(|| "-shared".to_owned()));
+        flags.extend(session.is_movable().then(|| "-shared".to_owned()));
         flags.extend_from_slice(session.settings.assembler_flags.of(package, &session.directory));
         flags
     }
@@ -104,10 +108,12 @@ impl Assembly<'_> {
     fn write_headers(&self, directory: &Utf8Path, header: &str) -> Result<()> {
         let write =
             |name: &str, bytes: &[u8]| fs::write(directory.join(name), bytes).cannot("write", name);
+        let Platform { system, architecture } = self.session.platform;
+        let (system, architecture) = (system.name(), architecture.name());
         let suffixes = [
-            ("_linux_amd64.h", "_GOOS_GOARCH.h"),
-            ("_amd64.h", "_GOARCH.h"),
-            ("_linux.h", "_GOOS.h"),
+            (format!("_{system}_{architecture}.h"), "_GOOS_GOARCH.h"),
+            (format!("_{architecture}.h"), "_GOARCH.h"),
+            (format!("_{system}.h"), "_GOOS.h"),
         ];
         for file in self.package.files_in(&[Language::Header]) {
             let mut names = suffixes.iter();

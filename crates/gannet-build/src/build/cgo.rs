@@ -83,7 +83,8 @@ impl<'a> Cgo<'a> {
             return Ok(None);
         }
         let command = |name, default| session.environment.words(name, default);
-        let compilers = [command("CC", "gcc")?, command("CXX", "g++")?, command("FC", "gfortran")?];
+        let [c, cxx] = session.platform.system.c_compilers();
+        let compilers = [command("CC", c)?, command("CXX", cxx)?, command("FC", "gfortran")?];
         if compilers.iter().any(Vec::is_empty) {
             fail!("CC, CXX and FC must each name a program, or be unset");
         }
@@ -163,7 +164,9 @@ impl<'a> Cgo<'a> {
                 let run = || {
                     package.while_unchanged(&session.files, self.sources(), || self.run(covered))
                 };
-                let translation = session.timed("cgo", &package.label(), run)?;
+                let translation = session
+                    .timed("cgo", &package.label(), run)
+                    .map_err(|it| session.blame_c_compiler(it))?;
                 session.cache.put(key(&translation.headers), Reach::Shared, &translation)?;
                 translation
             }
@@ -333,13 +336,8 @@ impl<'a> Cgo<'a> {
         let mut command = Command::new(&words[0]);
         command.args(&words[1..]).current_dir(&self.package.directory).env("TERM", "dumb");
         command.env("PWD", &self.package.directory);
-        command.args([
-            "-fPIC",
-            "-m64",
-            "-pthread",
-            "-fmessage-length=0",
-            "-gno-record-gcc-switches",
-        ]);
+        command.args(self.session.platform.c_flags());
+        command.args(["-fmessage-length=0", "-gno-record-gcc-switches"]);
         command
     }
 

@@ -10,7 +10,6 @@ use gannet_host::{Error, Event, Result, Timing};
 use gannet_load::{Language, Variant};
 use gannet_object::Object;
 use gannet_object::archive::{Archive, PackageObject};
-use gannet_target::Architecture;
 
 use super::Goal;
 use super::assemble::{Assembled, assemble};
@@ -119,8 +118,9 @@ impl Job<'_> {
             && package.files_in(&[Language::Assembly, Language::Object]).next().is_none();
         let target = &mut flags.options.target;
         target.release = session.toolchain.release();
-        target.architecture = Architecture::Amd64 { level: session.amd64_level };
-        target.is_movable |= session.settings.pie;
+        gannet_target::Platform { system: target.system, architecture: target.architecture } =
+            session.platform;
+        target.is_movable |= session.is_movable();
         target.race |= session.settings.race;
         target.fuzz |= package.is_fuzzed;
         Ok(Input {

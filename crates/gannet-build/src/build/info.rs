@@ -99,7 +99,6 @@ fn build_settings(session: &Session, godebug: &str) -> Vec<(&'static str, String
         let names = ["CGO_CFLAGS", "CGO_CPPFLAGS", "CGO_CXXFLAGS", "CGO_LDFLAGS"];
         all.extend(names.map(|name| (name, environment.get(name).unwrap_or_default())));
     }
-    let level = format!("v{}", session.amd64_level);
-    all.extend([("GOARCH", "amd64".to_owned()), ("GOOS", "linux".to_owned()), ("GOAMD64", level)]);
+    all.extend(session.platform.variables());
     all
 }

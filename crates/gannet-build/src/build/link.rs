@@ -86,7 +86,7 @@ impl Build<'_> {
         let info = build_info(session, graph, &packages, &godebug, purpose)?;
 
         let mut flags =
-            vec![format!("-buildmode={}", if session.settings.pie { "pie" } else { "exe" })];
+            vec![format!("-buildmode={}", if session.links_pie() { "pie" } else { "exe" })];
         flags.extend(match purpose {
             // Compressing would add a fifth to the time of each link.
             Purpose::Keep => vec!["-compressdwarf=false".to_owned()],
@@ -105,7 +105,8 @@ impl Build<'_> {
         let has_cxx = packages
             .iter()
             .any(|&id| graph.packages[id].files_in(&[Language::Cxx]).next().is_some());
-        let (variable, default) = if has_cxx { ("CXX", "g++") } else { ("CC", "gcc") };
+        let [c, cxx] = session.platform.system.c_compilers();
+        let (variable, default) = if has_cxx { ("CXX", cxx) } else { ("CC", c) };
         flags.push(format!(
             "-extld={}",
             session.environment.get(variable).unwrap_or(default.into())
@@ -117,6 +118,7 @@ impl Build<'_> {
             Some(test) => graph.packages[test.package].test_executable_name(),
             None => package.executable_name().to_owned(),
         };
+        let name = session.file_name(&name);
         let (build_id, key) = Default::default();
         let mut program = Program { build: self, main, packages, info, flags, name, build_id, key };
         let mode = session.environment.get(EXTERNAL_LINKING);

@@ -133,7 +133,7 @@ impl Job<'_> {
         let flags = (
             settings.compiler_flags.of(package, &session.directory),
             settings.assembler_flags.of(package, &session.directory),
-            settings.pie,
+            session.is_movable(),
             package.coverage.map(|_| super::cover::recorded_place(package)),
         );
         let language =

@@ -10,7 +10,7 @@ mod variables;
 use gannet_object::FunctionDebug;
 use gannet_ssa::Pos;
 
-pub use self::tracker::Tracker;
+use self::tracker::Tracker;
 use crate::machine::Machine;
 use crate::moves::Decisions;
 

@@ -217,7 +217,7 @@ impl<M: Machine> Tracker<M> {
         if self.occupied.is_empty() && self.stored == 0 {
             return;
         }
-        let mut lost = M::spoiled(inst);
+        let mut lost = inst.spoiled();
         for operand in decisions.code.operands_of(at) {
             match (operand.need, self.item_of[operand.value]) {
                 (Need::Phi, _) => return,
@@ -230,7 +230,7 @@ impl<M: Machine> Tracker<M> {
         self.unstore(!self.live, |item| {
             item.has_shared_slot() || item.is_pointer && inst.is(traits::SAFEPOINT)
         });
-        self.publish(offset, !M::may_be_empty(inst));
+        self.publish(offset, !inst.may_be_empty());
     }
 
     /// Notes the values that the instruction `at`, which ends at `offset`, has defined.

@@ -178,6 +178,11 @@ impl<M: Machine> Locator<'_, M> {
     }
 
     fn frame_offset(&self, place: Place) -> i32 {
-        M::dwarf_offset(place, self.decisions.frame.size)
+        match place {
+            Place::Local(offset) => {
+                offset as i32 - (self.decisions.frame.size + M::LOCALS_GAP) as i32
+            }
+            Place::Argument(offset) => (offset + M::OUTGOING_OFFSET) as i32,
+        }
     }
 }

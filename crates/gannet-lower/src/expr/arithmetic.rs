@@ -115,6 +115,11 @@ impl Routine<'_, '_> {
     pub fn convert_number(&mut self, value: Value, signed: bool, to: Ty, to_signed: bool) -> Value {
         match (self.ty(value).is_float(), to.is_float()) {
             (false, false) => self.resize(value, signed, to),
+            (true, true)
+                if self.ty(value) == to && self.catalog().target.architecture.fuses_products() =>
+            {
+                self.unary(UnOp::Rounded, value, to)
+            }
             (true, true) => self.resize_float(value, to),
             (false, true) if signed || self.ty(value) != Ty::I64 => {
                 let wide = self.resize(value, signed, Ty::I64);
@@ -150,6 +155,7 @@ impl Routine<'_, '_> {
     fn float_to_unsigned(&mut self, value: Value) -> Value {
         match self.catalog().target.architecture.float_overflow() {
             FloatOverflow::Least => self.float_to_unsigned_by_halves(value),
+            FloatOverflow::Nearest => self.unary(UnOp::FloatToUnsigned, value, Ty::I64),
         }
     }
 

@@ -144,6 +144,9 @@ impl Routine<'_, '_> {
                 let high = self.binary(BinOp::MulHighU, arg(0), arg(1));
                 pair(self.binary(BinOp::Mul, arg(0), arg(1)), self.compare_with(Cond::Ne, high, 0))
             }
+            Special::DivideWide if !self.catalog().target.architecture.divides_two_words() => {
+                self.call_ordinary(func, type_args, args)
+            }
             Special::DivideWide => {
                 let args @ [high, _, divisor] = [0, 1, 2].map(arg);
                 let is_zero = self.compare_with(Cond::Eq, divisor, 0);

@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use gannet_base::{NamedConstant, RelocKind, Sym, UNOPTIMIZED_MARK, VariableRole};
 use gimli::constants as dw;
 
+use super::locations::spans;
 use super::regions::Regions;
 use super::{END, Fragment, Hole};
 use crate::Function;
@@ -25,6 +26,8 @@ mod abbreviation {
 }
 
 const TRUE: u8 = 1;
+/// Ends a list in DWARF 4.
+const OLDER_END: [u8; 16] = [0; 16];
 const WRAPPER_ID: u8 = 23;
 
 /// The three fragments that describe a function. Reusable.
@@ -33,6 +36,8 @@ pub struct Entries {
     pub entries: Fragment,
     pub ranges: Fragment,
     pub locations: Fragment,
+    /// It writes DWARF 4.
+    pub is_older: bool,
     regions: Regions,
 }
 
@@ -65,8 +70,13 @@ impl Entries {
         let out = &mut self.entries;
         out.bytes.push(if is_wrapper { abbreviation::WRAPPER } else { abbreviation::FUNCTION });
         out.text(&source_name(function.sym));
-        out.hole(Hole::AddressIndex);
-        out.unsigned(function.code.len() as u32);
+        if self.is_older {
+            out.hole(Hole::Address(0));
+            out.hole(Hole::Address(function.code.len() as u32));
+        } else {
+            out.hole(Hole::AddressIndex);
+            out.unsigned(function.code.len() as u32);
+        }
         out.put(&[1, dw::DW_OP_call_frame_cfa.0]);
         if !is_wrapper {
             out.put(&(file + 1).to_le_bytes());
@@ -106,6 +116,10 @@ impl Entries {
 
     fn range_list(&mut self, tree: &Regions, region: u32) {
         self.entries.hole(Hole::Ranges(self.ranges.len()));
+        if self.is_older {
+            tree.ranges(region).for_each(|(start, end)| older_range(start, end, &mut self.ranges));
+            return self.ranges.put(&OLDER_END);
+        }
         self.ranges.bytes.push(dw::DW_RLE_base_addressx.0);
         self.ranges.hole(Hole::AddressIndex);
         for (start, end) in tree.ranges(region) {
@@ -136,7 +150,15 @@ impl Entries {
             if let VariableRole::Captured(offset) = variable.role {
                 out.unsigned(offset);
             }
-            if is_list {
+            if is_list && self.is_older {
+                out.hole(Hole::Locations(self.locations.len()));
+                for (code, expression) in spans(location) {
+                    older_range(code.start, code.end, &mut self.locations);
+                    self.locations.put(&(expression.len() as u16).to_le_bytes());
+                    self.locations.put(expression);
+                }
+                self.locations.put(&OLDER_END);
+            } else if is_list {
                 out.hole(Hole::Locations(self.locations.len()));
                 self.locations.bytes.push(dw::DW_LLE_base_addressx.0);
                 self.locations.hole(Hole::AddressIndex);
@@ -148,6 +170,12 @@ impl Entries {
             }
         }
     }
+}
+
+/// Writes a range of the function's code, as the lists of DWARF 4 have it.
+fn older_range(start: u32, end: u32, out: &mut Fragment) {
+    out.hole(Hole::UnitOffset(start));
+    out.hole(Hole::UnitOffset(end));
 }
 
 /// Writes the entry by which inlined calls name `func`.
@@ -162,8 +190,8 @@ pub fn write_origin(func: Sym, out: &mut Fragment) {
 pub fn write_variable(sym: Sym, ty: Sym, out: &mut Fragment) {
     out.bytes.push(abbreviation::GLOBAL);
     out.text(sym.name().as_str());
-    out.put(&[1 + Hole::Address.size(), dw::DW_OP_addr.0]);
-    out.hole(Hole::Address);
+    out.put(&[1 + Hole::Address(0).size(), dw::DW_OP_addr.0]);
+    out.hole(Hole::Address(0));
     out.hole(Hole::Type(ty));
     out.bytes.push(TRUE);
 }

@@ -13,8 +13,8 @@ const LINE_STEPS: std::ops::Range<i32> = -4..6;
 pub fn write_lines(function: &Function, files: &[(u32, u32)], out: &mut Fragment) {
     let debug = &function.debug;
     let end = debug.code_end.min(function.code.len() as u32);
-    begin_extended(dw::DW_LNE_set_address, Hole::Address.size(), out);
-    out.hole(Hole::Address);
+    begin_extended(dw::DW_LNE_set_address, Hole::Address(0).size(), out);
+    out.hole(Hole::Address(0));
     let (mut lines, mut files) = (function.tables.line.runs().peekable(), files.iter().peekable());
     let mut statements = debug.statements.iter().copied().peekable();
     let (mut address, mut line, mut was_statement) = (0, 1, true);

@@ -123,6 +123,18 @@ impl Locations {
     }
 }
 
+/// The code and the expression of each of the `members` of a list.
+pub(super) fn spans(mut members: &[u8]) -> impl Iterator<Item = (Range<u32>, &[u8])> {
+    std::iter::from_fn(move || {
+        let mut rest = members.get(1..)?.iter();
+        let mut number = || crate::pc_table::read_varint(&mut rest.by_ref().copied());
+        let (code, length) = (number()?..number()?, number()?);
+        let expression;
+        (expression, members) = rest.as_slice().split_at(length as usize);
+        Some((code, expression))
+    })
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

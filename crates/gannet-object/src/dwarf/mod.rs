@@ -1,4 +1,4 @@
-//! DWARF 5, as the fragments that the Go linker puts together.
+//! DWARF 5 or 4, as the fragments that the Go linker puts together.
 //!
 //! The linker supplies the units, the abbreviations, the headers and the unwinding tables, and makes
 //! the entry of each type from its descriptor. A fragment is therefore never a whole DWARF structure,
@@ -26,8 +26,10 @@ pub struct Fragment {
 /// What the linker fills in.
 #[derive(Clone, Copy)]
 pub enum Hole {
-    /// The address of the function or variable that the fragment is about.
-    Address,
+    /// The address of the function or variable that the fragment is about, plus an offset.
+    Address(u32),
+    /// How far such an address is from the start of the unit.
+    UnitOffset(u32),
     /// The index of that address in the unit's table.
     AddressIndex,
     /// The entry of the type with this descriptor.
@@ -45,7 +47,7 @@ pub enum Hole {
 impl Hole {
     pub fn size(self) -> u8 {
         match self {
-            Self::Address => 8,
+            Self::Address(_) | Self::UnitOffset(_) => 8,
             Self::DynamicType(_) => 0,
             _ => 4,
         }

@@ -43,6 +43,7 @@ impl Writer {
         let calls = function.inlined.iter().map(|call| self.file_index(call.file));
         let files: Vec<u32> = [own].into_iter().chain(calls).collect();
         let mut written = std::mem::take(&mut self.debug.entries);
+        written.is_older = self.target.system.has_older_dwarf();
         written.write(function, &files);
 
         let ranges = self.file.own.count() + 1;
@@ -121,9 +122,12 @@ impl Writer {
         self.file.own.define(header, &fragment.bytes);
         for &(offset, hole) in &fragment.holes {
             let (how, target, addend) = match hole {
-                Hole::Address => (reloc::ADDRESS, subject.sym, 0),
+                Hole::Address(offset) => (reloc::ADDRESS, subject.sym, offset),
+                Hole::UnitOffset(offset) => {
+                    (self.target.release.object_numbers().dwarf_unit_offset, subject.sym, offset)
+                }
                 Hole::AddressIndex => {
-                    (self.release.object_numbers().dwarf_address_index, subject.sym, 0)
+                    (self.target.release.object_numbers().dwarf_address_index, subject.sym, 0)
                 }
                 // The linker looks for these in the entries of functions alone.
                 Hole::DynamicType(ty) if kind == kind::DWARF_FUNCTION => {

@@ -45,7 +45,7 @@ impl Writer {
             let header = Header { name, abi, flags: flag::DUPLICATE_OK, ..unnamed(kind::TEXT, 0) };
             let missing = self.by_name(Sym::new(name!("go:missing"), Abi::Internal));
             self.file.instances.define(header, &[]);
-            self.file.instances.relocate(0, relocation(RelocKind::Call, self.release), missing, 0);
+            self.file.instances.relocate(0, relocation(RelocKind::Call, self.target), missing, 0);
         }
     }
 

@@ -2,6 +2,7 @@
 
 mod clean;
 mod divide;
+mod fuse;
 mod propagate;
 mod select;
 mod simplify;
@@ -9,6 +10,7 @@ mod thread;
 
 pub use clean::{Cleaner, mark_cold_blocks};
 pub use divide::expand_divisions;
+pub use fuse::fuse_products;
 pub use propagate::propagate_constants;
 pub use select::{can_speculate, convert_branches};
 pub use simplify::Simplifier;

@@ -129,6 +129,7 @@ fn plan(func: &mut Func, survey: &Survey, vectors: Vectors) -> Result<Plan, Refu
 /// The target's name for `op`. It has none for what is one instruction on every machine.
 fn target_op(op: LaneOp, lane: Ty) -> Option<VectorOp> {
     Some(match op {
+        LaneOp::MulAdd => VectorOp::MultiplyAdd,
         _ if lane.is_float() => return None,
         LaneOp::Load(from) | LaneOp::LoadSigned(from) => VectorOp::LoadWidening(from.size()),
         LaneOp::Store(to) => VectorOp::StoreNarrowing(to.size()),

@@ -44,6 +44,14 @@ impl Body<'_> {
                     range: None,
                 })
             }
+            Op::Intrinsic(Intrinsic::FusedMulAdd, list) => {
+                self.has(LaneOp::MulAdd).then_some(())?;
+                let [x, y, z] = [0, 1, 2].map(|index| self.writer.func.list(list)[index]);
+                let operands =
+                    [self.numbers(x)?, self.numbers(y)?, self.numbers(z)?].map(|it| it.vector);
+                let vector = self.writer.lanes(LaneOp::MulAdd, self.ty(value), &operands);
+                Some(Numbers { vector, range: None })
+            }
             Op::Binary(op, left, right) if op.is_shift() => {
                 self.shifted(op, left, self.writer.func.as_constant(right)?)
             }

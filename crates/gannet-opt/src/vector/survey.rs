@@ -233,6 +233,11 @@ impl Survey {
             _ if op.is_pure() || matches!(op, Op::Phi(_)) => {
                 self.classify_pure(func, value).ok_or("it uses the counter as data")
             }
+            Op::Intrinsic(gannet_ssa::Intrinsic::FusedMulAdd, list)
+                if !func.list(list).iter().all(|&it| is_invariant(it)) =>
+            {
+                self.classify_pure(func, value).ok_or("it uses the counter as data")
+            }
             _ => Err("an operation has no vector form"),
         }
     }

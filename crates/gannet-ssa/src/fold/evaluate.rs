@@ -21,11 +21,14 @@ pub fn evaluate_unary(op: UnOp, from: Ty, to: Ty, bits: i64) -> Option<i64> {
         UnOp::Complement => !bits,
         UnOp::Not => bits ^ 1,
         UnOp::ZeroExtend => unsigned as i64,
-        UnOp::SignExtend | UnOp::Truncate | UnOp::Bitcast => bits,
+        UnOp::SignExtend | UnOp::Truncate | UnOp::Bitcast | UnOp::Rounded => bits,
         UnOp::IntToFloat if to == Ty::F32 => (bits as f32).to_bits().into(),
         UnOp::IntToFloat => float_bits(to, bits as f64)?,
         UnOp::FloatToInt => {
             (number.abs() < (1u64 << (to.bits() - 1)) as f64).then_some(number as i64)?
+        }
+        UnOp::FloatToUnsigned => {
+            (0.0..2f64.powi(64)).contains(&number).then_some(number as u64 as i64)?
         }
         UnOp::FloatToFloat => float_bits(to, number)?,
         UnOp::Sqrt => float_bits(to, number.sqrt())?,

@@ -29,7 +29,8 @@ macro_rules! words {
 words! {
     Ty: Void I8 I16 I32 I64 Ptr F32 F64 Vector LongVector;
     UnOp: Neg Complement Not ZeroExtend SignExtend Truncate IntToFloat FloatToInt FloatToFloat
-        Bitcast Sqrt Abs TrailingZeros BitLen PopCount ByteSwap Floor Ceil Trunc RoundEven;
+        Bitcast Sqrt Abs TrailingZeros BitLen PopCount ByteSwap Floor Ceil Trunc RoundEven
+        FloatToUnsigned Rounded;
     BinOp: Add Sub Mul Div DivU Rem RemU MulHigh MulHighU And Or Xor Shl Shr ShrU RotateLeft;
     Access: Plain Length Constant;
     Cond: Eq Ne Lt Le LtU LeU;

@@ -94,6 +94,7 @@ impl Common {
             "buildmode" => {
                 let mode = flag.value()?;
                 (settings.pie, self.wants_programs) = (mode == "pie", mode == "exe");
+                settings.exe = mode == "exe";
                 let is_other = !matches!(&*mode, "default" | "exe" | "pie");
                 self.hand_over("buildmode", is_other.then(|| format!("-buildmode={mode}")));
             }

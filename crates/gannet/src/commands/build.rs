@@ -41,12 +41,14 @@ pub fn build(session: &Session, arguments: &Arguments<BuildFlags>) -> Result<u8>
         (Output::Directory(_), _) if programs.clone().next().is_none() && !is_broken() => {
             fail!("-o names a directory, but no package is a program")
         }
-        (Output::Directory(directory), _) => programs_into(&graph, directory),
+        (Output::Directory(directory), _) => programs_into(session, &graph, directory),
         (Output::File(path), &[only]) => vec![(only, Destination::File(path.clone()))],
         (Output::File(path), _) => {
             fail!("-o names the file {path}, but there are {} packages", roots.len())
         }
-        (Output::Unnamed, _) if graph.roots.len() == 1 => programs_into(&graph, &session.directory),
+        (Output::Unnamed, _) if graph.roots.len() == 1 => {
+            programs_into(session, &graph, &session.directory)
+        }
         _ => programs.map(|&id| (id, Destination::Discard)).collect(),
     };
     build_and_link(session, common, layout, &graph, &roots, &targets)
@@ -54,15 +56,16 @@ pub fn build(session: &Session, arguments: &Arguments<BuildFlags>) -> Result<u8>
 
 pub fn install(session: &mut Session, arguments: &Arguments<InstallFlags>) -> Result<u8> {
     let (common, layout) = (&arguments.common, Layout::of(arguments.flags.json));
-    let directory = session.environment.install_directory()?;
+    let directory = session.install_directory()?;
     let graph = reported(common, layout, load_any_version(session, &common.operands))?;
-    let (roots, targets) = (wanted_roots(common, &graph)?, programs_into(&graph, &directory));
+    let (roots, targets) =
+        (wanted_roots(common, &graph)?, programs_into(session, &graph, &directory));
     let status = build_and_link(session, common, layout, &graph, &roots, &targets)?;
     // The executable of an earlier `build` here would be stale, and could be run by mistake.
     if let (0, [], &[only]) = (status, &common.operands[..], &graph.roots[..]) {
         let package = &graph.packages[only];
-        let [built, installed] =
-            [&package.directory, &directory].map(|it| it.join(package.executable_name()));
+        let [built, installed] = [&package.directory, &directory]
+            .map(|it| it.join(session.file_name(package.executable_name())));
         let is_apart = built.canonicalize().ok() != installed.canonicalize().ok();
         if package.is_program() && is_apart && is_build_output(&built) {
             _ = std::fs::remove_file(built);
@@ -107,7 +110,7 @@ pub fn run(session: &mut Session, arguments: &Arguments<RunFlags>) -> Result<u8>
         ))
     };
     // The cache may be trimmed at any time, and a launcher may take its time.
-    let is_direct = arguments.flags.launcher.is_empty();
+    let is_direct = session.launcher(&arguments.flags.launcher).is_empty();
     let linked =
         program.link(if is_direct { &Destination::Cache } else { &Destination::Scratch })?;
     layout.print_remarks(&graph.packages[main].label(), &linked.printed)?;
@@ -204,12 +207,17 @@ fn load_any_version(session: &mut Session, patterns: &[String]) -> Result<Graph>
 }
 
 /// Of several programs with one name, the last gets the file.
-fn programs_into(graph: &Graph, directory: &Utf8Path) -> Vec<(PackageId, Destination)> {
+fn programs_into(
+    session: &Session,
+    graph: &Graph,
+    directory: &Utf8Path,
+) -> Vec<(PackageId, Destination)> {
     let mut targets = Vec::new();
     let mut owners = BTreeMap::new();
     for &id in graph.roots.iter().rev().filter(|&&id| graph.packages[id].is_program()) {
         let package = &graph.packages[id];
-        let (path, file) = (&package.import_path, directory.join(package.executable_name()));
+        let (path, file) =
+            (&package.import_path, directory.join(session.file_name(package.executable_name())));
         let owner = *owners.entry(package.executable_name()).or_insert(path);
         if owner != path {
             eprintln!("gannet: warning: {file} is {owner}, and not {path} of the same name");

@@ -97,7 +97,11 @@ fn in_session(common: &Common, work: impl FnOnce(&mut Session) -> Result<u8>) ->
 
 /// `gannet version`.
 pub fn version() -> Result<u8> {
-    print(&format!("gannet version {} linux/amd64\n", env!("CARGO_PKG_VERSION")))?;
+    print(&format!(
+        "gannet version {} {}\n",
+        env!("CARGO_PKG_VERSION"),
+        gannet_build::HOST.join("/")
+    ))?;
     let line = match current_toolchain(&*Terminal::new(Verbosity::default(), false)) {
         Err(Error::Unsupported(reason)) => format!("using the go command: {reason}\n"),
         other => other.map(|go| format!("using {} in {}\n", go.version, go.root))?,
@@ -113,6 +117,7 @@ fn launch(
     executable: &Utf8Path,
     words: &[String],
 ) -> Command {
+    let launcher = session.launcher(launcher);
     let mut start = launcher.iter().map(String::as_str).chain([executable.as_str()]);
     let mut command = Command::new(start.next().unwrap_or_default());
     command.args(start).args(words);

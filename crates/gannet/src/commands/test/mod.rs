@@ -215,7 +215,7 @@ impl<'a> Tests<'a> {
 
     fn link(&'a self, test: &'a Test, main: PackageId) -> Result<Readiness<'a>> {
         let (options, package) = (&self.arguments.flags, &self.graph.packages[test.package]);
-        let name = package.test_executable_name();
+        let name = self.session.file_name(&package.test_executable_name());
         let destination = match &self.output {
             Output::Discarded if options.compile_only => Destination::Discard,
             Output::File(path) => Destination::File(path.clone()),

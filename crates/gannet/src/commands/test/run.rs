@@ -91,8 +91,8 @@ impl<'a> TestRun<'a> {
     fn run(&self, executable: &Utf8Path, sink: &mut Sink<'_>) -> Result<bool> {
         let Tests { session, arguments, .. } = *self.all;
         let options = &arguments.flags;
-        let is_watched =
-            arguments.flags.watch_report.is_some() && arguments.flags.launcher.is_empty();
+        let is_watched = arguments.flags.watch_report.is_some()
+            && session.launcher(&options.launcher).is_empty();
         let log = (self.cache.is_some() || is_watched).then(|| session.scratch_directory());
         let log = log.transpose()?.map(|directory| directory.join("testlog.txt"));
         let command = self.command(executable, log.as_deref())?;
@@ -183,7 +183,7 @@ fn conditions(all: &Tests<'_>, package: &Package) -> Option<Vec<String>> {
     // Files that are named belong to no module, which would say what data to follow.
     if arguments.common.operands.is_empty()
         || package.is_named_files()
-        || !arguments.flags.launcher.is_empty()
+        || !all.session.launcher(&arguments.flags.launcher).is_empty()
     {
         return None;
     }

@@ -4,16 +4,36 @@
 //! wide access happens where the last narrow one did. Loads move past no write. Stores move past
 //! nothing that reads memory or may panic.
 
-use gannet_codegen::Class;
 use gannet_ssa::{BinOp, Op, Ty, UnOp, Value};
 use smallvec::SmallVec;
 
-use super::Selector;
-use super::address::Mode;
-use crate::encoding::Encoding;
+use super::Walk;
+use crate::machine::Machine;
 
 /// How many instructions back a neighbouring store is looked for.
 const STORE_WINDOW: usize = 8;
+
+/// One access that stands for several.
+#[derive(Clone, Copy)]
+pub struct Merged {
+    /// The base of its address.
+    pub addr: Value,
+    /// Added to the base.
+    pub offset: i32,
+    /// What it moves: an integer, or a vector of zeros.
+    pub ty: Ty,
+    /// The bytes are in reverse order in memory.
+    pub is_reversed: bool,
+}
+
+/// What a merged store writes.
+#[derive(Clone, Copy)]
+pub enum Stored {
+    /// The lower bits of a value.
+    Value(Value),
+    /// These bits.
+    Constant(i64),
+}
 
 /// An address as a base, perhaps a variable distance, and a constant offset.
 #[derive(Clone, Copy)]
@@ -52,7 +72,7 @@ fn byte_order(pieces: &[Piece]) -> Option<(i64, bool)> {
     pieces.iter().all(is_reversed).then_some((last.shift, true))
 }
 
-impl Selector<'_> {
+impl<M: Machine> Walk<'_, M> {
     fn spot(&self, mut base: Value, offset: i32) -> Spot {
         let (func, mut offset, mut distance) = (self.func, i64::from(offset), None);
         while let Op::PtrAdd(inner, mut added) = func.ops[base] {
@@ -71,32 +91,24 @@ impl Selector<'_> {
         Spot { root: (base, distance), offset }
     }
 
-    fn mode_of(&mut self, access: Value) -> Mode {
-        match self.func.ops[access] {
+    /// The access to a `ty` that starts where the `first` piece does.
+    fn merged(&self, first: Piece, ty: Ty, is_reversed: bool) -> Merged {
+        match self.func.ops[first.access] {
             Op::Load { addr, offset, .. } | Op::Store { addr, offset, .. } => {
-                self.address(addr, offset)
+                Merged { addr, offset, ty, is_reversed }
             }
             op => unreachable!("{op:?} has no address"),
         }
     }
 
-    /// If `value` joins narrow loads into a wide number, loads that. Returns whether it did.
-    pub(super) fn merge_loads(&mut self, value: Value, left: Value, right: Value) -> bool {
+    /// The load that gives `left | right`, if those are narrow loads that make up a wide number.
+    pub fn merged_load(&self, left: Value, right: Value) -> Option<Merged> {
         let mut pieces = SmallVec::<[Piece; 8]>::new();
-        if !self.gather_loads(left, &mut pieces) || !self.gather_loads(right, &mut pieces) {
-            return false;
-        }
-        let Some(ty) = total_size(&mut pieces).and_then(Ty::integer) else { return false };
-        let Some((0, is_reversed)) = byte_order(&pieces) else { return false };
-        let (result, mode) = (self.register(value), self.mode_of(pieces[0].access));
-        if !is_reversed {
-            self.load(result, mode, ty);
-            return true;
-        }
-        let loaded = self.temporary(Class::Integer);
-        self.load(loaded, mode, ty);
-        self.swap_bytes(result, loaded, ty);
-        true
+        (self.gather_loads(left, &mut pieces) && self.gather_loads(right, &mut pieces))
+            .then_some(())?;
+        let ty = total_size(&mut pieces).and_then(Ty::integer)?;
+        let (0, is_reversed) = byte_order(&pieces)? else { return None };
+        Some(self.merged(pieces[0], ty, is_reversed))
     }
 
     fn gather_loads(&self, value: Value, pieces: &mut SmallVec<[Piece; 8]>) -> bool {
@@ -174,43 +186,30 @@ impl Selector<'_> {
         (whole, pieces)
     }
 
-    /// If `store` and those just before it can be one, emits that. Returns whether it did.
-    pub(super) fn merge_stores(&mut self, store: Value, value: Value) -> bool {
+    /// The one store that does what `store` of `value` and those just before it do, if there is
+    /// one. The caller has to write it, as those are then left out.
+    pub fn merged_store(&mut self, store: Value, value: Value) -> Option<(Merged, Stored)> {
         let may_be_part = self.ty(value).size() < 8 && !self.ty(value).is_float();
         if !may_be_part && self.func.as_constant(value) != Some(0) {
-            return false;
+            return None;
         }
         let (whole, all) = self.gather_stores(store);
-        for count in (2..=all.len()).rev() {
+        (2..=all.len()).rev().find_map(|count| {
             let mut pieces = SmallVec::<[Piece; 8]>::from_slice(&all[..count]);
-            let Some(size) = total_size(&mut pieces) else { continue };
-            let is_done = match whole {
-                Some(whole) => self.store_whole(whole, &pieces, size),
-                None => self.store_constants(&pieces, size),
+            let size = total_size(&mut pieces)?;
+            let found = match whole {
+                Some(whole) => {
+                    let (0, is_reversed) = byte_order(&pieces)? else { return None };
+                    (self.merged(pieces[0], Ty::integer(size)?, is_reversed), Stored::Value(whole))
+                }
+                None => self.merged_constants(&pieces, size)?,
             };
-            if is_done {
-                pieces.iter().for_each(|piece| self.tables.infos[piece.access].is_absorbed = true);
-                return true;
-            }
-        }
-        false
+            pieces.iter().for_each(|piece| self.tables.infos[piece.access].is_absorbed = true);
+            Some(found)
+        })
     }
 
-    fn store_whole(&mut self, whole: Value, pieces: &[Piece], size: u32) -> bool {
-        let (Some(ty), Some((0, is_reversed))) = (Ty::integer(size), byte_order(pieces)) else {
-            return false;
-        };
-        let (mode, mut stored) = (self.mode_of(pieces[0].access), self.register(whole));
-        if is_reversed {
-            let unswapped = std::mem::replace(&mut stored, self.temporary(Class::Integer));
-            self.swap_bytes(stored, unswapped, ty);
-        }
-        self.perform(Encoding::store(ty), stored, mode);
-        self.note_write(mode);
-        true
-    }
-
-    fn store_constants(&mut self, pieces: &[Piece], size: u32) -> bool {
+    fn merged_constants(&self, pieces: &[Piece], size: u32) -> Option<(Merged, Stored)> {
         let bits_of = |piece: &Piece| match self.func.ops[piece.access] {
             Op::Store { value, .. } => {
                 self.ty(value).unsigned(self.func.as_constant(value).unwrap_or(0))
@@ -218,15 +217,11 @@ impl Selector<'_> {
             _ => 0,
         };
         if size > 16 || size == 16 && pieces.iter().any(|piece| bits_of(piece) != 0) {
-            return false;
+            return None;
         }
         let join = |bits: u64, piece: &Piece| bits.unbounded_shl(8 * piece.size) | bits_of(piece);
         let bits = pieces.iter().rev().fold(0, join) as i64;
-        let mode = self.mode_of(pieces[0].access);
-        match Ty::integer(size) {
-            Some(ty) => self.store_constant(mode, ty, bits),
-            None => self.clear_piece(mode, size),
-        }
-        true
+        let ty = Ty::integer(size).unwrap_or(Ty::Vector);
+        Some((self.merged(pieces[0], ty, false), Stored::Constant(bits)))
     }
 }
