@@ -10,6 +10,7 @@ use gannet_host::process::query;
 use gannet_host::{Context, Error, Event, Result, Stamp, find_program};
 use gannet_link::{Bytes, Id, Options, Request, Store};
 use gannet_load::{Package, PackageId, quote};
+use gannet_target::System;
 use gannet_target::link::SELF_CONTAINED;
 use rayon::prelude::*;
 use rustc_hash::FxHashSet;
@@ -73,6 +74,9 @@ impl Link<'_> {
         let unsupported = |reason| Err(gannet_link::Error::Unsupported(reason));
         if let Some(mode) = session.environment.get(EXTERNAL_LINKING) {
             return unsupported(format!("{EXTERNAL_LINKING} is {mode}"));
+        }
+        if session.platform.system != System::Linux {
+            return unsupported(format!("it is for {}", session.platform.system.name()));
         }
         let version = toolchain_named_in(&session.object_header);
         let options = Options::new(session.target(), self.root, version, self.marked_info());

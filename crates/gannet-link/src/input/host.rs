@@ -8,7 +8,7 @@ use object::read::elf::{FileHeader, Rela, SectionHeader, SectionTable, Sym, Symb
 use object::{LittleEndian as Little, elf};
 
 use super::ALIAS;
-use crate::machine::{HOST, Machine};
+use crate::machine::{HOST, Machine, Role};
 use crate::{Package, text};
 
 type Elf = elf::FileHeader64<Little>;
@@ -146,6 +146,9 @@ impl Converter<'_> {
                 let size = size.filter(|&it| offset.saturating_add(it.into()) <= data.len() as u64);
                 let target =
                     targets.get(relocation.r_sym(Little, false) as usize).copied().flatten();
+                // The word that holds an address is a whole symbol's.
+                let is_indirect = self.machine.role(HOST | number as u16) == Some(Role::Indirect);
+                let target = target.filter(|it| it.1 == 0 || !is_indirect);
                 let Some((size, (target, from))) = size.zip(target) else {
                     return Err(format!(
                         "has a relocation of type {number} that Gannet cannot apply"

@@ -1,6 +1,7 @@
 //! What differs from one processor to another.
 
 mod amd64;
+mod arm64;
 
 use gannet_target::Architecture;
 
@@ -79,5 +80,6 @@ pub trait Machine: Sync {
 pub fn of(architecture: Architecture) -> &'static dyn Machine {
     match architecture {
         Architecture::Amd64 { .. } => &amd64::Amd64,
+        Architecture::Arm64 { .. } => &arm64::Arm64,
     }
 }
