@@ -24,6 +24,12 @@ struct Arguments {
     /// The Go toolchain to work with, such as go1.27.3, which is downloaded if need be
     #[arg(long, global = true, value_name = "NAME", default_value = "local")]
     toolchain: String,
+    /// What `conformance` and `fuzz` build for, such as linux/arm64 [default: this machine]
+    #[arg(long, global = true, value_name = "GOOS/GOARCH")]
+    target: Option<String>,
+    /// The program that runs the target's executables, such as qemu-aarch64
+    #[arg(long, global = true, value_name = "PROGRAM", requires = "target")]
+    exec: Option<PathBuf>,
     #[command(subcommand)]
     task: Task,
 }
@@ -44,7 +50,12 @@ enum Task {
 
 fn main() -> anyhow::Result<ExitCode> {
     let arguments = Arguments::parse();
-    let tools = Tools::find(arguments.tool, &arguments.toolchain)?;
+    let mut tools = Tools::find(arguments.tool, &arguments.toolchain)?;
+    if let Some(target) = &arguments.target {
+        let takes_one = matches!(arguments.task, Task::Conformance(_) | Task::Fuzz(_));
+        anyhow::ensure!(takes_one, "only conformance and fuzz take --target");
+        tools.aim_at(target, arguments.exec)?;
+    }
     let passed = match arguments.task {
         Task::Conformance(options) => conformance::run(&tools, &options)?,
         Task::Bench(options) => bench::run(&tools, &options).map(|()| true)?,

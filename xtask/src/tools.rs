@@ -8,7 +8,7 @@ use std::sync::mpsc::{RecvTimeoutError, channel};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
-use gannet_target::Release;
+use gannet_target::{Release, System};
 
 /// No test is meant to print more than this.
 const MAX_OUTPUT: u64 = 64 << 20;
@@ -25,13 +25,49 @@ pub struct Tools {
     pub go: PathBuf,
     pub goroot: PathBuf,
     pub release: Release,
+    /// The `GOOS` and `GOARCH` to build for, unless they are this machine's.
+    target: Option<[String; 2]>,
+    /// The program that runs what is built, if one has to.
+    pub launcher: Option<PathBuf>,
 }
 
 impl Tools {
     pub fn find(gannet: Option<PathBuf>, toolchain: &str) -> Result<Self> {
         let gannet = std::path::absolute(gannet.map_or_else(build_release, Ok)?)?;
         let (release, goroot) = distribution(&gannet, toolchain)?;
-        Ok(Self { gannet, go: goroot.join("bin/go"), goroot, release })
+        Ok(Self {
+            gannet,
+            go: goroot.join("bin/go"),
+            goroot,
+            release,
+            target: None,
+            launcher: None,
+        })
+    }
+
+    /// From now on both build for `target`, whose executables the `launcher` runs.
+    pub fn aim_at(&mut self, target: &str, launcher: Option<PathBuf>) -> Result<()> {
+        let names = target.split_once('/').context("a target has the form GOOS/GOARCH")?;
+        self.target = Some([names.0, names.1].map(String::from));
+        // Commands run in other directories.
+        let resolve = |path: PathBuf| {
+            if path.components().count() > 1 { std::path::absolute(path) } else { Ok(path) }
+        };
+        self.launcher = launcher.map(resolve).transpose()?;
+        Ok(())
+    }
+
+    /// The name for the file of the executable `name`.
+    pub fn file_name(&self, name: &str) -> String {
+        let system = self.target.as_ref().and_then(|[system, _]| System::named(system));
+        format!("{name}{}", system.map_or("", System::executable_suffix))
+    }
+
+    /// Like [`command`](Self::command), for a program that one of the two has built.
+    pub fn built(&self, program: &Path, directory: &Path) -> Command {
+        let mut command = self.command(self.launcher.as_deref().unwrap_or(program), directory);
+        command.args(self.launcher.is_some().then_some(program));
+        command
     }
 
     /// The same tools, in a distribution that has a `test` directory. One that the go command has
@@ -63,6 +99,7 @@ impl Tools {
         command.env("PATH", format!("{}/bin:{path}", self.goroot.display()));
         command.envs([("GOFLAGS", "-buildvcs=false"), ("GOTOOLCHAIN", "local"), ("GOWORK", "off")]);
         command.envs([("GOPROXY", "off"), ("GODEBUG", ""), ("GANNET_FALLBACK", "off")]);
+        command.envs(["GOOS", "GOARCH"].into_iter().zip(self.target.iter().flatten()));
         command
     }
 }

@@ -7,10 +7,8 @@ use gannet_target::{Architecture, Platform, System};
 use crate::Session;
 
 /// The `GOOS` and `GOARCH` of the machine that Gannet runs on.
-pub const HOST: [&str; 2] = [
-    if cfg!(target_os = "macos") { "darwin" } else { std::env::consts::OS },
-    if cfg!(target_arch = "aarch64") { "arm64" } else { "amd64" },
-];
+pub const HOST: [&str; 2] =
+    ["linux", if cfg!(target_arch = "aarch64") { "arm64" } else { "amd64" }];
 
 /// The platform that the settings ask for, if Gannet builds for it.
 pub(crate) fn platform(environment: &Environment) -> Result<Platform> {

@@ -43,7 +43,8 @@ pub fn cases(tools: &Tools, suite: Suite) -> Result<Vec<Case>> {
         let names = list("{{if or .TestGoFiles .XTestGoFiles}}{{.ImportPath}}{{end}}", "std")?;
         cases.extend(names.into_iter().map(|name| Case { name, ..Case::default() }));
     } else {
-        let format = r#"linux unix amd64 gc {{join context.ReleaseTags " "}} {{join context.ToolTags " "}}
+        let format = r#"{{context.GOOS}} {{context.GOARCH}} {{if ne context.GOOS "windows"}}unix{{end}} gc
+            {{join context.ReleaseTags " "}} {{join context.ToolTags " "}}
             {{if context.CgoEnabled}}cgo{{end}}"#;
         let search = Search { suite, tags: list(format, "unsafe")? };
         search.walk(&tools.goroot.join("test"), "", &mut cases)?;

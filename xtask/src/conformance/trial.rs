@@ -20,7 +20,8 @@ type Line = (String, u32);
 pub fn attempt(tools: &Tools, suite: Suite, case: &Case) -> Result<()> {
     let scratch = tempfile::tempdir()?;
     let limit = Duration::from_secs(if suite == Suite::Std { 900 } else { 180 });
-    let (module, program) = (scratch.path().join("module"), scratch.path().join("program"));
+    let (module, program) =
+        (scratch.path().join("module"), scratch.path().join(tools.file_name("program")));
     fs::create_dir(&module)?;
     let trial = Trial { tools, case, limit, module, program };
     match suite {
@@ -29,7 +30,11 @@ pub fn attempt(tools: &Tools, suite: Suite, case: &Case) -> Result<()> {
         Suite::Reject => trial.reject(),
         Suite::Std => {
             let package = case.name.split(' ').take(1);
-            let words = ["test", "-short", "-count=1"].into_iter().chain(package);
+            let launcher = tools.launcher.as_ref().map(|it| format!("-exec={}", it.display()));
+            let words = ["test", "-short", "-count=1"]
+                .into_iter()
+                .chain(launcher.as_deref())
+                .chain(package);
             let words = words.chain(case.arguments.iter().map(String::as_str));
             trial.gannet(words)?.success("test").map(drop)
         }
@@ -47,10 +52,9 @@ struct Trial<'a> {
 impl Trial<'_> {
     fn spawn(
         &self,
-        program: &Path,
+        mut command: std::process::Command,
         arguments: impl IntoIterator<Item: AsRef<OsStr>>,
     ) -> Result<Outcome> {
-        let mut command = self.tools.command(program, &self.module);
         run_limited(
             command.env("TMPDIR", self.module.with_file_name("")).args(arguments),
             self.limit,
@@ -58,7 +62,14 @@ impl Trial<'_> {
     }
 
     fn gannet(&self, arguments: impl IntoIterator<Item: AsRef<OsStr>>) -> Result<Outcome> {
-        self.spawn(&self.tools.gannet, arguments)
+        self.spawn(self.tools.command(&self.tools.gannet, &self.module), arguments)
+    }
+
+    fn execute(&self, arguments: impl IntoIterator<Item: AsRef<OsStr>>) -> Result<Vec<u8>> {
+        Ok(self
+            .spawn(self.tools.built(&self.program, &self.module), arguments)?
+            .success("run")?
+            .output)
     }
 
     fn build(&self, targets: impl IntoIterator<Item: Into<PathBuf>>) -> Result<()> {
@@ -108,11 +119,11 @@ impl Trial<'_> {
                 self.build([case.path.clone()].into_iter().chain(others))?;
             }
         }
-        let mut output = self.spawn(&self.program, arguments)?.success("run")?.output;
+        let mut output = self.execute(arguments)?;
         if case.action == "runoutput" {
             fs::write(self.module.join("generated.go"), output)?;
             self.build(["generated.go"])?;
-            output = self.spawn(&self.program, [""; 0])?.success("run")?.output;
+            output = self.execute([""; 0])?;
         }
         let expected = fs::read(case.path.with_extension("out")).unwrap_or_default();
         let same = output.iter().zip(&expected).take_while(|(a, b)| a == b).count();

@@ -84,9 +84,10 @@ fn compare(
         }
         let spent = &mut spent[account];
         let mut build = tools.command(tool, directory);
-        build.args(["build", "-o", name, "-ldflags=-w", &format!("-gcflags={flags}"), "main.go"]);
+        let file = tools.file_name(name);
+        build.args(["build", "-o", &file, "-ldflags=-w", &format!("-gcflags={flags}"), "main.go"]);
         *spent += run_limited(&mut build, LIMIT)?.success(&format!("building {name}"))?.cpu;
-        let mut program = tools.command(&directory.join(name), directory);
+        let mut program = tools.built(&directory.join(file), directory);
         program.env("GOGC", "10").env("GODEBUG", "clobberfree=1");
         let outcome = run_limited(&mut program, LIMIT)?;
         *spent += outcome.cpu;

@@ -2,7 +2,7 @@
 
 use gannet_object::{Function, Target};
 
-use crate::{MEMORY_SIZE, Outcome};
+use crate::random::{MEMORY_SIZE, Outcome};
 
 const IMAGE_SIZE: usize = 1 << 20;
 /// The flag of the write barrier follows the program's memory, and then comes the code.
@@ -146,26 +146,14 @@ impl<'a> Machine<'a> {
         (self.outcome(&goroutine), self.image[..MEMORY_SIZE].to_vec())
     }
 
-    /// Reads the tables as the runtime does.
     fn outcome(&self, goroutine: &Goroutine) -> Outcome {
         let Some(call) = (goroutine.panicked_at as usize).checked_sub(self.memory_address() + 1)
         else {
             return Outcome::Returned;
         };
         let index = self.starts.partition_point(|&start| start <= call) - 1;
-        let (function, offset) = (&self.functions[index], (call - self.starts[index]) as u32);
-        let line = function.tables.line.at(offset) as u32;
-        let reloc = function.relocs.iter().find(|reloc| reloc.offset + 3 == offset);
-        if matches!(reloc.map(|it| it.target), Some(Target::Symbol(_, sym)) if sym.name().as_str() == "panic")
-        {
-            return Outcome::Panicked(line);
-        }
-        let note = function.tables.bounds.at(offset) as usize / 9;
-        let index =
-            if note & 1 == 1 { goroutine.registers[note >> 3 & 15] } else { note as i64 >> 2 & 31 };
-        let limit =
-            if note & 2 == 2 { goroutine.registers[note >> 7 & 15] } else { note as i64 >> 7 & 31 };
-        Outcome::OutOfBounds(line, index, limit)
+        let end = (call + 1 - self.starts[index]) as u32;
+        Outcome::of_panic(&self.functions[index], end, &goroutine.registers)
     }
 }
 

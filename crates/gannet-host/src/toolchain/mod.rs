@@ -20,7 +20,8 @@ use crate::files::is_executable;
 use crate::{Environment, Error, Reporter, Result};
 
 /// Where a distribution has its tools.
-const TOOLS: &str = "pkg/tool/linux_amd64";
+const TOOLS: &str =
+    if cfg!(target_arch = "aarch64") { "pkg/tool/linux_arm64" } else { "pkg/tool/linux_amd64" };
 
 /// A Go distribution on this machine.
 #[derive(Clone, Debug)]

@@ -19,7 +19,7 @@ use crate::{Environment, Error, Event, Reporter, Result};
 /// How the directory of a toolchain starts, in the module cache.
 pub const MODULE: &str = "golang.org/toolchain@v0.0.1-";
 /// And how it ends.
-const PLATFORM: &str = ".linux-amd64";
+const PLATFORM: &str = if cfg!(target_arch = "aarch64") { ".linux-arm64" } else { ".linux-amd64" };
 
 /// What to download where any toolchain will do: one of each release, the newest first.
 const DOWNLOADS: [&str; Release::ALL.len()] = ["go1.27.3", "go1.26.3"];

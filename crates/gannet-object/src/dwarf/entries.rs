@@ -98,7 +98,11 @@ impl Entries {
             self.entries.hole(Hole::Origin(call.callee));
             self.range_list(tree, index);
             self.entries.put(&(files[index as usize] + 1).to_le_bytes());
-            self.entries.unsigned(call.line);
+            // The tools of macOS, which is what has DWARF 4, want a number of a fixed size.
+            match self.is_older {
+                true => self.entries.put(&call.line.to_le_bytes()),
+                false => self.entries.unsigned(call.line),
+            }
             self.inlined_calls(function, files, tree, Some(index));
             self.entries.bytes.push(END);
         }

@@ -181,10 +181,10 @@ fn what_gannet_does_not_target_goes_to_go_with_a_notice() {
     let project = Project::new(&[("p.go", "package p\n")]);
     let for_arm = || {
         let mut command = project.gannet("build -why");
-        command.env("GOARCH", "arm64");
+        command.env("GOARCH", "arm");
         command
     };
-    let notice = "gannet: Gannet does not build for GOARCH=arm64, so the go command takes over\n";
+    let notice = "gannet: Gannet does not build for GOARCH=arm, so the go command takes over\n";
     assert_eq!(for_arm().ok(), notice);
     assert_has(&for_arm().env("GANNET_FALLBACK", "off").exits_with(1), "GANNET_FALLBACK=off");
     assert_eq!(project.gannet("env GOARCH").ok(), "amd64\n");

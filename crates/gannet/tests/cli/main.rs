@@ -24,6 +24,7 @@ mod programs;
 mod releases;
 mod stamps;
 mod support;
+mod targets;
 mod test_cache;
 mod test_output;
 mod testing;

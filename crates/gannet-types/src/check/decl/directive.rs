@@ -225,8 +225,12 @@ impl Checker<'_> {
     }
 }
 
-/// Splits at spaces, except inside double quotes, which are dropped. There are no escapes.
-fn raw_words(text: &str) -> Vec<String> {
+/// Splits at spaces, except inside double quotes, which are dropped. There are no escapes. A quote that
+/// is never closed ends the text, as in two lines of the runtime for macOS.
+fn raw_words(mut text: &str) -> Vec<String> {
+    if text.matches('"').count() % 2 == 1 {
+        text = text.rsplit_once('"').map_or(text, |(closed, _)| closed);
+    }
     let pieces = text.split('"').zip([false, true].into_iter().cycle());
     let split = |(piece, is_quoted)| {
         if is_quoted { vec![piece] } else { str::split_whitespace(piece).collect() }

@@ -197,11 +197,13 @@ impl Generator<'_> {
 
     /// A chain of sums with carries, or a division of two words.
     pub(super) fn wide_arithmetic(&mut self) {
-        let (first, second) = self.pick(&[
+        let kinds = [
             (Intrinsic::AddCarry, Intrinsic::AddCarryOut),
             (Intrinsic::SubBorrow, Intrinsic::SubBorrowOut),
             (Intrinsic::DivWide, Intrinsic::RemWide),
-        ]);
+        ];
+        let (first, second) =
+            self.pick(&kinds[..2 + usize::from(self.architecture.divides_two_words())]);
         let mask = self.random.i64(0..2);
         let mut carry = self.masked(Ty::I64, mask);
         for _ in 0..self.random.u8(1..4) {

@@ -22,11 +22,19 @@ struct Loop<'a> {
 
 /// A function that takes the address of the memory and runs one loop over it.
 pub fn loop_program(random: &mut Rng) -> Func {
-    let func = Func::new(Sym::func("f"), signature(&[Some(Ty::Ptr)], &[]), Name::new("f.go"), 1);
+    // It makes no difference to a loop.
+    let architecture = gannet_target::Architecture::default();
+    let func = Func::new(
+        Sym::func("f"),
+        signature(architecture, &[Some(Ty::Ptr)], &[]),
+        Name::new("f.go"),
+        1,
+    );
     let mut builder = Builder::new(func);
     let counter = builder.new_var(Ty::I64);
     let (variables, slots) = Default::default();
-    let mut generator = Generator { random, builder, variables, slots, callees: &[], line: 1 };
+    let mut generator =
+        Generator { random, architecture, builder, variables, slots, callees: &[], line: 1 };
     let families: [&[Ty]; 8] = [
         &[Ty::I8],
         &[Ty::I8, Ty::I16],

@@ -9,6 +9,7 @@ use gannet_ssa::{
     AtomicOp, BinOp, Block, Bounds, Builder, Cond, Func, Layout, LayoutData, Op, Part, Signature,
     SignatureData, Slot, SlotId, Terminator, Ty, Value, Var,
 };
+use gannet_target::Architecture;
 
 pub use self::loops::loop_program;
 
@@ -20,18 +21,19 @@ const REACH: i32 = 3000;
 const POINTER_AREA: i32 = 7000;
 
 /// Functions that each may call the earlier ones. The last takes the address of the memory.
-pub fn program(random: &mut Rng) -> Vec<Func> {
+pub fn program(random: &mut Rng, architecture: Architecture) -> Vec<Func> {
     let mut funcs = Vec::new();
     for index in (0..random.usize(1..4)).rev() {
         let (params, results) = match index {
             0 => (vec![Some(Ty::Ptr)], Vec::new()),
             _ => (shapes(random), shapes(random)),
         };
-        let signature = signature(&params, &results);
+        let signature = signature(architecture, &params, &results);
         let func = Func::new(Sym::func(&format!("f{index}")), signature, Name::new("f.go"), 1);
         let builder = Builder::new(func);
         let (variables, slots, callees) = (Vec::new(), Vec::new(), &funcs[..]);
-        let func = Generator { random, builder, variables, slots, callees, line: 1 }.function();
+        let func = Generator { random, architecture, builder, variables, slots, callees, line: 1 }
+            .function();
         func.verify().expect("the generator makes valid functions");
         funcs.push(func);
     }
@@ -56,14 +58,18 @@ fn layout(size: u32, pointers: &[u8]) -> Layout {
     })
 }
 
-fn signature(params: &[Option<Ty>], results: &[Option<Ty>]) -> Signature {
+fn signature(
+    architecture: Architecture,
+    params: &[Option<Ty>],
+    results: &[Option<Ty>],
+) -> Signature {
     let mut end = 0u32;
     let mut reserve = |size: u32| {
         end = end.next_multiple_of(size.min(8)) + size;
         end - size
     };
     let mut assign = |shapes: &[Option<Ty>]| {
-        let mut free = [9, 15];
+        let mut free = architecture.argument_registers();
         let parts = shapes.iter().map(|&shape| match shape {
             None => Part::Memory(layout(40, &[]), reserve(40)),
             Some(ty) if free[usize::from(ty.is_float())] == 0 => {
@@ -84,6 +90,7 @@ fn signature(params: &[Option<Ty>], results: &[Option<Ty>]) -> Signature {
 
 struct Generator<'a> {
     random: &'a mut Rng,
+    architecture: Architecture,
     builder: Builder,
     variables: Vec<(Var, Ty)>,
     /// Objects of `REACH` bytes or of 64, without pointers.
@@ -233,7 +240,9 @@ impl Generator<'_> {
     fn call(&mut self) {
         let callee = self.callees.get(self.random.usize(..=self.callees.len() * 2));
         let (sym, signature) = callee
-            .map_or((Sym::func("scramble"), signature(&[], &[])), |it| (it.sym, it.signature));
+            .map_or((Sym::func("scramble"), signature(self.architecture, &[], &[])), |it| {
+                (it.sym, it.signature)
+            });
         let mut values = vec![self.add(Op::SymAddr(sym, 0), Ty::I64)];
         values.extend(signature.params.iter().map(|part| self.expression(part.ty(), 1)));
         let receiver = self.add(Op::SlotAddr(self.slots[1], 8), Ty::Ptr);

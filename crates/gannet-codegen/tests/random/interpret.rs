@@ -5,11 +5,13 @@ use gannet_ssa::{
     AtomicOp, BinOp, Block, Bounds, Func, Intrinsic, Op, Part, Terminator, Ty, UnOp, Value,
     evaluate_binary, evaluate_compare, evaluate_unary,
 };
+use gannet_target::{Architecture, FloatOverflow};
 
-use crate::{MEMORY_SIZE, Outcome};
+use super::{MEMORY_SIZE, Outcome};
 
 struct Interpreter<'a> {
     funcs: &'a [Func],
+    overflow: FloatOverflow,
     /// The address of the first byte of `memory`, which the frames are added to.
     base: i64,
     memory: Vec<u8>,
@@ -25,10 +27,24 @@ struct Frame<'a> {
 }
 
 /// Runs the last function on `memory`, as if that were at `base`.
-pub fn run(funcs: &[Func], base: usize, memory: &[u8]) -> (Outcome, Vec<u8>) {
-    let mut interpreter = Interpreter { funcs, base: base as i64, memory: memory.to_vec() };
+pub fn run(
+    funcs: &[Func],
+    architecture: Architecture,
+    base: usize,
+    memory: &[u8],
+) -> (Outcome, Vec<u8>) {
+    let mut interpreter = Interpreter {
+        funcs,
+        overflow: architecture.float_overflow(),
+        base: base as i64,
+        memory: memory.to_vec(),
+    };
     let outcome = interpreter.call(&funcs[funcs.len() - 1], &[base as i64]).err();
     (outcome.unwrap_or(Outcome::Returned), interpreter.memory[..MEMORY_SIZE].to_vec())
+}
+
+fn float(ty: Ty, bits: i64) -> f64 {
+    if ty == Ty::F32 { f32::from_bits(bits as u32).into() } else { f64::from_bits(bits as u64) }
 }
 
 /// Some NaN. The programs never look at which.
@@ -107,8 +123,12 @@ impl Interpreter<'_> {
             Op::SymAddr(_, offset) => return Ok(self.base + i64::from(offset)),
             Op::SlotAddr(slot, offset) => return Ok(frame.slots[slot.index()] + i64::from(offset)),
             Op::Unary(op, _) => {
-                let fallback =
-                    || if op == UnOp::FloatToInt { 1 << (ty.bits() - 1) } else { nan(ty) };
+                let fallback = || match (op, self.overflow, ty) {
+                    (UnOp::FloatToInt, FloatOverflow::Least, _) => 1 << (ty.bits() - 1),
+                    (UnOp::FloatToInt, _, Ty::I32) => (float(operand_ty(0), bits[0]) as i32).into(),
+                    (UnOp::FloatToInt, ..) => float(operand_ty(0), bits[0]) as i64,
+                    _ => nan(ty),
+                };
                 return Ok(evaluate_unary(op, operand_ty(0), ty, bits[0]).unwrap_or_else(fallback));
             }
             Op::Binary(op, ..) => {
@@ -122,6 +142,11 @@ impl Interpreter<'_> {
             Op::PtrToInt(_) | Op::IntToPtr(..) => return Ok(bits[0]),
             Op::Load { offset, .. } => return Ok(self.load(bits[0] + i64::from(offset), ty)),
             Op::Result(_, index) => return Ok(frame.results[index as usize]),
+            Op::Intrinsic(Intrinsic::FusedMulAdd, _) => {
+                let [x, y, z] = [0, 1, 2].map(|index| float(ty, bits[index]));
+                let single = (x as f32).mul_add(y as f32, z as f32).to_bits().into();
+                return Ok(if ty == Ty::F32 { single } else { x.mul_add(y, z).to_bits() as i64 });
+            }
             Op::Intrinsic(intrinsic, _) => return Ok(wide_arithmetic(intrinsic, &bits)),
             Op::Atomic(op, _) => {
                 return Ok(self.atomic(
