@@ -26,6 +26,7 @@ mod releases;
 mod relinking;
 mod stamps;
 mod support;
+mod targets;
 mod test_cache;
 mod test_output;
 mod testing;
