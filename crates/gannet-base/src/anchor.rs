@@ -1,19 +1,20 @@
 //! Positions that survive the moving of lines.
 //!
-//! A body that leaves its package counts its lines from the start of its function, and has an
-//! *anchor* where a file name would be. Only the anchor's small `Place` item says where that start
-//! is. An importer carries such positions through unchanged, and reads the item when it writes its
-//! object.
+//! A body counts its lines from the start of its function, and has an *anchor* where a file name would
+//! be. Such positions pass unchanged through the optimizer, interfaces and code generation, and are
+//! placed only when the object is written. An importer learns where an anchor is from its small
+//! `Place` item.
 
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 
 use crate::{Imports, InterfaceWriter, ItemKey, ItemKind, Location, Name};
 
 /// No path and no line directive can hold this character.
 const MARK: char = '\0';
 
-/// The start of a function, from which exported lines are counted.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+/// The start of a function, from which its lines are counted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Anchor {
     /// What stands for it in place of a file name.
     pub name: Name,
@@ -46,6 +47,12 @@ impl Anchor {
         (file == self.file).then(|| Some(line.checked_sub(self.line)? + 1))?
     }
 
+    /// `location`, counted from the anchor if it is within reach.
+    pub fn count(self, location: Location) -> Location {
+        let line = self.count_to(location.file, location.line);
+        line.map_or(location, |line| Location { file: self.name, line, ..location })
+    }
+
     /// Adds its `Place` item.
     pub fn write(self, writer: &mut InterfaceWriter) {
         let bytes = [&self.line.to_le_bytes(), self.file.as_str().as_bytes()].concat();
@@ -64,6 +71,11 @@ impl<'a> Places<'a> {
     /// Reads anchors from `imports`, as they are met.
     pub fn new(imports: &'a dyn Imports) -> Self {
         Self { imports, known: FxHashMap::default() }
+    }
+
+    /// Takes in anchors of the package that is being compiled.
+    pub fn add(&mut self, anchors: &[Anchor]) {
+        self.known.extend(anchors.iter().map(|it| (it.name, (it.file, it.line.wrapping_sub(1)))));
     }
 
     /// Where `line` of `file` really is.

@@ -1,11 +1,14 @@
-//! What every other crate builds on: ids, arenas, interning, positions, diagnostics, symbols and
-//! package interfaces. Nothing here knows the Go language.
+//! What every other crate builds on: ids, arenas, interning, positions, diagnostics, symbols,
+//! graphs and package interfaces. Nothing here knows the Go language.
 
 mod anchor;
 mod arena;
 mod debug;
 mod diagnostic;
 mod fault;
+mod fingerprint;
+mod graph;
+mod helpers;
 mod interface;
 mod intern;
 mod remark;
@@ -17,6 +20,9 @@ pub use arena::{Arena, Id};
 pub use debug::{NamedConstant, UNOPTIMIZED_MARK, Variable, VariableRole};
 pub use diagnostic::{Diagnostic, Excerpt, Note, Place, Problem};
 pub use fault::while_doing;
+pub use fingerprint::Fingerprint;
+pub use graph::{Components, Graph};
+pub use helpers::with_helpers;
 pub use interface::{
     DamagedInterface, Imports, Interface, InterfaceWriter, Item, ItemHash, ItemKey, ItemKind,
     bundle_interface,

@@ -140,7 +140,8 @@ pub(crate) fn separate(funcs: &mut Vec<Func>, library: &Library<'_>) -> Vec<Vec<
     let mut levels: Vec<Option<usize>> = vec![None; funcs.len()];
     let mut taken: Vec<_> = funcs.drain(..).map(Some).collect();
     let mut waves: Vec<Vec<Vec<Func>>> = Vec::new();
-    for mut group in gannet_opt::components(&edges) {
+    let graph = gannet_base::Graph::of_successors(edges.iter().cloned());
+    for mut group in graph.components().iter().map(Vec::from) {
         group.sort_unstable();
         let targets = group.iter().flat_map(|&member| &edges[member]);
         let mut outside = targets.filter(|target| group.binary_search(target).is_err());

@@ -4,8 +4,8 @@ use gannet_ssa::{BinOp, Block, Cond, Terminator, Ty, Value, Var};
 use gannet_target::Helper;
 use smallvec::SmallVec;
 
+use crate::emit::Emitter;
 use crate::memory::Parts;
-use crate::routine::Routine;
 
 /// A block that several paths enter, each with values of the same types.
 pub struct Join {
@@ -13,7 +13,7 @@ pub struct Join {
     vars: SmallVec<[Var; 4]>,
 }
 
-impl Routine<'_, '_> {
+impl Emitter<'_, '_> {
     pub fn cold_block(&mut self) -> Block {
         let block = self.b.new_block();
         self.b.func.blocks[block].cold = true;

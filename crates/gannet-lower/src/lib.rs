@@ -6,12 +6,12 @@
 
 mod control;
 mod data;
+mod emit;
 mod expr;
 mod function;
 mod memory;
 mod order;
 mod package;
-mod routine;
 mod stmt;
 mod synthetic;
 

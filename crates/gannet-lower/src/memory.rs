@@ -14,7 +14,7 @@ use gannet_types::{Type, TypeKind};
 use smallvec::{SmallVec, smallvec};
 
 use crate::Lowerer;
-use crate::routine::Routine;
+use crate::emit::Emitter;
 
 const MAX_PARTS: u8 = 8;
 
@@ -138,7 +138,7 @@ impl Lowerer<'_> {
     }
 }
 
-impl Routine<'_, '_> {
+impl Emitter<'_, '_> {
     pub fn is_small(&mut self, ty: Type) -> bool {
         self.lowerer.is_small(ty)
     }

@@ -6,7 +6,7 @@ use gannet_ssa::{
     Terminator, Ty, Value,
 };
 
-use crate::pipeline::Unit;
+use crate::unit::Unit;
 
 /// The bytes of a first array.
 const FIRST_SIZE: u32 = 32;

@@ -9,8 +9,9 @@ use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 use crate::facts::Callees;
-use crate::pipeline::{Unit, with_passes};
+use crate::passes::with_passes;
 use crate::switches::Pass;
+use crate::unit::Unit;
 use crate::{Facts, Optimized, Options, Program, by_value, place, schedule, specialize};
 
 /// How many calls deep a func value is followed.

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::Program;
 use crate::escape::{Flow, StockFacts};
-use crate::inline::Appeal;
+use crate::inline::InlineCost;
 use crate::memory::Effects;
 
 /// What callers may know about a function.
@@ -19,7 +19,7 @@ pub struct Facts {
     /// Its optimized body, if it may be inlined. Its allocations have not been placed yet.
     pub body: Option<Func>,
     pub(crate) signature: Signature,
-    pub(crate) appeal: Appeal,
+    pub(crate) inline_cost: InlineCost,
     pub(crate) effects: Effects,
     /// A bit for each parameter part that it only reads through, and does not keep.
     pub(crate) only_read: u32,

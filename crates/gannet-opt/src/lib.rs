@@ -16,6 +16,7 @@ mod graph;
 mod inline;
 mod loops;
 mod memory;
+mod passes;
 mod paths;
 mod pipeline;
 mod place;
@@ -26,6 +27,7 @@ mod scalar;
 mod schedule;
 mod specialize;
 mod switches;
+mod unit;
 mod vector;
 
 use std::sync::Arc;
@@ -37,7 +39,6 @@ use gannet_target::Target;
 pub use batch::optimize;
 pub use facts::Facts;
 pub use remarks::Report;
-pub use schedule::components;
 pub use switches::Switches;
 
 /// The rest of the program.

@@ -1,134 +1,59 @@
 //! The order of the passes over one function.
 
-use std::cell::RefCell;
 use std::fmt::Write;
-use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
-use gannet_base::{Data, Location, Sym};
-use gannet_ssa::{Func, Pos};
-
-use crate::facts::Callees;
-use crate::graph::Graph;
-use crate::remarks::Watcher;
-use crate::repair::Repair;
-use crate::specialize::StandIn;
+use crate::passes::Passes;
 use crate::switches::Pass;
-use crate::{
-    Facts, Options, arrays, escape, inline, loops, memory, paths, place, ranges, scalar, vector,
-};
+use crate::unit::Unit;
+use crate::{Facts, escape, inline, loops, memory, place, scalar};
 
 /// How often inlining is tried again, after simplifying has made more calls direct.
 const ROUNDS: usize = 6;
 
-/// The [`Unit::room`] of most functions, of those that may call themselves, and of `go:nosplit` ones.
-const ROOM: u64 = 1024;
-const ROOM_IN_RECURSION: u64 = 256;
-const ROOM_WITHOUT_CHECK: u64 = 64;
+/// The passes that do not make a function better to inline, and so run only once on its code.
+#[rustfmt::skip]
+const REFINEMENT: [(Pass, When, Needs, Leaves); 9] = [
+    (Pass::Paths,      When::Always,  Needs::Clean,   Leaves::Folds),
+    (Pass::Peel,       When::Loops,   Needs::Clean,   Leaves::Folds),
+    (Pass::Ranges,     When::Always,  Needs::Clean,   Leaves::DeadCode),
+    (Pass::Carry,      When::Loops,   Needs::Clean,   Leaves::Folds),
+    (Pass::Ranges,     When::Changed, Needs::Clean,   Leaves::DeadCode),
+    (Pass::DeadWrites, When::Always,  Needs::Nothing, Leaves::DeadCode),
+    (Pass::Divide,     When::Always,  Needs::Nothing, Leaves::DeadCode),
+    (Pass::Hoist,      When::Loops,   Needs::Clean,   Leaves::Nothing),
+    (Pass::Select,     When::Always,  Needs::Clean,   Leaves::DeadCode),
+];
 
-/// A function on its way through the stages.
-pub struct Unit {
-    pub func: Func,
-    pub listing: String,
-    pub errors: Vec<(Location, String)>,
-    /// The function that was split off it, until that joins the batch.
-    pub extracted: Option<Func>,
-    /// If it is specialized for a closure, what stands in for that.
-    pub stand_in: Option<StandIn>,
-    /// The bytes by which its frame may exceed the stock compiler's: once by inlining, and once by
-    /// objects that do not go to the heap.
-    pub room: u64,
-    pub escapes: escape::Escapes,
-    /// The constants that it has come to need.
-    pub data: Vec<Data>,
-    /// Where it has write barriers.
-    pub barriers: Vec<Pos>,
-    /// The functions that it runs on the system stack.
-    pub on_system_stack: Vec<Sym>,
-    /// Present if the function is to be explained.
-    pub watcher: Option<Box<Watcher>>,
+/// Which functions get a pass.
+enum When {
+    Always,
+    /// Those with a loop.
+    Loops,
+    /// Those that the pass before it has changed.
+    Changed,
 }
 
-impl Unit {
-    pub fn new((mut func, is_recursive): (Func, bool)) -> Self {
-        let calls_unknown =
-            |call| func.ops[call].is_call() && inline::target(&func, call).is_none();
-        let room = match () {
-            _ if func.attrs.no_split => ROOM_WITHOUT_CHECK,
-            _ if is_recursive || func.ops.ids().any(calls_unknown) => ROOM_IN_RECURSION,
-            _ => ROOM,
-        };
-        let watcher = func.inquiry.take().map(|inquiry| Box::new(Watcher::new(*inquiry)));
-        let (listing, errors, escapes, barriers, on_system_stack) = Default::default();
-        Self {
-            func,
-            extracted: None,
-            stand_in: None,
-            listing,
-            errors,
-            room,
-            escapes,
-            data: Vec::new(),
-            barriers,
-            on_system_stack,
-            watcher,
-        }
-    }
+/// Whether dead code must be removed before a pass.
+#[derive(PartialEq)]
+enum Needs {
+    Nothing,
+    Clean,
 }
 
-/// The memory that passes reuse from one function to the next.
-#[derive(Default)]
-struct Scratch {
-    graph: Graph,
-    writes: memory::Writes,
-    inliner: inline::Inliner,
-    promoter: memory::Promoter,
-    simplifier: scalar::Simplifier,
-    cleaner: scalar::Cleaner,
-    repair: Repair,
-    predicates: paths::Predicates,
-    prover: ranges::Prover,
-    escapes: escape::Analysis,
-}
-
-thread_local! {
-    // Looking up facts may compile a generic instance on this thread, so there can be several in use.
-    static SPARE: RefCell<Vec<Scratch>> = RefCell::default();
-}
-
-/// One function, and all that passes over it need.
-pub struct Passes<'a> {
-    unit: &'a mut Unit,
-    callees: Callees<'a>,
-    options: &'a Options,
-    scratch: &'a mut Scratch,
-}
-
-/// Runs one stage on `unit`. A panic gains the function's name.
-pub fn with_passes<T>(
-    unit: &mut Unit,
-    callees: Callees,
-    options: &Options,
-    stage: impl FnOnce(&mut Passes) -> T,
-) -> T {
-    let mut scratch = SPARE.with_borrow_mut(Vec::pop).unwrap_or_default();
-    scratch.graph.changed();
-    let mut passes = Passes { unit, callees, options, scratch: &mut scratch };
-    let outcome = catch_unwind(AssertUnwindSafe(|| stage(&mut passes))).unwrap_or_else(|panic| {
-        let text = panic.downcast_ref::<String>().map(String::as_str);
-        let why = text.or(panic.downcast_ref::<&str>().copied()).unwrap_or("a panic");
-        resume_unwind(Box::new(format!("while optimizing {}: {why}", unit.func.sym)))
-    });
-    SPARE.with_borrow_mut(|spare| spare.push(scratch));
-    outcome
+/// What a pass leaves to others, if it changes anything.
+enum Leaves {
+    Nothing,
+    DeadCode,
+    /// Work for `simplify`, which runs at once.
+    Folds,
 }
 
 impl Passes<'_> {
     /// The first stage: inlining, and the passes that make the most of it.
     pub fn start(&mut self) -> Facts {
-        let (func, options) = (&self.unit.func, self.options);
-        let (size, optimizes) = (func.ops.len(), self.options.optimizes(func.sym));
+        let (func, optimizes) = (&self.unit.func, self.optimizes());
         // The runtime relies on small frames, and on some allocations vanishing.
-        let required = func.attrs.in_runtime || func.attrs.no_split;
+        let (size, required) = (func.ops.len(), func.attrs.in_runtime || func.attrs.no_split);
         if optimizes && self.options.names_functions() {
             _ = writeln!(self.unit.listing, "optimizing {}", func.sym);
         }
@@ -137,131 +62,32 @@ impl Passes<'_> {
         self.observe("lowering", true);
         let mut caller = inline::Caller { size, room: self.unit.room, fates };
         if optimizes || required {
-            self.inline_and_simplify((!options.no_inline).then_some(&mut caller));
+            self.inline_and_simplify(&mut caller);
         } else {
             self.clean();
             self.unit.func.settle_variables();
         }
         let only_read = if optimizes { self.spare_copies() } else { 0 };
-        let Scratch { graph, .. } = self.scratch;
+        self.renumber();
         let func = &mut self.unit.func;
-        graph.renumber(func);
         scalar::mark_cold_blocks(func);
         // Mocking libraries ask for `-l`, and then replace a function's code while the program runs.
-        let (effects, only_read) = match options.no_inline {
+        let (effects, only_read) = match self.options.no_inline {
             true => (memory::Effects::Unknown, 0),
             false => (memory::Effects::of(func, self.callees), only_read),
         };
         let (is_expected, extra_frame) = (stock.size.is_some(), self.unit.room - caller.room);
         let source = inline::Origin { size, is_expected, returns_array, extra_frame };
-        let (appeal, body) = inline::offer(func, source, &mut self.unit.extracted);
+        let (inline_cost, body) = inline::offer(func, source, &mut self.unit.extracted);
         let signature = func.signature;
-        Facts { body, signature, appeal, effects, only_read, flows: Vec::new(), stock }
-    }
-
-    fn inline_and_simplify(&mut self, mut caller: Option<&mut inline::Caller>) {
-        let (callees, optimizes) = (self.callees, self.options.optimizes(self.unit.func.sym));
-        for round in 0..ROUNDS {
-            let inlined = caller.as_mut().is_some_and(|caller| {
-                self.watched_pass(Pass::Inline, |func, s, watcher| {
-                    s.inliner.run(func, &mut s.graph, callees, caller, watcher)
-                })
-            });
-            if round > 0 && !inlined {
-                break;
-            }
-            if inlined && !self.unit.func.allocs.is_empty() {
-                self.clean();
-            }
-            let mut may_promote = self.promote() | inlined;
-            let mut found_callee = self.simplify();
-            if round == 0 {
-                self.unit.func.settle_variables();
-            }
-            for _ in 0..if optimizes { loops::UNROLLED_TURNS } else { 0 } {
-                if !self.pass(Pass::Unroll, |func, s| {
-                    loops::unroll_once(func, &mut s.graph, &mut s.repair)
-                }) {
-                    break;
-                }
-                found_callee |= self.simplify();
-                may_promote = true;
-            }
-            for _ in 0..ROUNDS {
-                may_promote = may_promote && self.promote();
-                found_callee |= may_promote && self.simplify();
-            }
-            found_callee |= optimizes && self.resolve_branches();
-            if !found_callee {
-                break;
-            }
-        }
-    }
-
-    /// Gives a bit for each parameter part that is only read through.
-    fn spare_copies(&mut self) -> u32 {
-        let (callees, mut only_read) = (self.callees, 0);
-        for _ in 0..2 {
-            if !self.pass(Pass::Copies, |func, s| {
-                memory::read_originals(func, &mut s.graph, &mut s.writes, callees)
-            }) {
-                break;
-            }
-            self.simplify();
-        }
-        self.scratch.graph.renumber(&mut self.unit.func);
-        if self.pass(Pass::Readers, |func, _| memory::find_readers(func, callees, &mut only_read)) {
-            self.simplify();
-        }
-        only_read
+        Facts { body, signature, inline_cost, effects, only_read, flows: Vec::new(), stock }
     }
 
     /// Follows a change that has left some objects with nothing but accesses.
     pub fn promote_again(&mut self) {
-        self.promote();
+        self.run(Pass::Promote);
         self.simplify();
-        self.scratch.graph.renumber(&mut self.unit.func);
-    }
-
-    /// Gives whether the target of some indirect call has become known.
-    fn resolve_branches(&mut self) -> bool {
-        if self.unit.func.blocks.len() < 3 {
-            return false;
-        }
-        let mut changed = false;
-        for _ in 0..ROUNDS {
-            if !self.pass(Pass::Thread, |func, s| {
-                scalar::thread_branches(func, &mut s.graph, &mut s.repair)
-            }) {
-                break;
-            }
-            self.clean();
-            changed = true;
-        }
-        changed |=
-            self.pass(Pass::Propagate, |func, s| scalar::propagate_constants(func, &mut s.graph));
-        changed && self.simplify()
-    }
-
-    fn promote(&mut self) -> bool {
-        self.pass(Pass::Promote, |func, s| s.promoter.run(func, &mut s.graph))
-    }
-
-    /// Gives whether the target of some indirect call has become known.
-    fn simplify(&mut self) -> bool {
-        let (callees, forwards) = (self.callees, !self.options.is_off(Pass::Forward));
-        let mut found_callee = false;
-        self.pass(Pass::Simplify, |func, s| {
-            found_callee = s.simplifier.run(func, &mut s.graph, &mut s.writes, callees, forwards);
-            true
-        });
-        self.clean();
-        found_callee
-    }
-
-    fn clean(&mut self) {
-        self.scratch.cleaner.run(&mut self.unit.func, &mut self.scratch.graph);
-        self.observe("clean", true);
+        self.renumber();
     }
 
     /// The second stage, which may run again when a callee's summary has grown.
@@ -273,150 +99,105 @@ impl Passes<'_> {
     /// The last stage.
     pub fn finish(&mut self) {
         self.explain_summaries();
-        if self.options.optimizes(self.unit.func.sym) {
+        if self.optimizes() {
             self.refine();
         } else {
             place::give_up_itabs(&mut self.unit.func);
             self.unit.func.remove_copies();
         }
-        if let Unit { func, watcher: Some(watcher), .. } = self.unit {
-            watcher.checks_left(func, &mut self.scratch.graph);
-        }
-        if self.options.target.race {
-            let order = self.scratch.graph.order(&self.unit.func).order();
-            place::call_detector(self.unit, order);
-        }
-        place::run(self.unit, &mut self.scratch.graph, self.options.target);
-        self.observe("place", true);
-        if self.options.optimizes(self.unit.func.sym) {
-            self.vectorize();
-        }
-        self.scratch.graph.renumber(&mut self.unit.func);
-    }
-
-    fn vectorize(&mut self) {
-        let architecture = self.options.target.architecture;
-        if self.watched_pass(Pass::Vectorize, |func, s, mut watcher| {
-            vector::run(func, &mut s.graph, architecture, |func, header, fate| {
-                watcher.iter_mut().for_each(|watcher| watcher.vectorized(func, header, fate));
-            })
-        }) {
+        self.place();
+        if self.optimizes() && self.run(Pass::Vectorize) {
             self.clean();
         }
+        self.renumber();
     }
 
-    /// Tells a watcher what the first two stages have settled.
-    fn explain_summaries(&mut self) {
-        let Unit { func, room, escapes, watcher: Some(watcher), .. } = self.unit else { return };
-        let facts = self.callees.get(func.sym).expect("the function is in the batch");
-        let Scratch { escapes: analysis, graph, .. } = self.scratch;
-        analysis.run(func, graph, self.callees, *room, escapes);
-        let paths = analysis.paths(func, escapes);
-        watcher.after("ordering", func);
-        watcher.offered(func, &facts);
-        watcher.summarized(func, &facts, self.callees, &paths);
-        watcher.calls_left(func, self.callees);
-        watcher.placed(func, &escapes.objects, &paths);
-    }
-
-    /// The passes that do not make a function better to inline, and so run only once on its code.
-    fn refine(&mut self) {
-        let callees = self.callees;
-        let Unit { func, escapes, .. } = &mut *self.unit;
-        let shares = !self.options.is_off(Pass::Readers) && !escapes.idle_copies.is_empty();
-        if shares {
-            escapes.idle_copies.iter().for_each(|&call| memory::share_bytes(func, call));
-            func.remove_copies();
-        }
-        if !self.options.is_off(Pass::Arrays) && arrays::start_in_frame(self.unit) {
-            self.scratch.graph.changed();
-        }
-        if shares | place::settle_buffers(self.unit) | place::give_up_itabs(&mut self.unit.func) {
-            self.simplify();
-        }
-        if self.pass(Pass::Paths, |func, s| s.predicates.run(func, &mut s.graph, &mut s.repair)) {
-            self.simplify();
-        }
-        let has_loops = self.scratch.graph.has_cycle(&self.unit.func);
-        if has_loops
-            && self.pass(Pass::Peel, |func, s| {
-                loops::peel_loops(func, &mut s.graph, &mut s.writes, callees, &mut s.repair)
-            })
-        {
-            self.simplify();
-        }
-        let mut changed = self.prove_ranges();
-        if has_loops && std::mem::take(&mut changed) {
-            self.clean();
-        }
-        if has_loops
-            && self.pass(Pass::Carry, |func, s| {
-                loops::carry_locations(func, &mut s.graph, &mut s.writes, callees)
-            })
-        {
-            self.simplify();
-            changed = self.prove_ranges();
-        }
-        changed |= self.pass(Pass::DeadWrites, |func, s| {
-            memory::remove_dead_writes(func, s.graph.order(func).order())
-        });
-        changed |= self.pass(Pass::Divide, |func, _| scalar::expand_divisions(func));
-        if changed {
-            self.clean();
-        }
-        if has_loops {
-            self.pass(Pass::Hoist, |func, s| {
-                loops::repeat_comparisons(func, &mut s.graph)
-                    | loops::hoist_invariants(func, &mut s.graph)
-            });
-        }
-        if self.pass(Pass::Select, |func, s| scalar::convert_branches(func, &mut s.graph)) {
-            self.clean();
-        }
-    }
-
-    fn prove_ranges(&mut self) -> bool {
-        self.watched_pass(Pass::Ranges, |func, s, watcher| {
-            s.prover.unproved = watcher.is_some().then(Vec::new);
-            let changed = s.prover.run(func, &mut s.graph);
-            if let Some((watcher, unproved)) = watcher.zip(s.prover.unproved.take()) {
-                watcher.unproved.extend(unproved);
+    fn inline_and_simplify(&mut self, caller: &mut inline::Caller) {
+        let optimizes = self.optimizes();
+        for round in 0..ROUNDS {
+            let inlined = !self.options.no_inline && self.inline(caller);
+            if round > 0 && !inlined {
+                break;
             }
-            changed
-        })
-    }
-
-    /// Runs a pass unless it is switched off, and gives whether it changed anything.
-    fn pass(&mut self, pass: Pass, run: impl FnOnce(&mut Func, &mut Scratch) -> bool) -> bool {
-        self.watched_pass(pass, |func, scratch, _| run(func, scratch))
-    }
-
-    /// Runs a pass that gives its reasons.
-    fn watched_pass(
-        &mut self,
-        pass: Pass,
-        run: impl FnOnce(&mut Func, &mut Scratch, Option<&mut Watcher>) -> bool,
-    ) -> bool {
-        let Unit { func, watcher, .. } = self.unit;
-        let changed = !self.options.is_off(pass) && run(func, self.scratch, watcher.as_deref_mut());
-        self.observe(pass.name(), changed);
-        changed
-    }
-
-    /// Does what the debugging switches ask for after a pass.
-    fn observe(&mut self, pass: &str, changed: bool) {
-        let func = &self.unit.func;
-        if let Some(watcher) = self.unit.watcher.as_mut().filter(|_| changed) {
-            watcher.after(pass, func);
+            if inlined && !self.unit.func.allocs.is_empty() {
+                self.clean();
+            }
+            let mut may_promote = self.run(Pass::Promote) | inlined;
+            let mut found_callee = self.simplify();
+            if round == 0 {
+                self.unit.func.settle_variables();
+            }
+            if optimizes {
+                may_promote |= self.repeat(Pass::Unroll, loops::UNROLLED_TURNS, &mut found_callee);
+            }
+            if may_promote {
+                self.repeat(Pass::Promote, ROUNDS, &mut found_callee);
+            }
+            found_callee |= optimizes && self.resolve_branches();
+            if !found_callee {
+                break;
+            }
         }
-        if changed && self.options.dumps(func.sym) {
-            _ = writeln!(self.unit.listing, "; after {pass}\n{func:#}");
+    }
+
+    /// Runs `pass` and simplifies, up to so many `times`. Gives whether it changed anything.
+    fn repeat(&mut self, pass: Pass, times: usize, found_callee: &mut bool) -> bool {
+        let mut count = 0;
+        while count < times && self.run(pass) {
+            *found_callee |= self.simplify();
+            count += 1;
         }
-        if changed
-            && self.options.switches.verify
-            && let Err(why) = func.verify()
-        {
-            panic!("invalid after {pass}: {why}\n{func:#}");
+        count > 0
+    }
+
+    /// Gives whether the target of some indirect call has become known.
+    fn resolve_branches(&mut self) -> bool {
+        if self.unit.func.blocks.len() < 3 {
+            return false;
+        }
+        let mut threaded = 0;
+        while threaded < ROUNDS && self.run(Pass::Thread) {
+            self.clean();
+            threaded += 1;
+        }
+        (self.run(Pass::Propagate) || threaded > 0) && self.simplify()
+    }
+
+    /// Gives a bit for each parameter part that is only read through.
+    fn spare_copies(&mut self) -> u32 {
+        self.repeat(Pass::Copies, 2, &mut false);
+        let mut only_read = 0;
+        if self.find_readers(&mut only_read) {
+            self.simplify();
+        }
+        only_read
+    }
+
+    fn refine(&mut self) {
+        if self.settle_arrays() | place::give_up_itabs(&mut self.unit.func) {
+            self.simplify();
+        }
+        let (mut has_loops, mut has_dead_code, mut changed) = (None, false, false);
+        for (pass, when, needs, leaves) in REFINEMENT {
+            let applies = match when {
+                When::Always => true,
+                When::Loops => {
+                    *has_loops.get_or_insert_with(|| self.scratch.graph.has_cycle(&self.unit.func))
+                }
+                When::Changed => changed,
+            };
+            if applies && needs == Needs::Clean && std::mem::take(&mut has_dead_code) {
+                self.clean();
+            }
+            changed = applies && self.run(pass);
+            match leaves {
+                Leaves::DeadCode if changed => has_dead_code = true,
+                Leaves::Folds if changed => _ = self.simplify(),
+                _ => {}
+            }
+        }
+        if has_dead_code {
+            self.clean();
         }
     }
 }

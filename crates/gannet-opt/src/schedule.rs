@@ -4,7 +4,7 @@
 //! outcome independent of timing. Within a cycle of calls some edges must be given up: those to large
 //! functions go first, since those would not be inlined anyway. Linear in the size of the batch.
 
-use gannet_base::Sym;
+use gannet_base::{Graph, Sym};
 use gannet_ssa::{AllocKind, Func, Inlining, Op};
 use gannet_target::{SymKind, SymName};
 use rayon::prelude::*;
@@ -38,7 +38,8 @@ pub fn waves(
     let mut levels = vec![None; batch.len()];
     let mut waves: Vec<Vec<usize>> = Vec::new();
     let mut recursive = vec![false; batch.len()];
-    for mut component in components(&edges) {
+    let graph = Graph::of_successors(edges.iter().map(|callees| callees.iter().copied()));
+    for mut component in graph.components().iter().map(Vec::from) {
         for &member in &component {
             recursive[member] = component.len() > 1 || edges[member].contains(&member);
         }
@@ -112,21 +113,4 @@ impl<'a> Search<'a> {
             }
         }
     }
-}
-
-/// The strongly connected components, each after those that it leads to.
-pub fn components(edges: &[Vec<usize>]) -> Vec<Vec<usize>> {
-    let mut reversed = vec![Vec::new(); edges.len()];
-    for (from, targets) in edges.iter().enumerate() {
-        targets.iter().for_each(|&target| reversed[target].push(from));
-    }
-    let (mut search, mut order) = (Search::new(&reversed), Vec::new());
-    (0..edges.len()).for_each(|root| search.postorder(root, |_| true, |done| order.push(done)));
-    let mut search = Search::new(edges);
-    let gather = |&root: &usize| {
-        let mut component = Vec::new();
-        search.postorder(root, |_| true, |done| component.push(done));
-        (!component.is_empty()).then_some(component)
-    };
-    order.iter().rev().filter_map(gather).collect()
 }

@@ -13,7 +13,7 @@ use gannet_ssa::{Access, Alloc, AllocKind, Func, Inlining, Leak, Op, Ty, Value};
 use gannet_target::{Derived, SymName};
 
 use crate::facts::Callees;
-use crate::pipeline::Unit;
+use crate::unit::Unit;
 
 /// Larger functions are not copied.
 const MAX_SIZE: usize = 4000;

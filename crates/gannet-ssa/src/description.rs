@@ -13,11 +13,12 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use gannet_base::{Variable, VariableRole};
+use serde::{Deserialize, Serialize};
 
 use crate::{Func, Op, Pos, Value};
 
 /// The variables and blocks of one function. Those of inlined callees are not here.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Description {
     /// The variables, with the parameters and the results each in order.
     pub bindings: Vec<Binding>,
@@ -36,7 +37,7 @@ pub struct Description {
 }
 
 /// A variable, and where to find it.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Binding {
     /// What the source says.
     pub variable: Variable,
@@ -51,7 +52,7 @@ pub struct Binding {
 }
 
 /// How a parameter or a result is passed.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub enum Transfer {
     /// In the registers of the signature's parts from this index on.
     Registers(u32),
@@ -60,7 +61,7 @@ pub enum Transfer {
 }
 
 /// Where a variable is while its function runs.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Home {
     /// Nowhere that can be relied on.
     Unknown,
@@ -73,7 +74,7 @@ pub enum Home {
 }
 
 /// One scalar of a variable.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Piece {
     /// Where it is in the variable.
     pub offset: u32,
@@ -84,7 +85,7 @@ pub struct Piece {
 }
 
 /// What a [`Piece`] holds.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Contents {
     /// Different things at different times.
     Varying,

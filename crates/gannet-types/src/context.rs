@@ -7,7 +7,10 @@ use gannet_base::{Imports, Location, Name, Pos};
 use crate::package::State;
 use crate::query::{Found, Layout, Members, Query};
 use crate::tree::Body;
-use crate::*;
+use crate::{
+    Entity, EntityData, EntityKind, Field, List, Member, Method, MethodTarget, Package, Type,
+    TypeKind,
+};
 
 /// A package together with its imports, from which declarations are read as they are asked for.
 /// The types that it is asked about hold no type parameters, except in [`substitute`](Self::substitute).

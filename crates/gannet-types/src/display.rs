@@ -1,6 +1,8 @@
 //! Spells types for messages.
 
-use crate::*;
+use crate::{
+    Basic, ChanDir, Entity, EntityKind, Field, List, Package, Signature, Type, TypeKind, TypeSet,
+};
 
 /// How a type whose mistake has been reported is spelled. A message that holds this adds nothing.
 pub(crate) const INVALID_TYPE: &str = "<invalid type>";

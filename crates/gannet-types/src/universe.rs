@@ -3,7 +3,10 @@
 use gannet_base::{Name, Pos, name};
 
 use crate::tree::Builtin;
-use crate::*;
+use crate::{
+    Basic, Entity, EntityData, EntityKind, Field, List, Member, Package, Type, TypeKind, TypeName,
+    TypeSet, Untyped,
+};
 
 /// The predeclared type `error`.
 pub(crate) const ERROR: Entity = Entity::new(0);

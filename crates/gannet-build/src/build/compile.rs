@@ -1,52 +1,29 @@
-//! Hands one package to the compiler and to the tools around it, and stores what they make.
+//! Hands one package's sources to the type checker, after the tools that rewrite them.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::time::Instant;
 
 use gannet_base::{Diagnostic, Name};
-use gannet_cache::{Reach, encode};
 use gannet_compile::{Checked, Embeds, Input, Options, Question, SourceFile};
-use gannet_host::{Error, Event, Result, Timing};
+use gannet_host::{Error, Result};
 use gannet_load::{Language, Variant};
-use gannet_object::Object;
-use gannet_object::archive::{Archive, PackageObject};
 use gannet_target::Architecture;
 
-use super::Goal;
-use super::assemble::{Assembled, assemble};
 use super::cgo::{self, Cgo, Translation};
 use super::cover::Covered;
 use super::nodes::Job;
-use super::reads::{Reads, Table};
-use super::reuse::{Artifacts, History, Inputs};
+use super::reads::Reads;
+use super::reason::Reason;
 use crate::settings::CompilerFlags;
 
 /// The outcome of type checking, and of the tools that run before it.
 pub struct Front {
     pub checked: Checked,
-    reads: Vec<Reads>,
-    translation: Option<Translation>,
-    reason: String,
+    pub reads: Vec<Reads>,
+    pub translation: Option<Translation>,
+    pub reason: Reason,
 }
 
 impl Job<'_> {
-    pub(super) fn encode(&self, object: &mut Object) -> Result<(Vec<u8>, Vec<Reads>)> {
-        self.session.timed("object", &self.package.label(), || {
-            self.view(true).record(|view| guarded(|| Ok(gannet_compile::encode(object, view))))
-        })
-    }
-
-    /// Whether it imports anything but the standard library and downloaded modules.
-    fn has_editable_imports(&self) -> bool {
-        let packages = &self.all.graph.packages;
-        self.package.imports.iter().map(|import| &packages[import.package]).any(|package| {
-            match &package.module {
-                Some(module) => module.sum.is_empty() && module.id.path != "std",
-                None => !package.in_distribution || package.import_path.starts_with("cmd/"),
-            }
-        })
-    }
-
     pub(super) fn question(&self) -> Option<Question> {
         self.session.settings.question.clone().filter(|_| self.package.is_named)
     }
@@ -65,17 +42,17 @@ impl Job<'_> {
             .collect()
     }
 
-    pub(super) fn check(&self, reason: String) -> Result<Front> {
+    pub(super) fn check(&self, reason: Reason) -> Result<Front> {
         if self.package.coverage.is_none() {
             return self.check_source(None, reason);
         }
         // Counters shift the text, so a mistake is better described without them.
         let covered = Covered::of(self.session, self.package);
-        let front = covered.and_then(|covered| self.check_source(covered.as_ref(), reason));
-        front.or_else(|error| self.check_source(None, String::new()).and(Err(error)))
+        let front = covered.and_then(|covered| self.check_source(covered.as_ref(), reason.clone()));
+        front.or_else(|error| self.check_source(None, reason).and(Err(error)))
     }
 
-    fn check_source(&self, covered: Option<&Covered>, reason: String) -> Result<Front> {
+    fn check_source(&self, covered: Option<&Covered>, reason: Reason) -> Result<Front> {
         let Self { session, package, .. } = *self;
         let cgo = Cgo::of(session, self.all.graph, self.id, self.all.goal)?;
         let mut translation =
@@ -141,77 +118,6 @@ impl Job<'_> {
             coverage: covered.map(Covered::coverage).transpose()?,
             options: Options { question: self.question(), ..flags.options },
         })
-    }
-
-    pub(super) fn generate(
-        &self,
-        inputs: Inputs,
-        front: Front,
-    ) -> Result<(Artifacts, Option<Table>)> {
-        let Self { session, package, .. } = *self;
-        let Front { mut checked, reads: check_reads, translation, reason } = front;
-        let label = package.label();
-        session.report(Event::Compiling { package: &label, reason: &reason });
-        let declarations = self.node.declarations.get().expect("it was declared").digest;
-        let mut artifacts = Artifacts { declarations, ..Artifacts::default() };
-        let (mut code, mut unplaced, mut generate_reads, mut place_reads) = Default::default();
-        if self.all.goal == Goal::Compile {
-            let ((mut output, assembled), reads) = self.view(true).record(|view| {
-                let header = || guarded(|| Ok(checked.assembly_header(view)));
-                let included = self.node.included.get().expect("its inputs are known");
-                let assembled = assemble(session, package, included, header)?;
-                let (start, instances) = (Instant::now(), &self.all.instances);
-                let output = guarded(|| checked.generate(view, &assembled.symbols, instances))?;
-                let timing =
-                    Timing { step: "generate", package: &label, start, phases: &output.phases };
-                session.report(Event::Timed(timing));
-                Ok((output, assembled))
-            })?;
-            if self.has_editable_imports() {
-                unplaced = Some(session.cache.put_blob(&encode(&output.object))?);
-            }
-            let object;
-            (object, place_reads) = self.encode(&mut output.object)?;
-            let archive = self.archive(&output, &object, &assembled, translation.as_ref())?;
-            artifacts.archive = session.cache.put_blob(&archive)?;
-            artifacts.listing =
-                translation.map(|it| it.warnings).unwrap_or_default() + &output.listing;
-            artifacts.code =
-                Option::insert(&mut code, Table::store(&session.cache, output.code)?).digest;
-            artifacts.explanations = output.explanations;
-            generate_reads = reads;
-        }
-        let history =
-            History { inputs, check_reads, generate_reads, place_reads, unplaced, artifacts };
-        session.cache.put(self.identity(), Reach::Shared, &history)?;
-        Ok((history.artifacts, code))
-    }
-
-    fn archive(
-        &self,
-        output: &gannet_compile::Output,
-        object: &[u8],
-        assembled: &Assembled,
-        cgo: Option<&Translation>,
-    ) -> Result<Vec<u8>> {
-        let Self { session, package, .. } = *self;
-        let mut archive = Archive::new(&PackageObject {
-            header: &session.object_header,
-            build_id: "",
-            is_main: output.name.as_str() == "main",
-            cgo_directives: output.cgo_directives.as_deref(),
-            object,
-        });
-        for (number, bytes) in assembled.objects.iter().enumerate() {
-            archive.add(&format!("_asm{number}.o"), bytes);
-        }
-        for (name, bytes) in cgo.iter().flat_map(|translation| &translation.members) {
-            archive.add(name, bytes);
-        }
-        for file in package.files_in(&[Language::Object]) {
-            archive.add(&file.name, &package.contents(&session.files, file)?);
-        }
-        Ok(archive.finish())
     }
 }
 

@@ -1,8 +1,11 @@
 //! Brings a graph of packages up to date, in one process and on one pool of threads.
 //!
-//! Each package takes two steps. It is *declared* as soon as its imports are declared, and it is
-//! *finished* once it is declared and its imports are finished. Finishing goes first when both
-//! kinds are ready, since it frees a package's typed tree, and then the longest chain of importers.
+//! | Module | Its job |
+//! |---|---|
+//! | `tasks` | Which step of which package runs when |
+//! | `nodes` | The two steps, and what each leaves for others |
+//! | `reuse`, `reads`, `reason` | Whether a step needs the compiler, and why |
+//! | `compile`, `generate` | The compiler's two steps, with the tools around them |
 
 mod assemble;
 mod cgo;
@@ -11,6 +14,7 @@ mod cgo_flags;
 mod cgo_inputs;
 mod compile;
 mod cover;
+mod generate;
 mod imports;
 mod includes;
 mod info;
@@ -18,15 +22,13 @@ mod link;
 mod nodes;
 mod output;
 mod reads;
+mod reason;
 mod reuse;
+mod tasks;
 mod vcs;
 mod vcs_version;
 
-use std::collections::BinaryHeap;
-use std::sync::Mutex;
-
 use gannet_base::Arena;
-use gannet_host::process::lock;
 use gannet_host::{Error, Event};
 use gannet_load::{Graph, PackageId};
 
@@ -37,6 +39,7 @@ pub use self::link::{Destination, Linked, Program, Purpose};
 use self::nodes::Nodes;
 pub use self::output::is_build_output;
 use self::reuse::{Artifacts, Trust};
+use self::tasks::TaskGraph;
 pub(crate) use self::vcs::Checkout;
 use crate::Session;
 
@@ -86,9 +89,7 @@ impl<'a> Build<'a> {
         let order = graph.dependencies(roots);
         session.report(Event::Planned(order.len()));
         let nodes = Nodes::new(session, graph, goal, trust);
-        let schedule = Schedule::new(graph, &order);
-        let ready = lock(&schedule.queue).ready.len();
-        session.pool.scope(|scope| schedule.spawn(scope, &nodes, ready));
+        TaskGraph::new(graph, &order).run(&session.pool, &|task| nodes.run(task));
         session.report(Event::Done);
         Self { session, graph, order, outcomes: nodes.into_outcomes() }
     }
@@ -132,75 +133,5 @@ impl<'a> Build<'a> {
 
     fn artifacts(&self, id: PackageId) -> Option<&Artifacts> {
         self.outcomes[id].as_ref()?.as_ref().ok()
-    }
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Step {
-    Declare,
-    Finish,
-}
-
-struct Schedule {
-    importers: Arena<PackageId, Vec<PackageId>>,
-    /// The length of the longest chain of importers.
-    heights: Arena<PackageId, u32>,
-    queue: Mutex<Queue>,
-}
-
-struct Queue {
-    ready: BinaryHeap<(Step, u32, PackageId)>,
-    /// How many steps each of a package's two steps still waits for.
-    waiting: Arena<PackageId, [usize; 2]>,
-}
-
-impl Schedule {
-    fn new(graph: &Graph, order: &[PackageId]) -> Self {
-        let count = graph.packages.len();
-        let mut importers = Arena::filled(count, Vec::new());
-        let mut heights = Arena::filled(count, 0);
-        let mut queue = Queue { ready: BinaryHeap::new(), waiting: Arena::filled(count, [0; 2]) };
-        for &id in order.iter().rev() {
-            let package = &graph.packages[id];
-            for import in &package.imports {
-                importers[import.package].push(id);
-                heights[import.package] = u32::max(heights[import.package], heights[id] + 1);
-            }
-            // A package that failed to load waits for ever, and so do its importers.
-            let imports = package.imports.len() + package.errors.len();
-            queue.waiting[id] = [imports, imports + 1];
-            queue.ready.extend((imports == 0).then_some((Step::Declare, heights[id], id)));
-        }
-        Self { importers, heights, queue: Mutex::new(queue) }
-    }
-
-    /// Starts `count` jobs. Each takes whichever step is most urgent when it gets a thread.
-    fn spawn<'s>(&'s self, scope: &rayon::Scope<'s>, nodes: &'s Nodes<'_>, count: usize) {
-        for _ in 0..count {
-            scope.spawn(move |scope| {
-                let (step, _, id) = lock(&self.queue).ready.pop().expect("each job has a step");
-                let succeeded = match step {
-                    Step::Declare => nodes.declare(id),
-                    Step::Finish => nodes.finish(id),
-                };
-                if succeeded {
-                    self.spawn(scope, nodes, self.release(step, id));
-                }
-            });
-        }
-    }
-
-    /// Notes that a step is done, and gives the number of steps that this makes ready.
-    fn release(&self, step: Step, id: PackageId) -> usize {
-        let mut queue = lock(&self.queue);
-        let before = queue.ready.len();
-        let own = (step == Step::Declare).then_some((Step::Finish, id));
-        for (step, id) in self.importers[id].iter().map(|&importer| (step, importer)).chain(own) {
-            queue.waiting[id][step as usize] -= 1;
-            if queue.waiting[id][step as usize] == 0 {
-                queue.ready.push((step, self.heights[id], id));
-            }
-        }
-        queue.ready.len() - before
     }
 }

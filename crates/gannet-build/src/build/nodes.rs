@@ -13,7 +13,9 @@ use super::Goal;
 use super::compile::{Front, guarded};
 use super::imports::AllImports;
 use super::reads::{Table, View};
-use super::reuse::{Artifacts, History, Inputs, Trust};
+use super::reason::Inputs;
+use super::reuse::{Artifacts, History, Trust};
+use super::tasks::{Step, Task};
 use crate::Session;
 
 /// A package between its two steps.
@@ -67,15 +69,15 @@ impl<'a> Nodes<'a> {
         }
     }
 
-    /// Makes a package's declarations available. Gives whether that worked.
-    pub fn declare(&self, id: PackageId) -> bool {
-        self.step(id, |job| job.declare())
-    }
-
-    /// Makes a package's code and archive available. Gives whether that worked.
-    pub fn finish(&self, id: PackageId) -> bool {
-        let pending = lock(&self.nodes[id].pending).take();
-        pending.is_none_or(|(inputs, pending)| self.step(id, |job| job.finish(inputs, pending)))
+    /// Does a task, and gives whether that worked.
+    pub fn run(&self, Task { step, package: id }: Task) -> bool {
+        match step {
+            Step::Declare => self.step(id, |job| job.declare()),
+            Step::Finish => {
+                let pending = lock(&self.nodes[id].pending).take();
+                pending.is_none_or(|(inputs, it)| self.step(id, |job| job.finish(inputs, it)))
+            }
+        }
     }
 
     fn step(&self, id: PackageId, work: impl FnOnce(&Job<'_>) -> Result<()>) -> bool {

@@ -14,6 +14,8 @@ use gannet_host::{Error, Result};
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 
+use super::reason::Reason;
+
 /// One tier of a package's interface, read from the cache when it is first needed.
 pub struct Table {
     pub digest: Digest,
@@ -121,8 +123,8 @@ impl<'a> View<'a> {
         Ok((result?, groups.collect()))
     }
 
-    /// Describes the first of these reads that would now give another answer.
-    pub fn first_change(&self, all: &[Reads]) -> Result<Option<String>> {
+    /// The first of these reads that would now give another answer.
+    pub fn first_change(&self, all: &[Reads]) -> Result<Option<Reason>> {
         let change = all.iter().find_map(|reads| {
             let table = self.table(Name::new(&reads.package), reads.tier);
             if table.map(|table| table.digest) == reads.table {
@@ -132,19 +134,9 @@ impl<'a> View<'a> {
             let (kind, name, _) = items.find(|(kind, name, hash)| {
                 self.hash(table, &reads.package, *kind, name) != *hash
             })?;
-            Some(describe(&reads.package, ItemKind::from_number(*kind)?, name))
+            let (package, kind) = (reads.package.clone(), ItemKind::from_number(*kind)?);
+            Some(Reason::Import { package, kind, name: name.clone() })
         });
         self.check_damage().map(|()| change)
-    }
-}
-
-fn describe(package: &str, kind: ItemKind, name: &str) -> String {
-    match kind {
-        ItemKind::Names => format!("the names that {package} exports changed"),
-        ItemKind::Declaration => format!("the declaration of {package}.{name} changed"),
-        ItemKind::GenericBody => format!("the generic body of {name} in {package} changed"),
-        ItemKind::Place => format!("{name} moved in {package}"),
-        _ if name.is_empty() => format!("the imports or initialization of {package} changed"),
-        _ => format!("the inlined body or summary of {name} in {package} changed"),
     }
 }

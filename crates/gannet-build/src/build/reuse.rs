@@ -15,6 +15,7 @@ use super::cgo::Cgo;
 use super::includes::included_files;
 use super::nodes::Job;
 use super::reads::Reads;
+use super::reason::{Ingredient, Inputs, Reason};
 
 /// What the cache is believed about.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -42,9 +43,6 @@ impl Artifacts {
     }
 }
 
-/// Each thing that a package is compiled from, other than its imports, under a name for messages.
-pub type Inputs = Vec<(String, Digest)>;
-
 #[derive(Serialize, Deserialize)]
 pub struct History {
     pub inputs: Inputs,
@@ -58,7 +56,7 @@ pub struct History {
 
 impl Job<'_> {
     /// The outcome of the last compilation, if its code still serves. If not, the reason.
-    pub(super) fn reuse(&self, mut history: History) -> Result<Result<Artifacts, String>> {
+    pub(super) fn reuse(&self, mut history: History) -> Result<Result<Artifacts, Reason>> {
         let (view, cache) = (self.view(true), &self.session.cache);
         if let Some(reason) = view.first_change(&history.generate_reads)? {
             return Ok(Err(reason));
@@ -109,18 +107,16 @@ impl Job<'_> {
     }
 
     /// The last compilation, if type checking would go as it did then. If not, the reason.
-    pub(super) fn usable_history(&self, inputs: &Inputs) -> Result<Result<History, String>> {
+    pub(super) fn usable_history(&self, inputs: &Inputs) -> Result<Result<History, Reason>> {
         if self.all.trust == Trust::Nothing {
-            return Ok(Err("-a was given".to_owned()));
+            return Ok(Err(Reason::Forced));
         }
         let Some(history) = self.session.cache.get::<History>(self.identity(), Reach::Shared)
         else {
-            return Ok(Err("it is not in the cache".to_owned()));
+            return Ok(Err(Reason::NotCached));
         };
-        let change = match first_difference(&history.inputs, inputs) {
-            None if !self.is_trusted(&history.artifacts) => {
-                Some("its cache entry was lost".to_owned())
-            }
+        let change = match Reason::between(&history.inputs, inputs) {
+            None if !self.is_trusted(&history.artifacts) => Some(Reason::EntryLost),
             None => self.view(false).first_change(&history.check_reads)?,
             change => change,
         };
@@ -139,36 +135,20 @@ impl Job<'_> {
         let language =
             (package.language(session.toolchain.release()), self.is_std(), self.import_map());
         let mut inputs = vec![
-            ("the set of flags".to_owned(), Digest::of(&flags)),
-            ("the language version".to_owned(), Digest::of(&language)),
+            (Ingredient::Flags, Digest::of(&flags)),
+            (Ingredient::Language, Digest::of(&language)),
         ];
         let included = included_files(session, package)?;
         let files = package.go_files.iter().chain(&package.other_files).map(|file| &**file);
         let files = files.chain(self.node.included.get_or_init(|| included));
-        inputs.extend(files.map(|file| (file.name.clone(), file.digest)));
+        inputs.extend(files.map(|file| (Ingredient::File(file.name.clone()), file.digest)));
         if let Some(cgo) = Cgo::of(session, self.all.graph, self.id, self.all.goal)? {
             let digest = cgo.digest()?;
             _ = self.node.cgo.set(digest);
-            inputs.push(("a C header, library, flag or tool".to_owned(), digest));
+            inputs.push((Ingredient::Cgo, digest));
         }
         let embedded = package.embedded.files.iter();
-        inputs.extend(embedded.map(|file| (format!("the embedded {}", file.name), file.digest)));
+        inputs.extend(embedded.map(|file| (Ingredient::Embedded(file.name.clone()), file.digest)));
         Ok(inputs)
     }
-}
-
-fn first_difference(before: &Inputs, now: &Inputs) -> Option<String> {
-    if before == now {
-        return None;
-    }
-    let old: gannet_base::IndexMap<_, _> =
-        before.iter().map(|(name, digest)| (name, digest)).collect();
-    let changed = now.iter().find_map(|(name, digest)| match old.get(name) {
-        None => Some(format!("{name} was added")),
-        Some(&old) => (old != digest).then(|| format!("{name} changed")),
-    });
-    let removed = || {
-        before.iter().find(|input| !now.contains(input)).map(|it| format!("{} was removed", it.0))
-    };
-    changed.or_else(removed).or_else(|| Some("the order of its files changed".to_owned()))
 }

@@ -16,11 +16,11 @@ use gannet_types::{Entity, List, TypeKind};
 
 use crate::Lowerer;
 use crate::data::precompute::precompute;
+use crate::emit::{Code, Emitter};
 use crate::function::captures;
 use crate::function::captures::for_each_operand;
 use crate::function::convention::{ConventionKey, PLAIN_FUNC};
 use crate::order::effects::Instance;
-use crate::routine::{Code, Routine};
 
 /// A map that is made from fewer expressions is not worth a function of its own.
 const MIN_DROPPABLE_MAP: usize = 8;
@@ -76,15 +76,15 @@ impl Lowerer<'_> {
         let instruments = self.instruments_for(None);
         let code = Code { body: &body, args: List::EMPTY, captures, instruments };
 
-        let mut routine = Routine::new(self, &code, sym, convention, location);
-        routine.start_initializer();
+        let mut emitter = Emitter::new(self, &code, sym, convention, location);
+        emitter.start_initializer();
         let (mut has_code, mut maps) = (false, 0);
         for &stmt in body.funcs[Body::ROOT].body.of(&body.stmt_lists) {
-            has_code |= routine.initializer(stmt, &mut maps);
+            has_code |= emitter.initializer(stmt, &mut maps);
         }
-        routine.emit_return(&[]);
+        emitter.emit_return(&[]);
         has_code.then(|| {
-            routine.finish();
+            emitter.finish();
             sym
         })
     }
@@ -113,7 +113,7 @@ impl Lowerer<'_> {
     }
 }
 
-impl Routine<'_, '_> {
+impl Emitter<'_, '_> {
     fn start_initializer(&mut self) {
         self.runs_once = true;
         (self.b.func.attrs.package_init, self.b.func.attrs.inlining) = (true, Inlining::Never);

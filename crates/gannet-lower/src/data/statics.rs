@@ -12,12 +12,12 @@ use gannet_types::tree::{ExprId, ExprKind};
 use gannet_types::{Basic, Constant, Entity, Type, TypeKind};
 
 use crate::Lowerer;
+use crate::emit::Emitter;
 use crate::expr::arithmetic::is_signed;
 use crate::expr::call::may_reflect;
 use crate::expr::constant_bits;
 use crate::function::captures::Unit;
 use crate::memory::Place;
-use crate::routine::Routine;
 
 /// Data being written.
 pub struct Image {
@@ -74,7 +74,7 @@ impl Lowerer<'_> {
     }
 }
 
-impl Routine<'_, '_> {
+impl Emitter<'_, '_> {
     /// Gives the package-level variable `var` its initial `value`. Returns whether that takes code.
     pub fn initialize_global(&mut self, var: Entity, value: ExprId) -> bool {
         let (ty, slot) = (self.catalog().cx.entity(var).ty, &mut self.lowerer.globals[&var]);
@@ -143,9 +143,9 @@ impl Routine<'_, '_> {
             self.hoist_as(leftover.expr, leftover.ty);
             let is_settled = self.is_settled(leftover.expr);
             if is_settled {
-                let due = std::mem::take(&mut self.due);
+                let early = std::mem::take(&mut self.early_operands);
                 self.store_leftover(leftover, copy);
-                self.due = due;
+                self.early_operands = early;
             }
             !is_settled
         });

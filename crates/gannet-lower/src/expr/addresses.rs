@@ -17,9 +17,9 @@ use gannet_types::{Basic, Directives, Entity, EntityKind, Type};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
+use crate::emit::Emitter;
 use crate::function::convention::Callee;
 use crate::memory::{Place, Val};
-use crate::routine::Routine;
 
 const POINTER: Type = Type::basic(Basic::UnsafePointer);
 const UINTPTR: Type = Type::basic(Basic::Uintptr);
@@ -59,7 +59,7 @@ pub enum Hold {
     OnHeap,
 }
 
-impl Routine<'_, '_> {
+impl Emitter<'_, '_> {
     /// `uintptr(pointer)`.
     pub fn pointer_to_integer(&mut self, pointer: Value) -> Value {
         let integer = self.cast_address(pointer, Ty::I64);

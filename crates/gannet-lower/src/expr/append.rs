@@ -9,9 +9,9 @@ use gannet_target::Helper;
 use gannet_types::tree::{ExprId, LocalId};
 use gannet_types::{Type, TypeKind};
 
+use crate::emit::Emitter;
 use crate::expr::slice::SHORT_ARRAY_SIZE;
 use crate::memory::Val;
-use crate::routine::Routine;
 
 /// Room in the frame for the first elements that are appended to a variable.
 #[derive(Clone, Copy)]
@@ -20,7 +20,7 @@ pub struct Reserve {
     capacity: i64,
 }
 
-impl Routine<'_, '_> {
+impl Emitter<'_, '_> {
     /// The type and number of the elements that the reserve of `local` holds, if it has one.
     fn reserve_of(&mut self, local: LocalId) -> Option<(Type, u64)> {
         let growth = self.code.captures.usage[local].growth;

@@ -6,8 +6,8 @@ use gannet_types::tree::BinaryOp;
 use gannet_types::{Basic, TypeKind};
 use smallvec::smallvec;
 
+use crate::emit::Emitter;
 use crate::memory::Val;
-use crate::routine::Routine;
 
 /// Whether `kind` is a signed integer type.
 pub fn is_signed(kind: TypeKind) -> bool {
@@ -22,7 +22,7 @@ pub fn is_integer(kind: TypeKind) -> bool {
         || matches!(kind, TypeKind::Basic(Uint | Uint8 | Uint16 | Uint32 | Uint64 | Uintptr))
 }
 
-impl Routine<'_, '_> {
+impl Emitter<'_, '_> {
     /// `x op y` for an arithmetic, bitwise or shift operator.
     pub fn arithmetic(&mut self, op: BinaryOp, x: (&Val, TypeKind), y: (&Val, TypeKind)) -> Val {
         if x.0.all().len() == 2 {

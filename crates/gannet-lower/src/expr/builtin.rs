@@ -7,13 +7,13 @@ use gannet_target::library::KnownType;
 use gannet_types::tree::{BinaryOp, Builtin, ExprId, ExprKind};
 use gannet_types::{Basic, List, Type, TypeKind};
 
+use crate::emit::Emitter;
 use crate::expr::arithmetic::{is_integer, is_signed};
 use crate::expr::compare::Typed;
 use crate::function::captures;
 use crate::memory::{Place, Val};
-use crate::routine::Routine;
 
-impl Routine<'_, '_> {
+impl Emitter<'_, '_> {
     /// The value of the call `expr` of `builtin`.
     pub fn builtin(
         &mut self,

@@ -7,17 +7,17 @@ use gannet_target::library::{KnownType, forwards_reflection};
 use gannet_types::tree::{ExprId, ExprKind};
 use gannet_types::{Entity, List, Member, Method, MethodTarget, Signature, Type, TypeKind};
 
+use crate::emit::Emitter;
 use crate::expr::compare::Typed;
 use crate::function::convention::{Callee, ConventionKey};
 use crate::memory::{Place, Val};
-use crate::routine::Routine;
 
 /// Whether `member` has the name of one of the two methods by which `reflect` looks methods up.
 pub fn may_reflect(member: Member) -> bool {
     member.name == name!("Method") || member.name == name!("MethodByName")
 }
 
-impl Routine<'_, '_> {
+impl Emitter<'_, '_> {
     /// The results of the call `expr`.
     pub fn call(&mut self, expr: ExprId) -> Val {
         let ExprKind::Call(callee, args, spread) = self.body.exprs[expr].kind else {

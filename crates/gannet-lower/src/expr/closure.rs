@@ -9,10 +9,10 @@ use gannet_target::SymName;
 use gannet_types::tree::{Body, ExprId, ExprKind, FuncId};
 use gannet_types::{Type, TypeKind};
 
+use crate::emit::Emitter;
 use crate::function::captures::Unit;
 use crate::function::convention::{Convention, ConventionKey};
 use crate::memory::{Parts, Place, Val, ty_of};
-use crate::routine::Routine;
 
 /// A closure holds a copy of a value of up to this size, and else its address.
 pub const MAX_CAPTURED_SIZE: u64 = 128;
@@ -28,7 +28,7 @@ fn capture_layout(types: impl Iterator<Item = Ty>) -> Vec<(Ty, u32)> {
     types.map(place).collect()
 }
 
-impl<'a> Routine<'_, 'a> {
+impl<'a> Emitter<'_, 'a> {
     /// The func value of a function that was [nested](Self::nest) with the same `values`, or has none.
     pub fn make_closure(&mut self, func: Sym, values: &[Value]) -> Value {
         let varies = |value: &Value| !self.b.func.ops[*value].is_constant();
@@ -68,11 +68,11 @@ impl<'a> Routine<'_, 'a> {
         pos: Pos,
         convention: Rc<Convention>,
         captured: &[Value],
-        build: impl FnOnce(&mut Routine<'_, 'a>, &[Val], &[Value]) -> T,
+        build: impl FnOnce(&mut Emitter<'_, 'a>, &[Val], &[Value]) -> T,
     ) -> T {
         let location = self.lowerer.catalog.cx.location(pos);
         let profile_name = self.b.func.profile_name.map(|outer| sym.nested_in(outer));
-        let mut inner = Routine::new(self.lowerer, self.code, sym, convention, location);
+        let mut inner = Emitter::new(self.lowerer, self.code, sym, convention, location);
         (inner.owner, inner.b.func.profile_name) = (self.owner, profile_name);
         let params = inner.parameters();
         // A constant is written out again instead of being captured.

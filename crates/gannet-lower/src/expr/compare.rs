@@ -5,9 +5,9 @@ use gannet_target::Helper;
 use gannet_types::tree::{BinaryOp, ExprId, ExprKind};
 use gannet_types::{Basic, Field, List, Type, TypeKind};
 
+use crate::emit::Emitter;
 use crate::expr::arithmetic::is_signed;
 use crate::memory::{Place, Val};
-use crate::routine::Routine;
 
 /// Up to this many bytes are compared word by word, without a call.
 const MAX_INLINE_COMPARISON: u64 = 32;
@@ -15,7 +15,7 @@ const MAX_INLINE_COMPARISON: u64 = 32;
 /// A value with its type.
 pub type Typed = (Val, Type);
 
-impl Routine<'_, '_> {
+impl Emitter<'_, '_> {
     /// `x < y` and its kin, for numbers or strings of the type `kind`.
     pub fn ordering(&mut self, op: BinaryOp, x: &Val, y: &Val, kind: TypeKind) -> Value {
         let (x, y, signed) = match (x.all(), y.all()) {

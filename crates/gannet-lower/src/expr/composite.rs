@@ -7,8 +7,8 @@ use gannet_types::tree::{Element, ExprId, ExprKind, Key};
 use gannet_types::{Type, TypeKind};
 
 use crate::data::statics::{Image, Leftover};
+use crate::emit::Emitter;
 use crate::memory::{Place, Val};
-use crate::routine::Routine;
 
 /// From this many elements on, an array, slice or map literal is built from a table.
 pub const TABLE_ELEMENTS: usize = 8;
@@ -23,7 +23,7 @@ pub struct Unfinished {
     pub rest: Vec<Leftover>,
 }
 
-impl<'r> Routine<'r, '_> {
+impl<'r> Emitter<'r, '_> {
     pub fn elements_of(&self, literal: ExprId) -> &'r [Element] {
         let ExprKind::Composite(elements) = self.body.exprs[literal].kind else { unreachable!() };
         elements.of(&self.body.elements)

@@ -4,15 +4,15 @@ use gannet_ssa::{Bounds, Op, Ty, Value};
 use gannet_types::tree::{ExprId, ExprKind};
 use gannet_types::{Basic, Type, TypeKind};
 
+use crate::emit::Emitter;
 use crate::expr::arithmetic::is_signed;
 use crate::memory::{Parts, Place, Val};
-use crate::routine::Routine;
 
 const STRING: TypeKind = TypeKind::Basic(Basic::String);
 const UINTPTR: TypeKind = TypeKind::Basic(Basic::Uintptr);
 const UNSAFE_POINTER: TypeKind = TypeKind::Basic(Basic::UnsafePointer);
 
-impl Routine<'_, '_> {
+impl Emitter<'_, '_> {
     /// A value of type `from` as one of type `to`, which it is assignable to.
     pub fn coerce(&mut self, val: Val, from: Type, to: Type) -> Val {
         if from != to && self.catalog().interface(to).is_some() {

@@ -9,14 +9,14 @@ use gannet_types::tree::{ExprId, ExprKind};
 use gannet_types::{Basic, Member, Type, TypeKind};
 use smallvec::smallvec;
 
+use crate::emit::Emitter;
 use crate::function::convention::{Callee, ConventionKey};
 use crate::memory::{Place, Val};
-use crate::routine::Routine;
 
 /// A larger constant is built each time, lest a sparse literal swell the executable.
 const MAX_CONSTANT_SIZE: u64 = 1 << 20;
 
-impl Routine<'_, '_> {
+impl Emitter<'_, '_> {
     pub fn is_empty_interface(&mut self, ty: Type) -> bool {
         self.catalog().interface(ty).is_some_and(|methods| methods.is_empty())
     }

@@ -9,8 +9,8 @@ use gannet_types::{Basic, Entity, EntityKind, List, Signature, Type, TypeKind};
 use smallvec::smallvec;
 
 use crate::Lowerer;
+use crate::emit::Emitter;
 use crate::memory::{Place, Val};
-use crate::routine::Routine;
 
 impl Lowerer<'_> {
     pub(crate) fn special(&mut self, func: Entity) -> Option<Special> {
@@ -34,7 +34,7 @@ fn atomic_op(atomic: Atomic) -> AtomicOp {
     }
 }
 
-impl Routine<'_, '_> {
+impl Emitter<'_, '_> {
     /// The calls whose one argument is not simply converted to the parameter's type.
     pub fn special_by_syntax(
         &mut self,

@@ -11,8 +11,8 @@ use gannet_types::tree::{ExprId, ExprKind};
 use gannet_types::{Basic, Type, TypeKind};
 use smallvec::smallvec;
 
+use crate::emit::Emitter;
 use crate::memory::{Parts, Place, Val};
-use crate::routine::Routine;
 
 /// One operation's helpers, in the order of [`MapKey`].
 type Family = [Helper; 5];
@@ -23,7 +23,7 @@ const FIND: Family = [MapFind32, MapFind64, MapFindPointer, MapFindString, MapFi
 const ASSIGN: Family = [MapAssign32, MapAssign64, MapAssignPointer, MapAssignString, MapAssign];
 const DELETE: Family = [MapDelete32, MapDelete64, MapDeletePointer, MapDeleteString, MapDelete];
 
-impl Routine<'_, '_> {
+impl Emitter<'_, '_> {
     /// The key and element types of the map type `ty`.
     pub fn map_types(&mut self, ty: Type) -> (Type, Type) {
         let TypeKind::Map(key, element) = self.kind(ty) else { panic!("not a map") };

@@ -7,11 +7,11 @@ use gannet_ssa::Value;
 use gannet_types::tree::{ExprId, ExprKind, Key};
 use gannet_types::{Type, TypeKind};
 
+use crate::emit::Emitter;
 use crate::expr::composite::TABLE_ELEMENTS;
 use crate::memory::Place;
-use crate::routine::Routine;
 
-impl Routine<'_, '_> {
+impl Emitter<'_, '_> {
     pub fn map_literal(&mut self, literal: ExprId, ty: Type) -> Value {
         let (elements, (key_type, element_type)) = (self.elements_of(literal), self.map_types(ty));
         let hint = self.word(elements.len() as i64);

@@ -22,14 +22,14 @@ use gannet_ssa::{AllocKind, Block, Bounds, Op, Ty, UnOp, Value};
 use gannet_types::tree::{BinaryOp, ExprId, ExprKind, UnaryOp};
 use gannet_types::{Basic, Constant, Type, TypeKind};
 
+use crate::emit::Emitter;
 use crate::expr::arithmetic::is_signed;
 use crate::memory::{Place, Val, ty_of};
-use crate::routine::Routine;
 
-impl Routine<'_, '_> {
+impl Emitter<'_, '_> {
     /// The value of `expr`, whose ordered operations have been hoisted.
     pub fn expr(&mut self, expr: ExprId) -> Val {
-        self.due.clear();
+        self.early_operands.clear();
         if let Some(val) = self.evaluated_early(expr) {
             return val.clone();
         }

@@ -8,8 +8,8 @@ use gannet_target::Helper;
 use gannet_types::tree::{BinaryOp, ExprId, ExprKind};
 use gannet_types::{Basic, Type, TypeKind};
 
+use crate::emit::Emitter;
 use crate::memory::Val;
-use crate::routine::Routine;
 
 const POINTER: Type = Type::basic(Basic::UnsafePointer);
 const BYTE: Type = Type::basic(Basic::Uint8);
@@ -26,7 +26,7 @@ pub enum PointerChecks {
     OnHeap,
 }
 
-impl Routine<'_, '_> {
+impl Emitter<'_, '_> {
     pub fn checks_pointers(&self) -> bool {
         self.code.instruments.pointers != PointerChecks::Off
     }

@@ -8,13 +8,13 @@ use gannet_target::Helper;
 use gannet_types::tree::ExprId;
 use gannet_types::{Basic, Type, TypeKind};
 
+use crate::emit::Emitter;
 use crate::memory::{MAX_INLINE_OBJECT, Place, Val};
-use crate::routine::Routine;
 
 /// The bytes of frame that a slice of unknown length may use.
 pub const SHORT_ARRAY_SIZE: u64 = 32;
 
-impl Routine<'_, '_> {
+impl Emitter<'_, '_> {
     /// The value of `x[low:high:max]`.
     pub fn slice_expr(&mut self, expr: ExprId, x: ExprId, bounds: [Option<ExprId>; 3]) -> Val {
         self.hoist_operands(expr);

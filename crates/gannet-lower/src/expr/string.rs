@@ -7,12 +7,12 @@ use gannet_target::runtime::{RUNE_BUFFER_LEN, STRING_BUFFER_SIZE};
 use gannet_types::tree::{BinaryOp, ExprId, ExprKind};
 use gannet_types::{Basic, Type, TypeKind};
 
+use crate::emit::Emitter;
 use crate::memory::{Place, Val};
-use crate::routine::Routine;
 
 const STRING: Type = Type::basic(Basic::String);
 
-impl Routine<'_, '_> {
+impl Emitter<'_, '_> {
     pub fn string_constant(&mut self, bytes: &[u8]) -> Val {
         if bytes.is_empty() {
             return self.zero(STRING);

@@ -14,8 +14,8 @@ use gannet_types::{List, Type, TypeKind};
 use smallvec::SmallVec;
 
 use crate::Lowerer;
+use crate::emit::Emitter;
 use crate::memory::{MAX_STACK_OBJECT, Parts, Val, ty_of};
-use crate::routine::Routine;
 
 /// A few larger results would not fit in one frame.
 const MAX_RESULT_IN_FRAME: u32 = 16 << 20;
@@ -146,7 +146,7 @@ impl Lowerer<'_> {
     }
 }
 
-impl Routine<'_, '_> {
+impl Emitter<'_, '_> {
     /// Calls a runtime helper.
     pub fn call_helper(&mut self, helper: Helper, args: &[Value]) -> Parts {
         let (sym, _) = self.lowerer.helper(helper);

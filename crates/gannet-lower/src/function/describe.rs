@@ -16,8 +16,8 @@ use gannet_types::{Basic, EntityKind, Type, TypeKind};
 use rustc_hash::FxHashMap;
 
 use crate::Lowerer;
+use crate::emit::Emitter;
 use crate::memory::Place;
-use crate::routine::Routine;
 
 /// Blocks that are nested deeper count as part of the one around them.
 const DEEPEST_SCOPE: u32 = 128;
@@ -66,7 +66,7 @@ impl Lowerer<'_> {
     }
 }
 
-impl Routine<'_, '_> {
+impl Emitter<'_, '_> {
     /// Whether every variable stays in memory. The runtime, and whatever must fit in the room
     /// below the stack guard, is always optimized.
     pub fn keeps_variables(&self) -> bool {

@@ -14,11 +14,11 @@ use gannet_target::runtime::is_runtime_package;
 use gannet_types::{Basic, Entity, Type, TypeKind};
 
 use crate::Lowerer;
+use crate::emit::Emitter;
 use crate::expr::compare::Typed;
 use crate::expr::pointer_checks::PointerChecks;
 use crate::function::convention::Callee;
 use crate::memory::{Place, Val};
-use crate::routine::Routine;
 
 /// What is added to a function.
 #[derive(Clone, Copy, Debug, Default)]
@@ -108,24 +108,24 @@ impl Lowerer<'_> {
         let (coverage, path) = (self.config.coverage?, self.catalog.cx.package.path);
         let sym = Sym::func(&format!("{}.init..coverage", package_prefix(path)));
         let key = self.func_of(&[], &[]);
-        self.generate(sym, key, |routine, _| {
-            routine.b.func.attrs.shared = false;
+        self.generate(sym, key, |emitter, _| {
+            emitter.b.func.attrs.shared = false;
             let is_test = coverage.mode == CounterMode::TestMain;
             if !is_test {
-                routine.register_counters(coverage);
+                emitter.register_counters(coverage);
             }
             if path == name!("main") {
-                let is_test = routine.boolean(is_test).into();
+                let is_test = emitter.boolean(is_test).into();
                 let hook = Stub::CoverageHook.sym();
-                routine.call_by_name(hook, &[(is_test, Type::basic(Basic::Bool))], &[]);
+                emitter.call_by_name(hook, &[(is_test, Type::basic(Basic::Bool))], &[]);
             }
-            routine.emit_return(&[]);
+            emitter.emit_return(&[]);
         });
         Some(sym)
     }
 }
 
-impl Routine<'_, '_> {
+impl Emitter<'_, '_> {
     /// Watches a read or a write of the `ty` in `place`. One byte stands for any value but a struct
     /// or an array, since nothing can reach the rest without it.
     #[inline]

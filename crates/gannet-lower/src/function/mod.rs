@@ -13,12 +13,12 @@ use gannet_types::tree::{Body, ExprId, ExprKind, FuncId, LocalId};
 use gannet_types::{Directives, Entity, EntityKind, List, Type};
 
 use crate::Lowerer;
+use crate::emit::{Code, Emitter};
 use crate::expr::closure::MAX_CAPTURED_SIZE;
 use crate::expr::pointer_checks::PointerChecks;
 use crate::function::captures::Unit;
 use crate::function::convention::ConventionKey;
 use crate::memory::{Place, Val};
-use crate::routine::{Code, Routine};
 use crate::stmt::range_func::Departure;
 
 /// A few generic functions can ask for exponentially many instances.
@@ -62,19 +62,19 @@ impl Lowerer<'_> {
         let location = self.catalog.cx.location(body.funcs[Body::ROOT].pos);
         let profile_name = (!args.is_empty()).then(|| self.catalog.profile_name(func, args));
 
-        let mut routine = Routine::new(self, &code, sym, convention, location);
-        routine.b.func.profile_name = profile_name;
-        let attrs = &mut routine.b.func.attrs;
+        let mut emitter = Emitter::new(self, &code, sym, convention, location);
+        emitter.b.func.profile_name = profile_name;
+        let attrs = &mut emitter.b.func.attrs;
         attrs.func_id = gannet_target::runtime::func_id(sym);
         attrs.linknamed = linknamed;
         apply_directives(directives, attrs);
-        let params = routine.parameters();
+        let params = emitter.parameters();
         if directives.has(Directives::CGO_UNSAFE_ARGS) {
-            routine.bind_in_one_block(&params);
+            emitter.bind_in_one_block(&params);
         }
         while_doing("lowering", sym, || {
-            routine.run(Body::ROOT, &params);
-            routine.finish();
+            emitter.run(Body::ROOT, &params);
+            emitter.finish();
         });
     }
 
@@ -120,7 +120,7 @@ fn apply_directives(directives: Directives, attrs: &mut Attrs) {
     }
 }
 
-impl Routine<'_, '_> {
+impl Emitter<'_, '_> {
     /// Lowers the whole of the function `id`, given the values of its parameters.
     pub fn run(&mut self, id: FuncId, params: &[Val]) {
         let func = &self.body.funcs[id];

@@ -11,26 +11,26 @@
 //!   is not a pointer;
 //! - the map and the key of `m[k] = append(m[k], ...)`, and the channel of a send in a `select`.
 //!
-//! Such an operand is only noted as *due*. It is evaluated early if an ordered operation does follow.
+//! Such an operand is only noted at first. It is evaluated early if an ordered operation does follow.
 
 use gannet_abi::MapKey;
 use gannet_types::tree::{BinaryOp, ExprId, ExprKind};
 use gannet_types::{Basic, Type, TypeKind};
 
-use crate::routine::Routine;
+use crate::emit::Emitter;
 
-impl Routine<'_, '_> {
-    /// Evaluates what is due, as an ordered operation is about to run.
+impl Emitter<'_, '_> {
+    /// Evaluates the noted operands, as an ordered operation is about to run.
     #[inline]
     pub fn evaluate_due(&mut self) {
-        if !self.due.is_empty() {
-            std::mem::take(&mut self.due)
+        if !self.early_operands.is_empty() {
+            std::mem::take(&mut self.early_operands)
                 .into_iter()
                 .for_each(|expr| drop(self.evaluate_now(expr)));
         }
     }
 
-    /// Makes `expr` due, unless it is a plain variable.
+    /// Notes `expr`, unless it is a plain variable.
     pub fn pin(&mut self, expr: ExprId) {
         if !matches!(self.body.exprs[expr].kind, ExprKind::Local(_) | ExprKind::Global(_)) {
             self.make_due(expr);
@@ -59,7 +59,7 @@ impl Routine<'_, '_> {
         }
     }
 
-    /// Makes `expr` due if its address is needed and it has none.
+    /// Notes `expr` if its address is needed and it has none.
     pub fn pin_in_memory(&mut self, expr: ExprId) {
         if !self.is_addressable(expr) {
             self.make_due(expr);
@@ -79,7 +79,7 @@ impl Routine<'_, '_> {
 
     pub fn make_due(&mut self, expr: ExprId) {
         if !self.is_settled(expr) {
-            self.due.push(expr);
+            self.early_operands.push(expr);
         }
     }
 

@@ -5,7 +5,7 @@ use gannet_types::Type;
 use gannet_types::tree::{ExprId, ExprKind, LocalId, StmtKind};
 use rustc_hash::FxHashMap;
 
-use crate::routine::Routine;
+use crate::emit::Emitter;
 
 /// What is assigned to a variable of an interface type.
 #[derive(Clone, Copy, PartialEq)]
@@ -15,7 +15,7 @@ pub enum Contents {
     Anything,
 }
 
-impl Routine<'_, '_> {
+impl Emitter<'_, '_> {
     /// Whether the interface `expr` can change, and is known to hold a value that is not a pointer.
     pub fn holds_known_value(&mut self, mut expr: ExprId) -> bool {
         while let ExprKind::Convert(x) = self.body.exprs[expr].kind

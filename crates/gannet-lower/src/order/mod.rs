@@ -2,7 +2,7 @@
 //!
 //! The specification orders only calls, receives and logical operators. Real programs rely on the
 //! stock compiler's choice for the rest: those operations run first, left to right, and variables
-//! are read afterwards. So a statement first [hoists](Routine::hoist) the ordered operations of all
+//! are read afterwards. So a statement first [hoists](Emitter::hoist) the ordered operations of all
 //! its operands, and evaluation then finds their values in a table. A few operands are
 //! [read earlier](crate::order::early).
 
@@ -14,11 +14,11 @@ use gannet_ssa::Op;
 use gannet_types::tree::{BinaryOp, Builtin, ExprId, ExprKind};
 use gannet_types::{List, Type, TypeKind};
 
+use crate::emit::Emitter;
 use crate::function::captures::for_each_operand;
 use crate::memory::Val;
-use crate::routine::Routine;
 
-impl Routine<'_, '_> {
+impl Emitter<'_, '_> {
     /// The value of an expression that is not an operand of another.
     pub fn evaluate(&mut self, expr: ExprId) -> Val {
         match self.is_ordered(expr) {
@@ -40,7 +40,7 @@ impl Routine<'_, '_> {
                 && self.borrows_bytes(key)
             {
                 self.make_due(expr);
-                self.due.retain(|&due| due != key);
+                self.early_operands.retain(|&operand| operand != key);
             }
         }
     }
@@ -167,7 +167,7 @@ impl Routine<'_, '_> {
         }
         self.evaluated.clear();
         self.addresses.clear();
-        self.due.clear();
+        self.early_operands.clear();
         self.unfinished.clear();
     }
 

@@ -5,9 +5,9 @@ use gannet_ssa::{AllocKind, Intrinsic, Op, Ty};
 use gannet_types::tree::{BinaryOp, Body, Builtin, ExprId, ExprKind};
 use gannet_types::{Basic, Type, TypeKind};
 
+use crate::emit::Emitter;
 use crate::expr::compare::Typed;
 use crate::memory::{Place, Val};
-use crate::routine::Routine;
 
 const BOOL: Type = Type::basic(Basic::Bool);
 
@@ -29,7 +29,7 @@ fn is_same_operand(body: &Body, first: ExprId, second: ExprId) -> bool {
         }
 }
 
-impl Routine<'_, '_> {
+impl Emitter<'_, '_> {
     /// An assignment or a declaration.
     pub fn assignment(&mut self, targets: &[ExprId], values: &[ExprId]) {
         self.hoist_targets(targets);
@@ -103,7 +103,7 @@ impl Routine<'_, '_> {
     /// `m[k] = append(m[k], added...)`, which finds the entry only once.
     fn append_to_entry(&mut self, target: ExprId, call: ExprId, added: &[ExprId], spread: bool) {
         let ((map, key), ty) = (self.map_index(target).expect("an entry"), self.type_of(target));
-        self.due.clear();
+        self.early_operands.clear();
         self.pin(map);
         self.make_due(key);
         let element = self.element(ty);

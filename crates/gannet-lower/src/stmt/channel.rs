@@ -6,8 +6,8 @@ use gannet_target::Helper;
 use gannet_types::tree::{Clause, ExprId, ExprKind, StmtId, StmtKind};
 use gannet_types::{Basic, Type, TypeKind};
 
+use crate::emit::Emitter;
 use crate::memory::{Place, Val};
-use crate::routine::Routine;
 
 /// One communication of a `select`, with its operands evaluated.
 struct Case<'r> {
@@ -21,7 +21,7 @@ struct Case<'r> {
     pos: Pos,
 }
 
-impl<'r> Routine<'r, '_> {
+impl<'r> Emitter<'r, '_> {
     pub fn send(&mut self, channel: ExprId, value: ExprId, pos: Pos) {
         let (channel, val, element) = self.send_operands(channel, value);
         let buffer = self.spill(&val, element);

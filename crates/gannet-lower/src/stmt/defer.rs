@@ -18,10 +18,10 @@ use gannet_types::tree::{ExprId, ExprKind, FuncId, StmtId};
 use gannet_types::{Basic, Type, TypeKind};
 use rustc_hash::FxHashMap;
 
+use crate::emit::Emitter;
 use crate::expr::addresses::Hold;
 use crate::function::convention::{Callee, Convention, ConventionKey, PLAIN_FUNC};
 use crate::memory::{MAX_INLINE_OBJECT, Place, Val};
-use crate::routine::Routine;
 
 /// The runtime reads one byte of pending bits.
 const MAX_TABLE_CALLS: usize = 8;
@@ -69,7 +69,7 @@ impl Deferring {
     }
 }
 
-impl Routine<'_, '_> {
+impl Emitter<'_, '_> {
     /// Ends the entry block of the function `id`, which defers.
     pub fn prepare_defers(&mut self, id: FuncId) {
         self.b.func.attrs.inlining = Inlining::Never;

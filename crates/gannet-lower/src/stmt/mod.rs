@@ -13,9 +13,9 @@ use gannet_ssa::{Block, Op, Ty};
 use gannet_types::List;
 use gannet_types::tree::{ExprId, ExprKind, LocalId, StmtId, StmtKind};
 
+use crate::emit::Emitter;
 use crate::function::captures::iteration_variables;
 use crate::memory::{Place, Val};
-use crate::routine::Routine;
 use crate::stmt::range_func::Departure;
 
 /// Where `break` and `continue` go.
@@ -25,7 +25,7 @@ pub struct Exits {
     pub next: Option<Block>,
 }
 
-impl Routine<'_, '_> {
+impl Emitter<'_, '_> {
     /// The statements of a block.
     pub fn stmts(&mut self, stmts: List<StmtId>) {
         self.in_scope(|this| this.stmts_in_place(stmts));

@@ -8,11 +8,11 @@ use gannet_types::tree::{ExprId, ExprKind, StmtId, StmtKind};
 use gannet_types::{Basic, List, Type, TypeKind};
 use smallvec::smallvec;
 
+use crate::emit::Emitter;
 use crate::expr::arithmetic::is_signed;
 use crate::expr::compare::Typed;
 use crate::expr::constant_bits;
 use crate::memory::Place;
-use crate::routine::Routine;
 
 const INT: Type = Type::basic(Basic::Int);
 
@@ -25,7 +25,7 @@ pub struct Range {
     pub body: List<StmtId>,
 }
 
-impl Routine<'_, '_> {
+impl Emitter<'_, '_> {
     pub fn range_stmt(
         &mut self,
         id: StmtId,

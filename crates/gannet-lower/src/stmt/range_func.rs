@@ -11,10 +11,10 @@ use gannet_target::runtime::RangeState;
 use gannet_types::tree::{ExprId, StmtId};
 use gannet_types::{Basic, Type};
 
+use crate::emit::Emitter;
 use crate::function::captures::Unit;
 use crate::function::convention::{Callee, ConventionKey};
 use crate::memory::{Place, Val};
-use crate::routine::Routine;
 use crate::stmt::Exits;
 use crate::stmt::range::Range;
 
@@ -36,7 +36,7 @@ pub struct LoopBody {
     departures: IndexSet<Departure>,
 }
 
-impl Routine<'_, '_> {
+impl Emitter<'_, '_> {
     pub fn range_func(&mut self, range: Range, over: ExprId) {
         let (ty, iterator) = (self.type_of(over), self.scalar(over));
         let params = self.catalog().signature(ty).params;

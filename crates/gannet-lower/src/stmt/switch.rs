@@ -6,9 +6,9 @@ use gannet_target::runtime::HASH_OFFSET;
 use gannet_types::tree::{Clause, ExprId, ExprKind, StmtId};
 use gannet_types::{Basic, Type, TypeKind};
 
+use crate::emit::Emitter;
 use crate::expr::arithmetic::is_integer;
 use crate::memory::Val;
-use crate::routine::Routine;
 use crate::stmt::Exits;
 
 /// Up to this many cases are tried one after another.
@@ -33,7 +33,7 @@ pub struct Arms {
     done: Block,
 }
 
-impl Routine<'_, '_> {
+impl Emitter<'_, '_> {
     pub fn new_arms(&mut self, clauses: &[Clause]) -> Arms {
         let (bodies, done): (Vec<Block>, _) =
             (clauses.iter().map(|_| self.b.new_block()).collect(), self.b.new_block());

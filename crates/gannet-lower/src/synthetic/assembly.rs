@@ -58,13 +58,13 @@ impl Lowerer<'_> {
     fn lower_bridge(&mut self, func: Entity, wrapper: Sym, target: Sym) {
         let key = self.convention_of(func, List::EMPTY);
         let own = ConventionKey { abi: wrapper.abi(), no_escape: false, ..key };
-        self.generate(wrapper, own, |routine, params| {
-            let attrs = &mut routine.b.func.attrs;
+        self.generate(wrapper, own, |emitter, params| {
+            let attrs = &mut emitter.b.func.attrs;
             (attrs.abi_wrapper, attrs.no_split, attrs.inlining) = (true, true, Inlining::Never);
             // The runtime reads this argument to describe the frame of reflect's stub, the caller.
             // It may point into the stack, so it must be kept up to date when that moves.
             if own.abi == Abi::Zero && gannet_target::runtime::serves_reflect_stub(wrapper) {
-                routine.kept_alive = Some(params[0].scalar());
+                emitter.kept_alive = Some(params[0].scalar());
             }
             // The target keeps its own frame: the runtime tells some functions by their addresses.
             let key = ConventionKey {
@@ -72,9 +72,9 @@ impl Lowerer<'_> {
                 no_escape: key.no_escape || own.abi == Abi::Zero,
                 ..key
             };
-            let (code, convention) = (routine.address_of(target), routine.lowerer.convention(key));
-            let results = routine.emit_call(Callee::Code(code), &convention, params);
-            routine.return_all(results);
+            let (code, convention) = (emitter.address_of(target), emitter.lowerer.convention(key));
+            let results = emitter.emit_call(Callee::Code(code), &convention, params);
+            emitter.return_all(results);
         });
     }
 

@@ -15,7 +15,7 @@ use gannet_target::SymName;
 
 pub use extract::wrap_in_frame;
 use policy::Site;
-pub use policy::{Appeal, Caller, Origin, called_param, offer};
+pub use policy::{Caller, InlineCost, Origin, called_param, offer};
 pub use verdict::Verdict;
 
 use crate::arrays::fix_size;
@@ -66,8 +66,8 @@ impl Inliner {
             let body = facts.as_ref().and_then(|facts| facts.body.as_ref());
             let body = body.filter(|body| body.captures.len() == captured.len());
             let verdict = match (&facts, body) {
-                (Some(facts), Some(body)) => site.verdict(func, caller, body, facts.appeal),
-                (Some(facts), None) => facts.appeal.refusal(),
+                (Some(facts), Some(body)) => site.verdict(func, caller, body, facts.inline_cost),
+                (Some(facts), None) => facts.inline_cost.refusal(),
                 (None, _) if callees.index.contains_key(&code) => Verdict::Recursive,
                 (None, _) => Verdict::NoBody,
             };
@@ -80,14 +80,14 @@ impl Inliner {
                 for alloc in &mut func.allocs.as_mut_vec()[objects..] {
                     alloc.fate = site.fates.settle(alloc.fate);
                 }
-                caller.room -= facts.appeal.extra_frame;
+                caller.room -= facts.inline_cost.extra_frame;
                 let fate = if facts.stock.size.is_some() { site.fates.first() } else { Fate::Heap };
                 for &call in calls.iter().rev() {
                     if fix_size(func, call, fate).is_some() {
                         continue;
                     }
                     match target(func, call) {
-                        Some((code, ..)) if Some(code) == facts.appeal.extracted => {
+                        Some((code, ..)) if Some(code) == facts.inline_cost.extracted => {
                             func.positions[call] = pos
                         }
                         _ => self.pending.push(Site { call, ..site }),

@@ -59,7 +59,7 @@ pub struct Caller {
 
 /// What a caller weighs.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
-pub struct Appeal {
+pub struct InlineCost {
     cost: u32,
     /// A bit for each parameter part that it calls, as a func value or through an itab.
     called_params: u32,
@@ -83,7 +83,7 @@ pub struct Appeal {
     pub verdict: Verdict,
 }
 
-impl Appeal {
+impl InlineCost {
     fn against(self, limit: u32) -> Verdict {
         let Self { cost, extracted, .. } = self;
         match cost <= limit {
@@ -100,7 +100,11 @@ impl Appeal {
 
 /// Weighs `func`, and copies it if some call may take it. The copy may call a new function, which
 /// goes into `extracted`.
-pub fn offer(func: &Func, origin: Origin, extracted: &mut Option<Func>) -> (Appeal, Option<Func>) {
+pub fn offer(
+    func: &Func,
+    origin: Origin,
+    extracted: &mut Option<Func>,
+) -> (InlineCost, Option<Func>) {
     let attrs = func.attrs;
     let is_barred = attrs.inlining == Inlining::Never
         || attrs.barriers == Barriers::AllowedAgain
@@ -114,31 +118,39 @@ pub fn offer(func: &Func, origin: Origin, extracted: &mut Option<Func>) -> (Appe
         _ if depth(func) >= MAX_DEPTH => Err(Verdict::TooDeep),
         _ => weigh(func, origin),
     };
-    let mut appeal = match weighed {
-        Ok(appeal) => appeal,
-        Err(verdict) => return (Appeal { verdict, ..Appeal::default() }, None),
+    let mut inline_cost = match weighed {
+        Ok(inline_cost) => inline_cost,
+        Err(verdict) => return (InlineCost { verdict, ..InlineCost::default() }, None),
     };
-    if (SMALL + 1..=LARGE).contains(&appeal.cost)
+    if (SMALL + 1..=LARGE).contains(&inline_cost.cost)
         && let Some((part, rest)) = extract_panics(func)
-        && let Some(appeal) = weigh(&part, origin).ok().filter(|appeal| appeal.cost <= SMALL)
+        && let Some(inline_cost) =
+            weigh(&part, origin).ok().filter(|inline_cost| inline_cost.cost <= SMALL)
     {
-        let verdict = Verdict::Taken { cost: appeal.cost, limit: SMALL, is_split: true };
-        let appeal = Appeal { extracted: Some(rest.sym), allocates: false, verdict, ..appeal };
+        let verdict = Verdict::Taken { cost: inline_cost.cost, limit: SMALL, is_split: true };
+        let inline_cost =
+            InlineCost { extracted: Some(rest.sym), allocates: false, verdict, ..inline_cost };
         *extracted = Some(rest);
-        return (appeal, Some(without_unused_frames(part)));
+        return (inline_cost, Some(without_unused_frames(part)));
     }
     let gives_pointer = func.signature.results.iter().any(|part| part.ty() == Ty::Ptr);
-    appeal.allocates &= gives_pointer && origin.size <= 2 * SMALL as usize && appeal.calls <= 2;
+    inline_cost.allocates &=
+        gives_pointer && origin.size <= 2 * SMALL as usize && inline_cost.calls <= 2;
     let limit = match attrs.inlining {
         Inlining::Eager => HUGE,
-        _ if appeal.must_follow || appeal.called_params != 0 || !func.captures.is_empty() => LARGE,
-        _ if appeal.allocates => MEDIUM + SMALL,
-        _ if appeal.calls > 0 => SMALL,
+        _ if inline_cost.must_follow
+            || inline_cost.called_params != 0
+            || !func.captures.is_empty() =>
+        {
+            LARGE
+        }
+        _ if inline_cost.allocates => MEDIUM + SMALL,
+        _ if inline_cost.calls > 0 => SMALL,
         _ => MEDIUM,
     };
-    appeal.verdict = appeal.against(limit);
-    let body = (appeal.cost <= limit).then(|| without_unused_frames(func.compacted()));
-    (appeal, body)
+    inline_cost.verdict = inline_cost.against(limit);
+    let body = (inline_cost.cost <= limit).then(|| without_unused_frames(func.compacted()));
+    (inline_cost, body)
 }
 
 /// The length of the longest chain of inlined calls that has an instruction left in it.
@@ -172,8 +184,8 @@ fn frame_bytes(func: &Func, value: Value) -> u64 {
     if bytes > trifle { bytes } else { 0 }
 }
 
-fn weigh(func: &Func, origin: Origin) -> Result<Appeal, Verdict> {
-    let (mut appeal, mut cold_cost) = (Appeal::default(), 0);
+fn weigh(func: &Func, origin: Origin) -> Result<InlineCost, Verdict> {
+    let (mut inline_cost, mut cold_cost) = (InlineCost::default(), 0);
     let (mut steps, mut is_guarded) = (0, func.attrs.no_split);
     let mut returns_object = false;
     // The blocks are in reverse postorder, so a loop reaches from its header to the last jump there.
@@ -192,8 +204,8 @@ fn weigh(func: &Func, origin: Origin) -> Result<Appeal, Verdict> {
                 return Err(Verdict::Recursive);
             }
             if let Some(index) = called_param(func, value) {
-                appeal.called_params |= 1 << index.min(31);
-                appeal.calls_param_often |= last_in_loop >= Some(block);
+                inline_cost.called_params |= 1 << index.min(31);
+                inline_cost.calls_param_often |= last_in_loop >= Some(block);
             }
             let op = func.ops[value];
             if op.is_call() || matches!(op, Op::Atomic(..)) || Place::of(func, value).is_some() {
@@ -206,32 +218,33 @@ fn weigh(func: &Func, origin: Origin) -> Result<Appeal, Verdict> {
                 Op::Call(signature, _) => signature.array.is_some() && origin.returns_array,
                 _ => op.alloc().is_some_and(|id| func.allocs[id].fate.is_returned()),
             };
-            appeal.extra_frame += if origin.is_expected { 0 } else { frame_bytes(func, value) };
+            inline_cost.extra_frame +=
+                if origin.is_expected { 0 } else { frame_bytes(func, value) };
             let kind = func.ops[value].alloc().map(|alloc| func.allocs[alloc].kind);
             let may_stay =
                 !matches!(kind, None | Some(AllocKind::Temporary | AllocKind::Boxed(..)));
-            appeal.allocates |= !data.cold && may_stay;
+            inline_cost.allocates |= !data.cold && may_stay;
             let calls =
                 matches!(func.ops[value], Op::Call(signature, _) if signature.leaks.is_none());
-            appeal.calls += u32::from(calls && !data.cold);
+            inline_cost.calls += u32::from(calls && !data.cold);
         }
-        *(if data.cold { &mut cold_cost } else { &mut appeal.cost }) += cost;
-        appeal.returns |= matches!(data.terminator, Terminator::Return(_));
-        if appeal.cost > HUGE {
+        *(if data.cold { &mut cold_cost } else { &mut inline_cost.cost }) += cost;
+        inline_cost.returns |= matches!(data.terminator, Terminator::Return(_));
+        if inline_cost.cost > HUGE {
             return Err(Verdict::Huge);
         }
     }
-    appeal.extra_frame = appeal.extra_frame.max(origin.extra_frame);
-    appeal.is_critical = is_guarded && steps > 1;
-    appeal.must_follow = origin.is_expected && returns_object;
+    inline_cost.extra_frame = inline_cost.extra_frame.max(origin.extra_frame);
+    inline_cost.is_critical = is_guarded && steps > 1;
+    inline_cost.must_follow = origin.is_expected && returns_object;
     // The code that tries a buffer goes away unless the buffer is used.
     let buffers = func.ops.iter().filter(|&(value, op)| {
         func.block_of(value).is_some()
             && op.alloc().is_some_and(|id| func.allocs[id].kind == AllocKind::Buffer)
     });
-    appeal.cost =
-        (appeal.cost + cold_cost / 2).saturating_sub(BUFFER_CODE * buffers.count() as u32);
-    Ok(appeal)
+    inline_cost.cost =
+        (inline_cost.cost + cold_cost / 2).saturating_sub(BUFFER_CODE * buffers.count() as u32);
+    Ok(inline_cost)
 }
 
 fn instruction_cost(func: &Func, value: Value) -> Option<u32> {
@@ -319,37 +332,43 @@ pub struct Site {
 
 impl Site {
     /// Whether to inline `body` into `func`.
-    pub fn verdict(self, func: &Func, caller: &Caller, body: &Func, appeal: Appeal) -> Verdict {
+    pub fn verdict(
+        self,
+        func: &Func,
+        caller: &Caller,
+        body: &Func,
+        inline_cost: InlineCost,
+    ) -> Verdict {
         let (size, grown) = (caller.size, func.ops.len().saturating_sub(caller.size));
-        let limit = match self.limit(func, body, appeal, grown < 400 + 2 * size) {
+        let limit = match self.limit(func, body, inline_cost, grown < 400 + 2 * size) {
             _ if grown > 20_000 + 8 * size => return Verdict::CallerIsFull,
             limit if grown > 3000 + 2 * size && limit != HUGE => limit.min(TINY),
             limit => limit,
         };
-        match appeal.against(limit) {
+        match inline_cost.against(limit) {
             refusal @ Verdict::TooCostly { .. } => refusal,
             _ if func.sources.len() + body.sources.len() >= usize::from(u16::MAX) => {
                 Verdict::CallerIsFull
             }
             _ if self.recurses(func, body) => Verdict::Recursive,
-            _ if appeal.extra_frame > caller.room => Verdict::LargeFrame,
-            _ if appeal.is_critical && !func.attrs.no_split && !func.attrs.in_runtime => {
+            _ if inline_cost.extra_frame > caller.room => Verdict::LargeFrame,
+            _ if inline_cost.is_critical && !func.attrs.no_split && !func.attrs.in_runtime => {
                 Verdict::Uninterrupted
             }
             taken => taken,
         }
     }
 
-    fn limit(self, func: &Func, body: &Func, appeal: Appeal, has_room: bool) -> u32 {
+    fn limit(self, func: &Func, body: &Func, inline_cost: InlineCost, has_room: bool) -> u32 {
         let block = &func.blocks[func.before(self.call).block];
-        if body.attrs.no_split && !appeal.returns {
+        if body.attrs.no_split && !inline_cost.returns {
             return TINY;
         }
         if func.attrs.no_split {
             let sizes = body.allocs.as_slice().iter().map(|alloc| alloc.size());
             return if sizes.sum::<u64>() <= NO_SPLIT_BYTES { SMALL } else { 0 };
         }
-        let direct = self.limit_for_direct_calls(func, appeal);
+        let direct = self.limit_for_direct_calls(func, inline_cost);
         match body.attrs.inlining {
             Inlining::Eager => HUGE,
             _ if body.attrs.no_split => SMALL,
@@ -365,10 +384,12 @@ impl Site {
                 SMALL
             }
             _ if !body.captures.is_empty() => LARGE,
-            _ if appeal.must_follow && self.fates.first() != Fate::Heap => LARGE,
+            _ if inline_cost.must_follow && self.fates.first() != Fate::Heap => LARGE,
             _ if direct > 0 => direct,
-            _ if appeal.allocates => MEDIUM + SMALL,
-            _ if self.in_loop && appeal.calls == 0 && has_room && !func.attrs.in_runtime => MEDIUM,
+            _ if inline_cost.allocates => MEDIUM + SMALL,
+            _ if self.in_loop && inline_cost.calls == 0 && has_room && !func.attrs.in_runtime => {
+                MEDIUM
+            }
             _ if func.attrs.package_init => TINY,
             _ => SMALL,
         }
@@ -376,15 +397,16 @@ impl Site {
 
     /// What it is worth to make the callee's indirect calls direct, if inlining does. One call of a
     /// method gains little, as when `fmt.Fprintf` is given a known writer.
-    fn limit_for_direct_calls(self, func: &Func, appeal: Appeal) -> u32 {
+    fn limit_for_direct_calls(self, func: &Func, inline_cost: InlineCost) -> u32 {
         let arguments = &func.list(func.ops[self.call].list().unwrap_or_default())[1..];
-        let called = (0..arguments.len().min(31)).filter(|it| appeal.called_params >> it & 1 == 1);
+        let called =
+            (0..arguments.len().min(31)).filter(|it| inline_cost.called_params >> it & 1 == 1);
         let limit = |index: usize| {
             let argument = func.resolve(arguments[index]);
             match (func.ops[argument], func.types[argument]) {
                 (Op::Closure(..) | Op::SymAddr(..), Ty::Ptr) => LARGE,
-                (Op::SymAddr(..), _) if appeal.calls_param_often => LARGE,
-                (Op::SymAddr(..), _) if appeal.calls <= 2 => MEDIUM + SMALL,
+                (Op::SymAddr(..), _) if inline_cost.calls_param_often => LARGE,
+                (Op::SymAddr(..), _) if inline_cost.calls <= 2 => MEDIUM + SMALL,
                 _ => 0,
             }
         };

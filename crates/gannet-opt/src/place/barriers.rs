@@ -13,7 +13,7 @@ use smallvec::SmallVec;
 
 use super::{call, helper_signature};
 use crate::memory::{Place, root_of};
-use crate::pipeline::Unit;
+use crate::unit::Unit;
 
 /// A copy is done word by word up to this many bytes and this many pointers.
 const MAX_SPLIT_SIZE: u32 = 96;

@@ -5,7 +5,7 @@ use gannet_ssa::{AllocKind, Barriers, Block, Func, Op, Pos};
 use gannet_target::{Stub, SymName};
 use rustc_hash::FxHashMap;
 
-use crate::pipeline::Unit;
+use crate::unit::Unit;
 
 /// Records the func values that are passed to `runtime.systemstack`, while they can be recognized.
 pub fn note_system_stack_calls(unit: &mut Unit, order: &[Block]) {

@@ -16,7 +16,7 @@ pub use objects::settle_buffers;
 pub use races::call_detector;
 
 use crate::graph::Graph;
-use crate::pipeline::Unit;
+use crate::unit::Unit;
 
 /// Leaves no `Alloc`, `Box`, `Closure`, `Copy` or `Escape`.
 pub fn run(unit: &mut Unit, graph: &mut Graph, target: Target) {

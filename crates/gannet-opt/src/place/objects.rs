@@ -11,7 +11,7 @@ use smallvec::SmallVec;
 
 use super::{call, helper_signature};
 use crate::memory::{Place, root_of};
-use crate::pipeline::Unit;
+use crate::unit::Unit;
 
 /// How many instructions are searched for the first use of an object, and then for its first writes.
 const LOOKAHEAD: usize = 96;

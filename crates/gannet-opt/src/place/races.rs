@@ -14,7 +14,7 @@ use gannet_target::Helper;
 
 use super::{call, helper_signature};
 use crate::memory::root_of;
-use crate::pipeline::Unit;
+use crate::unit::Unit;
 
 static ENTER: LazyLock<Signature> = LazyLock::new(|| helper_signature(&[Ty::I64], &[]));
 static EXIT: LazyLock<Signature> = LazyLock::new(|| helper_signature(&[], &[]));

@@ -34,7 +34,7 @@ impl Watcher {
     /// Says whether the function is offered to its callers.
     pub fn offered(&mut self, func: &Func, facts: &Facts) {
         let (location, name) = (func.location(func.pos), func.sym);
-        self.report.remarks.push(match facts.appeal.verdict {
+        self.report.remarks.push(match facts.inline_cost.verdict {
             Verdict::Taken { cost, is_split, .. } => {
                 let part = if is_split { " without its paths that only panic" } else { "" };
                 let message = format!("{name} can be inlined{part}: its cost is {cost}");

@@ -21,7 +21,6 @@ mod body;
 mod decl;
 mod expr;
 mod generic;
-mod graph;
 mod hint;
 mod report;
 mod scope;

@@ -10,7 +10,10 @@ use crate::constant::Real;
 use crate::package::State;
 use crate::table::TypeVec;
 use crate::tree::Body;
-use crate::*;
+use crate::{
+    ChanDir, Constant, Directives, Entity, EntityData, EntityKind, Field, List, Member, Package,
+    Signature, Type, TypeKind, TypeName, TypeSet,
+};
 
 impl Package {
     /// The name of the package `path`, if `imports` has it.

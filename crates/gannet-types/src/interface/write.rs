@@ -6,7 +6,11 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{tag, whole_package};
 use crate::constant::Value;
-use crate::*;
+use crate::tree::Body;
+use crate::{
+    Constant, Entity, EntityKind, Field, List, Package, Signature, Type, TypeKind, TypeName,
+    TypeSet,
+};
 
 impl Package {
     /// The first tier of the package's interface.
@@ -31,7 +35,7 @@ impl Package {
     }
 
     fn anchor(&self, func: Entity) -> Option<Anchor> {
-        let start = self.location(self.bodies.get(&func)?.funcs[tree::Body::ROOT].pos);
+        let start = self.location(self.bodies.get(&func)?.funcs[Body::ROOT].pos);
         let name = self.item_key(func, ItemKind::GenericBody).name;
         Some(Anchor::new(self.path, &format!("generic {name}"), start))
     }

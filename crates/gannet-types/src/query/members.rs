@@ -11,7 +11,9 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::Query;
-use crate::*;
+use crate::{
+    Entity, EntityData, Field, List, Member, Method, MethodTarget, Package, Type, TypeKind,
+};
 
 /// Longer lists of fields get a hash table, and so do the promoted members of a type that has more
 /// fields than this in all its levels.

@@ -11,7 +11,9 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use crate::table::TypeVec;
-use crate::*;
+use crate::{
+    Entity, EntityData, Field, List, Member, Method, Package, Type, TypeKind, TypeSet, Types,
+};
 pub(crate) use layout::Layout;
 pub(crate) use members::{Found, Members, Miss, Selection};
 

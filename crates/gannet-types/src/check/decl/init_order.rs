@@ -8,11 +8,10 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use gannet_base::Pos;
+use gannet_base::{Components, Graph, Pos};
 use rustc_hash::FxHashSet;
 
 use crate::check::Checker;
-use crate::check::graph::Graph;
 use crate::query::Query;
 use crate::tree::StmtId;
 use crate::{Entity, EntityData, EntityKind};
@@ -27,7 +26,7 @@ impl Checker<'_> {
         let components = graph.components();
         self.report_initialization_cycles(&graph, &components);
 
-        let component = |node: usize| components[node] as usize;
+        let component = |node: usize| components.leader(node);
         let between =
             edges.map(|(from, to)| (component(to), component(from))).filter(|(a, b)| a != b);
         let mut waiting_for = vec![0_u32; len];
@@ -55,16 +54,16 @@ impl Checker<'_> {
         matches!(self.data(entity), EntityData { kind: EntityKind::Var, pos, .. } if *pos != Pos::NONE)
     }
 
-    fn report_initialization_cycles(&mut self, graph: &Graph, components: &[u32]) {
+    fn report_initialization_cycles(&mut self, graph: &Graph, components: &Components) {
         let mut reported: FxHashSet<_> =
-            self.decls.cyclic.iter().map(|entity| components[entity.index()]).collect();
+            self.decls.cyclic.iter().map(|entity| components.leader(entity.index())).collect();
         for variable in self.package.entities.ids() {
             let node = variable.index();
             if matches!(self.data(variable).kind, EntityKind::Var | EntityKind::Const(_))
-                && !reported.contains(&components[node])
+                && !reported.contains(&components.leader(node))
                 && let Some(cycle) = graph.path(node, node, components)
             {
-                reported.insert(components[node]);
+                reported.insert(components.leader(node));
                 self.report_cycle_of(cycle.into_iter().map(Entity::new).collect());
             }
         }

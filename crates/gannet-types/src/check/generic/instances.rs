@@ -6,12 +6,11 @@
 //! that function's parameters as hidden arguments, so it grows them like any other composite type.
 //! Imports cannot refer back to this package, so no cycle leaves it.
 
-use gannet_base::{Problem, Span};
+use gannet_base::{Graph, Problem, Span};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::check::Checker;
 use crate::check::decl::cycle::MAX_STEPS;
-use crate::check::graph::Graph;
 use crate::check::ty::deferred::Check;
 use crate::query::Query;
 use crate::{List, Type, TypeKind};
@@ -72,8 +71,8 @@ impl Checker<'_> {
         let mut reported = FxHashSet::default();
         for (edge, &(from, to)) in edges.iter().zip(&ends) {
             if edge.argument == edge.from
-                || components[from] != components[to]
-                || !reported.insert(components[to])
+                || components.leader(from) != components.leader(to)
+                || !reported.insert(components.leader(to))
             {
                 continue;
             }

@@ -34,8 +34,8 @@ pub struct Code<'c> {
     pub instruments: Instruments,
 }
 
-/// One function being lowered.
-pub struct Routine<'r, 'a> {
+/// Emits the instructions of one function.
+pub struct Emitter<'r, 'a> {
     pub lowerer: &'r mut Lowerer<'a>,
     pub code: &'r Code<'r>,
     pub body: &'r Body,
@@ -53,7 +53,7 @@ pub struct Routine<'r, 'a> {
     /// Operands of the current statement that have been evaluated ahead of their turn.
     pub evaluated: FxHashMap<ExprId, Val>,
     /// Operands to evaluate before the next ordered operation.
-    pub due: Vec<ExprId>,
+    pub early_operands: Vec<ExprId>,
     pub addresses: Addresses,
     /// Long literals of the current statement whose calls have run.
     pub unfinished: FxHashMap<ExprId, Unfinished>,
@@ -68,7 +68,7 @@ pub struct Routine<'r, 'a> {
     pub kept_alive: Option<Value>,
 }
 
-impl<'r, 'a> Routine<'r, 'a> {
+impl<'r, 'a> Emitter<'r, 'a> {
     /// Starts the function `sym`, declared at `location`.
     pub fn new(
         lowerer: &'r mut Lowerer<'a>,
@@ -88,7 +88,7 @@ impl<'r, 'a> Routine<'r, 'a> {
         let mut b = Builder::new(func);
         b.pos = pos;
         let too_large = convention.too_large;
-        let mut routine = Self {
+        let mut emitter = Self {
             lowerer,
             code,
             body: code.body,
@@ -100,7 +100,7 @@ impl<'r, 'a> Routine<'r, 'a> {
             in_benchmark: false,
             locals: FxHashMap::default(),
             evaluated: FxHashMap::default(),
-            due: Vec::new(),
+            early_operands: Vec::new(),
             addresses: Addresses::default(),
             unfinished: FxHashMap::default(),
             reserves: FxHashMap::default(),
@@ -113,9 +113,9 @@ impl<'r, 'a> Routine<'r, 'a> {
             kept_alive: None,
         };
         if too_large {
-            routine.error("the parameters and results need over 1 GiB of stack");
+            emitter.error("the parameters and results need over 1 GiB of stack");
         }
-        routine
+        emitter
     }
 
     /// Hands the finished function to the package.

@@ -1,0 +1,35 @@
+//! Hashes by which equal values are recognized, in any process.
+
+use std::cell::Cell;
+
+use serde::{Deserialize, Serialize};
+
+/// A hash of a value's encoding, long enough that no two values are expected to share one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Fingerprint([u8; 16]);
+
+thread_local! {
+    static BUFFER: Cell<Vec<u8>> = Cell::default();
+}
+
+impl Fingerprint {
+    /// The fingerprint of `value`. Names and other interned values count by their contents.
+    pub fn of(value: &impl Serialize) -> Self {
+        let mut bytes =
+            postcard::to_extend(value, BUFFER.take()).expect("any value can be encoded");
+        let fingerprint = Self::of_bytes(&bytes);
+        bytes.clear();
+        BUFFER.set(bytes);
+        fingerprint
+    }
+
+    /// The fingerprint of these very bytes.
+    pub fn of_bytes(bytes: &[u8]) -> Self {
+        Self(*blake3::hash(bytes).as_bytes().first_chunk().expect("a hash has 32 bytes"))
+    }
+
+    /// Its first 64 bits.
+    pub fn short(self) -> u64 {
+        u128::from_le_bytes(self.0) as u64
+    }
+}
