@@ -39,7 +39,7 @@ pub struct Catalog<'a> {
     pub marks_instances: bool,
     known: Vec<Known>,
     needs: FxHashMap<Sym, Option<Need>>,
-    homes: FxHashMap<Sym, Name>,
+    homes: Vec<(Sym, Name)>,
     funcs: FxHashMap<(Entity, List<Type>), Sym>,
     itabs: FxHashMap<(Type, Type), Sym>,
     pieces: Vec<Piece>,
@@ -57,7 +57,7 @@ struct Known {
 }
 
 /// How to define a symbol, should it turn out to be used.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub enum Need {
     /// As this data.
     Data(Box<Data>),
@@ -90,7 +90,7 @@ impl<'a> Catalog<'a> {
             marks_instances: false,
             known: Vec::new(),
             needs: FxHashMap::default(),
-            homes: FxHashMap::default(),
+            homes: Vec::new(),
             funcs: FxHashMap::default(),
             itabs: FxHashMap::default(),
             pieces: Vec::new(),
@@ -102,9 +102,14 @@ impl<'a> Catalog<'a> {
         self.needs.get_mut(&sym)?.take()
     }
 
-    /// For each function of another package that has been named, that package.
-    pub fn homes(&self) -> &FxHashMap<Sym, Name> {
-        &self.homes
+    /// What [`take_need`](Self::take_need) would give.
+    pub fn peek_need(&self, sym: Sym) -> Option<&Need> {
+        self.needs.get(&sym)?.as_ref()
+    }
+
+    /// Each function of another package that has been named since the last call, with that package.
+    pub fn take_homes(&mut self) -> Vec<(Sym, Name)> {
+        std::mem::take(&mut self.homes)
     }
 
     /// Records how to define `sym`, unless that is known.

@@ -46,7 +46,8 @@ impl Catalog<'_> {
     /// The symbol of a declared function or method with the type arguments `args`.
     pub fn func(&mut self, func: Entity, args: List<Type>) -> Sym {
         if let Some(&sym) = self.funcs.get(&(func, args)) {
-            return sym;
+            let home = self.cx.entity(func).package.filter(|_| args.is_empty());
+            return home.map_or(sym, |home| self.set_home(sym, home));
         }
         let data = self.cx.entity(func);
         let (name, package) = (data.name, data.package);
@@ -161,7 +162,7 @@ impl Catalog<'_> {
 
     fn set_home(&mut self, sym: Sym, home: Name) -> Sym {
         if home != self.cx.package.path {
-            self.homes.insert(sym, home);
+            self.homes.push((sym, home));
         }
         sym
     }

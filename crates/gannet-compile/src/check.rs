@@ -3,7 +3,7 @@
 use gannet_base::{Diagnostic, Imports, Source};
 use gannet_types::{Config, Package};
 
-use crate::Input;
+use crate::{Input, Records};
 
 /// A package without errors. It is `Send`.
 pub struct Checked {
@@ -11,10 +11,22 @@ pub struct Checked {
     pub input: Input,
     /// Its types and typed trees.
     pub package: Package,
+    pub(crate) records: Option<Records>,
 }
 
 /// Parses and type-checks a package. Reads only `Package`, `Names` and `Declaration` items.
-pub fn check(mut input: Input, imports: &dyn Imports) -> Result<Checked, Vec<Diagnostic>> {
+pub fn check(input: Input, imports: &dyn Imports) -> Result<Checked, Vec<Diagnostic>> {
+    check_again(input, imports, None)
+}
+
+/// Like [`check`]. With `records`, both steps take from them what they can, and make new ones.
+pub fn check_again(
+    mut input: Input,
+    imports: &dyn Imports,
+    records: Option<Records>,
+) -> Result<Checked, Vec<Diagnostic>> {
+    let records =
+        records.filter(|_| !input.options.shows_positions()).map(|it| it.for_input(&input));
     let files = std::mem::take(&mut input.files);
     let config = Config {
         path: input.path,
@@ -26,13 +38,25 @@ pub fn check(mut input: Input, imports: &dyn Imports) -> Result<Checked, Vec<Dia
         trim_path: &input.trim_path,
     };
     let sources = files.into_iter().map(|file| Source::new(file.path, file.text));
-    let package = gannet_types::check(config, sources, imports)?;
-    Ok(Checked { input, package })
+    let earlier = records.as_ref().map(Records::checked);
+    let package = gannet_types::check_again(config, sources, imports, earlier)?;
+    Ok(Checked { input, package, records })
 }
 
 impl Checked {
     /// The first tier of the interface: `Package`, `Names`, `Declaration`, `GenericBody` and `ShortBody` items.
     pub fn declarations(&self) -> Vec<u8> {
         self.package.export()
+    }
+
+    /// Whether some body is taken from the records. Then the two steps depend on all that they read of
+    /// their imports' first tier last time, though they need not read it again.
+    pub fn repeats_a_body(&self) -> bool {
+        self.records.as_ref().is_some_and(|it| it.has_any(&self.package.body_records))
+    }
+
+    /// For the next [`Records`] of a package that is only checked.
+    pub fn records(&self) -> Option<Vec<u8>> {
+        self.records.as_ref().map(|records| records.encode(&self.package.body_records))
     }
 }

@@ -7,6 +7,8 @@ use gannet_opt::Report;
 use gannet_ssa::{Func, Stage};
 use serde::{Deserialize, Serialize};
 
+use crate::group::Header;
+
 /// Which functions to explain.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize)]
 pub struct Question {
@@ -85,9 +87,9 @@ pub struct Explanation {
 }
 
 impl Explanation {
-    pub(crate) fn new(func: &Func, report: Report, places: &mut Places<'_>) -> Self {
+    pub(crate) fn new(func: Header, report: Report, places: &mut Places<'_>) -> Self {
         let Report { mut remarks, mut stages } = report;
-        let start = func.location(func.pos);
+        let start = func.start;
         for remark in &mut remarks {
             remark.steps.retain(|step| step.1 != "here" || step.0 != remark.location);
             let steps = remark.steps.iter_mut().map(|step| &mut step.0);

@@ -1,42 +1,71 @@
-//! Takes a checked package through lowering, optimization and code generation.
+//! Takes a checked package to its object and the second tier of its interface.
 //!
-//! Optimized code decides what else is needed. Each round compiles what the previous one referred
-//! to, and a closure or instance that was inlined at every use never gets machine code.
+//! Optimized code decides what else is needed. Each [round](crate::round) compiles what the previous
+//! one referred to, and a closure or instance that was inlined at every use is left out of the object.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use gannet_base::{
-    Abi, Data, Diagnostic, Imports, IndexMap, IndexSet, Name, Places, Sym, name, while_doing,
+    Data, Diagnostic, Fingerprint, Imports, IndexMap, IndexSet, Name, Places, Sym, name,
 };
-use gannet_codegen::{Backend, FrameTooLarge};
-use gannet_lower::{Assembly, Config, Lowered, Lowerer};
+use gannet_codegen::Backend;
+use gannet_lower::{Assembly, Config, PackageLowerer};
 use gannet_object::{AssemblySymbols, Function, Object, PackageDebug};
-use gannet_ssa::Func;
+use gannet_target::runtime::is_runtime_package;
 use gannet_target::{Architecture, Target};
-use gannet_types::{Context, Package};
+use gannet_types::Context;
 use rayon::prelude::*;
 
-use crate::conversions;
-use crate::instances::{self, Code, Member, lock};
-use crate::library::{Library, for_each_symbol};
-use crate::{Explanation, Input, Instances, Output, Question};
+use crate::group::{Compiled, Header};
+use crate::library::Library;
+use crate::round::Round;
+use crate::{Checked, Explanation, Input, Instances, Output, Question, Records, Unplaced};
 
-/// Generates the code of `package`, which was checked from `input`.
 pub fn generate(
-    input: &Input,
-    package: &mut Package,
+    Checked { input, mut package, records }: Checked,
     imports: &dyn Imports,
     assembly: &AssemblySymbols,
     instances: &Instances,
 ) -> Result<Output, Vec<Diagnostic>> {
     let (path, name, imported) = (package.path, package.name, package.imports.clone());
     let cgo_directives = package.cgo_directives.clone();
-    let question =
-        input.options.question.clone().or(input.options.list_remarks.then(Question::default));
-    let config = Config {
-        explains: question.is_some(),
+    let checked_bodies = std::mem::take(&mut package.body_records);
+    let config = lowering_config(&input, assembly);
+    let lowerer = PackageLowerer::new(Context { package: &mut package, imports }, &config);
+    let mut generator = Generator::new(&input, &config, lowerer, imports, instances, records);
+    let debug = generator.describe_package(name);
+    let code = generator.run(assembly)?;
+
+    let (explanations, linknamed) =
+        (generator.take_explanations(), generator.lowerer.linknamed_funcs());
+    let functions = generator.take_functions();
+    let Generator { mut clock, lowerer, library, data, listing, records, .. } = generator;
+    let cgo_directives = cgo_json(cgo_directives, &functions);
+    let object = Object {
+        path,
+        imports: imported,
         is_std: input.is_std,
+        target: input.options.target,
+        functions,
+        data,
+        variants: library.variants().to_vec(),
+        linknamed,
+        debug,
+    };
+    let object = Unplaced { object, anchors: lowerer.anchors().to_vec() };
+    let records = records.map(|records| records.encode(&checked_bodies));
+    clock.charge("codegen");
+    let phases = clock.phases.into_iter().collect();
+    Ok(Output { object, code, name, cgo_directives, listing, explanations, records, phases })
+}
+
+fn lowering_config<'a>(input: &'a Input, assembly: &AssemblySymbols) -> Config<'a> {
+    Config {
+        explains: input.options.question().is_some(),
+        is_std: input.is_std,
+        in_runtime: input.is_std && is_runtime_package(input.path.as_str()),
+        anchors_lines: !input.options.shows_positions(),
         describes: !input.options.no_dwarf,
         no_optimize: input.options.no_optimize,
         no_inline: input.options.no_inline,
@@ -46,103 +75,116 @@ pub fn generate(
         assembly: Assembly::new(&assembly.defined, &assembly.used),
         embed_patterns: &input.embeds.patterns,
         embed_files: &input.embeds.files,
-    };
-    let mut job = Job {
-        clock: Clock { last: Instant::now(), phases: IndexMap::default() },
-        input,
-        lowerer: Lowerer::new(Context { package, imports }, config),
-        library: Library::new(path, imports),
-        instances,
-        places: Places::new(imports),
-        waiting: IndexMap::default(),
-        wanted: Vec::new(),
-        named_only: Vec::new(),
-        functions: Vec::new(),
-        data: Vec::new(),
-        listing: String::new(),
-        question,
-        explanations: IndexMap::default(),
-        errors: Vec::new(),
-    };
-    let debug = job.describe_package(name);
-    job.lower_and_optimize();
-    let code = job.export(path);
-    let shown = job.explanations.values().filter(|it| !it.stages.is_empty());
-    shown.map(|it| it.function).collect::<Vec<_>>().into_iter().for_each(|sym| job.want(sym));
-    while !job.wanted.is_empty() | job.lower_and_optimize() {
-        job.compile_wanted();
     }
-    if !job.errors.is_empty() {
-        for error in &mut job.errors {
-            error.place.location = job.places.locate(error.place.location);
-        }
-        job.errors
-            .sort_by_key(|error| (error.place.location.file.as_str(), error.place.location.line));
-        job.errors.dedup();
-        return Err(job.errors);
-    }
-
-    let (explanations, linknamed) = (job.take_explanations(), job.lowerer.linknamed_funcs());
-    let Job { mut clock, mut functions, data, waiting, library, listing, named_only, .. } = job;
-    let unused = waiting.into_values().flatten().map(|member| member.outline);
-    let codeless: IndexMap<_, _> = unused.chain(named_only).map(|func| (func.sym, func)).collect();
-    functions.extend(codeless.into_values().map(|empty| placeholder(empty, input.options.target)));
-    let cgo_directives = cgo_json(cgo_directives, &functions);
-    let (is_std, target) = (input.is_std, input.options.target);
-    let variants = library.variants().to_vec();
-    let object = Object {
-        path,
-        imports: imported,
-        is_std,
-        target,
-        functions,
-        data,
-        variants,
-        linknamed,
-        debug,
-    };
-    clock.charge("codegen");
-    let phases = clock.phases.into_iter().collect();
-    Ok(Output { object, code, name, cgo_directives, listing, explanations, phases })
 }
 
 /// Adds up the time of each phase.
-struct Clock {
+pub struct Clock {
     last: Instant,
     phases: IndexMap<&'static str, Duration>,
 }
 
 impl Clock {
-    fn charge(&mut self, phase: &'static str) {
+    /// Gives the time since it was last started, and starts again.
+    pub fn restart(&mut self) -> Duration {
         let start = std::mem::replace(&mut self.last, Instant::now());
-        *self.phases.entry(phase).or_default() += self.last - start;
+        self.last - start
+    }
+
+    pub fn add(&mut self, phase: &'static str, time: Duration) {
+        *self.phases.entry(phase).or_default() += time;
+    }
+
+    pub fn charge(&mut self, phase: &'static str) {
+        let time = self.restart();
+        self.add(phase, time);
     }
 }
 
-struct Job<'a> {
-    clock: Clock,
-    input: &'a Input,
-    lowerer: Lowerer<'a>,
-    library: Library<'a>,
-    instances: &'a Instances,
+/// The state of generating one package's code.
+pub struct Generator<'a> {
+    pub input: &'a Input,
+    pub config: &'a Config<'a>,
+    pub options_hash: Fingerprint,
+    pub question: Option<Question>,
+    pub instances: &'a Instances,
+    pub records: Option<Records>,
+    pub lowerer: PackageLowerer<'a>,
+    pub library: Library<'a>,
+    /// The functions of other packages that the library has yet to read, each with that package.
+    pub unread: Vec<(Sym, Name)>,
+    pub clock: Clock,
+    pub listing: String,
+    pub errors: Vec<Diagnostic>,
     places: Places<'a>,
+    /// How many of the lowerer's anchors `places` has.
+    placed_anchors: usize,
     /// Optimized functions that only this package's own code can refer to, until it does.
-    waiting: IndexMap<Sym, Option<Member>>,
-    /// Optimized functions that need machine code.
-    wanted: Vec<Member>,
+    waiting: IndexMap<Sym, Option<Arc<Compiled>>>,
+    /// Optimized functions that belong in the object.
+    wanted: Vec<Arc<Compiled>>,
     /// The functions that have variants. Inlined calls of them need a definition by name too.
-    named_only: Vec<Func>,
+    named_only: Vec<Header>,
     functions: Vec<Function>,
     data: Vec<Data>,
-    listing: String,
-    question: Option<Question>,
     explanations: IndexMap<Sym, Explanation>,
-    errors: Vec<Diagnostic>,
 }
 
-impl Job<'_> {
+impl<'a> Generator<'a> {
+    fn new(
+        input: &'a Input,
+        config: &'a Config<'a>,
+        lowerer: PackageLowerer<'a>,
+        imports: &'a dyn Imports,
+        instances: &'a Instances,
+        records: Option<Records>,
+    ) -> Self {
+        Self {
+            input,
+            config,
+            options_hash: Fingerprint::of(&input.options),
+            question: input.options.question(),
+            instances,
+            records,
+            lowerer,
+            library: Library::new(input.path, imports),
+            unread: Vec::new(),
+            clock: Clock { last: Instant::now(), phases: IndexMap::default() },
+            listing: String::new(),
+            errors: Vec::new(),
+            places: Places::new(imports),
+            placed_anchors: 0,
+            waiting: IndexMap::default(),
+            wanted: Vec::new(),
+            named_only: Vec::new(),
+            functions: Vec::new(),
+            data: Vec::new(),
+            explanations: IndexMap::default(),
+        }
+    }
+
+    /// Compiles all that the object holds. Gives the second tier of the interface.
+    fn run(&mut self, assembly: &AssemblySymbols) -> Result<Vec<u8>, Vec<Diagnostic>> {
+        let first = self.declared_functions(assembly);
+        self.lowerer.lower_package();
+        self.compile_round(first);
+        let code = self.export();
+        let shown = self.explanations.values().filter(|it| !it.stages.is_empty());
+        Vec::from_iter(shown.map(|it| it.function)).into_iter().for_each(|sym| self.want(sym));
+        while !self.wanted.is_empty() | self.compile_round(Round::default()) {
+            self.emit_wanted();
+        }
+        let mut errors = std::mem::take(&mut self.errors);
+        for error in &mut errors {
+            error.place.location = self.places.locate(error.place.location);
+        }
+        errors.sort_by_key(|error| (error.place.location.file.as_str(), error.place.location.line));
+        errors.dedup();
+        if errors.is_empty() { Ok(code) } else { Err(errors) }
+    }
+
     fn describe_package(&mut self, name: Name) -> Option<PackageDebug> {
-        let (options, is_affected) = (&self.input.options, !self.lowerer.in_runtime());
+        let (options, is_affected) = (&self.input.options, !self.config.in_runtime);
         let (no_optimize, no_inline) =
             (options.no_optimize && is_affected, options.no_inline && is_affected);
         let describe =
@@ -150,132 +192,79 @@ impl Job<'_> {
         (!options.no_dwarf).then(describe)
     }
 
-    /// Takes what has been required as far as optimized functions. Returns whether there was any.
-    fn lower_and_optimize(&mut self) -> bool {
-        let (mut funcs, mut data) = (Vec::new(), Vec::new());
-        let is_progress = self.lower_and_read(&mut funcs, &mut data);
-        conversions::prepare(&funcs, &mut self.lowerer, &mut self.library);
-        self.lower_and_read(&mut funcs, &mut data);
+    /// Takes what has been asked for as far as optimized functions. Returns whether there was any.
+    fn compile_round(&mut self, mut round: Round) -> bool {
+        let is_progress = self.fill(&mut round);
+        self.prepare_conversions(&mut round);
+        self.fill(&mut round);
+        let anchors = self.lowerer.anchors();
+        self.places.add(&anchors[std::mem::replace(&mut self.placed_anchors, anchors.len())..]);
         if !self.errors.is_empty() {
             self.wanted.clear();
             return false;
         }
-        if let Some(question) = &self.question {
-            funcs.iter_mut().for_each(|func| question.select(func));
-        }
-
-        let (instances, options) = (self.instances, &self.input.options);
-        for wave in instances::separate(&mut funcs, &self.library) {
-            let optimize = |group| instances.optimize(group, &self.library, options);
-            let groups: Vec<_> = wave.into_par_iter().map(optimize).collect();
-            for member in groups.iter().flat_map(|(group, _)| &group.members) {
-                self.add(member.clone());
-            }
-            if groups.iter().any(|&(_, is_new)| is_new) {
-                self.clock.charge("instances");
-            }
-        }
-        for optimized in gannet_opt::optimize(funcs, &self.library, &options.for_optimizer()) {
-            self.add(optimized.into());
-        }
-        data.iter().flat_map(|data| &data.relocs).for_each(|reloc| self.want(reloc.target));
-        self.data.extend(data);
-        self.clock.charge("optimize");
+        self.optimize(&mut round).into_iter().for_each(|function| self.add(function));
+        round.data.iter().flat_map(|data| &data.relocs).for_each(|reloc| self.want(reloc.target));
+        self.data.append(&mut round.data);
         is_progress
     }
 
-    /// Adds what has been required, and reads what is known of its callees. Returns whether there was any.
-    fn lower_and_read(&mut self, all_funcs: &mut Vec<Func>, all_data: &mut Vec<Data>) -> bool {
-        let Lowered { mut funcs, data, errors } = self.lower();
-        self.clock.charge("lower");
-        self.errors.extend(errors);
-        let is_progress = !funcs.is_empty() || !data.is_empty();
-        funcs.retain(|func| !instances::is_generic(func) || self.library.claim(func.sym));
-        self.read_callees(&funcs, &data);
-        self.clock.charge("interface");
-        all_funcs.extend(funcs);
-        all_data.extend(data);
-        is_progress
-    }
-
-    /// Lowers what has been required, and each function that this names. An exported body thus never
-    /// names an instance whose variant is still open.
-    fn lower(&mut self) -> Lowered {
-        let (mut lowered, mut searched) = (self.lowerer.take(), 0);
-        while searched < lowered.funcs.len() && lowered.errors.is_empty() {
-            for func in &lowered.funcs[searched..] {
-                for_each_symbol(func, |sym| {
-                    if sym.abi() == Abi::Internal {
-                        self.lowerer.require(sym);
-                    }
-                });
-            }
-            searched = lowered.funcs.len();
-            let Lowered { funcs, data, errors } = self.lowerer.take();
-            lowered.funcs.extend(funcs);
-            lowered.data.extend(data);
-            lowered.errors.extend(errors);
+    fn add(&mut self, function: Arc<Compiled>) {
+        let header = function.header;
+        self.listing += &function.listing;
+        function.data.iter().for_each(|data| self.lowerer.offer_constant(data));
+        self.errors.extend(function.errors.iter().map(|(at, text)| Diagnostic::at(*at, text)));
+        if let Some(report) = function.report.clone() {
+            self.explanations
+                .insert(header.sym, Explanation::new(header, report, &mut self.places));
         }
-        lowered
-    }
-
-    fn add(&mut self, mut member: Member) {
-        self.listing += &member.listing;
-        member.data.iter().for_each(|data| self.lowerer.offer(data));
-        self.errors.extend(member.errors.drain(..).map(|(at, text)| Diagnostic::at(at, text)));
-        let has_variant = self.library.add_func(&member);
-        let func = &member.outline;
-        if let Some(report) = member.report.take() {
-            self.explanations.insert(func.sym, Explanation::new(func, report, &mut self.places));
-        }
-        if (func.attrs.shared && !func.attrs.abi_wrapper) || !func.captures.is_empty() {
-            if has_variant {
-                self.named_only.push(func.clone());
-            }
-            self.waiting.insert(func.sym, Some(member));
+        if header.is_optional() {
+            self.named_only.extend(function.variant.map(|_| header));
+            self.waiting.insert(header.sym, Some(function));
         } else {
-            self.wanted.push(member);
+            self.wanted.push(function);
         }
-    }
-
-    /// The explanations, unless only `-m` asked for them.
-    fn take_explanations(&mut self) -> Vec<Explanation> {
-        let mut all: Vec<_> = self.explanations.drain(..).map(|it| it.1).collect();
-        all.sort_by_key(|it| (it.location.file.as_str(), it.location.line));
-        if self.input.options.list_remarks {
-            let lines: IndexSet<String> = all.iter().flat_map(Explanation::brief).collect();
-            self.listing.extend(lines);
-        }
-        all.retain(|_| self.input.options.question.is_some());
-        all
-    }
-
-    fn read_callees(&mut self, funcs: &[Func], data: &[Data]) {
-        let itabs = || data.iter().filter(|data| data.is_itab);
-        itabs().for_each(|itab| self.library.add_itab(itab, self.lowerer.type_behind(itab.sym)));
-        let (homes, library) = (self.lowerer.homes(), &mut self.library);
-        let mut read = |sym| homes.get(&sym).into_iter().for_each(|&home| library.read(sym, home));
-        funcs.iter().for_each(|func| for_each_symbol(func, &mut read));
-        itabs().flat_map(|itab| &itab.relocs).for_each(|reloc| read(reloc.target));
     }
 
     /// Makes sure that this package defines `sym`, if it should.
     fn want(&mut self, sym: Sym) {
-        self.lowerer.require(sym);
+        self.lowerer.want(sym);
         self.wanted.extend(self.waiting.get_mut(&sym).and_then(Option::take));
     }
 
-    fn export(&mut self, path: Name) -> Vec<u8> {
-        let entry_points =
-            if path == name!("main") { Vec::new() } else { self.lowerer.entry_points() };
-        let mut kept = Vec::new();
-        let generics = self.lowerer.generic_anchors();
-        let code = self
-            .library
-            .export(self.lowerer.facts(), &entry_points, &generics, |sym| kept.push(sym));
+    fn export(&mut self) -> Vec<u8> {
+        let is_imported = self.input.path != name!("main");
+        let entry_points = if is_imported { self.lowerer.entry_points() } else { Vec::new() };
+        let (code, kept) = self.library.export(&self.lowerer, &entry_points);
         kept.into_iter().for_each(|sym| self.want(sym));
         self.clock.charge("interface");
         code
+    }
+
+    fn emit_wanted(&mut self) {
+        let options = &self.input.options;
+        let wanted = std::mem::take(&mut self.wanted).into_par_iter();
+        for outcome in wanted.map(|function| function.into_code(options)).collect::<Vec<_>>() {
+            match outcome {
+                Ok(function) => {
+                    function.references().for_each(|sym| self.want(sym));
+                    self.show(&function);
+                    self.functions.push(function);
+                }
+                Err(error) => self.errors.push(*error),
+            }
+        }
+        self.clock.charge("codegen");
+    }
+
+    /// The object's functions, and a placeholder for each that may only have been inlined.
+    fn take_functions(&mut self) -> Vec<Function> {
+        let unused = self.waiting.values().flatten().map(|function| function.header);
+        let codeless: IndexMap<_, _> =
+            unused.chain(self.named_only.drain(..)).map(|header| (header.sym, header)).collect();
+        let (mut functions, target) = (std::mem::take(&mut self.functions), self.config.target);
+        functions.extend(codeless.into_values().map(|header| placeholder(header, target)));
+        functions
     }
 
     /// Gives the machine code to whoever asked to see it.
@@ -290,61 +279,31 @@ impl Job<'_> {
         }
     }
 
-    fn compile_wanted(&mut self) {
-        let options = &self.input.options;
-        let options =
-            gannet_codegen::Options { target: options.target, verify: options.switches.verify };
-        let funcs = std::mem::take(&mut self.wanted).into_par_iter();
-        for outcome in funcs.map(|member| compile(member, &options)).collect::<Vec<_>>() {
-            match outcome {
-                Ok(function) => {
-                    function.references().for_each(|sym| self.want(sym));
-                    self.show(&function);
-                    self.functions.push(function);
-                }
-                Err(error) => self.errors.push(*error),
-            }
+    /// The explanations, unless only `-m` asked for them.
+    fn take_explanations(&mut self) -> Vec<Explanation> {
+        let mut all: Vec<_> = self.explanations.drain(..).map(|it| it.1).collect();
+        all.sort_by_key(|it| (it.location.file.as_str(), it.location.line));
+        if self.input.options.list_remarks {
+            let lines: IndexSet<String> = all.iter().flat_map(Explanation::brief).collect();
+            self.listing.extend(lines);
         }
-        self.clock.charge("codegen");
+        all.retain(|_| self.input.options.question.is_some());
+        all
     }
 }
 
 /// The one place where a machine is picked.
-fn backend(target: Target) -> &'static Backend {
+pub(crate) fn backend(target: Target) -> &'static Backend {
     match target.architecture {
         Architecture::Amd64 { .. } => &gannet_amd64::BACKEND,
     }
 }
 
-fn compile(member: Member, options: &gannet_codegen::Options) -> Result<Function, Box<Diagnostic>> {
-    let (sym, location) = (member.outline.sym, member.outline.location(member.outline.pos));
-    let mut code = lock(&member.code);
-    *code = match std::mem::replace(&mut *code, Code::TooLarge(0)) {
-        Code::Optimized(func) => {
-            match while_doing("generating", sym, || {
-                (backend(options.target).compile)(*func, options)
-            }) {
-                Ok(function) if Arc::strong_count(&member.code) == 1 => return Ok(function),
-                Ok(function) => Code::Compiled(Box::new(function)),
-                Err(FrameTooLarge(size)) => Code::TooLarge(size),
-            }
-        }
-        done => done,
-    };
-    match &*code {
-        Code::Compiled(function) => Ok((**function).clone()),
-        Code::TooLarge(size) => {
-            let message = format!("{sym} needs {} MiB of stack, and the limit is 1024", size >> 20);
-            Err(Box::new(Diagnostic::at(location, message)))
-        }
-        Code::Optimized(_) => unreachable!("it has just been compiled"),
-    }
-}
-
 /// A function without code, by which the linker describes inlined calls. Any real
 /// definition is larger, and so replaces it.
-fn placeholder(mut empty: Func, target: Target) -> Function {
-    (empty.attrs.no_split, empty.captures) = (true, Vec::new());
+fn placeholder(header: Header, target: Target) -> Function {
+    let mut empty = header.empty_func();
+    empty.attrs.no_split = true;
     let compiled =
         (backend(target).compile)(empty, &gannet_codegen::Options { target, verify: false });
     let function = compiled.expect("an empty function has no frame");

@@ -62,6 +62,8 @@ pub struct Options {
     pub list_assembly: bool,
     /// `-m`: list the remarks on inlining and escapes.
     pub list_remarks: bool,
+    /// `-d=work`: list the functions that are lowered and optimized, and not taken from a record.
+    pub list_work: bool,
     /// What to explain.
     pub question: Option<crate::Question>,
     /// What the code is for.
@@ -81,11 +83,22 @@ impl Options {
             ("checkptr", "0") => self.pointer_checks = Some(PointerChecks::Off),
             ("checkptr", "1") => self.pointer_checks = Some(PointerChecks::On),
             ("checkptr", "2") => self.pointer_checks = Some(PointerChecks::OnHeap),
+            ("work", "1") => self.list_work = true,
             // This is the stock compiler's name for it.
             ("ssa/check/on", "1") => self.switches.verify = true,
             _ => self.switches.set(switch)?,
         }
         Some(())
+    }
+
+    /// What to explain, for the user or for `-m`.
+    pub(crate) fn question(&self) -> Option<crate::Question> {
+        self.question.clone().or(self.list_remarks.then(crate::Question::default))
+    }
+
+    /// Whether the passes show positions, which must then be real ones.
+    pub(crate) fn shows_positions(&self) -> bool {
+        self.question().is_some() || self.switches.dumps_any()
     }
 
     pub(crate) fn instruments(&self) -> Instruments {

@@ -1,25 +1,27 @@
 //! What is known of compiled functions and itabs: this package's so far, and its imports'.
 //!
 //! Each is one `Code` item, which says where the items of the symbols that it names are. Items are
-//! read before a batch is optimized, so what a function knows never depends on thread timing.
+//! read before a round is optimized, so what a function knows never depends on thread timing.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
-use gannet_base::{Anchor, Data, Imports, IndexSet, InterfaceWriter, ItemKey, ItemKind, Name, Sym};
-use gannet_lower::{NamedType, PackageFacts};
-use gannet_opt::{Facts, Program};
+use gannet_base::{
+    Anchor, Data, Fingerprint, Imports, IndexSet, InterfaceWriter, ItemKey, ItemKind, Name, Sym,
+};
+use gannet_lower::{NamedType, Outline, PackageFacts, PackageLowerer};
+use gannet_opt::{Facts, Template};
 use gannet_ssa::{AllocKind, Func, Op, Part};
 use gannet_target::SymName;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
-use crate::anchors::Anchors;
-use crate::instances::{Member, hash, is_generic};
+use crate::group::Compiled;
+use crate::lazy::Lazy;
 
 #[derive(Clone, Serialize, Deserialize)]
 enum Knowledge {
     /// With its [variant](Library::variants), if it has one.
-    Func(Arc<Facts>, Option<u64>),
+    Func(Arc<Lazy<Facts>>, Option<u64>),
     /// The offset and target of each address in an itab, in order, and its concrete type if that has a name.
     Table(Vec<(u32, Sym)>, Option<NamedType>),
 }
@@ -32,55 +34,59 @@ struct Entry {
     homes: Vec<(Sym, Name)>,
 }
 
-/// Tells whether two packages know the same of a symbol.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Identity {
-    /// The hash of what is known.
-    Common(blake3::Hash),
-    /// It is a function that only this package has.
-    Private,
+/// What an exported body refers to.
+#[derive(Serialize, Deserialize)]
+pub struct Mentions {
+    symbols: Vec<Sym>,
+    /// The files and anchors of its positions.
+    files: Vec<Name>,
 }
 
-impl Identity {
-    pub fn of(known: &impl Serialize) -> Self {
-        Self::Common(hash(known))
+impl Mentions {
+    pub fn of(facts: &Facts) -> Self {
+        let (mut symbols, mut files) = (IndexSet::default(), IndexSet::default());
+        if let Some(body) = &facts.body {
+            for_each_symbol(body, |sym| _ = symbols.insert(sym));
+            files.extend(body.sources.iter().map(|source| source.file));
+        }
+        Self { symbols: symbols.into_iter().collect(), files: files.into_iter().collect() }
     }
+}
+
+/// Something that the optimizer asks.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Query {
+    Facts(Sym),
+    Template(Sym),
+    Table(Sym),
+    /// The itab for an interface's first word and another interface's descriptor.
+    Itab(Sym, Sym),
 }
 
 struct Known {
     knowledge: Knowledge,
     /// The package that it comes from.
     home: Name,
-    identity: OnceLock<Identity>,
+    /// The methods of an itab, or those symbols in an imported body of which more is known.
+    named: Vec<Sym>,
+    /// Only a function of this package has one.
+    template: Option<Arc<Lazy<Template>>>,
+    mentions: Option<Arc<Mentions>>,
 }
 
-/// The knowledge at hand.
+impl Known {
+    fn new(knowledge: Knowledge, home: Name, named: Vec<Sym>) -> Self {
+        Self { knowledge, home, named, template: None, mentions: None }
+    }
+}
+
+/// The knowledge at hand. While a round is optimized, it only gains answers.
 pub struct Library<'a> {
     path: Name,
     imports: &'a dyn Imports,
-    known: FxHashMap<Sym, Option<Known>>,
-    anchors: Anchors,
+    known: FxHashMap<Sym, Option<Box<Known>>>,
     variants: Vec<(Sym, u64)>,
-    /// The itab for an interface's first word and another interface's descriptor.
     conversions: FxHashMap<(Sym, Sym), Sym>,
-}
-
-impl Program for Library<'_> {
-    fn facts(&self, func: Sym) -> Option<Arc<Facts>> {
-        match &self.get(func)?.knowledge {
-            Knowledge::Func(facts, _) => Some(Arc::clone(facts)),
-            Knowledge::Table(..) => None,
-        }
-    }
-
-    fn address_in(&self, table: Sym, offset: i64) -> Option<Sym> {
-        let words = self.words(table);
-        Some(words[words.binary_search_by_key(&offset, |word| word.0.into()).ok()?].1)
-    }
-
-    fn itab(&self, word: Sym, interface: Sym) -> Option<Sym> {
-        self.conversions.get(&(word, interface)).copied()
-    }
 }
 
 fn code_key(package: Name, sym: Sym) -> ItemKey {
@@ -90,31 +96,51 @@ fn code_key(package: Name, sym: Sym) -> ItemKey {
 impl<'a> Library<'a> {
     pub fn new(path: Name, imports: &'a dyn Imports) -> Self {
         let (known, variants, conversions) = Default::default();
-        Self { path, imports, known, anchors: Anchors::new(path), variants, conversions }
+        Self { path, imports, known, variants, conversions }
     }
 
     fn get(&self, sym: Sym) -> Option<&Known> {
-        self.known.get(&sym)?.as_ref()
+        self.known.get(&sym)?.as_deref()
     }
 
-    fn words(&self, table: Sym) -> &[(u32, Sym)] {
-        match self.get(table) {
-            Some(Known { knowledge: Knowledge::Table(words, _), .. }) => words,
-            _ => &[],
+    fn lazy_facts(&self, func: Sym) -> Option<&Lazy<Facts>> {
+        if let Knowledge::Func(facts, _) = &self.get(func)?.knowledge { Some(facts) } else { None }
+    }
+
+    pub fn facts(&self, func: Sym) -> Option<Arc<Facts>> {
+        Some(Arc::clone(self.lazy_facts(func)?.get()))
+    }
+
+    pub fn template(&self, func: Sym) -> Option<Arc<Template>> {
+        Some(Arc::clone(self.get(func)?.template.as_ref()?.get()))
+    }
+
+    /// The offset and target of each address in `table`, if it is a known itab.
+    pub fn words(&self, table: Sym) -> Option<&[(u32, Sym)]> {
+        if let Knowledge::Table(words, _) = &self.get(table)?.knowledge {
+            Some(words)
+        } else {
+            None
         }
     }
 
-    /// The symbols that `table` points to, if it is a known itab.
-    pub fn addresses_in(&self, table: Sym) -> impl Iterator<Item = Sym> {
-        self.words(table).iter().map(|word| word.1)
+    /// What the optimizer may come to ask about by way of `sym`, if that is an itab or is imported.
+    pub fn named_by(&self, sym: Sym) -> &[Sym] {
+        self.get(sym).map_or(&[], |known| &known.named)
     }
 
-    pub fn identity(&self, sym: Sym) -> Option<Identity> {
-        let known = self.get(sym)?;
-        Some(*known.identity.get_or_init(|| match &known.knowledge {
-            Knowledge::Func(facts, _) => Identity::of(facts),
-            Knowledge::Table(words, _) => Identity::of(words),
-        }))
+    pub fn itab(&self, word: Sym, interface: Sym) -> Option<Sym> {
+        self.conversions.get(&(word, interface)).copied()
+    }
+
+    /// The hash of the answer to `query`, if it has one.
+    pub fn answer(&self, query: Query) -> Option<Fingerprint> {
+        match query {
+            Query::Facts(func) => self.lazy_facts(func).map(Lazy::hash),
+            Query::Template(func) => self.get(func)?.template.as_deref().map(Lazy::hash),
+            Query::Table(table) => self.words(table).map(|words| Fingerprint::of(&words)),
+            Query::Itab(word, to) => self.itab(word, to).map(|itab| Fingerprint::of(&itab)),
+        }
     }
 
     /// Copies of an instance may be optimized differently, and then differ in what they let escape.
@@ -124,24 +150,19 @@ impl<'a> Library<'a> {
         &self.variants
     }
 
-    /// Makes this package's copy of `sym` the one that counts. Returns false if code may already
-    /// rely on an import's, which then serves.
-    pub fn claim(&mut self, sym: Sym) -> bool {
-        self.known.entry(sym).or_default().is_none()
+    /// Makes this package's copy of a function the one that counts. Returns false if it is an instance
+    /// and code may already rely on an import's, which then serves.
+    pub fn claim(&mut self, func: &Outline) -> bool {
+        let known = self.known.entry(func.sym).or_default();
+        known.take_if(|_| !func.is_generic);
+        known.is_none()
     }
 
-    /// Returns whether the function has a variant.
-    pub fn add_func(&mut self, member: &Member) -> bool {
-        let (sym, facts) = (member.outline.sym, &member.facts);
-        let summary = facts.escapes().filter(|_| is_generic(&member.outline));
-        let variant = summary.map(|summary| {
-            let hash = hash(&(sym, summary));
-            u64::from_le_bytes(*hash.as_bytes().first_chunk().expect("a hash has 32 bytes"))
-        });
-        self.anchors.add(&member.outline);
-        let identity = member.identity.unwrap_or(Identity::Private).into();
-        self.add(sym, Knowledge::Func(Arc::clone(facts), variant), self.path, identity);
-        variant.is_some()
+    pub fn add_func(&mut self, function: &Compiled) {
+        let knowledge = Knowledge::Func(Arc::clone(&function.facts), function.variant);
+        let (template, mentions) = (function.template.clone(), function.mentions.clone());
+        let known = Known { template, mentions, ..Known::new(knowledge, self.path, Vec::new()) };
+        self.add(function.header.sym, known);
     }
 
     /// The concrete type of a known `itab`, if it has a name.
@@ -155,14 +176,15 @@ impl<'a> Library<'a> {
 
     pub fn add_itab(&mut self, itab: &Data, named: Option<NamedType>) {
         let words = itab.relocs.iter().map(|reloc| (reloc.offset, reloc.target)).collect();
-        self.add(itab.sym, Knowledge::Table(words, named), self.path, OnceLock::new());
+        let targets = itab.relocs.iter().map(|reloc| reloc.target).collect();
+        self.add(itab.sym, Known::new(Knowledge::Table(words, named), self.path, targets));
     }
 
-    fn add(&mut self, sym: Sym, knowledge: Knowledge, home: Name, identity: OnceLock<Identity>) {
-        if let Knowledge::Func(_, Some(variant)) = knowledge {
+    fn add(&mut self, sym: Sym, known: Known) {
+        if let Knowledge::Func(_, Some(variant)) = known.knowledge {
             self.variants.push((sym, variant));
         }
-        self.known.insert(sym, Some(Known { knowledge, home, identity }));
+        self.known.insert(sym, Some(Box::new(known)));
     }
 
     /// Reads what the package `home` knows of `sym`, and of all that inlining it may bring along.
@@ -175,22 +197,20 @@ impl<'a> Library<'a> {
             return;
         };
         let entry: Entry = postcard::from_bytes(bytes).expect("this compiler wrote the interface");
-        self.add(sym, entry.knowledge, home, OnceLock::new());
+        let named = entry.homes.iter().map(|&(sym, _)| sym).collect();
+        self.add(sym, Known::new(entry.knowledge, home, named));
         entry.homes.into_iter().for_each(|(sym, home)| self.read(sym, home));
     }
 
-    /// The second tier of the interface, for importers that may call `entry_points` or instantiate
-    /// the generic functions at `generics`. Every symbol that an exported body refers to is given to
-    /// `keep`, since an importer cannot define it.
+    /// The second tier of the interface, for importers that may call `entry_points`. Also gives every
+    /// symbol that an exported body refers to, since an importer cannot define it.
     pub fn export(
-        &mut self,
-        facts: PackageFacts,
+        &self,
+        lowerer: &PackageLowerer,
         entry_points: &[(Name, Sym)],
-        generics: &[Anchor],
-        mut keep: impl FnMut(Sym),
-    ) -> Vec<u8> {
+    ) -> (Vec<u8>, Vec<Sym>) {
         let mut writer = InterfaceWriter::default();
-        writer.add(PackageFacts::key(self.path), &facts.encode(), &[]);
+        writer.add(PackageFacts::key(self.path), &lowerer.facts().encode(), &[]);
         for group in entry_points.chunk_by(|first, second| first.0 == second.0) {
             let key =
                 ItemKey { package: self.path, kind: ItemKind::CodeOfDeclaration, name: group[0].0 };
@@ -198,22 +218,24 @@ impl<'a> Library<'a> {
             writer.add(key, &[], &refs);
         }
         let mut exported: IndexSet<Sym> = entry_points.iter().map(|&(_, sym)| sym).collect();
-        let mut next = 0;
+        let (mut next, mut kept, mut used_anchors) = (0, Vec::new(), IndexSet::default());
         while let Some(&sym) = exported.get_index(next) {
             next += 1;
             let Some(known) = self.get(sym) else { continue };
-            let mut knowledge = known.knowledge.clone();
-            let (mut named, mut refs) = (IndexSet::default(), Vec::new());
-            match &mut knowledge {
-                Knowledge::Table(words, _) => named.extend(words.iter().map(|word| word.1)),
-                Knowledge::Func(facts, _) => {
-                    if let Some(body) = &mut Arc::make_mut(facts).body {
-                        for_each_symbol(body, |sym| _ = named.insert(sym));
-                        refs = self.anchors.anchor(body);
+            let knowledge = known.knowledge.clone();
+            let mentions = known.mentions.clone().unwrap_or_else(|| {
+                Arc::new(match &knowledge {
+                    Knowledge::Func(facts, _) => Mentions::of(facts.get()),
+                    Knowledge::Table(words, _) => {
+                        let symbols = words.iter().map(|word| word.1).collect();
+                        Mentions { symbols, files: Vec::new() }
                     }
-                }
-            }
-            named.iter().for_each(|&sym| keep(sym));
+                })
+            });
+            let Mentions { symbols: named, files } = &*mentions;
+            let mut refs: Vec<_> = files.iter().filter_map(|&file| Anchor::key_of(file)).collect();
+            used_anchors.extend(files.iter().copied());
+            kept.extend(named);
             let homes: Vec<_> =
                 named.iter().filter_map(|&sym| Some((sym, self.get(sym)?.home))).collect();
             exported
@@ -222,14 +244,15 @@ impl<'a> Library<'a> {
             let bytes = postcard::to_stdvec(&Entry { knowledge, homes });
             writer.add(code_key(self.path, sym), &bytes.expect("every part can be encoded"), &refs);
         }
-        generics.iter().for_each(|anchor| anchor.write(&mut writer));
-        self.anchors.write(&mut writer);
-        writer.finish()
+        used_anchors.extend(lowerer.generic_anchors().iter().map(|anchor| anchor.name));
+        let anchors = lowerer.anchors().iter().filter(|anchor| used_anchors.contains(&anchor.name));
+        anchors.for_each(|anchor| anchor.write(&mut writer));
+        (writer.finish(), kept)
     }
 }
 
 /// Calls `visit` with each symbol that the code of `func` may come to refer to.
-pub fn for_each_symbol(func: &Func, mut visit: impl FnMut(Sym)) {
+fn for_each_symbol(func: &Func, mut visit: impl FnMut(Sym)) {
     let mut layouts = Vec::new();
     let in_memory =
         |part: &Part| if let &Part::Memory(layout, _) = part { Some(layout) } else { None };

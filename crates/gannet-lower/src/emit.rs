@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use gannet_abi::{Catalog, Shape};
-use gannet_base::{Diagnostic, Location, Name, Pos, RelocKind, Sym};
+use gannet_base::{Anchor, Diagnostic, Location, Name, Pos, RelocKind, Sym};
 use gannet_ssa::{
     BinOp, Block, Builder, Cond, Description, Func, Intrinsic, Mark, Op, Source, Terminator, Ty,
     UnOp, Value,
@@ -13,7 +13,6 @@ use gannet_types::tree::{Body, ExprId, ExprKind, FuncId, LocalId, StmtId};
 use gannet_types::{Constant, List, Type, TypeKind};
 use rustc_hash::FxHashMap;
 
-use crate::Lowerer;
 use crate::expr::addresses::Addresses;
 use crate::expr::append::Reserve;
 use crate::expr::composite::Unfinished;
@@ -21,6 +20,7 @@ use crate::function::captures::{Captures, Unit};
 use crate::function::convention::Convention;
 use crate::function::describe::Describing;
 use crate::function::instrument::Instruments;
+use crate::lowerer::Lowerer;
 use crate::memory::{Place, Val};
 use crate::stmt::Exits;
 use crate::stmt::defer::Deferring;
@@ -47,6 +47,10 @@ pub struct Emitter<'r, 'a> {
     pub owner: (FuncId, Name),
     /// Its code runs once, so what it allocates can be static data.
     pub runs_once: bool,
+    /// How many such objects it has.
+    pub static_count: u32,
+    /// What its lines count from.
+    pub anchor: Option<Anchor>,
     /// It is inside `for b.Loop()`, whose results must be computed even if nothing uses them.
     pub in_benchmark: bool,
     pub locals: FxHashMap<LocalId, Place>,
@@ -69,17 +73,18 @@ pub struct Emitter<'r, 'a> {
 }
 
 impl<'r, 'a> Emitter<'r, 'a> {
-    /// Starts the function `sym`, declared at `location`.
+    /// Starts the function `sym`, declared at `location`. Its lines count from `anchor`.
     pub fn new(
         lowerer: &'r mut Lowerer<'a>,
         code: &'r Code<'r>,
         sym: Sym,
         convention: Rc<Convention>,
-        location: Location,
+        (location, anchor): (Location, Option<Anchor>),
     ) -> Self {
+        let location = anchor.map_or(location, |anchor| anchor.count(location));
         let mut func = Func::new(sym, convention.signature, location.file, location.line);
-        func.attrs.in_runtime = lowerer.in_runtime;
-        func.attrs.no_hidden_allocation = lowerer.in_runtime;
+        func.attrs.in_runtime = lowerer.config.in_runtime;
+        func.attrs.no_hidden_allocation = lowerer.config.in_runtime;
         func.attrs.watched = code.instruments.races;
         func.attrs.shared = !code.args.is_empty();
         let arguments = || lowerer.catalog.argument_layout(&convention.params).into();
@@ -97,6 +102,8 @@ impl<'r, 'a> Emitter<'r, 'a> {
             unit: Unit::Func(Body::ROOT),
             owner: (Body::ROOT, sym.name()),
             runs_once: false,
+            static_count: 0,
+            anchor,
             in_benchmark: false,
             locals: FxHashMap::default(),
             evaluated: FxHashMap::default(),
@@ -128,7 +135,7 @@ impl<'r, 'a> Emitter<'r, 'a> {
         if self.code.instruments.edges {
             self.lowerer.count_edges(&mut func);
         }
-        self.lowerer.output.funcs.push(func);
+        self.lowerer.body.funcs.push(func);
     }
 
     /// Reports that the code at the current position cannot be compiled.
@@ -137,12 +144,18 @@ impl<'r, 'a> Emitter<'r, 'a> {
         let gannet_ssa::Pos { line, column, source } = self.b.pos;
         let file = self.b.func.sources[usize::from(source)].file;
         let location = Location { file, line, column: column.into() };
-        self.lowerer.output.errors.push(Diagnostic::at(location, message));
+        self.lowerer.body.errors.push(Diagnostic::at(location, message));
+    }
+
+    /// Where `pos` is, counted from the function's anchor.
+    pub fn locate(&self, pos: Pos) -> Location {
+        let location = self.lowerer.catalog.cx.location(pos);
+        self.anchor.map_or(location, |anchor| anchor.count(location))
     }
 
     /// Gives what is emitted next the position `pos`.
     pub fn at(&mut self, pos: Pos) {
-        let Location { file, line, column } = self.lowerer.catalog.cx.location(pos);
+        let Location { file, line, column } = self.locate(pos);
         let sources = &mut self.b.func.sources;
         let mut source = usize::from(self.b.pos.source);
         if sources[source].file != file {

@@ -13,8 +13,8 @@ use gannet_target::{Helper, Scalar};
 use gannet_types::{Type, TypeKind};
 use smallvec::{SmallVec, smallvec};
 
-use crate::Lowerer;
 use crate::emit::Emitter;
+use crate::lowerer::Lowerer;
 
 const MAX_PARTS: u8 = 8;
 

@@ -1,45 +1,69 @@
 //! The package's own declarations.
 
 use gannet_abi::package_prefix;
-use gannet_base::{Data, Diagnostic, Name, Section, Sym, name};
+use gannet_base::{Anchor, Data, Diagnostic, Name, Section, Sym, name};
 use gannet_target::library::runtime_package;
-use gannet_types::{Basic, Entity, EntityKind, List, Member, Type, TypeKind};
+use gannet_types::{Basic, Entity, EntityData, EntityKind, List, Member, Type, TypeKind};
 
-use crate::Lowerer;
+use crate::lowerer::{Declared, Lowerer};
 
 /// The linker takes no symbol of this size.
 const MAX_VARIABLE_SIZE: u64 = 2_000_000_000;
 
 impl Lowerer<'_> {
-    pub(crate) fn lower_declarations(&mut self) {
+    /// The functions and methods that have bodies and are not generic, in the order of the source.
+    pub(crate) fn declared_functions(&mut self) -> Vec<Declared> {
+        let (mut functions, mut init_count) = (Vec::new(), 0);
+        for entity in self.catalog.cx.package.declarations.clone() {
+            let package = &self.catalog.cx.package;
+            let Some(start) = package.start_of(entity) else { continue };
+            let (path, start, key) =
+                (package.path, package.location(start), package.body_key(entity));
+            let Some(sym) = self.function_sym(entity, &mut init_count) else { continue };
+            let anchor = || Anchor::new(path, sym.name().as_str(), start);
+            let anchor = self.config.anchors_lines.then(anchor);
+            functions.push(Declared { sym, anchor, key, entity });
+        }
+        functions
+    }
+
+    /// The symbol of `entity`, if it is a function that is not generic. Each `init` is counted.
+    fn function_sym(&mut self, entity: Entity, init_count: &mut u32) -> Option<Sym> {
+        let data = self.catalog.cx.entity(entity);
+        match data.kind {
+            EntityKind::Func { .. } if is_init(data) => {
+                let (prefix, number) = (package_prefix(self.catalog.cx.package.path), *init_count);
+                *init_count += 1;
+                Some(Sym::func(&format!("{prefix}.init.{number}")))
+            }
+            EntityKind::Func { .. } if !data.is_generic() => {
+                Some(self.catalog.func(entity, List::EMPTY))
+            }
+            _ => None,
+        }
+    }
+
+    /// Lowers [`Origin::Package`](crate::Origin::Package).
+    pub(crate) fn lower_package(&mut self) {
         let package = &self.catalog.cx.package;
         let (path, declarations) =
             (package.path, [&package.declarations[..], &package.local_types].concat());
         let (mut init_funcs, mut init_count) = (Vec::new(), 0);
         for entity in declarations {
+            let sym = self.function_sym(entity, &mut init_count);
             let data = self.catalog.cx.entity(entity);
-            let (name, ty) = (data.name, data.ty);
-            match data.kind {
-                EntityKind::Var => self.declare_global(entity),
-                EntityKind::TypeName(type_name) if type_name.arity == 0 => {
-                    self.require_descriptors(ty)
+            match (&data.kind, sym) {
+                (EntityKind::Var, _) => self.declare_global(entity),
+                (EntityKind::TypeName(type_name), _) if type_name.arity == 0 => {
+                    let ty = data.ty;
+                    self.require_descriptors(ty);
                 }
-                EntityKind::Func { receiver: None, has_body: true, .. }
-                    if name == name!("init") =>
-                {
-                    let sym = Sym::func(&format!("{}.init.{init_count}", package_prefix(path)));
-                    init_count += 1;
-                    self.lower_function(sym, entity, List::EMPTY);
-                    if self.catalog.cx.body(entity).is_some_and(|body| !body.does_nothing()) {
-                        init_funcs.push(sym);
-                    }
+                (_, Some(sym)) if is_init(data) => {
+                    let body = self.catalog.cx.body(entity);
+                    init_funcs.extend(body.is_some_and(|it| !it.does_nothing()).then_some(sym));
                 }
-                EntityKind::Func { type_params, has_body, .. } if type_params.is_empty() => {
-                    let sym = self.catalog.func(entity, List::EMPTY);
-                    if has_body {
-                        self.lower_function(sym, entity, List::EMPTY);
-                    }
-                    self.bridge(entity, sym, has_body);
+                (&EntityKind::Func { has_body, .. }, Some(sym)) => {
+                    self.bridge(entity, sym, has_body)
                 }
                 _ => {}
             }
@@ -51,9 +75,12 @@ impl Lowerer<'_> {
         }
         self.check_variable_symbols();
         let variables = self.lower_initializers();
-        std::mem::take(&mut self.globals).into_values().for_each(|data| self.define(data));
+        std::mem::take(&mut self.body.statics.globals)
+            .into_values()
+            .for_each(|data| self.define(data));
         let coverage = self.lower_coverage_setup();
         self.define_task(coverage.into_iter().chain(variables).chain(init_funcs).collect());
+        self.catalog.fault_flag_offset().into_iter().for_each(|data| self.define(data));
     }
 
     /// The functions that importers may name, each with the declaration through which they find it.
@@ -123,12 +150,16 @@ impl Lowerer<'_> {
         if data.size >= MAX_VARIABLE_SIZE {
             let message =
                 format!("{sym} takes {} bytes, and a variable must take under 2 GB", data.size);
-            self.output.errors.push(Diagnostic::at(self.catalog.cx.location(pos), message));
+            self.body.errors.push(Diagnostic::at(self.catalog.cx.location(pos), message));
         }
         let embeds = &self.catalog.cx.package.embeds;
         if let Some((_, patterns)) = embeds.iter().find(|(embedded, _)| *embedded == var).cloned() {
             self.embed(var, &patterns, &mut data);
         }
-        self.globals.insert(var, data);
+        self.body.statics.globals.insert(var, data);
     }
+}
+
+fn is_init(func: &EntityData) -> bool {
+    func.name == name!("init") && func.receiver().is_none()
 }

@@ -1,7 +1,7 @@
 //! Takes a batch of functions through the three stages.
 
 use std::collections::BTreeSet;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use gannet_base::Sym;
 use gannet_ssa::{AllocKind, Func};
@@ -11,11 +11,16 @@ use rustc_hash::FxHashMap;
 use crate::facts::Callees;
 use crate::passes::with_passes;
 use crate::switches::Pass;
+use crate::template::{Originals, Template};
 use crate::unit::Unit;
 use crate::{Facts, Optimized, Options, Program, by_value, place, schedule, specialize};
 
 /// How many calls deep a func value is followed.
 const SPECIALIZATION_DEPTH: usize = 5;
+/// The instructions of the specialized copies that one function may ask for: so many, and more for
+/// each of its own.
+const COPY_BUDGET: usize = 20_000;
+const COPY_BUDGET_PER_OP: usize = 8;
 
 struct Batch<'a> {
     program: &'a dyn Program,
@@ -39,6 +44,8 @@ pub fn optimize(batch: Vec<Func>, program: &dyn Program, options: &Options) -> V
         batch.specialize(&mut units, &mut waves);
         units.iter_mut().for_each(specialize::restore_closure);
     }
+    let is_copied = !options.no_inline && !options.no_optimize;
+    let mut templates = if is_copied { batch.templates(&units) } else { Vec::new() }.into_iter();
     if !options.no_inline && !batch.options.is_off(Pass::ByValue) {
         batch.pass_by_value(&mut units, &mut waves);
     }
@@ -54,6 +61,7 @@ pub fn optimize(batch: Vec<Func>, program: &dyn Program, options: &Options) -> V
         Optimized {
             func: unit.func,
             facts,
+            template: templates.next().flatten(),
             data: unit.data,
             errors: unit.errors,
             listing: unit.listing,
@@ -86,6 +94,9 @@ impl Batch<'_> {
     fn add_extracted(&mut self, units: &mut Vec<Unit>, waves: &mut Vec<Vec<usize>>) {
         let extracted: Vec<Func> =
             units.iter_mut().filter_map(|unit| unit.extracted.take()).collect();
+        if extracted.is_empty() {
+            return;
+        }
         waves.push(extracted.into_iter().map(|func| self.add(units, func)).collect());
         self.simplify(units, &waves[waves.len() - 1..]);
     }
@@ -99,14 +110,23 @@ impl Batch<'_> {
         units.len() - 1
     }
 
-    /// Adds the specialized copies, a wave for each depth. Together they are at most twice the size
-    /// of the batch, and a little more.
+    fn originals<'s>(&'s self, units: &'s [Unit]) -> Originals<'s> {
+        Originals { units, callees: self.callees() }
+    }
+
+    fn is_made(&self, func: Sym) -> bool {
+        self.index.contains_key(&func) || self.program.facts(func).is_some()
+    }
+
+    /// Adds the specialized copies, a wave for each depth. Each function pays for those that it is the
+    /// first to ask for, and for those that they ask for in turn.
     fn specialize(&mut self, units: &mut Vec<Unit>, waves: &mut Vec<Vec<usize>>) {
-        let mut budget = 20_000 + 2 * units.iter().map(|unit| unit.func.ops.len()).sum::<usize>();
-        let mut callers = 0..units.len();
+        let budget = |unit: &Unit| COPY_BUDGET + COPY_BUDGET_PER_OP * unit.func.ops.len();
+        let mut budgets: Vec<_> = units.iter().map(budget).collect();
+        let (mut payers, mut callers) = (Vec::from_iter(0..units.len()), 0..units.len());
         for _ in 0..SPECIALIZATION_DEPTH {
             let ask = |caller: usize| {
-                (caller, specialize::requests(&units[caller].func, units, self.callees()))
+                (caller, specialize::requests(&units[caller].func, self.originals(units)))
             };
             let asked: Vec<_> = callers
                 .into_par_iter()
@@ -117,12 +137,12 @@ impl Batch<'_> {
             for (caller, request) in
                 asked.iter().flat_map(|(caller, all)| all.iter().map(|one| (*caller, one)))
             {
-                if !self.index.contains_key(&request.sym)
-                    && self.program.facts(request.sym).is_none()
-                {
-                    let (copy, stand_in) = request.copy(units);
-                    let Some(left) = budget.checked_sub(copy.ops.len()) else { continue };
-                    budget = left;
+                if !self.is_made(request.sym) {
+                    let ((copy, stand_in), payer) =
+                        (request.copy(self.originals(units)), payers[caller]);
+                    let Some(left) = budgets[payer].checked_sub(copy.ops.len()) else { continue };
+                    budgets[payer] = left;
+                    payers.push(payer);
                     let position = self.add(units, copy);
                     units[position].stand_in = stand_in;
                 }
@@ -137,32 +157,33 @@ impl Batch<'_> {
         }
     }
 
+    /// The templates of those functions that a later batch may want to copy.
+    fn templates(&self, units: &[Unit]) -> Vec<Option<Arc<Template>>> {
+        let template = |Unit { func, .. }: &Unit| {
+            let is_wanted = specialize::may_be_copied(func, self.originals(units))
+                || !by_value::passable(func).is_empty();
+            is_wanted.then(|| Arc::new(Template::new(func)))
+        };
+        units.par_iter().map(template).collect()
+    }
+
     /// Adds a wave of the variants that take fields in place of pointers.
     fn pass_by_value(&mut self, units: &mut Vec<Unit>, waves: &mut Vec<Vec<usize>>) {
-        let optimizes = |func: &Func| self.options.optimizes(func.sym);
-        let passable: Vec<_> = units.iter().map(|_| OnceLock::new()).collect();
-        let callee = |index: usize| {
-            let func = &units[index].func;
-            (func, &passable[index].get_or_init(|| by_value::passable(func))[..])
-        };
-        let ask = |unit: &Unit| match optimizes(&unit.func) && !unit.func.attrs.no_split {
-            true => by_value::requests(
-                &unit.func,
-                &by_value::candidates(&unit.func, &self.index),
-                callee,
-            ),
-            false => Vec::new(),
+        let ask = |Unit { func, .. }: &Unit| {
+            let may_ask = self.options.optimizes(func.sym) && !func.attrs.no_split;
+            if may_ask { by_value::requests(func, self.originals(units)) } else { Vec::new() }
         };
         let (asked, first): (Vec<_>, _) = (units.par_iter().map(ask).collect(), units.len());
+        if asked.iter().all(Vec::is_empty) {
+            return;
+        }
         // A variant is made from the original as it was when it was examined.
         for request in asked.iter().flatten() {
-            if !self.index.contains_key(&request.sym) {
-                let variant = request.variant(&units[request.original].func);
+            if !self.is_made(request.sym) {
+                let original = self.originals(units).get(request.original);
+                let variant = request.variant(&original.expect("it was examined"));
                 self.add(units, variant);
             }
-        }
-        if first == units.len() {
-            return;
         }
         waves.push((first..units.len()).collect());
         self.simplify(units, &waves[waves.len() - 1..]);

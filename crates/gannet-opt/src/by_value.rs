@@ -20,6 +20,7 @@ use smallvec::SmallVec;
 
 use crate::inline::wrap_in_frame;
 use crate::memory::root_of;
+use crate::template::Originals;
 
 /// Larger functions are not copied, and larger objects would stay in memory.
 const MAX_SIZE: usize = 400;
@@ -36,8 +37,8 @@ pub struct Request {
     call: Value,
     /// The name of the variant.
     pub sym: Sym,
-    /// The callee's position in the batch.
-    pub original: usize,
+    /// The callee.
+    pub original: Sym,
     /// The parameter parts that are replaced, in order.
     params: Vec<(usize, Fields)>,
 }
@@ -56,6 +57,9 @@ pub fn passable(func: &Func) -> Vec<(usize, Fields)> {
         return Vec::new();
     }
     let is_pointer = |part: &Part| matches!(part, Part::Register(Ty::Ptr, _));
+    if !parts.iter().any(is_pointer) {
+        return Vec::new();
+    }
     let mut found: Vec<_> = parts.iter().map(|part| is_pointer(part).then(Fields::new)).collect();
     let param =
         |value: Value| if let Op::Param(it) = func.ops[value] { Some(it as usize) } else { None };
@@ -85,6 +89,9 @@ pub fn passable(func: &Func) -> Vec<(usize, Fields)> {
             .iter()
             .filter_map(|&it| param(it))
             .for_each(|it| found[it] = None);
+        if size > MAX_SIZE || found.iter().all(Option::is_none) {
+            return Vec::new();
+        }
     }
     let mut taken = [0; 2];
     parts
@@ -95,8 +102,7 @@ pub fn passable(func: &Func) -> Vec<(usize, Fields)> {
         let (fields, mut needed) = (fields.filter(|it| it.len() <= MAX_FIELDS)?, taken);
         needed[0] -= usize::from(fields.iter().any(|it| !it.1.is_float()));
         fields.iter().for_each(|it| needed[usize::from(it.1.is_float())] += 1);
-        (needed[0] <= REGISTERS[0] && needed[1] <= REGISTERS[1] && size <= MAX_SIZE)
-            .then_some(())?;
+        (needed[0] <= REGISTERS[0] && needed[1] <= REGISTERS[1]).then_some(())?;
         taken = needed;
         Some((index, fields))
     };
@@ -113,28 +119,24 @@ fn object(func: &Func, value: Value) -> Option<Alloc> {
     })
 }
 
-/// Each call of `func` that passes the address of a small object to a function of the batch, with
-/// the callee's position.
-pub fn candidates(func: &Func, index: &FxHashMap<Sym, usize>) -> Vec<(Value, usize)> {
+/// Each call of `func` that passes the address of a small object, with its callee.
+fn candidates(func: &Func) -> impl Iterator<Item = (Value, Sym)> {
     let candidate = |(call, &op): (Value, &Op)| {
-        let Op::Call(_, list) = op else { return None };
-        func.block_of(call)?;
+        let Op::Call(signature, list) = op else { return None };
+        func.block_of(call).filter(|_| signature.leaks.is_none())?;
         func.list(list).iter().find_map(|&argument| object(func, argument))?;
-        Some((call, *index.get(&func.callee(list)?)?))
+        Some((call, func.callee(list)?))
     };
-    func.ops.iter().take_while(|_| !func.allocs.is_empty()).filter_map(candidate).collect()
+    func.ops.iter().take_while(|_| !func.allocs.is_empty()).filter_map(candidate)
 }
 
-/// What the `calls` of `func` ask for. `callee` gives a function and what is `passable` of it.
-pub fn requests<'a>(
-    func: &Func,
-    calls: &[(Value, usize)],
-    callee: impl Fn(usize) -> (&'a Func, &'a [(usize, Fields)]),
-) -> Vec<Request> {
+/// What the calls of `func` ask for.
+pub fn requests(func: &Func, originals: Originals) -> Vec<Request> {
     let argument = |call: Value, param: usize| func.operands(call)[param + 1];
-    let mut requests = Vec::new();
-    for &(call, original) in calls {
-        let (body, passable) = callee(original);
+    let (mut requests, mut examined) = (Vec::new(), FxHashMap::default());
+    for (call, original) in candidates(func) {
+        let Some(body) = originals.get(original) else { continue };
+        let passable = examined.entry(original).or_insert_with(|| passable(&body));
         let is_suited = |(param, fields): &&(usize, Fields)| {
             object(func, argument(call, *param))
                 .is_some_and(|it| fields.iter().all(|&field| holds(it, field)))

@@ -27,6 +27,7 @@ mod scalar;
 mod schedule;
 mod specialize;
 mod switches;
+mod template;
 mod unit;
 mod vector;
 
@@ -40,11 +41,17 @@ pub use batch::optimize;
 pub use facts::Facts;
 pub use remarks::Report;
 pub use switches::Switches;
+pub use template::Template;
 
 /// The rest of the program.
 pub trait Program: Sync {
-    /// The facts of a function outside the batch, if they are known. A lookup takes a lock.
+    /// The facts of a function outside the batch, if they are known.
     fn facts(&self, func: Sym) -> Option<Arc<Facts>>;
+
+    /// What an earlier batch has left of `func`, for copies to be made from.
+    fn template(&self, _func: Sym) -> Option<Arc<Template>> {
+        None
+    }
 
     /// The symbol whose address the immutable data `table`, such as an itab, holds at `offset`.
     fn address_in(&self, table: Sym, offset: i64) -> Option<Sym>;
@@ -75,6 +82,8 @@ pub struct Optimized {
     pub func: Func,
     /// What its callers may know.
     pub facts: Arc<Facts>,
+    /// What later batches may copy of it.
+    pub template: Option<Arc<Template>>,
     /// The constants that its code now refers to.
     pub data: Vec<Data>,
     /// The rules of the runtime that it breaks.

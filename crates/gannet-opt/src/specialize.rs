@@ -13,6 +13,7 @@ use gannet_ssa::{Access, Alloc, AllocKind, Func, Inlining, Leak, Op, Ty, Value};
 use gannet_target::{Derived, SymName};
 
 use crate::facts::Callees;
+use crate::template::Originals;
 use crate::unit::Unit;
 
 /// Larger functions are not copied.
@@ -26,8 +27,7 @@ pub struct Request {
     pub call: Value,
     /// The name of the copy.
     pub sym: Sym,
-    /// The callee's position in the batch.
-    original: usize,
+    original: Sym,
     param: u32,
     given: Given,
 }
@@ -43,7 +43,8 @@ enum Given {
 pub type StandIn = (Value, u32);
 
 /// What the calls of `func` ask for.
-pub fn requests(func: &Func, units: &[Unit], callees: Callees) -> Vec<Request> {
+pub fn requests(func: &Func, originals: Originals) -> Vec<Request> {
+    let callees = originals.callees;
     let request = |call: Value| {
         let Op::Call(signature, list) = func.ops[call] else { return None };
         func.block_of(call).filter(|&block| !func.blocks[block].cold)?;
@@ -56,9 +57,8 @@ pub fn requests(func: &Func, units: &[Unit], callees: Callees) -> Vec<Request> {
                 },
                 _ => return None,
             };
-            let callee = func.callee(list)?;
-            let original = *callees.index.get(&callee)?;
-            callee.is_instance().then_some(())?;
+            let original = func.callee(list).filter(|callee| callee.is_instance())?;
+            let body = originals.get(original)?;
             let facts = callees.get(code)?;
             let (own, held) = (facts.body.as_ref()?, func.ops[argument].list().unwrap_or_default());
             let is_small = own.ops.len() <= MAX_CLOSURE_SIZE && held.len() <= MAX_CAPTURES;
@@ -73,9 +73,8 @@ pub fn requests(func: &Func, units: &[Unit], callees: Callees) -> Vec<Request> {
                 }
                 _ => return None,
             };
-            let body = &units[original].func;
-            (body.signature == signature && benefits(body, param, callees)).then(|| {
-                let sym = Derived::Specialized.sym(callee, &format!("{param}={code}"));
+            (body.signature == signature && benefits(&body, param, originals)).then(|| {
+                let sym = Derived::Specialized.sym(original, &format!("{param}={code}"));
                 Request { call, sym, original, param, given }
             })
         })
@@ -114,10 +113,16 @@ fn mixes_fates(closure: &Func, callees: Callees) -> bool {
         && closure.ops.ids().any(may_keep)
 }
 
-/// Whether `func` calls its parameter, or passes it to another generic function.
-fn benefits(func: &Func, param: u32, callees: Callees) -> bool {
+/// Whether some caller may ask for a copy of `func`.
+pub fn may_be_copied(func: &Func, originals: Originals) -> bool {
+    let mut params = func.signature.params.iter().zip(0..).filter(|(part, _)| part.ty() == Ty::Ptr);
+    func.sym.is_instance() && params.any(|(_, param)| benefits(func, param, originals))
+}
+
+/// Whether `func` calls its parameter, or passes it to another generic function that may.
+fn benefits(func: &Func, param: u32, originals: Originals) -> bool {
     let is_param = |value: &Value| func.ops[*value] == Op::Param(param);
-    let is_generic = |callee: Sym| callees.index.contains_key(&callee) && callee.is_instance();
+    let is_generic = |callee: Sym| callee.is_instance() && originals.get(callee).is_some();
     func.attrs.shared
         && func.recovery_block().is_none()
         && func.attrs.inlining != Inlining::Never
@@ -152,10 +157,9 @@ pub fn restore_closure(unit: &mut Unit) {
 
 impl Request {
     /// The copy, not yet optimized again.
-    pub fn copy(&self, units: &[Unit]) -> (Func, Option<StandIn>) {
-        let mut func = units[self.original].func.compacted();
+    pub fn copy(&self, originals: Originals) -> (Func, Option<StandIn>) {
+        let mut func = originals.get(self.original).expect("it was examined").copy();
         func.sym = self.sym;
-        func.description = units[self.original].func.description.of_signature();
         let param = find_param(&func, self.param).expect("the function uses its parameter");
         let (alloc, captures) = match &self.given {
             Given::Closure(alloc, captures) => (*alloc, captures),

@@ -70,6 +70,11 @@ pub struct Switches {
 }
 
 impl Switches {
+    /// Whether any function is printed after each pass.
+    pub fn dumps_any(&self) -> bool {
+        !self.dumped.is_empty()
+    }
+
     /// Takes in one switch, or gives nothing if it is not one of these.
     pub fn set(&mut self, switch: &str) -> Option<()> {
         match switch.split_once('=').unwrap_or((switch, "")) {

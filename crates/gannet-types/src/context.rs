@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use gannet_base::{Imports, Location, Name, Pos};
 
+use crate::check::Skipped;
 use crate::package::State;
 use crate::query::{Found, Layout, Members, Query};
 use crate::tree::Body;
@@ -67,11 +68,24 @@ impl Context<'_> {
     /// it is known only if it just returns what could be static data, and then has no positions.
     pub fn body(&mut self, func: Entity) -> Option<Arc<Body>> {
         let is_imported = self.entity(func).pos == Pos::NONE;
-        if is_imported && !self.package.bodies.contains_key(&func) {
-            let body = self.package.read_body(self.imports, func)?;
+        if !self.package.bodies.contains_key(&func) {
+            let body = match is_imported {
+                true => self.package.read_body(self.imports, func)?,
+                false => Skipped::check(self.package, self.imports, func)?,
+            };
             self.package.bodies.insert(func, Arc::new(body));
         }
         self.package.bodies.get(&func).cloned()
+    }
+
+    /// Spells out an entity and some concrete types, so that any compilation of this package can read them.
+    pub fn encode(&self, entity: Option<Entity>, types: &[Type]) -> Vec<u8> {
+        self.package.write_mention(entity, types)
+    }
+
+    /// Reads what [`encode`](Self::encode) wrote. All that it names must still be declared.
+    pub fn decode(&mut self, bytes: &[u8]) -> (Option<Entity>, Vec<Type>) {
+        self.package.read_mention(self.imports, bytes)
     }
 
     /// Where a position in any body is, as the executable records it.

@@ -7,6 +7,7 @@ mod check;
 mod constant;
 mod context;
 mod display;
+mod fork;
 mod interface;
 mod live;
 mod package;
@@ -16,7 +17,7 @@ pub mod tree;
 mod types;
 mod universe;
 
-pub use check::{Config, check};
+pub use check::{BodyRecord, Config, check, check_again};
 pub use constant::Constant;
 pub use context::Context;
 pub use gannet_base::Pos;

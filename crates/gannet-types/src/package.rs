@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
-use gannet_base::{Arena, Location, Name, Pos, SourceMap, define_id};
+use gannet_base::{Arena, Fingerprint, Location, Name, Pos, SourceMap, define_id};
 use rustc_hash::FxHashMap;
 
+use crate::check::Skipped;
 use crate::query::Answers;
 use crate::tree::{Body, Builtin};
-use crate::{Constant, List, Member, Type, Types};
+use crate::{BodyRecord, Constant, List, Member, Type, Types};
 
 define_id! {
     /// A declared thing other than a local variable or label, of this package or an imported one.
@@ -165,6 +166,10 @@ impl Directives {
 }
 
 /// A package without errors. It is `Send`.
+///
+/// Once its declarations are checked, its tables only gain entries: types that are met, and imported
+/// declarations that are read. So a clone serves another thread, and the ids so far mean the same in both.
+#[derive(Clone)]
 pub struct Package {
     /// Its import path.
     pub path: Name,
@@ -186,7 +191,13 @@ pub struct Package {
     /// Each `go:cgo_*` directive as its verb (without `go:`) and unquoted arguments.
     pub cgo_directives: Vec<Vec<String>>,
     /// Its files.
-    pub sources: SourceMap,
+    pub sources: Arc<SourceMap>,
+    /// What the next [check](crate::check_again) can use of this one.
+    pub body_records: Vec<BodyRecord>,
+    /// The key of each function that has a record.
+    pub(crate) body_keys: FxHashMap<Entity, Fingerprint>,
+    /// The bodies that an earlier check found correct, if there are any.
+    pub(crate) skipped: Option<Arc<Skipped>>,
     pub(crate) entities: Arena<Entity, EntityData>,
     /// The package-level entities met so far, by import path and name.
     pub(crate) by_name: FxHashMap<(Name, Name), Entity>,
@@ -214,7 +225,10 @@ impl Package {
             initializers: Arc::default(),
             embeds: Vec::new(),
             cgo_directives: Vec::new(),
-            sources: SourceMap::default(),
+            sources: Arc::default(),
+            body_records: Vec::new(),
+            body_keys: FxHashMap::default(),
+            skipped: None,
             entities: Arena::default(),
             by_name: FxHashMap::default(),
             methods: FxHashMap::default(),
@@ -235,6 +249,23 @@ impl Package {
             file: *self.recorded_paths.get(&location.file).unwrap_or(&location.file),
             ..location
         }
+    }
+
+    /// The `func` keyword of one of its functions that has a body.
+    pub fn start_of(&self, func: Entity) -> Option<Pos> {
+        let checked = self.bodies.get(&func).map(|body| body.funcs[Body::ROOT].pos);
+        checked.or_else(|| self.skipped.as_ref()?.start_of(func))
+    }
+
+    /// A hash of all in this package that the body of `func` depends on, but for the line on which it
+    /// starts. Only a body with a [record](BodyRecord) has one.
+    pub fn body_key(&self, func: Entity) -> Option<Fingerprint> {
+        self.body_keys.get(&func).copied()
+    }
+
+    /// Whether the body of `func` is checked only when it is asked for.
+    pub(crate) fn is_skipped(&self, func: Entity) -> bool {
+        self.skipped.as_ref().is_some_and(|skipped| skipped.start_of(func).is_some())
     }
 
     /// The entity `name` of the package `path`, which need not have been read, or even exist.

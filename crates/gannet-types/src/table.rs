@@ -22,6 +22,7 @@ impl Contents {
     pub const TAG: Self = Self(4);
 }
 
+#[derive(Clone)]
 struct Record {
     kind: TypeKind,
     /// For a defined type, this is absent until it has been worked out.
@@ -32,6 +33,7 @@ struct Record {
 }
 
 /// Lists of `T`, each stored once.
+#[derive(Clone)]
 struct Lists<T> {
     pool: Vec<T>,
     known: HashTable<List<T>>,
@@ -59,7 +61,7 @@ impl<T: Copy + Eq + Hash> Lists<T> {
 }
 
 /// All types that one package's compilation has met.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Types {
     records: Arena<Type, Record>,
     known: HashTable<Type>,
@@ -168,6 +170,11 @@ impl Types {
         let result = self.rebuild(kind, &mut |types, part| types.substitute(part, params, args));
         self.substitutions.insert((ty, params, args), result);
         result
+    }
+
+    /// The id that the next new type gets.
+    pub(crate) fn next_id(&self) -> Type {
+        self.records.next_id()
     }
 
     /// A copy of a list, for use while the table changes.

@@ -13,12 +13,16 @@ use super::cover::Covered;
 use super::nodes::Job;
 use super::reads::Reads;
 use super::reason::Reason;
+use super::records::EarlierReads;
+use super::reuse::History;
 use crate::settings::CompilerFlags;
 
 /// The outcome of type checking, and of the tools that run before it.
 pub struct Front {
     pub checked: Checked,
     pub reads: Vec<Reads>,
+    /// What generating its code depends on, though it may not read it again.
+    pub repeated_reads: Vec<Reads>,
     pub translation: Option<Translation>,
     pub reason: Reason,
 }
@@ -42,26 +46,40 @@ impl Job<'_> {
             .collect()
     }
 
-    pub(super) fn check(&self, reason: Reason) -> Result<Front> {
+    /// Checks the package, with the records of its last compilation if it has a `history`.
+    pub(super) fn check(&self, reason: Reason, history: Option<&History>) -> Result<Front> {
         if self.package.coverage.is_none() {
-            return self.check_source(None, reason);
+            return self.check_source(None, reason, history);
         }
         // Counters shift the text, so a mistake is better described without them.
         let covered = Covered::of(self.session, self.package);
-        let front = covered.and_then(|covered| self.check_source(covered.as_ref(), reason.clone()));
-        front.or_else(|error| self.check_source(None, reason).and(Err(error)))
+        let front = covered.and_then(|it| self.check_source(it.as_ref(), reason.clone(), history));
+        front.or_else(|error| self.check_source(None, reason, None).and(Err(error)))
     }
 
-    fn check_source(&self, covered: Option<&Covered>, reason: Reason) -> Result<Front> {
+    fn check_source(
+        &self,
+        covered: Option<&Covered>,
+        reason: Reason,
+        history: Option<&History>,
+    ) -> Result<Front> {
         let Self { session, package, .. } = *self;
         let cgo = Cgo::of(session, self.all.graph, self.id, self.all.goal)?;
         let mut translation =
             cgo.map(|cgo| cgo.translate(covered, self.node.cgo.get())).transpose()?;
         let input = self.input(translation.as_mut(), covered)?;
+        let (records, mut earlier) = self.records(history, &input.files)?;
         let (checked, reads) = session.timed("check", &package.label(), || {
-            self.view(false).record(|view| guarded(|| gannet_compile::check(input, view)))
+            self.view(false).record(|view| {
+                let checked = guarded(|| gannet_compile::check_again(input, view, records))?;
+                if !checked.repeats_a_body() {
+                    earlier = EarlierReads::default();
+                }
+                view.repeat(&earlier.check);
+                Ok(checked)
+            })
         })?;
-        Ok(Front { checked, reads, translation, reason })
+        Ok(Front { checked, reads, repeated_reads: earlier.generate, translation, reason })
     }
 
     fn input(

@@ -3,9 +3,9 @@
 use std::time::Instant;
 
 use gannet_cache::{Reach, encode};
+use gannet_compile::Unplaced;
 use gannet_host::{Event, Result, Timing};
 use gannet_load::Language;
-use gannet_object::Object;
 use gannet_object::archive::{Archive, PackageObject};
 
 use super::Goal;
@@ -15,6 +15,7 @@ use super::compile::{Front, guarded};
 use super::nodes::Job;
 use super::reads::{Reads, Table};
 use super::reason::Inputs;
+use super::records::is_editable;
 use super::reuse::{Artifacts, History};
 
 impl Job<'_> {
@@ -24,14 +25,16 @@ impl Job<'_> {
         front: Front,
     ) -> Result<(Artifacts, Option<Table>)> {
         let Self { session, package, .. } = *self;
-        let Front { mut checked, reads: check_reads, translation, reason } = front;
+        let Front { mut checked, reads: check_reads, repeated_reads, translation, reason } = front;
         let label = package.label();
         session.report(Event::Compiling { package: &label, reason: &reason.to_string() });
         let declarations = self.node.declarations.get().expect("it was declared").digest;
         let mut artifacts = Artifacts { declarations, ..Artifacts::default() };
         let (mut code, mut unplaced, mut generate_reads, mut place_reads) = Default::default();
+        let records;
         if self.all.goal == Goal::Compile {
             let ((mut output, assembled), reads) = self.view(true).record(|view| {
+                view.repeat(&repeated_reads);
                 let header = || guarded(|| Ok(checked.assembly_header(view)));
                 let included = self.node.included.get().expect("its inputs are known");
                 let assembled = assemble(session, package, included, header)?;
@@ -54,10 +57,20 @@ impl Job<'_> {
             artifacts.code =
                 Option::insert(&mut code, Table::store(&session.cache, output.code)?).digest;
             artifacts.explanations = output.explanations;
-            generate_reads = reads;
+            (generate_reads, records) = (reads, output.records);
+        } else {
+            records = checked.records();
         }
-        let history =
-            History { inputs, check_reads, generate_reads, place_reads, unplaced, artifacts };
+        let records = records.map(|bytes| session.cache.put_blob(&bytes)).transpose()?;
+        let history = History {
+            inputs,
+            check_reads,
+            generate_reads,
+            place_reads,
+            unplaced,
+            records,
+            artifacts,
+        };
         session.cache.put(self.identity(), Reach::Shared, &history)?;
         Ok((history.artifacts, code))
     }
@@ -89,7 +102,7 @@ impl Job<'_> {
         Ok(archive.finish())
     }
 
-    pub(super) fn encode(&self, object: &mut Object) -> Result<(Vec<u8>, Vec<Reads>)> {
+    pub(super) fn encode(&self, object: &mut Unplaced) -> Result<(Vec<u8>, Vec<Reads>)> {
         self.session.timed("object", &self.package.label(), || {
             self.view(true).record(|view| guarded(|| Ok(gannet_compile::encode(object, view))))
         })
@@ -98,11 +111,6 @@ impl Job<'_> {
     /// Whether it imports anything but the standard library and downloaded modules.
     fn has_editable_imports(&self) -> bool {
         let packages = &self.all.graph.packages;
-        self.package.imports.iter().map(|import| &packages[import.package]).any(|package| {
-            match &package.module {
-                Some(module) => module.sum.is_empty() && module.id.path != "std",
-                None => !package.in_distribution || package.import_path.starts_with("cmd/"),
-            }
-        })
+        self.package.imports.iter().any(|import| is_editable(&packages[import.package]))
     }
 }

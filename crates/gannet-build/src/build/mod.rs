@@ -5,6 +5,7 @@
 //! | `tasks` | Which step of which package runs when |
 //! | `nodes` | The two steps, and what each leaves for others |
 //! | `reuse`, `reads`, `reason` | Whether a step needs the compiler, and why |
+//! | `records` | Which packages keep the results of their functions |
 //! | `compile`, `generate` | The compiler's two steps, with the tools around them |
 
 mod assemble;
@@ -23,6 +24,7 @@ mod nodes;
 mod output;
 mod reads;
 mod reason;
+mod records;
 mod reuse;
 mod tasks;
 mod vcs;

@@ -13,7 +13,7 @@ use super::Goal;
 use super::compile::{Front, guarded};
 use super::imports::AllImports;
 use super::reads::{Table, View};
-use super::reason::Inputs;
+use super::reason::{Inputs, Reason};
 use super::reuse::{Artifacts, History, Trust};
 use super::tasks::{Step, Task};
 use crate::Session;
@@ -119,23 +119,28 @@ impl Job<'_> {
             self.publish(artifacts, None);
             return Ok(());
         }
-        let pending = match self.usable_history(&inputs)? {
-            Ok(history) => {
-                _ = self.node.declarations.set(Table::cached(history.artifacts.declarations));
-                Pending::Unchanged(Box::new(history))
-            }
-            Err(reason) => {
-                let front = self.check(reason)?;
-                let table = guarded(|| Ok(front.checked.declarations()))?;
-                _ = self.node.declarations.set(Table::store(&self.session.cache, table)?);
-                Pending::Checked(Box::new(front))
-            }
+        let pending = match self.history() {
+            Err(reason) => self.check_and_declare(reason, None)?,
+            Ok(history) => match self.reason_to_check(&history, &inputs)? {
+                Some(reason) => self.check_and_declare(reason, Some(&history))?,
+                None => {
+                    _ = self.node.declarations.set(Table::cached(history.artifacts.declarations));
+                    Pending::Unchanged(Box::new(history))
+                }
+            },
         };
         if self.all.goal == Goal::Check {
             return self.finish(inputs, pending);
         }
         *lock(&self.node.pending) = Some((inputs, pending));
         Ok(())
+    }
+
+    fn check_and_declare(&self, reason: Reason, history: Option<&History>) -> Result<Pending> {
+        let front = self.check(reason, history)?;
+        let table = guarded(|| Ok(front.checked.declarations()))?;
+        _ = self.node.declarations.set(Table::store(&self.session.cache, table)?);
+        Ok(Pending::Checked(Box::new(front)))
     }
 
     fn finish(&self, inputs: Inputs, pending: Pending) -> Result<()> {
@@ -146,9 +151,9 @@ impl Job<'_> {
         let key = self.exact_key(&inputs).expect("the imports are finished");
         let (artifacts, code) = match pending {
             Pending::Checked(front) => self.generate(inputs, *front)?,
-            Pending::Unchanged(history) => match self.reuse(*history)? {
+            Pending::Unchanged(mut history) => match self.reuse(&mut history)? {
                 Ok(artifacts) => (artifacts, None),
-                Err(reason) => self.generate(inputs, self.check(reason)?)?,
+                Err(reason) => self.generate(inputs, self.check(reason, Some(&history))?)?,
             },
         };
         self.session.cache.put(key, Reach::Shared, &artifacts)?;

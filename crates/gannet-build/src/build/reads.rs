@@ -54,6 +54,13 @@ pub struct Reads {
     items: Vec<(u32, String, Option<ItemHash>)>,
 }
 
+impl Reads {
+    /// Whether they are of the first tier.
+    pub fn are_of_declarations(&self) -> bool {
+        self.tier == tier_of(ItemKind::Declaration)
+    }
+}
+
 /// The packages that one package imports, directly or not.
 pub struct View<'a> {
     cache: &'a Cache,
@@ -102,6 +109,21 @@ impl<'a> View<'a> {
     /// Fails if any answer so far came from a table that could not be read.
     fn check_damage(&self) -> Result<()> {
         if self.met_damage.load(Ordering::Relaxed) { Err(Error::DamagedCache) } else { Ok(()) }
+    }
+
+    /// Counts `earlier` reads as made again.
+    pub fn repeat(&self, earlier: &[Reads]) {
+        let mut read = lock(&self.read);
+        for reads in earlier {
+            let package = Name::new(&reads.package);
+            read.extend(reads.items.iter().filter_map(|(kind, name, _)| {
+                Some(ItemKey {
+                    package,
+                    kind: ItemKind::from_number(*kind)?,
+                    name: Name::new(name),
+                })
+            }));
+        }
     }
 
     /// Runs one step of the compiler, and gives what it read beside its result.

@@ -51,18 +51,20 @@ pub struct History {
     pub place_reads: Vec<Reads>,
     /// The blob of the object before its lines were placed, if any of them is likely to move.
     pub unplaced: Option<Digest>,
+    /// The blob of the [records](super::records) of its functions.
+    pub records: Option<Digest>,
     pub artifacts: Artifacts,
 }
 
 impl Job<'_> {
     /// The outcome of the last compilation, if its code still serves. If not, the reason.
-    pub(super) fn reuse(&self, mut history: History) -> Result<Result<Artifacts, Reason>> {
+    pub(super) fn reuse(&self, history: &mut History) -> Result<Result<Artifacts, Reason>> {
         let (view, cache) = (self.view(true), &self.session.cache);
         if let Some(reason) = view.first_change(&history.generate_reads)? {
             return Ok(Err(reason));
         }
         let Some(reason) = view.first_change(&history.place_reads)? else {
-            return Ok(Ok(history.artifacts));
+            return Ok(Ok(history.artifacts.clone()));
         };
         let stored = history.unplaced.and_then(|blob| {
             let object = postcard::from_bytes(&cache.blob(blob).ok()?).ok()?;
@@ -73,8 +75,8 @@ impl Job<'_> {
         (encoded, history.place_reads) = self.encode(&mut object)?;
         let archive = replace_object(&archive, &encoded).ok_or(Error::DamagedCache)?;
         history.artifacts.archive = cache.put_blob(&archive)?;
-        cache.put(self.identity(), Reach::Shared, &history)?;
-        Ok(Ok(history.artifacts))
+        cache.put(self.identity(), Reach::Shared, history)?;
+        Ok(Ok(history.artifacts.clone()))
     }
 
     pub(super) fn exact_key(&self, inputs: &Inputs) -> Option<Digest> {
@@ -106,21 +108,25 @@ impl Job<'_> {
         Digest::of(&("history", compiler, place, instruments, self.question()))
     }
 
-    /// The last compilation, if type checking would go as it did then. If not, the reason.
-    pub(super) fn usable_history(&self, inputs: &Inputs) -> Result<Result<History, Reason>> {
+    /// The last compilation, if it is to be believed. If not, the reason.
+    pub(super) fn history(&self) -> Result<History, Reason> {
         if self.all.trust == Trust::Nothing {
-            return Ok(Err(Reason::Forced));
+            return Err(Reason::Forced);
         }
-        let Some(history) = self.session.cache.get::<History>(self.identity(), Reach::Shared)
-        else {
-            return Ok(Err(Reason::NotCached));
-        };
-        let change = match Reason::between(&history.inputs, inputs) {
-            None if !self.is_trusted(&history.artifacts) => Some(Reason::EntryLost),
-            None => self.view(false).first_change(&history.check_reads)?,
-            change => change,
-        };
-        Ok(change.map_or(Ok(history), Err))
+        self.session.cache.get(self.identity(), Reach::Shared).ok_or(Reason::NotCached)
+    }
+
+    /// Why type checking would not go as it did in the last compilation, if it would not.
+    pub(super) fn reason_to_check(
+        &self,
+        history: &History,
+        inputs: &Inputs,
+    ) -> Result<Option<Reason>> {
+        match Reason::between(&history.inputs, inputs) {
+            None if !self.is_trusted(&history.artifacts) => Ok(Some(Reason::EntryLost)),
+            None => self.view(false).first_change(&history.check_reads),
+            change => Ok(change),
+        }
     }
 
     pub(super) fn inputs(&self) -> Result<Inputs> {

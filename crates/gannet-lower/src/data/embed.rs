@@ -7,8 +7,8 @@ use gannet_base::{Data, Diagnostic, Section, Sym};
 use gannet_types::{Entity, Type, TypeKind};
 use sha2::{Digest, Sha256};
 
-use crate::Lowerer;
 use crate::data::statics::put_slice;
+use crate::lowerer::Lowerer;
 
 /// The size of one file's record: its name, its contents and half of their SHA-256.
 const FILE_RECORD_SIZE: u64 = 48;
@@ -19,7 +19,7 @@ impl<'a> Lowerer<'a> {
         let entity = self.catalog.cx.entity(var);
         let (ty, pos) = (entity.ty, entity.pos);
         if let Err(message) = self.try_embed(var, ty, patterns, data) {
-            self.output.errors.push(Diagnostic::at(self.catalog.cx.location(pos), message));
+            self.body.errors.push(Diagnostic::at(self.catalog.cx.location(pos), message));
         }
     }
 
@@ -35,7 +35,8 @@ impl<'a> Lowerer<'a> {
             (TypeKind::Struct(_), _) => self.embed_tree(var, &files, data),
             (TypeKind::Slice(element), &[(_, bytes)]) => {
                 let array = self.catalog.intern(TypeKind::Array(element, bytes.len() as u64));
-                let mut copy = self.anonymous_variable(array);
+                let owner = self.own_name(var);
+                let mut copy = self.anonymous_variable(&owner, 1, array);
                 copy.put(0, bytes);
                 put_slice(data, 0, copy.sym, bytes.len() as u64);
                 self.define(copy);
@@ -49,6 +50,12 @@ impl<'a> Lowerer<'a> {
             }
         }
         Ok(())
+    }
+
+    /// The name of `var` with its package's prefix, whatever a directive calls it.
+    fn own_name(&mut self, var: Entity) -> String {
+        let prefix = package_prefix(self.catalog.cx.package.path);
+        format!("{prefix}.{}", self.catalog.cx.entity(var).name)
     }
 
     fn matched_files(&self, patterns: &[String]) -> Result<Vec<(&'a str, &'a [u8])>, String> {
@@ -78,9 +85,7 @@ impl<'a> Lowerer<'a> {
             path.rsplit_once('/').unwrap_or((".", path))
         });
 
-        let (prefix, name) =
-            (package_prefix(self.catalog.cx.package.path), self.catalog.cx.entity(var).name);
-        let mut table = Data::new(Sym::data(&format!("{prefix}.{name}.files")), Section::ReadOnly);
+        let mut table = Data::new(Sym::data(&(self.own_name(var) + ".files")), Section::ReadOnly);
         table.push_own_slice(24, entries.len());
         for (name, bytes) in entries {
             let start = table.size;

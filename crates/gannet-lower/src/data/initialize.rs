@@ -14,12 +14,12 @@ use gannet_target::library::runtime_package;
 use gannet_types::tree::{Body, ExprId, ExprKind, StmtId, StmtKind};
 use gannet_types::{Entity, List, TypeKind};
 
-use crate::Lowerer;
 use crate::data::precompute::precompute;
 use crate::emit::{Code, Emitter};
 use crate::function::captures;
 use crate::function::captures::for_each_operand;
 use crate::function::convention::{ConventionKey, PLAIN_FUNC};
+use crate::lowerer::Lowerer;
 use crate::order::effects::Instance;
 
 /// A map that is made from fewer expressions is not worth a function of its own.
@@ -70,13 +70,13 @@ impl Lowerer<'_> {
         let captures = captures::analyze(&body, List::EMPTY, &mut self.catalog);
         // The data of that module holds no addresses.
         if !self.catalog.is_in_fips_module() {
-            (body, self.stand_ins) =
-                precompute(&body, &mut self.catalog, self.facts.inlines, self.in_runtime);
+            (body, self.body.statics.stand_ins) =
+                precompute(&body, &mut self.catalog, self.facts.inlines, self.config.in_runtime);
         }
         let instruments = self.instruments_for(None);
         let code = Code { body: &body, args: List::EMPTY, captures, instruments };
 
-        let mut emitter = Emitter::new(self, &code, sym, convention, location);
+        let mut emitter = Emitter::new(self, &code, sym, convention, (location, None));
         emitter.start_initializer();
         let (mut has_code, mut maps) = (false, 0);
         for &stmt in body.funcs[Body::ROOT].body.of(&body.stmt_lists) {
@@ -146,15 +146,15 @@ impl Emitter<'_, '_> {
 
     /// Whether anything is lost if `expr` is not evaluated, apart from its value.
     pub fn has_effects(&mut self, expr: ExprId) -> bool {
-        let Lowerer { catalog, stand_ins, .. } = &mut *self.lowerer;
-        let is_known = |expr| self.runs_once && stand_ins.contains_key(&expr);
+        let Lowerer { catalog, body, .. } = &mut *self.lowerer;
+        let is_known = |expr| self.runs_once && body.statics.stand_ins.contains_key(&expr);
         Instance { body: self.body, args: self.code.args }.has_effects(catalog, expr, &is_known)
     }
 
     fn is_droppable_map(&mut self, target: ExprId, value: ExprId) -> bool {
         matches!(self.kind_of(target), TypeKind::Map(..))
             && size(self.body, value) >= MIN_DROPPABLE_MAP
-            && !self.lowerer.stand_ins.contains_key(&value)
+            && !self.lowerer.body.statics.stand_ins.contains_key(&value)
             && !self.has_effects(value)
     }
 
@@ -168,7 +168,7 @@ impl Emitter<'_, '_> {
             inner.emit_return(&[]);
         });
         let keep = Reloc { offset: 0, kind: RelocKind::Keep, target: sym, addend: 0 };
-        self.lowerer.globals[&var].relocs.push(keep);
+        self.lowerer.body.statics.globals[&var].relocs.push(keep);
         self.call_by_name(sym, &[], &[]);
     }
 }

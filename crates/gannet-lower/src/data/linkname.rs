@@ -5,7 +5,7 @@ use gannet_types::tree::ExprKind;
 use gannet_types::{Directives, Entity, EntityKind, List, Type, TypeKind};
 use rustc_hash::FxHashSet;
 
-use crate::Lowerer;
+use crate::lowerer::Lowerer;
 
 impl Lowerer<'_> {
     /// The functions that the package's directives name. The linker lets other packages pull in those
@@ -84,14 +84,16 @@ impl Lowerer<'_> {
 
     /// Reports each variable that a directive has given the symbol of an earlier one.
     pub(crate) fn check_variable_symbols(&mut self) {
-        if !self.globals.values().any(|data| data.is_linknamed) {
+        if !self.body.statics.globals.values().any(|data| data.is_linknamed) {
             return;
         }
         let mut symbols = FxHashSet::default();
-        for (&var, data) in self.globals.iter().filter(|(_, data)| !symbols.insert(data.sym)) {
+        for (&var, data) in
+            self.body.statics.globals.iter().filter(|(_, data)| !symbols.insert(data.sym))
+        {
             let pos = self.catalog.cx.entity(var).pos;
             let message = format!("`//go:linkname` gives two variables the symbol {}", data.sym);
-            self.output.errors.push(Diagnostic::at(self.catalog.cx.location(pos), message));
+            self.body.errors.push(Diagnostic::at(self.catalog.cx.location(pos), message));
         }
     }
 }

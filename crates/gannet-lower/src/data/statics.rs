@@ -4,20 +4,33 @@
 
 use std::borrow::Cow;
 
-use gannet_abi::{DataExt, package_prefix};
-use gannet_base::{Data, Reloc, RelocKind, Section, Sym, name};
+use gannet_abi::DataExt;
+use gannet_base::{Data, IndexMap, Reloc, RelocKind, Section, Sym, name};
 use gannet_ssa::{AllocKind, Value};
 use gannet_target::SymName;
 use gannet_types::tree::{ExprId, ExprKind};
 use gannet_types::{Basic, Constant, Entity, Type, TypeKind};
+use rustc_hash::FxHashMap;
 
-use crate::Lowerer;
+use crate::data::precompute::StandIns;
 use crate::emit::Emitter;
 use crate::expr::arithmetic::is_signed;
 use crate::expr::call::may_reflect;
 use crate::expr::constant_bits;
 use crate::function::captures::Unit;
+use crate::lowerer::Lowerer;
 use crate::memory::Place;
+
+/// The state of turning the package's initializers into data.
+#[derive(Default)]
+pub struct Statics {
+    /// The package's variables, until their initializers have been lowered.
+    pub globals: IndexMap<Entity, Data>,
+    /// What is known of the calls and copies in those initializers.
+    pub stand_ins: StandIns,
+    /// The object of each type that a literal in them has become.
+    objects: FxHashMap<(ExprId, Type), Sym>,
+}
 
 /// Data being written.
 pub struct Image {
@@ -66,21 +79,20 @@ impl Lowerer<'_> {
         Data { size: shape.size, align: shape.align, go_type, ..Data::new(sym, section) }
     }
 
-    /// A zeroed writable `ty` that has no name in the source.
-    pub(crate) fn anonymous_variable(&mut self, ty: Type) -> Data {
-        let prefix = package_prefix(self.catalog.cx.package.path);
-        self.anonymous_statics += 1;
-        self.variable(Sym::data(&format!("{prefix}..stmp_{}", self.anonymous_statics)), ty)
+    /// A zeroed writable `ty` that has no name in the source: one of those that `owner` has.
+    pub(crate) fn anonymous_variable(&mut self, owner: &str, number: u32, ty: Type) -> Data {
+        self.variable(Sym::data(&format!("{owner}..stmp_{number}")), ty)
     }
 }
 
 impl Emitter<'_, '_> {
     /// Gives the package-level variable `var` its initial `value`. Returns whether that takes code.
     pub fn initialize_global(&mut self, var: Entity, value: ExprId) -> bool {
-        let (ty, slot) = (self.catalog().cx.entity(var).ty, &mut self.lowerer.globals[&var]);
+        let (ty, slot) =
+            (self.catalog().cx.entity(var).ty, &mut self.lowerer.body.statics.globals[&var]);
         let mut image = Image::unique(std::mem::replace(slot, Image::template().data));
         self.put(&mut image, 0, value, ty);
-        self.lowerer.globals[&var] = image.data;
+        self.lowerer.body.statics.globals[&var] = image.data;
         for &leftover in &image.leftovers {
             self.hoist(leftover.expr);
             self.store_leftover(leftover, None);
@@ -88,10 +100,16 @@ impl Emitter<'_, '_> {
         !image.leftovers.is_empty()
     }
 
+    /// A zeroed writable `ty` that is named for this function.
+    fn new_static(&mut self, ty: Type) -> Data {
+        self.static_count += 1;
+        self.lowerer.anonymous_variable(self.b.func.sym.name().as_str(), self.static_count, ty)
+    }
+
     /// An image for a `ty` that is only read once it is complete.
     pub fn table_image(&mut self, ty: Type) -> Image {
         match self.runs_once {
-            true => Image::unique(self.lowerer.anonymous_variable(ty)),
+            true => Image::unique(self.new_static(ty)),
             false => Image::template(),
         }
     }
@@ -185,7 +203,7 @@ impl Emitter<'_, '_> {
     fn stand_in(&self, image: &Image, expr: ExprId) -> ExprId {
         match self.body.exprs[expr].kind {
             ExprKind::Call(..) | ExprKind::Global(_) if image.is_unique => {
-                self.lowerer.stand_ins.get(&expr).copied().unwrap_or(expr)
+                self.lowerer.body.statics.stand_ins.get(&expr).copied().unwrap_or(expr)
             }
             _ => expr,
         }
@@ -264,11 +282,11 @@ impl Emitter<'_, '_> {
         ty: Type,
         fill: impl FnOnce(&mut Self, &mut Image),
     ) -> Sym {
-        if let Some(&sym) = self.lowerer.static_objects.get(&(expr, ty)) {
+        if let Some(&sym) = self.lowerer.body.statics.objects.get(&(expr, ty)) {
             return sym;
         }
-        let data = self.lowerer.anonymous_variable(ty);
-        self.lowerer.static_objects.insert((expr, ty), data.sym);
+        let data = self.new_static(ty);
+        self.lowerer.body.statics.objects.insert((expr, ty), data.sym);
         let outer = std::mem::replace(&mut image.data, data);
         fill(self, image);
         let data = std::mem::replace(&mut image.data, outer);

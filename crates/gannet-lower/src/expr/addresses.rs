@@ -83,7 +83,7 @@ impl Emitter<'_, '_> {
         };
         let pointer = self.b.add(Op::IntToPtr(integer, Some(origin)), Ty::Ptr);
         // On its way the integer may be outside the object, and a signal may start the collector.
-        if !self.lowerer.in_runtime {
+        if !self.lowerer.config.in_runtime {
             self.keep_all_alive(&origins);
         }
         pointer
@@ -190,7 +190,7 @@ impl Emitter<'_, '_> {
 
     /// Notes that `sym` is `func`, or passes its arguments on to it.
     pub fn note_holder(&mut self, sym: Sym, func: Entity) {
-        self.hold_of(func).inspect(|&hold| _ = self.lowerer.holders.insert(sym, hold));
+        self.hold_of(func).inspect(|&hold| _ = self.lowerer.body.holders.insert(sym, hold));
     }
 
     /// Prepares the `arguments` of a call. Gives the pointers that must outlast it.
@@ -201,10 +201,10 @@ impl Emitter<'_, '_> {
         let (Callee::Code(target) | Callee::Closure(target)) = callee;
         let hold = match self.b.func.ops[target] {
             Op::SymAddr(sym, _) => {
-                self.lowerer.holders.get(&sym.func_of_value().unwrap_or(sym)).copied()
+                self.lowerer.body.holders.get(&sym.func_of_value().unwrap_or(sym)).copied()
             }
             // The optimizer may yet find out what it is.
-            _ => (!self.lowerer.in_runtime).then_some(Hold::Alive),
+            _ => (!self.lowerer.config.in_runtime).then_some(Hold::Alive),
         };
         hold.map(|hold| self.hold(hold, arguments)).unwrap_or_default()
     }

@@ -28,7 +28,8 @@ impl Emitter<'_, '_> {
         let ty = self.local_type(local);
         let TypeKind::Slice(element) = self.kind(ty) else { return None };
         let capacity = SHORT_ARRAY_SIZE.checked_div(self.shape(element).size)?;
-        (capacity > first_len.into() && !self.lowerer.in_runtime).then_some((element, capacity))
+        (capacity > first_len.into() && !self.lowerer.config.in_runtime)
+            .then_some((element, capacity))
     }
 
     /// Sets room aside for the first elements of the new variable `local`, if it should have any.

@@ -160,9 +160,9 @@ impl Emitter<'_, '_> {
     pub fn call_ordinary(&mut self, func: Entity, type_args: List<Type>, args: &[Val]) -> Val {
         let mut sym = self.catalog().func(func, type_args);
         let mut key = self.lowerer.convention_of(func, type_args);
-        if !type_args.is_empty() {
-            self.lowerer.require(sym);
-        } else if self.lowerer.config.assembly.definition(sym.name()) == Some(Abi::Zero) {
+        if type_args.is_empty()
+            && self.lowerer.config.assembly.definition(sym.name()) == Some(Abi::Zero)
+        {
             (sym, key.abi) = (Sym::new(sym.name(), Abi::Zero), Abi::Zero);
         }
         if !self.addresses.is_empty() {

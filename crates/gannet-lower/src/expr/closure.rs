@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use gannet_abi::set_mask_bit;
-use gannet_base::{Name, Pos, Sym, name};
+use gannet_base::{Anchor, Name, Pos, Sym, name};
 use gannet_ssa::{Alloc, AllocKind, Inlining, Op, Ty, Value};
 use gannet_target::SymName;
 use gannet_types::tree::{Body, ExprId, ExprKind, FuncId};
@@ -37,7 +37,6 @@ impl<'a> Emitter<'_, 'a> {
     }
 
     fn make_named_closure(&mut self, func: Sym, values: &[Value], name: Name) -> Value {
-        self.lowerer.require(func);
         let captures = capture_layout(values.iter().map(|&value| self.ty(value)));
         let size =
             captures.last().map_or(8, |(ty, offset)| (offset + ty.size()).next_multiple_of(8));
@@ -71,8 +70,15 @@ impl<'a> Emitter<'_, 'a> {
         build: impl FnOnce(&mut Emitter<'_, 'a>, &[Val], &[Value]) -> T,
     ) -> T {
         let location = self.lowerer.catalog.cx.location(pos);
+        let mut anchor = self.anchor;
+        // Initializers have no anchor, since they come from all over the package.
+        if anchor.is_none() && self.runs_once && self.lowerer.config.anchors_lines {
+            anchor =
+                Some(Anchor::new(self.catalog().cx.package.path, sym.name().as_str(), location));
+            self.lowerer.body.anchors.extend(anchor);
+        }
         let profile_name = self.b.func.profile_name.map(|outer| sym.nested_in(outer));
-        let mut inner = Emitter::new(self.lowerer, self.code, sym, convention, location);
+        let mut inner = Emitter::new(self.lowerer, self.code, sym, convention, (location, anchor));
         (inner.owner, inner.b.func.profile_name) = (self.owner, profile_name);
         let params = inner.parameters();
         // A constant is written out again instead of being captured.

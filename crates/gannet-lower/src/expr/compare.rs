@@ -163,7 +163,6 @@ impl Emitter<'_, '_> {
             self.call_helper(Helper::MemEqual, &[x, y, size])
         } else {
             let func = self.catalog().equal_func(ty);
-            self.lowerer.require(func);
             self.call_like(Helper::Equal, func, &[x, y])
         };
         self.guard(equal[0], unequal);

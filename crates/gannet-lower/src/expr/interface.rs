@@ -50,7 +50,7 @@ impl Emitter<'_, '_> {
     fn first_word(&mut self, from: Type, to: Type) -> Value {
         let (word, descriptor) = (self.type_word_sym(from, to), self.catalog().descriptor(from));
         self.mark(RelocKind::UseInterface, descriptor, 0);
-        self.lowerer.conversions.note_type(word, from);
+        self.lowerer.body.notes.words.push((word, from));
         if word != descriptor {
             // With the itab at hand, the optimizer can turn calls through it into direct ones.
             self.lowerer.require(word);
@@ -88,7 +88,7 @@ impl Emitter<'_, '_> {
             return self.dynamic_type(word, from);
         }
         let interface = self.catalog().descriptor(to);
-        self.lowerer.conversions.note_interface(interface, to);
+        self.lowerer.body.notes.interfaces.push((interface, to));
         let operands = [word, self.address_of(interface)];
         let known = self.intrinsic(Intrinsic::KnownItab, &operands, Ty::I64);
         let (is_known, mut join) = (self.compare_with(Cond::Ne, known, 0), self.new_join());

@@ -8,8 +8,8 @@ use gannet_types::tree::ExprId;
 use gannet_types::{Basic, Entity, EntityKind, List, Signature, Type, TypeKind};
 use smallvec::smallvec;
 
-use crate::Lowerer;
 use crate::emit::Emitter;
+use crate::lowerer::Lowerer;
 use crate::memory::{Place, Val};
 
 impl Lowerer<'_> {

@@ -13,8 +13,8 @@ use gannet_target::{Helper, Retention};
 use gannet_types::{List, Type, TypeKind};
 use smallvec::SmallVec;
 
-use crate::Lowerer;
 use crate::emit::Emitter;
+use crate::lowerer::Lowerer;
 use crate::memory::{MAX_STACK_OBJECT, Parts, Val, ty_of};
 
 /// A few larger results would not fit in one frame.

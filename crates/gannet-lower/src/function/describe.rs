@@ -15,8 +15,8 @@ use gannet_types::tree::{FuncId, LocalId};
 use gannet_types::{Basic, EntityKind, Type, TypeKind};
 use rustc_hash::FxHashMap;
 
-use crate::Lowerer;
 use crate::emit::Emitter;
+use crate::lowerer::Lowerer;
 use crate::memory::Place;
 
 /// Blocks that are nested deeper count as part of the one around them.
@@ -40,7 +40,7 @@ impl Describing {
 }
 
 impl Lowerer<'_> {
-    /// The package's integer constants. Their types are required.
+    /// The package's integer constants.
     pub fn constants(&mut self) -> Vec<NamedConstant> {
         let package = &self.catalog.cx.package;
         let (prefix, declarations) = (package_prefix(package.path), package.declarations.clone());
@@ -58,7 +58,6 @@ impl Lowerer<'_> {
             {
                 let (name, ty) =
                     (Name::new(&format!("{prefix}.{name}")), self.catalog.descriptor(ty));
-                self.require(ty);
                 constants.push(NamedConstant { name, ty, bits });
             }
         }
@@ -205,7 +204,7 @@ impl Emitter<'_, '_> {
 
     fn add_local(&mut self, local: LocalId, name: Name, ty: Type, role: VariableRole) -> usize {
         let (index, pos) = (self.add_binding(name, ty, role), self.body.locals[local].pos);
-        let location = self.catalog().cx.location(pos);
+        let location = self.locate(pos);
         let start = self.b.func.location(self.b.func.pos);
         if location.file == start.file {
             let line = location.line.wrapping_sub(start.line) as i32;

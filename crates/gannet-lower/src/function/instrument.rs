@@ -13,11 +13,11 @@ use gannet_target::instrument::{self, CounterMode};
 use gannet_target::runtime::is_runtime_package;
 use gannet_types::{Basic, Entity, Type, TypeKind};
 
-use crate::Lowerer;
 use crate::emit::Emitter;
 use crate::expr::compare::Typed;
 use crate::expr::pointer_checks::PointerChecks;
 use crate::function::convention::Callee;
+use crate::lowerer::Lowerer;
 use crate::memory::{Place, Val};
 
 /// What is added to a function.
@@ -74,7 +74,7 @@ impl Lowerer<'_> {
     pub(crate) fn watches_methods_of(&mut self, ty: Type) -> bool {
         let declared = self.catalog.defined_base(ty).map(|(entity, _)| entity);
         let package = declared.and_then(|entity| self.catalog.cx.entity(entity).package);
-        self.instruments_for(package).races && !self.in_runtime
+        self.instruments_for(package).races && !self.config.in_runtime
     }
 
     /// Gives `func` a byte for each way out of a branch, and one for its entry. A count that wraps

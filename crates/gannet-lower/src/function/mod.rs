@@ -7,45 +7,33 @@ pub mod instrument;
 
 use std::rc::Rc;
 
-use gannet_base::{Abi, Diagnostic, Pos, Sym, name, while_doing};
+use gannet_base::{Abi, Anchor, Pos, Sym, name, while_doing};
 use gannet_ssa::{AllocKind, Attrs, Barriers, Inlining, Inquiry};
 use gannet_types::tree::{Body, ExprId, ExprKind, FuncId, LocalId};
 use gannet_types::{Directives, Entity, EntityKind, List, Type};
 
-use crate::Lowerer;
 use crate::emit::{Code, Emitter};
 use crate::expr::closure::MAX_CAPTURED_SIZE;
 use crate::expr::pointer_checks::PointerChecks;
 use crate::function::captures::Unit;
 use crate::function::convention::ConventionKey;
+use crate::lowerer::Lowerer;
 use crate::memory::{Place, Val};
 use crate::stmt::range_func::Departure;
 
-/// A few generic functions can ask for exponentially many instances.
-const MAX_INSTANCES: u32 = 100_000;
 /// A check is a call, which may move the stack.
 const SKIP_POINTER_CHECKS: [Directives; 3] =
     [Directives::NOCHECKPTR, Directives::CGO_UNSAFE_ARGS, Directives::NOSPLIT];
 
 impl Lowerer<'_> {
-    /// Lowers an instance. If there are too many, gives up all that is pending.
-    pub(crate) fn lower_instance(&mut self, sym: Sym, func: Entity, args: List<Type>) {
-        self.instances += 1;
-        if self.instances <= MAX_INSTANCES {
-            return self.lower_function(sym, func, args);
-        }
-        let body = self.catalog.cx.body(func).expect("the function has a body");
-        let location = self.catalog.cx.location(body.funcs[Body::ROOT].pos);
-        let message = format!(
-            "package {} needs more than {MAX_INSTANCES} instances of this and other generic functions",
-            self.catalog.cx.package.path
-        );
-        self.output.errors.push(Diagnostic::at(location, message));
-        self.pending.clear();
-    }
-
     /// Lowers a declared function or method that has a body, with the type arguments `args`.
-    pub(crate) fn lower_function(&mut self, sym: Sym, func: Entity, args: List<Type>) {
+    pub(crate) fn lower_function(
+        &mut self,
+        sym: Sym,
+        func: Entity,
+        args: List<Type>,
+        anchor: Option<Anchor>,
+    ) {
         let body = self.catalog.cx.body(func).expect("the function has a body");
         let entity = self.catalog.cx.entity(func);
         let (directives, linknamed) = (entity.directives, entity.linkname.is_some());
@@ -62,7 +50,7 @@ impl Lowerer<'_> {
         let location = self.catalog.cx.location(body.funcs[Body::ROOT].pos);
         let profile_name = (!args.is_empty()).then(|| self.catalog.profile_name(func, args));
 
-        let mut emitter = Emitter::new(self, &code, sym, convention, location);
+        let mut emitter = Emitter::new(self, &code, sym, convention, (location, anchor));
         emitter.b.func.profile_name = profile_name;
         let attrs = &mut emitter.b.func.attrs;
         attrs.func_id = gannet_target::runtime::func_id(sym);

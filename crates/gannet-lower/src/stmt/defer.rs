@@ -314,7 +314,7 @@ impl Emitter<'_, '_> {
     fn may_hold_addresses(&mut self, callee: ExprId) -> bool {
         match self.body.exprs[callee].kind {
             ExprKind::Func(func, _) | ExprKind::Method(_, func, _) => self.hold_of(func).is_some(),
-            _ => !self.lowerer.in_runtime,
+            _ => !self.lowerer.config.in_runtime,
         }
     }
 

@@ -7,8 +7,8 @@ use gannet_ssa::Inlining;
 use gannet_types::{Entity, List};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::Lowerer;
 use crate::function::convention::{Callee, ConventionKey};
+use crate::lowerer::Lowerer;
 
 /// The symbols that a package's assembly defines and refers to.
 pub struct Assembly {

@@ -7,7 +7,7 @@ use gannet_base::{Name, Sym};
 use gannet_types::{EntityKind, Type, TypeKind};
 use rustc_hash::FxHashMap;
 
-use crate::Lowerer;
+use crate::PackageLowerer;
 
 /// A package-level type by its package and its name, and whether a pointer to it is meant.
 pub type NamedType = (Name, Name, bool);
@@ -21,29 +21,34 @@ pub struct Conversions {
     interfaces: FxHashMap<Sym, Type>,
 }
 
-impl Conversions {
-    pub fn note_type(&mut self, word: Sym, ty: Type) {
-        self.types.insert(word, ty);
-    }
+/// What one body adds to the [`Conversions`].
+#[derive(Default)]
+pub struct TypeNotes {
+    pub words: Vec<(Sym, Type)>,
+    pub interfaces: Vec<(Sym, Type)>,
+}
 
-    pub fn note_interface(&mut self, descriptor: Sym, interface: Type) {
-        self.interfaces.insert(descriptor, interface);
+impl Conversions {
+    pub fn add(&mut self, notes: TypeNotes) {
+        self.types.extend(notes.words);
+        self.interfaces.extend(notes.interfaces);
     }
 }
 
-impl Lowerer<'_> {
+impl PackageLowerer<'_> {
     /// The type in an interface whose first `word` this package made, if another can name it.
     pub fn type_behind(&mut self, word: Sym) -> Option<NamedType> {
         let ty = *self.conversions.types.get(&word)?;
-        let types = &self.catalog.cx.package.types;
+        let types = &self.lowerer.catalog.cx.package.types;
         let (kind, is_pointer) = match types.kind(ty) {
             TypeKind::Pointer(element) => (types.kind(element), true),
             kind => (kind, false),
         };
         let TypeKind::Named(entity, args) = kind else { return None };
-        let data = self.catalog.cx.entity(entity);
+        let data = self.lowerer.catalog.cx.entity(entity);
         let (package, name) = (data.package?, data.name);
-        let is_global = args.is_empty() && self.catalog.cx.find(package, name) == Some(entity);
+        let is_global =
+            args.is_empty() && self.lowerer.catalog.cx.find(package, name) == Some(entity);
         is_global.then_some((package, name, is_pointer))
     }
 
@@ -57,18 +62,18 @@ impl Lowerer<'_> {
     pub fn convert(&mut self, word: Sym, named: Option<NamedType>, interface: Sym) -> Option<Sym> {
         let interface = *self.conversions.interfaces.get(&interface)?;
         let ty = self.conversions.types.get(&word).copied().or_else(|| self.find_type(named?))?;
-        self.catalog.implements(ty, interface).then(|| {
-            let itab = self.catalog.itab(ty, interface);
-            self.conversions.note_type(itab, ty);
+        self.lowerer.catalog.implements(ty, interface).then(|| {
+            let itab = self.lowerer.catalog.itab(ty, interface);
+            self.conversions.types.insert(itab, ty);
             self.require(itab);
             itab
         })
     }
 
     fn find_type(&mut self, (package, name, is_pointer): NamedType) -> Option<Type> {
-        let entity = self.catalog.cx.find(package, name)?;
-        let data = self.catalog.cx.entity(entity);
+        let entity = self.lowerer.catalog.cx.find(package, name)?;
+        let data = self.lowerer.catalog.cx.entity(entity);
         let ty = matches!(data.kind, EntityKind::TypeName(_)).then_some(data.ty)?;
-        Some(if is_pointer { self.catalog.intern(TypeKind::Pointer(ty)) } else { ty })
+        Some(if is_pointer { self.lowerer.catalog.intern(TypeKind::Pointer(ty)) } else { ty })
     }
 }

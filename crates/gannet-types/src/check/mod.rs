@@ -3,8 +3,9 @@
 //! First every package-level name is collected. Then each declaration is resolved, on demand: a
 //! type's name alone says which type it is, so a declaration is looked at only when something needs
 //! its contents, and needing the contents of a declaration in progress is exactly what an invalid
-//! cycle is. Checks that would need such contents too early wait in a queue. Function bodies come
-//! last, and then the checks of the package as a whole.
+//! cycle is. Checks that would need such contents too early wait in a queue. With that the package's
+//! names are frozen. Function bodies come next, [each by itself](bodies), and then the checks of the
+//! package as a whole.
 //!
 //! A function that meets a mistake reports it and gives `None`, or [`Type::INVALID`]. Whatever is
 //! built on those stays silent, so one mistake makes one message.
@@ -17,30 +18,35 @@
 //! | `stmt` | Statements |
 //! | `generic` | Uses of generic functions and methods |
 
+mod bodies;
 mod body;
 mod decl;
 mod expr;
 mod generic;
 mod hint;
+mod records;
 mod report;
 mod scope;
 mod stmt;
 mod ty;
 
 use std::cell::OnceCell;
+use std::sync::Arc;
 
-use gannet_base::{Diagnostic, Imports, Location, Name, Problem, Source, SourceMap, Span};
+use gannet_base::{Diagnostic, Imports, Location, Name, Source, SourceMap, Span};
 use gannet_syntax as syntax;
 use gannet_target::Release;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
+pub(crate) use self::bodies::Skipped;
+pub use self::records::BodyRecord;
 use crate::check::body::BodyState;
 use crate::check::decl::Declarations;
 use crate::check::expr::operator::MAX_STRING_BYTES;
 use crate::check::generic::instances::Flows;
 use crate::check::report::Report;
-use crate::check::scope::Scopes;
+use crate::check::scope::{OuterScopes, Scopes};
 use crate::check::ty::Facts;
 use crate::display::Habits;
 use crate::package::State;
@@ -79,6 +85,18 @@ pub fn check(
     files: impl IntoIterator<Item = Source>,
     imports: &dyn Imports,
 ) -> Result<Package, Vec<Diagnostic>> {
+    check_again(config, files, imports, None)
+}
+
+/// Like [`check`]. Given the `earlier` records of the package, even none, it makes new ones, and
+/// skips the bodies that are as they were. Those records must come from the same `config`, and all
+/// that was read from imports then must be unchanged.
+pub fn check_again(
+    config: Config<'_>,
+    files: impl IntoIterator<Item = Source>,
+    imports: &dyn Imports,
+    earlier: Option<&[BodyRecord]>,
+) -> Result<Package, Vec<Diagnostic>> {
     let mut sources = SourceMap::default();
     for source in files {
         let start = Location { file: source.path, line: 1, column: 1 };
@@ -92,11 +110,14 @@ pub fn check(
     let mut problems: Vec<_> = files.iter_mut().flat_map(|file| file.problems.drain(..)).collect();
     let mut package = Package::new(config.path);
     if !files.is_empty() && files.iter().all(|file| !file.is_broken) {
-        let habits = vec![OnceCell::new(); files.len()];
-        let input = Input { config, sources: sources.sources(), files: &files, habits, imports };
-        let mut checker = Checker::new(input, package, problems);
-        checker.check_package();
-        (package, problems) = (checker.package, checker.report.finish());
+        let input = Input::new(config, &sources, &files, imports);
+        let outer = Arc::new(OuterScopes::new(&package, files.len()));
+        let mut checker = Checker::new(input, package, outer);
+        checker.report.problems = problems;
+        let skipped = checker.check_package(earlier);
+        let Checker { package: checked, report, scopes, .. } = checker;
+        (package, problems) = (checked, report.finish());
+        package.skipped = Skipped::new(config, files, scopes.outer, skipped);
     }
     if !problems.is_empty() {
         problems.sort_by_key(|problem| problem.span.start);
@@ -104,7 +125,7 @@ pub fn check(
         return Err(problems.into_iter().map(|problem| sources.diagnostic(problem)).collect());
     }
     package.recorded_paths = recorded_paths(&sources, config.trim_path);
-    package.sources = sources;
+    package.sources = Arc::new(sources);
     Ok(package)
 }
 
@@ -122,6 +143,7 @@ fn recorded_paths(sources: &SourceMap, rewrites: &[(String, String)]) -> FxHashM
 }
 
 /// What the checker reads and never changes.
+#[derive(Clone)]
 struct Input<'a> {
     config: Config<'a>,
     sources: &'a [Source],
@@ -131,10 +153,22 @@ struct Input<'a> {
     imports: &'a dyn Imports,
 }
 
+impl<'a> Input<'a> {
+    fn new(
+        config: Config<'a>,
+        sources: &'a SourceMap,
+        files: &'a [syntax::File],
+        imports: &'a dyn Imports,
+    ) -> Self {
+        let habits = vec![OnceCell::new(); files.len()];
+        Self { config, sources: sources.sources(), files, habits, imports }
+    }
+}
+
 struct Checker<'a> {
     input: Input<'a>,
 
-    // What grows through the whole package. A body adds to it too: types, instances and local declarations.
+    // What grows through the whole package.
     package: Package,
     report: Report,
     decls: Declarations,
@@ -185,11 +219,11 @@ impl Query for Checker<'_> {
 }
 
 impl<'a> Checker<'a> {
-    fn new(input: Input<'a>, package: Package, problems: Vec<Problem>) -> Self {
+    fn new(input: Input<'a>, package: Package, outer: Arc<OuterScopes>) -> Self {
         Self {
-            scopes: Scopes::new(&package, input.files.len()),
+            scopes: Scopes::new(outer),
             package,
-            report: Report { problems, ..Report::default() },
+            report: Report::default(),
             decls: Declarations::default(),
             facts: Facts::default(),
             instances: Flows::default(),

@@ -1,5 +1,7 @@
 //! What names mean. All block scopes share one table, so a lookup costs the same at any depth.
 
+use std::sync::Arc;
+
 use gannet_base::{Name, Span, name};
 use gannet_syntax as syntax;
 use rustc_hash::FxHashMap;
@@ -14,15 +16,15 @@ use crate::{Entity, EntityData, List, Package, Type, TypeKind};
 pub(super) enum Target {
     Local(LocalId),
     Entity(Entity),
-    /// An imported package, by its index in [`Scopes::imports`].
+    /// An imported package, by its index in [`OuterScopes::imports`].
     Package(usize),
 }
 
+#[derive(Clone)]
 pub(super) struct ImportedPackage {
     /// Its import path, unless it could not be imported.
     pub path: Option<Name>,
     pub syntax: syntax::Import,
-    pub is_used: bool,
 }
 
 struct Binding {
@@ -34,13 +36,23 @@ struct Binding {
     is_shared: bool,
 }
 
-#[derive(Default)]
-pub(super) struct Scopes {
+/// The names outside every block. They are frozen once the declarations have been collected.
+#[derive(Clone, Default)]
+pub(super) struct OuterScopes {
     pub universe: FxHashMap<Name, Entity>,
     pub package: FxHashMap<Name, Entity>,
     /// For each file, what its imports bind, with the index of the import.
     pub files: Vec<FxHashMap<Name, (Target, usize)>>,
     pub imports: Vec<ImportedPackage>,
+}
+
+#[derive(Default)]
+pub(super) struct Scopes {
+    pub outer: Arc<OuterScopes>,
+    /// The index of each import that has been used, with repeats.
+    pub used_imports: Vec<usize>,
+    /// If they are wanted, the names that have been looked up in `outer`, with repeats.
+    pub outer_names: Option<Vec<Name>>,
     /// The names of the open blocks, innermost last.
     bindings: Vec<Binding>,
     innermost: FxHashMap<Name, usize>,
@@ -50,7 +62,7 @@ pub(super) struct Scopes {
     pub floor: usize,
 }
 
-impl Scopes {
+impl OuterScopes {
     pub fn new(package: &Package, file_count: usize) -> Self {
         let predeclared = package.entities.iter().filter(|(_, data)| data.package.is_none());
         Self {
@@ -58,6 +70,17 @@ impl Scopes {
             files: vec![FxHashMap::default(); file_count],
             ..Self::default()
         }
+    }
+}
+
+impl Scopes {
+    pub fn new(outer: Arc<OuterScopes>) -> Self {
+        Self { outer, ..Self::default() }
+    }
+
+    /// The outer scopes, while they are being filled.
+    pub fn outer_mut(&mut self) -> &mut OuterScopes {
+        Arc::get_mut(&mut self.outer).expect("no body has been checked yet")
     }
 
     /// How many names the open blocks have.
@@ -81,9 +104,9 @@ impl Scopes {
     pub fn visible(&self, file: usize) -> impl Iterator<Item = Name> {
         let locals = self.bindings[self.floor..].iter().map(|binding| &binding.name);
         locals
-            .chain(self.package.keys())
-            .chain(self.files[file].keys())
-            .chain(self.universe.keys())
+            .chain(self.outer.package.keys())
+            .chain(self.outer.files[file].keys())
+            .chain(self.outer.universe.keys())
             .copied()
     }
 }
@@ -96,16 +119,15 @@ impl Checker<'_> {
         if let Some(&index) = scopes.innermost.get(&name).filter(|&&index| index >= scopes.floor) {
             return Some(scopes.bindings[index].target);
         }
-        if let Some(&(target, import)) = scopes.files[self.file_index].get(&name) {
-            scopes.imports[import].is_used |= matches!(target, Target::Entity(_));
+        if let Some(names) = &mut scopes.outer_names {
+            names.push(name);
+        }
+        let OuterScopes { files, package, universe, .. } = &*scopes.outer;
+        if let Some(&(target, import)) = files[self.file_index].get(&name) {
+            scopes.used_imports.extend(matches!(target, Target::Entity(_)).then_some(import));
             return Some(target);
         }
-        scopes
-            .package
-            .get(&name)
-            .or_else(|| scopes.universe.get(&name))
-            .copied()
-            .map(Target::Entity)
+        package.get(&name).or_else(|| universe.get(&name)).copied().map(Target::Entity)
     }
 
     /// Runs `check` in a new block, then reports the variables that the block did not use.
@@ -174,7 +196,7 @@ impl Checker<'_> {
                 syntax::Ident { name, pos }.into()
             }
             Target::Entity(entity) => self.declared_at(entity),
-            Target::Package(index) => self.scopes.imports[index].syntax.span,
+            Target::Package(index) => self.scopes.outer.imports[index].syntax.span,
         }
     }
 
@@ -199,8 +221,11 @@ impl Checker<'_> {
     }
 
     pub(super) fn report_unused_imports(&mut self) {
-        for import in std::mem::take(&mut self.scopes.imports) {
-            if !import.is_used && import.path.is_some() {
+        let outer = Arc::clone(&self.scopes.outer);
+        let mut is_used = vec![false; outer.imports.len()];
+        self.scopes.used_imports.iter().for_each(|&import| is_used[import] = true);
+        for (import, is_used) in outer.imports.iter().zip(is_used) {
+            if !is_used && import.path.is_some() {
                 let syntax::Import { name, path, span, .. } = import.syntax;
                 let span = Span { start: name.map_or(span.start, |name| name.pos), ..span };
                 self.error(span, format!("{path:?} is imported but never used"));

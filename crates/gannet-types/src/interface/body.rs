@@ -32,9 +32,7 @@ impl Writer<'_> {
         self.table(entities, Self::entity);
         self.table(positions, |this, pos| {
             let Some(anchor) = anchor else { return this.name(name!("")).number(0).number(0) };
-            let Location { file, line, column } = this.package.location(pos);
-            let counted = anchor.count_to(file, line).map(|line| (anchor.name, line));
-            let (file, line) = counted.unwrap_or((file, line));
+            let Location { file, line, column } = anchor.count(this.package.location(pos));
             this.name(file).number(line.into()).number(column.into())
         });
         self.table(body.constants.as_slice(), Self::constant);
@@ -75,7 +73,7 @@ impl Reader<'_> {
 }
 
 /// Passes each id in `body` that refers to a package's tables through a function.
-fn renumber(
+pub(crate) fn renumber(
     body: &mut Body,
     mut ty: impl FnMut(Type) -> Type,
     mut list: impl FnMut(List<Type>) -> List<Type>,

@@ -13,6 +13,7 @@ mod write;
 
 use gannet_base::{ItemKey, ItemKind, Name};
 
+pub(crate) use self::body::renumber;
 use crate::{Entity, EntityKind, Package, TypeName};
 
 /// The first number of a type's encoding, after those of the types that every table starts with.
@@ -55,7 +56,7 @@ fn whole_package(package: Name, kind: ItemKind) -> ItemKey {
 
 impl Package {
     /// The key of the item of `kind` for `entity`.
-    fn item_key(&self, entity: Entity, kind: ItemKind) -> ItemKey {
+    pub(crate) fn item_key(&self, entity: Entity, kind: ItemKind) -> ItemKey {
         let data = &self.entities[entity];
         let name = match data.kind {
             EntityKind::TypeName(TypeName { local_number: Some(number), .. }) => {

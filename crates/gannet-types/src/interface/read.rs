@@ -46,6 +46,16 @@ impl Package {
         }
     }
 
+    /// Reads what [`write_mention`](Self::write_mention) wrote.
+    pub(crate) fn read_mention(
+        &mut self,
+        imports: &dyn Imports,
+        bytes: &[u8],
+    ) -> (Option<Entity>, Vec<Type>) {
+        let mut reader = Reader::new(self, imports, bytes);
+        (reader.flag().then(|| reader.entity()), reader.repeated(Reader::ty))
+    }
+
     /// The body of an imported function or method that is generic or short.
     pub(crate) fn read_body(&mut self, imports: &dyn Imports, func: Entity) -> Option<Body> {
         let type_params = self.entities[func].params;

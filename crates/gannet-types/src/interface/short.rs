@@ -1,6 +1,8 @@
 //! Chooses the ordinary functions whose bodies are exported, so that a call of one in an importer's
 //! initializer can be evaluated at compile time. Choosing too many costs only room.
 
+use std::sync::Arc;
+
 use crate::tree::{BinaryOp, Body, ExprId, ExprKind};
 use crate::{Entity, Package};
 
@@ -25,7 +27,9 @@ impl Package {
             Composite(elements) => elements.of(&body.elements).iter().all(|it| could_be(it.value)),
             Call(callee, ..) => match body.exprs[callee].kind {
                 Func(func, _) | Method(_, func, _) => {
-                    self.bodies.get(&func).is_none_or(|body| body.only_result(Body::ROOT).is_some())
+                    let only_returns = |body: &Arc<Body>| body.only_result(Body::ROOT).is_some();
+                    // A body that only returns is never skipped.
+                    !self.is_skipped(func) && self.bodies.get(&func).is_none_or(only_returns)
                 }
                 kind => matches!(kind, Local(_) | Closure(_) | MethodExpr(..)),
             },

@@ -1,12 +1,11 @@
 //! Writes items.
 
 use dashu_int::IBig;
-use gannet_base::{Anchor, InterfaceWriter, ItemKey, ItemKind, Name, name};
+use gannet_base::{Anchor, Fingerprint, InterfaceWriter, ItemKey, ItemKind, Name, name};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{tag, whole_package};
 use crate::constant::Value;
-use crate::tree::Body;
 use crate::{
     Constant, Entity, EntityKind, Field, List, Package, Signature, Type, TypeKind, TypeName,
     TypeSet,
@@ -34,10 +33,36 @@ impl Package {
         self.declarations.iter().filter(is_generic).filter_map(|&func| self.anchor(func)).collect()
     }
 
-    fn anchor(&self, func: Entity) -> Option<Anchor> {
-        let start = self.location(self.bodies.get(&func)?.funcs[Body::ROOT].pos);
+    /// The anchor of one of its generic functions.
+    pub fn anchor(&self, func: Entity) -> Option<Anchor> {
+        let start = self.location(self.start_of(func)?);
         let name = self.item_key(func, ItemKind::GenericBody).name;
         Some(Anchor::new(self.path, &format!("generic {name}"), start))
+    }
+
+    /// For each package-level entity but a method, the hash of what an importer would read of it,
+    /// and those of this package that it mentions.
+    pub(crate) fn summarize(&self, entities: &[Entity]) -> Vec<(Fingerprint, Vec<Entity>)> {
+        let mut writer = Writer::new(self, Vec::new());
+        let summarize = |&entity: &Entity| {
+            writer.name(self.entities[entity].name).header(entity);
+            let own = writer.refs.iter().filter(|key| key.package == self.path);
+            let mentions = own.filter_map(|key| self.by_name.get(&(key.package, key.name)));
+            let summary = (Fingerprint::of_bytes(&writer.bytes), mentions.copied().collect());
+            writer.clear();
+            summary
+        };
+        entities.iter().map(summarize).collect()
+    }
+
+    /// An entity and some types, spelled as in an item.
+    pub(crate) fn write_mention(&self, entity: Option<Entity>, types: &[Type]) -> Vec<u8> {
+        let mut writer = Writer::new(self, Vec::new());
+        writer.number(entity.is_some().into());
+        entity.into_iter().for_each(|entity| _ = writer.entity(entity));
+        writer.number(types.len() as u64);
+        types.iter().for_each(|&ty| _ = writer.ty(ty));
+        writer.bytes
     }
 }
 
@@ -63,6 +88,10 @@ impl<'a> Writer<'a> {
 
     fn finish_item(&mut self, key: ItemKey) {
         self.table.add(key, &self.bytes, &self.refs);
+        self.clear();
+    }
+
+    fn clear(&mut self) {
         self.bytes.clear();
         self.refs.clear();
         // Clearing costs as much as a table's capacity, which one huge item could make large.
@@ -84,10 +113,10 @@ impl<'a> Writer<'a> {
         self.finish_item(whole_package(package.path, ItemKind::Names));
     }
 
-    fn declaration(&mut self, entity: Entity) {
+    /// Writes all of a declaration but bodies.
+    fn header(&mut self, entity: Entity) {
         let package = self.package;
         let data = &package.entities[entity];
-        let mut funcs: &[Entity] = &[];
         match &data.kind {
             EntityKind::Const(value) => {
                 self.number(tag::CONST).ty(data.ty).constant(value);
@@ -96,19 +125,25 @@ impl<'a> Writer<'a> {
             EntityKind::TypeName(type_name) => {
                 self.number(tag::TYPE).number(type_name.outer_arity.into());
                 self.type_params(data.params).ty(data.inner);
-                funcs = package.methods.get(&entity).map_or(&[], Vec::as_slice);
+                let funcs = package.methods.get(&entity).map_or(&[][..], Vec::as_slice);
                 self.number(funcs.len() as u64);
                 for &method in funcs {
                     let is_pointer = matches!(package.entities[method].receiver(), Some((_, true)));
                     self.name(package.entities[method].name).number(is_pointer.into()).func(method);
                 }
             }
-            EntityKind::Func { .. } => {
-                self.number(tag::FUNCTION).func(entity);
-                funcs = std::slice::from_ref(&entity);
-            }
+            EntityKind::Func { .. } => self.number(tag::FUNCTION).func(entity),
             _ => _ = self.number(tag::ALIAS).type_params(data.params).ty(data.ty),
         }
+    }
+
+    fn declaration(&mut self, entity: Entity) {
+        self.header(entity);
+        let package = self.package;
+        let funcs = match package.entities[entity].kind {
+            EntityKind::Func { .. } => std::slice::from_ref(&entity),
+            _ => package.methods.get(&entity).map_or(&[][..], Vec::as_slice),
+        };
         let bodies: Vec<_> = funcs
             .iter()
             .filter_map(|&func| {

@@ -18,7 +18,7 @@ pub(crate) use layout::Layout;
 pub(crate) use members::{Found, Members, Miss, Selection};
 
 /// Answers that are kept, since working them out again could take exponential time.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Answers {
     comparable: FxHashMap<(Type, bool), bool>,
     layouts: FxHashMap<Type, (u64, u32)>,

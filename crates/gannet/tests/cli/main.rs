@@ -11,6 +11,7 @@ mod downloads;
 mod environment;
 mod explain;
 mod flags;
+mod functions;
 mod incremental;
 mod initialization;
 mod instruments;

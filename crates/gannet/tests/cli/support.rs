@@ -96,7 +96,13 @@ impl Project {
 
     /// Gives the project a cache of its own, which starts with the runtime.
     pub fn use_runtime_cache(&mut self) -> PathBuf {
-        let cache = self.use_empty_cache();
+        self.cache.insert(self.new_runtime_cache("cache")).clone()
+    }
+
+    /// Makes a cache beside the project that holds the runtime and nothing else.
+    pub fn new_runtime_cache(&self, name: &str) -> PathBuf {
+        let cache = self.beside(name);
+        _ = fs::remove_dir_all(&cache);
         for file in files_below(&RUNTIME_CACHE) {
             let copy = cache.join(file.strip_prefix(&*RUNTIME_CACHE).unwrap());
             fs::create_dir_all(copy.parent().unwrap()).unwrap();

@@ -36,7 +36,7 @@ impl Checker<'_> {
         }
         self.apply_directives(&declared);
         let is_command = self.package.path == name!("main") && self.package.name == name!("main");
-        if is_command && !self.scopes.package.contains_key(&name!("main")) {
+        if is_command && !self.scopes.outer.package.contains_key(&name!("main")) {
             self.late_error(self.input.files[0].package_pos, "package main has no `func main`");
         }
         declared
@@ -90,7 +90,7 @@ impl Checker<'_> {
         if self.is_entry_point(ident.name) && !is_func {
             self.error(ident, format!("at package level, `{}` can only be a function", ident.name));
         } else if ident.name != name!("_") && ident.name != name!("init") {
-            match *self.scopes.package.entry(ident.name).or_insert(entity) {
+            match *self.scopes.outer_mut().package.entry(ident.name).or_insert(entity) {
                 first if first != entity => self.report_redeclared(ident, self.declared_at(first)),
                 _ => _ = self.package.by_name.insert((self.package.path, ident.name), entity),
             }
@@ -104,14 +104,15 @@ impl Checker<'_> {
 
     fn import(&mut self, import: syntax::Import) {
         let found = self.find_package(import);
-        let index = self.scopes.imports.len();
+        let index = self.scopes.outer.imports.len();
         let last_part = || Name::new(import.path.as_str().rsplit('/').next().unwrap_or_default());
         let own_name = found.map_or_else(last_part, |(_, name)| name);
         let name = import.name.map_or(own_name, |ident| ident.name);
         let span = import.name.map_or(import.span, Span::from);
         let (path, is_used) =
             (found.map(|(path, _)| path), name == name!("_") || name == name!("init"));
-        self.scopes.imports.push(ImportedPackage { path, syntax: import, is_used });
+        self.scopes.outer_mut().imports.push(ImportedPackage { path, syntax: import });
+        self.scopes.used_imports.extend(is_used.then_some(index));
         match (name.as_str(), path) {
             ("_", _) | (".", None) => {}
             ("init", _) => _ = self.error(span, "a package cannot be imported as `init`"),
@@ -154,12 +155,12 @@ impl Checker<'_> {
     }
 
     fn bind_in_file(&mut self, name: Name, span: Span, target: Target, import: usize) {
-        if let Some(&entity) = self.scopes.package.get(&name) {
+        if let Some(&entity) = self.scopes.outer.package.get(&name) {
             let message = format!("`{name}` is declared here, and also by an import");
             self.error(self.declared_at(entity), message).note(span, "the import is here");
-            self.scopes.imports[import].is_used = true;
+            self.scopes.used_imports.push(import);
         }
-        let scope = &mut self.scopes.files[self.file_index];
+        let scope = &mut self.scopes.outer_mut().files[self.file_index];
         let (_, first) = *scope.entry(name).or_insert((target, import));
         if first != import {
             let first = self.bound_at(Target::Package(first));
@@ -195,7 +196,7 @@ impl Checker<'_> {
                 }
                 Syntax::Index { base, .. } if !is_aliased => ty = base,
                 Syntax::Name(name) => {
-                    let &entity = self.scopes.package.get(&name)?;
+                    let &entity = self.scopes.outer.package.get(&name)?;
                     let State::Declared(index) = self.data(entity).state else { return None };
                     let declaration = self.decls.pending[index as usize];
                     let Form::Type(decl) = declaration.form else { return None };

@@ -136,7 +136,7 @@ impl Checker<'_> {
         if symbol.contains('[') && symbol.contains(']') {
             return Err("cannot name an instance of a generic function".into());
         }
-        let entity = self.scopes.package.get(&Name::new(local));
+        let entity = self.scopes.outer.package.get(&Name::new(local));
         match entity.map(|&entity| &mut self.package.entities[entity]) {
             Some(data @ EntityData { kind: EntityKind::Var | EntityKind::Func { .. }, .. }) => {
                 data.directives.0 |= mark.0;

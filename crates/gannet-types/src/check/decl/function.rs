@@ -1,7 +1,5 @@
 //! Functions: receivers, signatures, bodies and literals.
 
-use std::sync::Arc;
-
 use gannet_base::{Name, Pos, Span, name};
 use gannet_syntax::{self as syntax, ExprKind as Syntax, FuncDecl, Ident, UnaryOp};
 
@@ -14,7 +12,7 @@ use crate::check::stmt::jump::Jumps;
 use crate::check::{Checker, Site};
 use crate::query::{Members, Query};
 use crate::table::TypeVec;
-use crate::tree::{self, ExprKind, FuncId, LocalId};
+use crate::tree::{self, Body, ExprKind, FuncId, LocalId};
 use crate::{Basic, Entity, EntityData, EntityKind, List, Type, TypeKind};
 
 /// The body of a function literal in a declaration. It may well use what is being declared.
@@ -169,10 +167,9 @@ impl Checker<'_> {
         );
     }
 
-    /// Checks the body of a declared function.
-    pub(super) fn function_declaration(&mut self, entity: Entity, decl: FuncDecl) {
+    /// Checks the `block` of a declared function.
+    pub fn declared_body(&mut self, entity: Entity, decl: FuncDecl, block: syntax::StmtId) -> Body {
         let &EntityData { ty, params, inner: receiver, .. } = self.data(entity);
-        let Some(block) = decl.body else { return self.check_missing_body(entity, decl) };
         self.site = Site { owner: Some(entity), type_params: params, ..Site::default() };
         self.reserve_body(block, decl.lead.end);
         self.body.tree.type_params = params;
@@ -185,7 +182,7 @@ impl Checker<'_> {
             this.function_body(root, ty, decl.signature, block);
         });
         self.run_deferred();
-        self.package.bodies.insert(entity, Arc::new(self.body.finish()));
+        self.body.finish()
     }
 
     /// Sizes the tree's vectors for a function, from the length of its text.
@@ -304,7 +301,7 @@ impl Checker<'_> {
         fields.iter().zip(types).map(bind).collect()
     }
 
-    fn check_missing_body(&mut self, entity: Entity, decl: FuncDecl) {
+    pub(super) fn check_missing_body(&mut self, entity: Entity, decl: FuncDecl) {
         let EntityData { name, linkname, .. } = *self.data(entity);
         let message = format!("the function `{name}` has no body");
         if !decl.type_params.is_empty() || decl.receiver.is_none() && name == name!("init") {

@@ -9,15 +9,17 @@ pub mod resolve;
 
 use std::sync::Arc;
 
-use gannet_base::{Name, Pos, name};
+use gannet_base::{ItemKind, Name, Pos, name};
+use gannet_syntax::FuncDecl;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::check::Checker;
+use crate::check::bodies::Definition;
 use crate::check::decl::function::PostponedBody;
 use crate::check::decl::resolve::{Declaration, Form};
+use crate::check::{BodyRecord, Checker};
 use crate::query::Query;
 use crate::tree::{Body, StmtId};
-use crate::{Entity, EntityKind, List, Package};
+use crate::{Entity, EntityKind, List};
 
 /// What is known of the package's declarations besides their entities.
 #[derive(Default)]
@@ -40,23 +42,32 @@ pub(super) struct Declarations {
     pub dependencies: Vec<(Entity, Entity)>,
     /// The assignment of each package-level variable that has one.
     initializers: FxHashMap<Entity, StmtId>,
-    local_types: Vec<Entity>,
+    pub local_types: Vec<Entity>,
 }
 
 impl Checker<'_> {
-    pub(super) fn check_package(&mut self) {
+    /// Gives the functions whose bodies it skipped, since they are as they were `earlier`.
+    pub(super) fn check_package(&mut self, earlier: Option<&[BodyRecord]>) -> Vec<Definition> {
         let declared = self.collect();
         self.reserve_func(Pos::NONE);
         for &(entity, declaration) in &declared {
             self.check_declaration(entity, declaration);
         }
         let mut initializers = self.body.finish();
-        for &(entity, declaration) in &declared {
-            if let Form::Func(decl) = declaration.form {
-                self.enter_file(declaration.file);
-                self.function_declaration(entity, decl);
+        let mut functions = Vec::new();
+        for &(entity, Declaration { file, form, .. }) in &declared {
+            match form {
+                Form::Func(decl @ FuncDecl { body: Some(block), .. }) => {
+                    functions.push(Definition { entity, file, decl, block });
+                }
+                Form::Func(decl) => self.check_missing_body(entity, decl),
+                _ => {}
             }
         }
+        let entities = declared.iter().map(|&(entity, _)| entity);
+        self.package.declarations =
+            entities.filter(|&it| self.data(it).name != name!("_")).collect();
+        let skipped = self.check_bodies(functions, earlier);
         let order = self.initialization_order();
         initializers.funcs[Body::ROOT].body = List::append(&mut initializers.stmt_lists, order);
         self.package.initializers = Arc::new(initializers);
@@ -64,18 +75,18 @@ impl Checker<'_> {
         self.report_unused_imports();
         self.report_unbounded_instances();
         self.number_local_types();
-        let entities = declared.iter().map(|&(entity, _)| entity);
-        self.package.declarations =
-            entities.filter(|&it| self.data(it).name != name!("_")).collect();
+        skipped
     }
 
     fn number_local_types(&mut self) {
-        let Package { entities, local_types, .. } = &mut self.package;
-        self.decls.local_types.sort_by_key(|&entity| entities[entity].pos);
+        let package = &mut self.package;
+        self.decls.local_types.sort_by_key(|&entity| package.entities[entity].pos);
         for (&entity, number) in self.decls.local_types.iter().zip(1..) {
-            if let EntityKind::TypeName(type_name) = &mut entities[entity].kind {
+            if let EntityKind::TypeName(type_name) = &mut package.entities[entity].kind {
                 type_name.local_number = Some(number);
-                local_types.extend((type_name.arity == 0).then_some(entity));
+                package.local_types.extend((type_name.arity == 0).then_some(entity));
+                let key = package.item_key(entity, ItemKind::Declaration);
+                package.by_name.insert((key.package, key.name), entity);
             }
         }
     }

@@ -157,7 +157,7 @@ impl Checker<'_> {
             }
             Target::Entity(entity) => self.entity_meaning(entity, span),
             Target::Package(index) => {
-                self.scopes.imports[index].path?;
+                self.scopes.outer.imports[index].path?;
                 self.fail(
                     span,
                     format!(

@@ -37,8 +37,8 @@ impl Checker<'_> {
     }
 
     fn qualified(&mut self, import: usize, name: Ident, span: Span) -> Option<Meaning> {
-        self.scopes.imports[import].is_used = true;
-        let path = self.scopes.imports[import].path?;
+        self.scopes.used_imports.push(import);
+        let path = self.scopes.outer.imports[import].path?;
         let entity = self.package.named(path, name.name);
         self.complete(entity);
         let exists = !matches!(self.data(entity).kind, EntityKind::Unknown);

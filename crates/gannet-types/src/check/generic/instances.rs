@@ -30,6 +30,10 @@ pub struct Flows {
 }
 
 impl Flows {
+    pub fn count(&self) -> usize {
+        self.edges.len()
+    }
+
     pub fn add_synonym(&mut self, param: Type, original: Type) {
         self.synonyms.insert(param, original);
     }
@@ -58,10 +62,12 @@ impl Checker<'_> {
     }
 
     pub fn report_unbounded_instances(&mut self) {
-        let Flows { edges, synonyms, .. } = std::mem::take(&mut self.instances);
+        let Flows { mut edges, synonyms, .. } = std::mem::take(&mut self.instances);
         if edges.iter().all(|edge| edge.argument == edge.from) {
             return;
         }
+        // Bodies are checked in any order.
+        edges.sort_by_key(|edge| edge.span.start);
         let mut nodes = gannet_base::IndexSet::default();
         let mut node = |param: Type| nodes.insert_full(*synonyms.get(&param).unwrap_or(&param)).0;
         let ends: Vec<_> = edges.iter().map(|edge| (node(edge.from), node(edge.to))).collect();

@@ -17,10 +17,10 @@ const MAX_TYPE_DEPTH: u16 = 20_000;
 const MAX_HELD_INSTANCES: usize = 200_000;
 
 #[derive(Default)]
-pub(super) struct Depths {
+pub struct Depths {
     /// How many levels of fields and elements each type has.
     known: FxHashMap<Type, u16>,
-    instances: usize,
+    pub instances: usize,
     /// A limit has been passed and reported, so no more walks are made.
     is_exhausted: bool,
 }

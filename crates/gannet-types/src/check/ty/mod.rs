@@ -15,7 +15,7 @@ use crate::check::ty::depth::Depths;
 /// What has been found out about types, and what is still to be.
 #[derive(Default)]
 pub(super) struct Facts {
-    depths: Depths,
+    pub depths: Depths,
     deferred: Queue,
     /// Pairs of a type and an interface that it is known to implement.
     pub implementations: FxHashSet<(Type, Type)>,

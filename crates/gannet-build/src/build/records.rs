@@ -1,0 +1,60 @@
+//! Decides which packages keep [`Records`] of their functions, and finds those of the last compilation.
+
+use gannet_compile::{Records, SourceFile};
+use gannet_host::Result;
+use gannet_load::Package;
+
+use super::Goal;
+use super::nodes::Job;
+use super::reads::Reads;
+use super::reuse::History;
+
+/// A smaller package compiles so quickly that its first edit need not be prepared for.
+const LARGE_SOURCE: usize = 128 << 10;
+
+/// Whether it is neither of the standard library nor of a downloaded module.
+pub fn is_editable(package: &Package) -> bool {
+    match &package.module {
+        Some(module) => module.sum.is_empty() && module.id.path != "std",
+        None => !package.in_distribution || package.import_path.starts_with("cmd/"),
+    }
+}
+
+/// What the bodies in a package's records have read of its imports' declarations, in each step.
+#[derive(Default)]
+pub struct EarlierReads {
+    pub check: Vec<Reads>,
+    pub generate: Vec<Reads>,
+}
+
+impl Job<'_> {
+    /// The records that the compiler is to use and renew, if any. They cost a little time, so a package
+    /// has them only once it has been compiled again, unless it is large and is the user's own.
+    pub(super) fn records(
+        &self,
+        history: Option<&History>,
+        files: &[SourceFile],
+    ) -> Result<(Option<Records>, EarlierReads)> {
+        let (package, none) = (self.package, EarlierReads::default());
+        let Some(history) = history.filter(|_| is_editable(package)) else {
+            let has_version = package.module.as_ref().is_some_and(|it| !it.id.version.is_empty());
+            let is_own = is_editable(package) && !package.in_distribution && !has_version;
+            let is_large = files.iter().map(|file| file.text.len()).sum::<usize>() >= LARGE_SOURCE;
+            let is_worthwhile = is_own && is_large && self.all.goal == Goal::Compile;
+            return Ok((is_worthwhile.then(Records::default), none));
+        };
+        let Some(bytes) = history.records.and_then(|blob| self.session.cache.blob(blob).ok())
+        else {
+            return Ok((Some(Records::default()), none));
+        };
+        let generate = history.generate_reads.iter().filter(|reads| reads.are_of_declarations());
+        let reads = EarlierReads {
+            check: history.check_reads.clone(),
+            generate: generate.cloned().collect(),
+        };
+        let view = self.view(false);
+        let are_unchanged = view.first_change(&reads.check)?.is_none()
+            && view.first_change(&reads.generate)?.is_none();
+        Ok((Some(Records::open(bytes, are_unchanged)), reads))
+    }
+}
