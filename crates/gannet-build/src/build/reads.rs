@@ -14,6 +14,8 @@ use gannet_host::{Error, Result};
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 
+use super::reason::Reason;
+
 /// One tier of a package's interface, read from the cache when it is first needed.
 pub struct Table {
     pub digest: Digest,
@@ -50,6 +52,13 @@ pub struct Reads {
     /// While the whole table is unchanged, its items need no checking.
     table: Option<Digest>,
     items: Vec<(u32, String, Option<ItemHash>)>,
+}
+
+impl Reads {
+    /// Whether they are of the first tier.
+    pub fn are_of_declarations(&self) -> bool {
+        self.tier == tier_of(ItemKind::Declaration)
+    }
 }
 
 /// The packages that one package imports, directly or not.
@@ -102,6 +111,21 @@ impl<'a> View<'a> {
         if self.met_damage.load(Ordering::Relaxed) { Err(Error::DamagedCache) } else { Ok(()) }
     }
 
+    /// Counts `earlier` reads as made again.
+    pub fn repeat(&self, earlier: &[Reads]) {
+        let mut read = lock(&self.read);
+        for reads in earlier {
+            let package = Name::new(&reads.package);
+            read.extend(reads.items.iter().filter_map(|(kind, name, _)| {
+                Some(ItemKey {
+                    package,
+                    kind: ItemKind::from_number(*kind)?,
+                    name: Name::new(name),
+                })
+            }));
+        }
+    }
+
     /// Runs one step of the compiler, and gives what it read beside its result.
     pub fn record<T>(self, step: impl FnOnce(&Self) -> Result<T>) -> Result<(T, Vec<Reads>)> {
         let result = step(&self);
@@ -121,8 +145,8 @@ impl<'a> View<'a> {
         Ok((result?, groups.collect()))
     }
 
-    /// Describes the first of these reads that would now give another answer.
-    pub fn first_change(&self, all: &[Reads]) -> Result<Option<String>> {
+    /// The first of these reads that would now give another answer.
+    pub fn first_change(&self, all: &[Reads]) -> Result<Option<Reason>> {
         let change = all.iter().find_map(|reads| {
             let table = self.table(Name::new(&reads.package), reads.tier);
             if table.map(|table| table.digest) == reads.table {
@@ -132,19 +156,9 @@ impl<'a> View<'a> {
             let (kind, name, _) = items.find(|(kind, name, hash)| {
                 self.hash(table, &reads.package, *kind, name) != *hash
             })?;
-            Some(describe(&reads.package, ItemKind::from_number(*kind)?, name))
+            let (package, kind) = (reads.package.clone(), ItemKind::from_number(*kind)?);
+            Some(Reason::Import { package, kind, name: name.clone() })
         });
         self.check_damage().map(|()| change)
-    }
-}
-
-fn describe(package: &str, kind: ItemKind, name: &str) -> String {
-    match kind {
-        ItemKind::Names => format!("the names that {package} exports changed"),
-        ItemKind::Declaration => format!("the declaration of {package}.{name} changed"),
-        ItemKind::GenericBody => format!("the generic body of {name} in {package} changed"),
-        ItemKind::Place => format!("{name} moved in {package}"),
-        _ if name.is_empty() => format!("the imports or initialization of {package} changed"),
-        _ => format!("the inlined body or summary of {name} in {package} changed"),
     }
 }

@@ -9,9 +9,9 @@ use gannet_target::Helper;
 use gannet_types::tree::{ExprId, LocalId};
 use gannet_types::{Type, TypeKind};
 
+use crate::emit::Emitter;
 use crate::expr::slice::SHORT_ARRAY_SIZE;
 use crate::memory::Val;
-use crate::routine::Routine;
 
 /// Room in the frame for the first elements that are appended to a variable.
 #[derive(Clone, Copy)]
@@ -20,7 +20,7 @@ pub struct Reserve {
     capacity: i64,
 }
 
-impl Routine<'_, '_> {
+impl Emitter<'_, '_> {
     /// The type and number of the elements that the reserve of `local` holds, if it has one.
     fn reserve_of(&mut self, local: LocalId) -> Option<(Type, u64)> {
         let growth = self.code.captures.usage[local].growth;
@@ -28,7 +28,8 @@ impl Routine<'_, '_> {
         let ty = self.local_type(local);
         let TypeKind::Slice(element) = self.kind(ty) else { return None };
         let capacity = SHORT_ARRAY_SIZE.checked_div(self.shape(element).size)?;
-        (capacity > first_len.into() && !self.lowerer.in_runtime).then_some((element, capacity))
+        (capacity > first_len.into() && !self.lowerer.config.in_runtime)
+            .then_some((element, capacity))
     }
 
     /// Sets room aside for the first elements of the new variable `local`, if it should have any.

@@ -9,14 +9,14 @@ use gannet_types::tree::{ExprId, ExprKind};
 use gannet_types::{Basic, Member, Type, TypeKind};
 use smallvec::smallvec;
 
+use crate::emit::Emitter;
 use crate::function::convention::{Callee, ConventionKey};
 use crate::memory::{Place, Val};
-use crate::routine::Routine;
 
 /// A larger constant is built each time, lest a sparse literal swell the executable.
 const MAX_CONSTANT_SIZE: u64 = 1 << 20;
 
-impl Routine<'_, '_> {
+impl Emitter<'_, '_> {
     pub fn is_empty_interface(&mut self, ty: Type) -> bool {
         self.catalog().interface(ty).is_some_and(|methods| methods.is_empty())
     }
@@ -50,7 +50,7 @@ impl Routine<'_, '_> {
     fn first_word(&mut self, from: Type, to: Type) -> Value {
         let (word, descriptor) = (self.type_word_sym(from, to), self.catalog().descriptor(from));
         self.mark(RelocKind::UseInterface, descriptor, 0);
-        self.lowerer.conversions.note_type(word, from);
+        self.lowerer.body.notes.words.push((word, from));
         if word != descriptor {
             // With the itab at hand, the optimizer can turn calls through it into direct ones.
             self.lowerer.require(word);
@@ -88,7 +88,7 @@ impl Routine<'_, '_> {
             return self.dynamic_type(word, from);
         }
         let interface = self.catalog().descriptor(to);
-        self.lowerer.conversions.note_interface(interface, to);
+        self.lowerer.body.notes.interfaces.push((interface, to));
         let operands = [word, self.address_of(interface)];
         let known = self.intrinsic(Intrinsic::KnownItab, &operands, Ty::I64);
         let (is_known, mut join) = (self.compare_with(Cond::Ne, known, 0), self.new_join());

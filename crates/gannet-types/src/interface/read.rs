@@ -10,7 +10,10 @@ use crate::constant::Real;
 use crate::package::State;
 use crate::table::TypeVec;
 use crate::tree::Body;
-use crate::*;
+use crate::{
+    ChanDir, Constant, Directives, Entity, EntityData, EntityKind, Field, List, Member, Package,
+    Signature, Type, TypeKind, TypeName, TypeSet,
+};
 
 impl Package {
     /// The name of the package `path`, if `imports` has it.
@@ -41,6 +44,16 @@ impl Package {
         if let Some(bytes) = imports.item(self.item_key(entity, ItemKind::Declaration)) {
             Reader::new(self, imports, bytes).declaration(entity);
         }
+    }
+
+    /// Reads what [`write_mention`](Self::write_mention) wrote.
+    pub(crate) fn read_mention(
+        &mut self,
+        imports: &dyn Imports,
+        bytes: &[u8],
+    ) -> (Option<Entity>, Vec<Type>) {
+        let mut reader = Reader::new(self, imports, bytes);
+        (reader.flag().then(|| reader.entity()), reader.repeated(Reader::ty))
     }
 
     /// The body of an imported function or method that is generic or short.

@@ -11,12 +11,14 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use crate::table::TypeVec;
-use crate::*;
+use crate::{
+    Entity, EntityData, Field, List, Member, Method, Package, Type, TypeKind, TypeSet, Types,
+};
 pub(crate) use layout::Layout;
 pub(crate) use members::{Found, Members, Miss, Selection};
 
 /// Answers that are kept, since working them out again could take exponential time.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Answers {
     comparable: FxHashMap<(Type, bool), bool>,
     layouts: FxHashMap<Type, (u64, u32)>,

@@ -12,6 +12,7 @@ mod environment;
 mod executables;
 mod explain;
 mod flags;
+mod functions;
 mod incremental;
 mod initialization;
 mod instruments;

@@ -6,12 +6,11 @@
 //! that function's parameters as hidden arguments, so it grows them like any other composite type.
 //! Imports cannot refer back to this package, so no cycle leaves it.
 
-use gannet_base::{Problem, Span};
+use gannet_base::{Graph, Problem, Span};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::check::Checker;
 use crate::check::decl::cycle::MAX_STEPS;
-use crate::check::graph::Graph;
 use crate::check::ty::deferred::Check;
 use crate::query::Query;
 use crate::{List, Type, TypeKind};
@@ -31,6 +30,10 @@ pub struct Flows {
 }
 
 impl Flows {
+    pub fn count(&self) -> usize {
+        self.edges.len()
+    }
+
     pub fn add_synonym(&mut self, param: Type, original: Type) {
         self.synonyms.insert(param, original);
     }
@@ -59,10 +62,12 @@ impl Checker<'_> {
     }
 
     pub fn report_unbounded_instances(&mut self) {
-        let Flows { edges, synonyms, .. } = std::mem::take(&mut self.instances);
+        let Flows { mut edges, synonyms, .. } = std::mem::take(&mut self.instances);
         if edges.iter().all(|edge| edge.argument == edge.from) {
             return;
         }
+        // Bodies are checked in any order.
+        edges.sort_by_key(|edge| edge.span.start);
         let mut nodes = gannet_base::IndexSet::default();
         let mut node = |param: Type| nodes.insert_full(*synonyms.get(&param).unwrap_or(&param)).0;
         let ends: Vec<_> = edges.iter().map(|edge| (node(edge.from), node(edge.to))).collect();
@@ -72,8 +77,8 @@ impl Checker<'_> {
         let mut reported = FxHashSet::default();
         for (edge, &(from, to)) in edges.iter().zip(&ends) {
             if edge.argument == edge.from
-                || components[from] != components[to]
-                || !reported.insert(components[to])
+                || components.leader(from) != components.leader(to)
+                || !reported.insert(components.leader(to))
             {
                 continue;
             }

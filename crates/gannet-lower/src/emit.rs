@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use gannet_abi::{Catalog, Shape};
-use gannet_base::{Diagnostic, Location, Name, Pos, RelocKind, Sym};
+use gannet_base::{Anchor, Diagnostic, Location, Name, Pos, RelocKind, Sym};
 use gannet_ssa::{
     BinOp, Block, Builder, Cond, Description, Func, Intrinsic, Mark, Op, Source, Terminator, Ty,
     UnOp, Value,
@@ -13,7 +13,6 @@ use gannet_types::tree::{Body, ExprId, ExprKind, FuncId, LocalId, StmtId};
 use gannet_types::{Constant, List, Type, TypeKind};
 use rustc_hash::FxHashMap;
 
-use crate::Lowerer;
 use crate::expr::addresses::Addresses;
 use crate::expr::append::Reserve;
 use crate::expr::composite::Unfinished;
@@ -21,6 +20,7 @@ use crate::function::captures::{Captures, Unit};
 use crate::function::convention::Convention;
 use crate::function::describe::Describing;
 use crate::function::instrument::Instruments;
+use crate::lowerer::Lowerer;
 use crate::memory::{Place, Val};
 use crate::stmt::Exits;
 use crate::stmt::defer::Deferring;
@@ -34,8 +34,8 @@ pub struct Code<'c> {
     pub instruments: Instruments,
 }
 
-/// One function being lowered.
-pub struct Routine<'r, 'a> {
+/// Emits the instructions of one function.
+pub struct Emitter<'r, 'a> {
     pub lowerer: &'r mut Lowerer<'a>,
     pub code: &'r Code<'r>,
     pub body: &'r Body,
@@ -47,13 +47,17 @@ pub struct Routine<'r, 'a> {
     pub owner: (FuncId, Name),
     /// Its code runs once, so what it allocates can be static data.
     pub runs_once: bool,
+    /// How many such objects it has.
+    pub static_count: u32,
+    /// What its lines count from.
+    pub anchor: Option<Anchor>,
     /// It is inside `for b.Loop()`, whose results must be computed even if nothing uses them.
     pub in_benchmark: bool,
     pub locals: FxHashMap<LocalId, Place>,
     /// Operands of the current statement that have been evaluated ahead of their turn.
     pub evaluated: FxHashMap<ExprId, Val>,
     /// Operands to evaluate before the next ordered operation.
-    pub due: Vec<ExprId>,
+    pub early_operands: Vec<ExprId>,
     pub addresses: Addresses,
     /// Long literals of the current statement whose calls have run.
     pub unfinished: FxHashMap<ExprId, Unfinished>,
@@ -68,18 +72,19 @@ pub struct Routine<'r, 'a> {
     pub kept_alive: Option<Value>,
 }
 
-impl<'r, 'a> Routine<'r, 'a> {
-    /// Starts the function `sym`, declared at `location`.
+impl<'r, 'a> Emitter<'r, 'a> {
+    /// Starts the function `sym`, declared at `location`. Its lines count from `anchor`.
     pub fn new(
         lowerer: &'r mut Lowerer<'a>,
         code: &'r Code<'r>,
         sym: Sym,
         convention: Rc<Convention>,
-        location: Location,
+        (location, anchor): (Location, Option<Anchor>),
     ) -> Self {
+        let location = anchor.map_or(location, |anchor| anchor.count(location));
         let mut func = Func::new(sym, convention.signature, location.file, location.line);
-        func.attrs.in_runtime = lowerer.in_runtime;
-        func.attrs.no_hidden_allocation = lowerer.in_runtime;
+        func.attrs.in_runtime = lowerer.config.in_runtime;
+        func.attrs.no_hidden_allocation = lowerer.config.in_runtime;
         func.attrs.watched = code.instruments.races;
         func.attrs.shared = !code.args.is_empty();
         let arguments = || lowerer.catalog.argument_layout(&convention.params).into();
@@ -88,7 +93,7 @@ impl<'r, 'a> Routine<'r, 'a> {
         let mut b = Builder::new(func);
         b.pos = pos;
         let too_large = convention.too_large;
-        let mut routine = Self {
+        let mut emitter = Self {
             lowerer,
             code,
             body: code.body,
@@ -97,10 +102,12 @@ impl<'r, 'a> Routine<'r, 'a> {
             unit: Unit::Func(Body::ROOT),
             owner: (Body::ROOT, sym.name()),
             runs_once: false,
+            static_count: 0,
+            anchor,
             in_benchmark: false,
             locals: FxHashMap::default(),
             evaluated: FxHashMap::default(),
-            due: Vec::new(),
+            early_operands: Vec::new(),
             addresses: Addresses::default(),
             unfinished: FxHashMap::default(),
             reserves: FxHashMap::default(),
@@ -113,9 +120,9 @@ impl<'r, 'a> Routine<'r, 'a> {
             kept_alive: None,
         };
         if too_large {
-            routine.error("the parameters and results need over 1 GiB of stack");
+            emitter.error("the parameters and results need over 1 GiB of stack");
         }
-        routine
+        emitter
     }
 
     /// Hands the finished function to the package.
@@ -128,7 +135,7 @@ impl<'r, 'a> Routine<'r, 'a> {
         if self.code.instruments.edges {
             self.lowerer.count_edges(&mut func);
         }
-        self.lowerer.output.funcs.push(func);
+        self.lowerer.body.funcs.push(func);
     }
 
     /// Reports that the code at the current position cannot be compiled.
@@ -137,12 +144,18 @@ impl<'r, 'a> Routine<'r, 'a> {
         let gannet_ssa::Pos { line, column, source } = self.b.pos;
         let file = self.b.func.sources[usize::from(source)].file;
         let location = Location { file, line, column: column.into() };
-        self.lowerer.output.errors.push(Diagnostic::at(location, message));
+        self.lowerer.body.errors.push(Diagnostic::at(location, message));
+    }
+
+    /// Where `pos` is, counted from the function's anchor.
+    pub fn locate(&self, pos: Pos) -> Location {
+        let location = self.lowerer.catalog.cx.location(pos);
+        self.anchor.map_or(location, |anchor| anchor.count(location))
     }
 
     /// Gives what is emitted next the position `pos`.
     pub fn at(&mut self, pos: Pos) {
-        let Location { file, line, column } = self.lowerer.catalog.cx.location(pos);
+        let Location { file, line, column } = self.locate(pos);
         let sources = &mut self.b.func.sources;
         let mut source = usize::from(self.b.pos.source);
         if sources[source].file != file {
