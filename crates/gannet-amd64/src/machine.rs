@@ -88,6 +88,7 @@ impl Machine for Amd64 {
         code: &mut Code,
     ) {
         selection.select(func, order, target, code);
+        code.is_movable = target.is_movable;
     }
 
     #[inline]

@@ -132,6 +132,12 @@ impl Emitter<'_> {
     /// Reloads the goroutine and zero registers, which assembly need not keep.
     pub(super) fn restore_fixed_registers(&mut self) {
         self.asm().with_register(Encoding::XOR_VECTOR, ZERO, ZERO);
+        if self.decisions.code.is_movable {
+            // A library learns the offset when it is loaded: mov r14, [rip+slot]; mov r14, fs:[r14]
+            self.asm().bytes(&[0x4c, 0x8b, 0x35]);
+            self.asm().relocate(Target::ThreadLocal, -4);
+            return self.asm().bytes(&[0, 0, 0, 0, 0x64, 0x4d, 0x8b, 0x36]);
+        }
         // mov r14, fs:[offset]
         self.asm().bytes(&[0x64, 0x4c, 0x8b, 0x34, 0x25]);
         self.asm().relocate(Target::ThreadLocal, 0);

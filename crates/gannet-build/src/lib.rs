@@ -4,7 +4,6 @@
 //! A command opens a [`Session`], loads a [`Graph`], runs a [`Build`], and links what it needs. What
 //! it meets of the crates below is exported from here too.
 
-mod ancestry;
 mod build;
 mod inputs;
 mod loading;
@@ -16,14 +15,14 @@ mod test_cache;
 mod test_log;
 mod toolexec;
 
-pub use ancestry::GoCommand;
 pub use build::{Build, Destination, Goal, Linked, Program, Purpose, is_build_output};
+pub use build::{ExportFile, VetReport, VetRequest, Vetted};
 pub use gannet_cache::{CachePart, Digest};
 pub use gannet_compile::{CounterMode, Explanation, Question, Row, Stage};
 pub use gannet_host::{
     Context, Environment, Error, Event, Reporter, Result, Silent, Stamp, Timing, Toolchain,
     absolute, cache_directory, check_depth, current_directory, fail, find_program, flag_value,
-    has_godebug, is_being_probed, process, split_flag, split_words, stock_go,
+    has_godebug, is_being_probed, process, relative, split_flag, split_words, stock_go,
 };
 pub use gannet_load::{
     Graph, Import, Package, PackageFlags, PackageId, Test, Variant, is_source_name,
@@ -35,4 +34,4 @@ pub use session::{Session, current_toolchain};
 pub use settings::Settings;
 pub use test_cache::{Pass, TestCache};
 pub use test_log::TestLog;
-pub use toolexec::{compile_for_go, compiler_version};
+pub use toolexec::{compile_for_go, compiler_version, stamp_for_go};

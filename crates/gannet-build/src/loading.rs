@@ -65,6 +65,7 @@ impl Session {
             experiments: self.object_header.rsplit_once("X:").map_or("", |(_, list)| list),
             amd64_level: self.amd64_level,
             cgo_enabled: self.cgo_enabled,
+            keeps_going: settings.keeps_going,
             race: settings.race,
             fuzz: settings.fuzz,
             coverage: settings.coverage_mode(),

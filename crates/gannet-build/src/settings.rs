@@ -45,6 +45,8 @@ pub struct Settings {
     pub overlay: Option<String>,
     /// The go command is not to be run for downloads or for edits of `go.mod`.
     pub only_looks: bool,
+    /// A pattern that cannot be loaded becomes a package with an error, as it does for tests.
+    pub keeps_going: bool,
     /// What to explain in the packages that are named.
     pub question: Option<gannet_compile::Question>,
     /// `-gcflags`.

@@ -1,7 +1,8 @@
 //! Stands in for the stock compiler, one package at a time, under `go build -toolexec=gannet`.
 //!
 //! The go command lists only a package's direct imports. So each archive carries a self-contained
-//! interface, with a copy of every item that its own items reach.
+//! interface, with a copy of every item that its own items reach. So it does its spellings, from
+//! which export data is written.
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
@@ -12,6 +13,7 @@ use camino::Utf8Path;
 use gannet_base::{Interface, Name, bundle_interface};
 use gannet_cache::Cache;
 use gannet_compile::{Embeds, Input, Instances, Options, SourceFile};
+use gannet_export::{Closure, Description, Setting, package_definition};
 use gannet_host::process::query;
 use gannet_host::{
     Context, Environment, Error, Files, Result, absolute, current_directory, fail, flag_value,
@@ -22,10 +24,13 @@ use gannet_object::archive::{Archive, INTERFACE_MEMBER, PackageObject, find_memb
 use gannet_target::{Architecture, Release, Target};
 use serde::Deserialize;
 
-use crate::build::{guarded, parse_coverage};
+use crate::build::{guarded, newest_format, parse_coverage};
 use crate::response;
 use crate::session::{amd64_level, check_target, object_header, thread_pool, toolchain_named_in};
 use crate::settings::CompilerFlags;
+
+/// The member of an archive that holds the package's spellings. The linker skips it.
+const SPELLINGS_MEMBER: &str = "__.SPELLINGS";
 
 /// The answer to `compile -V=full`, which the go command puts into its cache keys.
 pub fn compiler_version(stock: &Utf8Path) -> Result<String> {
@@ -101,8 +106,8 @@ pub fn compile_for_go(stock: &Utf8Path, words: &[String]) -> Result<String> {
     let config = arguments.text_of("importcfg")?.unwrap_or_default();
     let pairs =
         |verb| config.lines().filter_map(move |line| line.strip_prefix(verb)?.split_once('='));
-    let imports: Vec<_> =
-        pairs("packagefile ").map(|(_, file)| read_interface(file)).collect::<Result<_>>()?;
+    let (imports, spellings): (Vec<_>, Vec<_>) =
+        pairs("packagefile ").map(|(_, file)| read_tables(file)).collect::<Result<_>>()?;
     let import_map =
         pairs("importmap ").map(|(from, to)| (Name::new(from), Name::new(to))).collect();
     let header = match pairs("packagefile ").next() {
@@ -115,44 +120,94 @@ pub fn compile_for_go(stock: &Utf8Path, words: &[String]) -> Result<String> {
     let input = read_input(&arguments, supported_release(&header)?, import_map)?;
     let assembly = AssemblySymbols::parse(&arguments.text_of("symabis")?.unwrap_or_default());
 
-    let (declarations, asm_header, object, output) = thread_pool(None)?.install(|| {
-        guarded(|| {
-            let mut checked = gannet_compile::check(input, &imports)?;
-            let declarations = checked.declarations();
-            let asm_header = arguments.value("asmhdr").map(|_| checked.assembly_header(&imports));
-            let mut output = checked.generate(&imports, &assembly, &Instances::default())?;
-            Ok((
-                declarations,
-                asm_header,
-                gannet_compile::encode(&mut output.object, &imports),
-                output,
-            ))
-        })
-    })?;
+    // The tools are in `pkg/tool/SYSTEM`.
+    let root = stock.ancestors().nth(4).unwrap_or(stock);
+    let (path, import_map) = (input.path, input.import_map.clone());
+    let setting = Setting {
+        release: input.options.target.release,
+        import_map: &import_map,
+        root: root.as_str(),
+    };
+
+    let (declarations, exported, asm_header, object, output) =
+        thread_pool(None)?.install(|| {
+            guarded(|| {
+                let mut checked = gannet_compile::check(input, &imports)?;
+                let declarations = checked.declarations();
+                let description = gannet_export::describe(&mut checked.package, setting, &imports);
+                let exported = export(path, description, &spellings, root);
+                let asm_header =
+                    arguments.value("asmhdr").map(|_| checked.assembly_header(&imports));
+                let mut output = checked.generate(&imports, &assembly, &Instances::default())?;
+                let object = gannet_compile::encode(&mut output.object, &imports);
+                Ok((declarations, exported, asm_header, object, output))
+            })
+        })?;
+    let (build_id, is_main) =
+        (arguments.value("buildid").unwrap_or_default(), output.name.as_str() == "main");
     let open = |bytes| Interface::open(bytes).map_err(|cause| Error::Internal(cause.to_string()));
     let own = [&open(declarations)?, &open(output.code)?];
     let mut archive = Archive::new(&PackageObject {
         header: &header,
-        build_id: arguments.value("buildid").unwrap_or_default(),
-        is_main: output.name.as_str() == "main",
+        build_id,
+        is_main,
         cgo_directives: output.cgo_directives.as_deref(),
         object: &object,
     });
     archive.add(INTERFACE_MEMBER, &bundle_interface(&own, &Vec::from_iter(&imports)));
+    let (spellings, data) = exported;
+    archive.add(SPELLINGS_MEMBER, spellings.as_bytes());
+    let archive = archive.finish();
+    let definition = find_member(&archive, "__.PKGDEF").expect("it is the first member");
+    let mut whole = package_definition(&header, build_id, is_main, &data);
+    whole.extend_from_slice(&archive[definition.end.next_multiple_of(2)..]);
     if let Some(path) = arguments.value("asmhdr") {
         fs::write(path, asm_header.unwrap_or_default()).cannot("write", path)?;
     }
-    fs::write(target, archive.finish()).cannot("write", target)?;
+    fs::write(target, whole).cannot("write", target)?;
     Ok(output.listing)
 }
 
-fn read_interface(path: &str) -> Result<Interface> {
+/// The spellings of the package `path` with all that they mention, and its export data.
+fn export(
+    path: Name,
+    description: Description,
+    imports: &[Interface],
+    root: &Utf8Path,
+) -> (Interface, Vec<u8>) {
+    let open = |bytes: Vec<u8>| Interface::open(bytes).expect("it was just written");
+    let bundle = open(bundle_interface(&[&open(description.spellings)], &Vec::from_iter(imports)));
+    let closure = Closure::of(path, &bundle).expect("the imports hold all that they mention");
+    let data = closure.write(|| newest_format(root));
+    (bundle, data)
+}
+
+/// The interface and the spellings in an archive.
+fn read_tables(path: &str) -> Result<(Interface, Interface)> {
     let archive = fs::read(path).cannot("read", path)?;
-    let Some(member) = find_member(&archive, INTERFACE_MEMBER) else {
-        fail!("{path} was not compiled by Gannet");
+    let table = |name| {
+        let Some(member) = find_member(&archive, name) else {
+            fail!("{path} was not compiled by Gannet");
+        };
+        Interface::open(archive[member].to_vec())
+            .map_err(|cause| Error::Message(format!("{path}: {cause}")))
     };
-    Interface::open(archive[member].to_vec())
-        .map_err(|cause| Error::Message(format!("{path}: {cause}")))
+    Ok((table(INTERFACE_MEMBER)?, table(SPELLINGS_MEMBER)?))
+}
+
+/// Adds Gannet's version to the build information that the `stock` linker is about to be given.
+pub fn stamp_for_go(stock: &Utf8Path, words: &[String]) -> Result<()> {
+    let words = expand_response_files(stock, words)?;
+    let Some([_, path]) = words.windows(2).find(|pair| pair[0] == "-importcfg") else {
+        return Ok(());
+    };
+    let mut config = Files::default().read_text(path.as_ref())?;
+    // The information is one quoted string, and these bytes start the mark that ends it.
+    if let Some(end) = config.rfind(r"\xf92C1\x86") {
+        config
+            .insert_str(end, concat!(r"build\tgannet.version=", env!("CARGO_PKG_VERSION"), r"\n"));
+    }
+    fs::write(path, config).cannot("write", path)
 }
 
 /// The header is the first line of the first member.

@@ -21,7 +21,7 @@ use std::time::{Duration, SystemTime};
 use camino::{Utf8Path, Utf8PathBuf};
 use gannet_host::process::{lock, temporary_directory};
 use gannet_host::{
-    Context, Environment, Error, Event, Reporter, Result, Silent, Stamp, cache_directory,
+    Context, Environment, Error, Event, Reporter, Result, Silent, Stamp, cache_directory, fail,
 };
 use rustc_hash::FxHashSet;
 use serde::Serialize;
@@ -34,6 +34,8 @@ use self::remote::Remote;
 
 /// A file's modification time says when it was last used, to within this long.
 const USE_GRANULARITY: Duration = Duration::from_secs(10 * 60);
+/// How the name of a blob's file ends. Tools pass over Go source that has a strange extension.
+const BLOB: &str = "-blob";
 /// The directory of [`Reach::TestResult`], among the entries.
 const TEST_RESULTS: &str = "tests";
 
@@ -154,7 +156,7 @@ impl Cache {
             return fs::read(&path).cannot("read", path);
         }
         let is_whole = |bytes: &[u8]| Digest::of_bytes(bytes) == digest;
-        let found = self.fetch(digest, ".blob", Reach::Shared, is_whole);
+        let found = self.fetch(digest, BLOB, Reach::Shared, is_whole);
         let Found { bytes, is_stored, .. } = found.ok_or(Error::DamagedCache)?;
         self.hold(digest, &bytes, is_stored).map(|()| bytes)
     }
@@ -167,13 +169,35 @@ impl Cache {
 
     /// Where a tool can read a blob that has been [required](Self::require_blob).
     pub fn blob_path(&self, digest: Digest) -> Utf8PathBuf {
-        self.private.path(digest).unwrap_or_else(|| self.path(digest, ".blob", Reach::Shared))
+        self.private.path(digest).unwrap_or_else(|| self.path(digest, BLOB, Reach::Shared))
+    }
+
+    /// Where another program can read a blob once this one has ended.
+    pub fn lasting_path(&self, digest: Digest) -> Result<Utf8PathBuf> {
+        self.require_blob(digest)?;
+        let path = self.path(digest, BLOB, Reach::Shared);
+        if !path.is_file() {
+            fail!(
+                "cannot keep files for other tools in {}; set GANNET_CACHE to a writable directory",
+                self.root
+            );
+        }
+        Ok(path)
     }
 
     /// Stores some bytes, and gives their hash.
     pub fn put_blob(&self, bytes: &[u8]) -> Result<Digest> {
+        self.store_blob(bytes, Reach::Shared)
+    }
+
+    /// As [`put_blob`](Self::put_blob), for bytes that only a local record names.
+    pub fn put_local_blob(&self, bytes: &[u8]) -> Result<Digest> {
+        self.store_blob(bytes, Reach::Local)
+    }
+
+    fn store_blob(&self, bytes: &[u8], reach: Reach) -> Result<Digest> {
         let digest = Digest::of_bytes(bytes);
-        let is_stored = self.store(digest, ".blob", Reach::Shared, bytes)?;
+        let is_stored = self.store(digest, BLOB, reach, bytes)?;
         self.hold(digest, bytes, is_stored)?;
         lock(&self.own_blobs).insert(digest);
         Ok(digest)

@@ -211,6 +211,8 @@ pub struct Code<M: Machine> {
     pub has_deep_calls: bool,
     /// It has a check that calls the runtime on failure.
     pub has_checks: bool,
+    /// It may go into a shared library.
+    pub is_movable: bool,
     /// It has values of type `Vector`.
     pub has_vectors: bool,
     /// It was given a closure.

@@ -28,6 +28,8 @@ pub struct LoadContext<'a> {
     pub amd64_level: u8,
     /// Packages may use cgo.
     pub cgo_enabled: bool,
+    /// A pattern that cannot be loaded becomes a package with an error, as it does for tests.
+    pub keeps_going: bool,
     /// `-race`.
     pub race: bool,
     /// `test -fuzz`.

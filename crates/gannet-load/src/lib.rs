@@ -122,7 +122,7 @@ impl<'a> Loader<'a> {
             .governing
             .iter()
             .try_for_each(|it| godebug::check(self.context, &it.godebug))?;
-        self.graph.roots = self.add_roots(patterns, with_tests)?;
+        self.graph.roots = self.add_roots(patterns, with_tests || self.context.keeps_going)?;
         for &root in &self.graph.roots {
             self.graph.packages[root].is_named = true;
         }

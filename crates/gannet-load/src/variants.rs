@@ -22,6 +22,11 @@ pub struct Test {
 }
 
 impl Test {
+    /// The packages that hold all of its files between them.
+    pub fn packages(&self) -> &[PackageId] {
+        if self.variants.is_empty() { std::slice::from_ref(&self.package) } else { &self.variants }
+    }
+
     /// The package that has to be built for it.
     pub fn root(&self) -> PackageId {
         self.main.or(self.variants.first().copied()).unwrap_or(self.package)

@@ -61,6 +61,7 @@ pub mod reloc {
     pub const INDIRECT_CALL: u16 = 10;
     pub const PC_RELATIVE: u16 = 14;
     pub const THREAD_LOCAL: u16 = 15;
+    pub const THREAD_LOCAL_SLOT: u16 = 16;
     pub const USE_TYPE: u16 = 22;
     pub const USE_INTERFACE: u16 = 23;
     pub const USE_INTERFACE_METHOD: u16 = 24;

@@ -16,6 +16,7 @@ pub fn encode(object: &Object) -> Vec<u8> {
     let mut writer = Writer { describes: object.debug.is_some(), ..Writer::default() };
     (writer.linknamed, writer.is_std) = (object.linknamed.iter().copied().collect(), object.is_std);
     writer.release = object.target.release;
+    writer.is_movable = object.target.is_movable;
     for import in &object.imports {
         writer.file.add_import(import.as_str());
     }
@@ -99,6 +100,7 @@ struct Writer {
     linknamed: FxHashMap<Name, Audience>,
     is_std: bool,
     release: Release,
+    is_movable: bool,
     files: FxHashMap<Name, u32>,
     /// The next free index among own symbols, and among named ones.
     next_own: u32,
@@ -267,6 +269,7 @@ impl Writer {
                     (relative, self.hashed(Purpose::Constant, &bits.to_le_bytes()))
                 }
                 Target::JumpTable(index) => (relative, Ref(Ref::OWN, first_table + index)),
+                Target::ThreadLocal if self.is_movable => ((reloc::THREAD_LOCAL_SLOT, 4), Ref::NIL),
                 Target::ThreadLocal => ((reloc::THREAD_LOCAL, 4), Ref::NIL),
                 Target::IndirectCall => ((reloc::INDIRECT_CALL, 0), Ref::NIL),
             };

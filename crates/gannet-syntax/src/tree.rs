@@ -67,6 +67,11 @@ impl File {
         id
     }
 
+    /// Every signature, wherever it is written.
+    pub fn signatures(&self) -> &[Signature] {
+        self.signatures.as_slice()
+    }
+
     /// The name that `id` is, if it is just a name.
     #[inline]
     pub fn ident(&self, id: ExprId) -> Option<Ident> {

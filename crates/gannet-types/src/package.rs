@@ -185,6 +185,8 @@ pub struct Package {
     pub embeds: Vec<(Entity, Vec<String>)>,
     /// Each `go:cgo_*` directive as its verb (without `go:`) and unquoted arguments.
     pub cgo_directives: Vec<Vec<String>>,
+    /// Where each array type's length is written, and its value.
+    pub array_lengths: Vec<(Pos, u64)>,
     /// Its files.
     pub sources: SourceMap,
     pub(crate) entities: Arena<Entity, EntityData>,
@@ -214,6 +216,7 @@ impl Package {
             initializers: Arc::default(),
             embeds: Vec::new(),
             cgo_directives: Vec::new(),
+            array_lengths: Vec::new(),
             sources: SourceMap::default(),
             entities: Arena::default(),
             by_name: FxHashMap::default(),

@@ -4,14 +4,16 @@ use std::os::unix::process::CommandExt;
 use std::process::Command;
 
 use camino::Utf8Path;
-use gannet_build::{Context, GoCommand, Result, compile_for_go, compiler_version, fail, stock_go};
+use gannet_build::{
+    Context, Result, compile_for_go, compiler_version, fail, stamp_for_go, stock_go,
+};
 
 use crate::arguments::Verbosity;
 use crate::terminal::{Terminal, print};
 
 /// Whether the go command has a command of this name that Gannet leaves to it.
 pub fn is_go_command(name: &str) -> bool {
-    let names = "bug doc env fix fmt generate get mod telemetry tool version vet work";
+    let names = "bug doc env fix fmt generate get mod telemetry tool version work";
     names.split(' ').any(|known| known == name)
 }
 
@@ -44,17 +46,15 @@ pub fn is_tool(words: &[String]) -> bool {
 /// Does the compiler's work, and runs any other tool.
 pub fn act_as_tool(words: &[String]) -> Result<u8> {
     let (tool, arguments) = (Utf8Path::new(&words[0]), &words[1..]);
-    let go = GoCommand::above()?;
-    let is_analysis = arguments.last().is_some_and(|last| last.ends_with("/vet.cfg"));
-    match tool.file_name().filter(|_| !go.only_analyzes()) {
+    match tool.file_name() {
         Some("compile") if arguments == ["-V=full"] => print(&(compiler_version(tool)? + "\n"))?,
         Some("compile") => print(&compile_for_go(tool, arguments)?)?,
-        // Vet reads the stock compiler's export data, which Gannet's archives do not have.
-        Some(_) if is_analysis && go.vets_unasked() => {}
-        Some(_) if is_analysis => {
-            fail!("vet cannot read what Gannet compiles; run `go vet` apart, or `gannet test -vet`")
+        name => {
+            if name == Some("link") {
+                stamp_for_go(tool, arguments)?;
+            }
+            return Err(Command::new(tool).args(arguments).exec()).cannot("run", tool);
         }
-        _ => return Err(Command::new(tool).args(arguments).exec()).cannot("run", tool),
     }
     Ok(0)
 }

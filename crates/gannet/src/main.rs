@@ -59,6 +59,7 @@ fn main() -> ExitCode {
         Some("list") => return carry_out(&words, commands::list),
         Some("run") => return carry_out(&words, commands::run),
         Some("test") => return carry_out(&words, commands::test),
+        Some("vet") => return carry_out(&words, commands::vet),
         Some("why") => return carry_out(&words, commands::why),
         Some(name) if delegate::is_go_command(name) => delegate::pass_through(&words),
         Some(_) if delegate::is_tool(&words) => delegate::act_as_tool(&words),

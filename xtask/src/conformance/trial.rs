@@ -29,7 +29,7 @@ pub fn attempt(tools: &Tools, suite: Suite, case: &Case) -> Result<()> {
         Suite::Reject => trial.reject(),
         Suite::Std => {
             let package = case.name.split(' ').take(1);
-            let words = ["test", "-short", "-count=1"].into_iter().chain(package);
+            let words = ["test", "-short", "-vet=off", "-count=1"].into_iter().chain(package);
             let words = words.chain(case.arguments.iter().map(String::as_str));
             trial.gannet(words)?.success("test").map(drop)
         }

@@ -11,16 +11,19 @@ mod cgo_flags;
 mod cgo_inputs;
 mod compile;
 mod cover;
+mod export;
 mod imports;
 mod includes;
 mod info;
 mod link;
 mod nodes;
+mod order;
 mod output;
 mod reads;
 mod reuse;
 mod vcs;
 mod vcs_version;
+mod vet;
 
 use std::collections::BinaryHeap;
 use std::sync::Mutex;
@@ -33,11 +36,14 @@ use gannet_load::{Graph, PackageId};
 pub(crate) use self::compile::guarded;
 use self::cover::Covered;
 pub(crate) use self::cover::parse_coverage;
+pub use self::export::ExportFile;
+pub(crate) use self::export::newest_format;
 pub use self::link::{Destination, Linked, Program, Purpose};
 use self::nodes::Nodes;
 pub use self::output::is_build_output;
 use self::reuse::{Artifacts, Trust};
 pub(crate) use self::vcs::Checkout;
+pub use self::vet::{VetReport, VetRequest, Vetted};
 use crate::Session;
 
 /// How far to take each package.

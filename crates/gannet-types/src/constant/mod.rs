@@ -93,6 +93,11 @@ impl Constant {
         self.parts().map(|part| part.to_float(Format::DOUBLE)).into()
     }
 
+    /// The real and imaginary parts of a number, each as a fraction and a power of two to scale it.
+    pub fn to_exact_parts(&self) -> [(dashu_ratio::RBig, i64); 2] {
+        self.parts().map(|part| (part.ratio, part.exponent))
+    }
+
     /// The bytes, if this is a string.
     pub fn as_bytes(&self) -> Option<&[u8]> {
         match &self.0 {

@@ -2,7 +2,7 @@
 
 use gannet_build::{CachePart, Question, Result, fail, split_words};
 
-use super::flag::{Flag, Words, is_among};
+use super::flag::{Flag, Words};
 use super::{Common, Flags, Taken};
 
 /// Takes `--watch`, which the go command is never given.
@@ -185,17 +185,26 @@ impl Flags for LayersFlags {
     }
 }
 
-/// The flags of `go list` that Gannet's own `list` lacks.
-const GO_LIST_FLAGS: &str = "compiled e export f find json retracted reuse test u versions";
-
 #[derive(Default)]
 pub struct ListFlags {
     /// `-deps`.
     pub with_dependencies: bool,
     /// `-m`.
     pub lists_modules: bool,
-    /// A flag asks for something that only the go command does.
-    pub is_for_go: bool,
+    pub export: bool,
+    pub compiled: bool,
+    /// `-e`.
+    pub keeps_going: bool,
+    /// `-find`.
+    pub finds: bool,
+    /// `-test`.
+    pub with_tests: bool,
+    /// `-f`.
+    pub template: Option<String>,
+    /// The fields that `-json` names. Without any, it asks for all.
+    pub json: Option<Vec<String>>,
+    /// A flag asks about other versions of modules, or is one that Gannet does not know.
+    pub has_other_flag: bool,
 }
 
 impl Flags for ListFlags {
@@ -203,18 +212,29 @@ impl Flags for ListFlags {
         match flag.name {
             "deps" => self.with_dependencies = flag.switch()?,
             "m" => self.lists_modules = flag.switch()?,
+            "export" => self.export = flag.switch()?,
+            "compiled" => self.compiled = flag.switch()?,
+            "e" => self.keeps_going = flag.switch()?,
+            "find" => self.finds = flag.switch()?,
+            "test" => self.with_tests = flag.switch()?,
+            "f" => self.template = flag.text()?,
+            "json" => match (flag.switch(), flag.attached) {
+                (Ok(false), _) => self.json = None,
+                (Err(_), Some(names)) => {
+                    self.json.get_or_insert_default().extend(names.split(',').map(String::from))
+                }
+                _ => _ = self.json.get_or_insert_default(),
+            },
+            "retracted" | "u" | "versions" => self.has_other_flag |= flag.switch()?,
+            "reuse" => self.has_other_flag |= flag.text()?.is_some(),
             _ => return Ok(Taken::No),
         }
         Ok(Taken::AsGoDoes)
     }
 
     fn take_unknown(&mut self, _: &str, _: &mut Flag<'_, '_>, _: &mut Common) -> Result<()> {
-        self.is_for_go = true;
+        self.has_other_flag = true;
         Ok(())
-    }
-
-    fn end_defaults(&mut self, skipped: &[&str]) {
-        self.is_for_go = skipped.iter().any(|name| is_among(name, GO_LIST_FLAGS));
     }
 }
 

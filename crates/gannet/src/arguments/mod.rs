@@ -7,6 +7,7 @@ mod common;
 mod defaults;
 mod flag;
 mod test;
+mod vet;
 
 use gannet_build::{Environment, Result, fail, split_flag};
 
@@ -19,6 +20,7 @@ pub use self::defaults::default_flags;
 pub use self::flag::is_among;
 use self::flag::{Flag, Words};
 pub use self::test::TestFlags;
+pub use self::vet::VetFlags;
 
 /// A whole command line.
 pub struct Arguments<F> {
@@ -64,8 +66,8 @@ pub trait Flags: Default {
         }
     }
 
-    /// Is called between `GOFLAGS` and the command line, with the flags that the command lacks.
-    fn end_defaults(&mut self, _skipped: &[&str]) {}
+    /// Is called between `GOFLAGS` and the command line.
+    fn end_defaults(&mut self) {}
 
     /// Is called after the last word.
     fn finish(&mut self, _: &mut Common) -> Result<()> {
@@ -77,14 +79,13 @@ impl<F: Flags> Arguments<F> {
     /// Reads the [`default_flags`], and then `words`, of which the first names the command.
     pub fn parse(environment: Environment, defaults: &[String], words: &[String]) -> Result<Self> {
         let mut arguments = Self { common: Common::new(environment), flags: F::default() };
-        let mut skipped = Vec::new();
         for (name, attached) in defaults.iter().filter_map(|word| split_flag(word)) {
-            match arguments.take(&mut Flag { name, attached, rest: &mut [].iter().cloned() }) {
-                Ok(taken) => skipped.extend((taken == Taken::No).then_some(name)),
-                Err(error) => fail!("in GOFLAGS: {error}"),
+            let flag = &mut Flag { name, attached, rest: &mut [].iter().cloned() };
+            if let Err(error) = arguments.take(flag) {
+                fail!("in GOFLAGS: {error}");
             }
         }
-        arguments.flags.end_defaults(&skipped);
+        arguments.flags.end_defaults();
         arguments.common.keep(&words[..1], Taken::AsGoDoes);
         let (mut rest, mut is_late) = (words[1..].iter().cloned(), false);
         while let Some(word) = rest.next() {

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use gannet_build::{Result, absolute, current_directory, fail, split_words};
+use gannet_build::{Result, VetRequest, absolute, current_directory, fail, split_words};
 
 use super::commands::take_watch;
 use super::flag::{Flag, Words, is_among};
@@ -44,8 +44,8 @@ pub struct TestFlags {
     pub watch_report: Option<String>,
     /// `-coverprofile`.
     pub coverage_profile: Option<String>,
-    /// The analyses that `-vet` asks for.
-    pub vet: Option<String>,
+    /// `-vet`, unless it is empty.
+    vet: Option<String>,
     /// The last value of each flag of package `testing`, in its plainest spelling.
     values: Vec<(String, String)>,
     /// Those of them that only `GOFLAGS` sets.
@@ -113,7 +113,7 @@ impl Flags for TestFlags {
         }
     }
 
-    fn end_defaults(&mut self, _: &[&str]) {
+    fn end_defaults(&mut self) {
         self.words.clear();
         self.defaults.clone_from(&self.values);
     }
@@ -133,6 +133,16 @@ impl TestFlags {
         let (_, value) = self.values.iter().find(|(known, _)| known == name)?;
         let is_off = value.is_empty() || value == "false" && is_among(name, SWITCHES);
         (!is_off).then_some(value)
+    }
+
+    /// What vet is to look for, unless it is not to run.
+    pub fn vet(&self) -> Option<VetRequest> {
+        let flags = match self.vet.as_deref() {
+            Some("off") => return None,
+            Some("all") => Some(Vec::new()),
+            list => list.map(|list| list.split(',').map(|name| format!("-{name}")).collect()),
+        };
+        Some(VetRequest { tool: None, flags, is_for_tests: true })
     }
 
     /// A flag that is set and that works with one package only.
@@ -213,8 +223,8 @@ fn plain_value(name: &str, flag: &mut Flag<'_, '_>) -> Result<String> {
 
 fn analyses(list: String) -> Result<Option<String>> {
     match list.split(',').find(|name| !is_among(name, ANALYSES)) {
-        _ if list.is_empty() || list == "off" => Ok(None),
-        Some(name) if list != "all" => {
+        _ if list.is_empty() => Ok(None),
+        Some(name) if list != "all" && list != "off" => {
             fail!("-vet is off, all or a list of analyses, and `{name}` is not an analysis")
         }
         _ => Ok(Some(list)),

@@ -10,11 +10,30 @@ use crate::terminal::print;
 
 const LOAD_MODULE_GRAPH: [&str; 3] = ["list", "-m", "all"];
 
-/// Whether Gannet answers this `list` itself. Queries about other versions need the network.
-pub fn is_native(arguments: &Arguments<ListFlags>) -> bool {
-    let Arguments { common, flags } = arguments;
-    !flags.is_for_go
-        && (!flags.lists_modules || common.operands.is_empty() || common.operands == ["all"])
+/// Who answers a `list`.
+pub enum Answer {
+    Own,
+    /// The go command does, as it needs to compile nothing.
+    OfGo,
+    /// Gannet [adds to](super::listing) the go command's answer.
+    Joint,
+}
+
+impl Answer {
+    pub fn to(Arguments { common, flags }: &Arguments<ListFlags>) -> Self {
+        let is_detailed = flags.json.is_some() || flags.template.is_some();
+        let has_options = flags.compiled || flags.keeps_going || flags.finds || flags.with_tests;
+        let is_plain = !(is_detailed || has_options || flags.export || flags.has_other_flag);
+        match (flags.lists_modules, &common.operands[..]) {
+            (true, []) | (false, _) if is_plain => Self::Own,
+            (true, [only]) if is_plain && only == "all" => Self::Own,
+            (true, _) => Self::OfGo,
+            // The go command refuses this pair.
+            _ if flags.export && flags.finds => Self::OfGo,
+            _ if flags.export || flags.compiled && flags.json.is_some() => Self::Joint,
+            _ => Self::OfGo,
+        }
+    }
 }
 
 pub fn list(session: &Session, arguments: &Arguments<ListFlags>) -> Result<u8> {

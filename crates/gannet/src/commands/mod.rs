@@ -5,9 +5,11 @@ mod clean;
 mod explain;
 mod layers;
 mod list;
+mod listing;
 pub mod mmu;
 mod outcome;
 mod test;
+mod vet;
 mod watch;
 
 use std::os::unix::process::ExitStatusExt;
@@ -21,7 +23,7 @@ pub use self::clean::clean;
 use self::watch::{Tests, watch};
 use crate::arguments::{
     Arguments, BuildFlags, CheckFlags, Common, ExplainFlags, InstallFlags, LayersFlags, ListFlags,
-    RunFlags, TestFlags, Verbosity, WhyFlags,
+    RunFlags, TestFlags, Verbosity, VetFlags, WhyFlags,
 };
 use crate::terminal::{Terminal, print};
 use crate::{delegate, failure, signals};
@@ -54,10 +56,17 @@ pub fn layers(arguments: &Arguments<LayersFlags>) -> Result<u8> {
 }
 
 pub fn list(arguments: &Arguments<ListFlags>) -> Result<u8> {
-    if !list::is_native(arguments) {
-        return delegate::pass_through(&arguments.common.words_for_go);
+    let Arguments { common, flags } = arguments;
+    let pass_through = || delegate::pass_through(&common.words_for_go);
+    match list::Answer::to(arguments) {
+        list::Answer::Own => in_session(common, |session| list::list(session, arguments)),
+        list::Answer::OfGo => pass_through(),
+        list::Answer::Joint => match in_session(common, |it| listing::list(it, arguments)) {
+            // Without export data, the go command compiles no Go either.
+            Err(Error::Unsupported(_)) if !flags.export => pass_through(),
+            status => status,
+        },
     }
-    in_session(&arguments.common, |session| list::list(session, arguments))
 }
 
 pub fn run(arguments: &Arguments<RunFlags>) -> Result<u8> {
@@ -70,6 +79,10 @@ pub fn test(arguments: &Arguments<TestFlags>) -> Result<u8> {
         return watch(&arguments.common, tests);
     }
     in_session(&arguments.common, |session| test::test(session, arguments))
+}
+
+pub fn vet(arguments: &Arguments<VetFlags>) -> Result<u8> {
+    in_session(&arguments.common, |session| vet::vet(session, arguments))
 }
 
 pub fn why(arguments: &Arguments<WhyFlags>) -> Result<u8> {

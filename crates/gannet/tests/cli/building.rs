@@ -226,6 +226,21 @@ fn the_go_command_can_use_gannet_as_its_compiler() {
     let mut command = project.go("run");
     command.env("GOCACHE", project.beside("go-cache")).arg(format!("-toolexec='{GANNET}'"));
     assert_eq!(command.arg(".").ok(), "42\n");
+
+    project.write(
+        "c/c.go",
+        "package c\nimport \"example.com/m/a\"\nvar X = a.New(1).V\nvar Y = X != 1 || X != 2\n",
+    );
+    let go = |line| {
+        let mut command = project.go(line);
+        command.env("GOCACHE", project.beside("go-cache"));
+        command.env("GOFLAGS", format!("'-toolexec={GANNET}'"));
+        command
+    };
+    assert_has(&go("vet ./c").exits_with(1), "suspect or");
+    assert_has(&go("test ./c").exits_with(1), "suspect or");
+    go("build -o program").ok();
+    assert_has(&go("version -m program").ok(), "\tbuild\tgannet.version=");
 }
 
 #[test]

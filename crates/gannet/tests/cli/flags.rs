@@ -1,6 +1,6 @@
 //! Every flag is honoured, refused, or passed over with a notice.
 
-use crate::support::{GANNET, Project, Run, TINY, assert_has};
+use crate::support::{Project, Run, TINY, assert_has};
 use crate::verdicts::{ACCEPTED, assert_verdict, uncompiled};
 
 #[test]
@@ -42,23 +42,4 @@ fn a_coverage_pattern_reaches_what_the_counters_need() {
     let program = project.read("program");
     let counter = b"bufio.goCover_0_";
     assert!(program.windows(counter.len()).any(|bytes| bytes == counter));
-}
-
-#[test]
-fn under_the_go_command_vet_is_never_skipped_when_it_is_asked_for() {
-    let project = Project::new(&[
-        ("b/b.go", "package b\nfunc One() int { return 1 }\n"),
-        (
-            "a/a.go",
-            "package a\nimport \"example.com/m/b\"\nvar X = b.One()\nvar Y = X != 1 || X != 2\n",
-        ),
-    ]);
-    let go = |line| {
-        let mut command = project.go(line);
-        command.env("GOFLAGS", format!("'-toolexec={GANNET}'"));
-        command
-    };
-    assert_has(&go("vet ./a").exits_with(1), "suspect or");
-    assert_has(&go("test -vet=all ./b").exits_with(1), "vet cannot read");
-    assert_has(&go("test ./a").ok(), "[no test files]");
 }

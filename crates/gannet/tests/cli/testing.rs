@@ -96,21 +96,3 @@ fn json_output_has_an_event_for_each_step() {
         ["start -", "run TestGood", "pass TestGood", "run TestBad", "fail TestBad", "fail -"]
     );
 }
-
-#[test]
-fn vet_runs_when_it_is_asked_for_and_fails_only_its_package() {
-    let test = |name, body| {
-        format!("package {name}\nimport \"testing\"\nfunc Test(t *testing.T) {{ {body} }}\n")
-    };
-    let project = Project::new(&[
-        ("a/a_test.go", &test("a", "t.Logf(\"%d\", \"text\")")),
-        ("b/b_test.go", &test("b", "")),
-    ]);
-    project.gannet("test ./...").ok();
-    project.gannet("test -vet=atomic ./...").ok();
-    assert_has(&project.gannet("vet ./...").exits_with(1), "a_test.go:3:");
-    let text = project.gannet("test -vet=printf ./...").exits_with(1);
-    for part in ["a_test.go:3:", "FAIL\texample.com/m/a [build failed]\nok  \texample.com/m/b"] {
-        assert_has(&text, part);
-    }
-}

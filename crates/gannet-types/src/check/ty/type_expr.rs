@@ -177,7 +177,10 @@ impl Checker<'_> {
         let lack = match self.constant(len)? {
             value if !is_integer || !value.is_integer() => "an integer",
             value => match value.as_i64() {
-                Some(value @ 0..) => return Some(value as u64),
+                Some(value @ 0..) => {
+                    self.package.array_lengths.push((self.span(id).start, value as u64));
+                    return Some(value as u64);
+                }
                 _ => "from 0 to the greatest int",
             },
         };

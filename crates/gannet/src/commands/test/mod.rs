@@ -9,7 +9,6 @@ mod setup;
 mod sink;
 mod vet;
 
-use std::collections::BTreeMap;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -23,9 +22,11 @@ use self::coverage::Coverage;
 use self::order::{Order, Turn};
 use self::run::{Prepared, TestRun};
 use self::sink::Sinks;
+use self::vet::Verdicts;
 use super::build::{Output, warn_of_unused_flags};
 use super::in_parallel;
 use super::outcome::print_outcome;
+use super::vet::{describe_failure, heading};
 use crate::arguments::{Arguments, TestFlags};
 use crate::signals::{self, Running};
 use crate::terminal::print;
@@ -39,32 +40,12 @@ pub fn test(session: &Session, arguments: &Arguments<TestFlags>) -> Result<u8> {
     warn_of_unused_flags(&arguments.common, &graph)?;
     let sinks = Sinks::new(session, arguments)?;
     let loaded = setup::loaded_tests(&graph, &sinks)?;
+    let verdicts = Verdicts::default();
+    let passed = std::thread::scope(|scope| {
+        scope.spawn(|| verdicts.reach(session, &graph, &loaded, options.vet()));
+        build_and_run(session, arguments, &graph, &loaded, sinks, output, &verdicts)
+    })?;
     let is_set_up = loaded.len() == graph.tests.len();
-    let roots: Vec<_> = loaded.iter().map(|test| test.root()).collect();
-    let build = Build::run(session, &graph, &roots, Goal::Compile);
-    print_outcome(&build, &graph, sinks.layout)?;
-    let tests = Tests {
-        session,
-        arguments,
-        graph: &graph,
-        build: &build,
-        sinks,
-        complaints: vet::complaints(session, arguments, &graph, &build)?,
-        output,
-        words: options.for_executable()?,
-        coverage: Coverage::new(session, arguments, &graph, &build)?,
-        is_over: AtomicBool::new(false),
-        files_read: Mutex::default(),
-    };
-    if !options.compile_only {
-        signals::leave_to(Running::Tests);
-    }
-    let passed = tests.run_all(&loaded)?;
-    tests.coverage.as_ref().map_or(Ok(()), Coverage::finish)?;
-    if let Some(path) = &arguments.flags.watch_report {
-        let files = tests.files_read.into_inner().unwrap_or_default();
-        std::fs::write(path, files.join("\n")).cannot("write", path)?;
-    }
     // In a long list, a failure may have scrolled away.
     let is_list =
         !arguments.common.operands.is_empty() && !arguments.flags.json && !session.settings.fuzz;
@@ -72,6 +53,44 @@ pub fn test(session: &Session, arguments: &Arguments<TestFlags>) -> Result<u8> {
         print("FAIL\n")?;
     }
     Ok(u8::from(!passed || !is_set_up))
+}
+
+/// Gives whether all passed.
+fn build_and_run(
+    session: &Session,
+    arguments: &Arguments<TestFlags>,
+    graph: &Graph,
+    loaded: &[&Test],
+    sinks: Sinks,
+    output: Output,
+    verdicts: &Verdicts,
+) -> Result<bool> {
+    let roots: Vec<_> = loaded.iter().map(|test| test.root()).collect();
+    let build = Build::run(session, graph, &roots, Goal::Compile);
+    print_outcome(&build, graph, sinks.layout)?;
+    let tests = Tests {
+        session,
+        arguments,
+        graph,
+        build: &build,
+        sinks,
+        verdicts,
+        output,
+        words: arguments.flags.for_executable()?,
+        coverage: Coverage::new(session, arguments, graph, &build)?,
+        is_over: AtomicBool::new(false),
+        files_read: Mutex::default(),
+    };
+    if !arguments.flags.compile_only {
+        signals::leave_to(Running::Tests);
+    }
+    let passed = tests.run_all(loaded)?;
+    tests.coverage.as_ref().map_or(Ok(()), Coverage::finish)?;
+    if let Some(path) = &arguments.flags.watch_report {
+        let files = tests.files_read.into_inner().unwrap_or_default();
+        std::fs::write(path, files.join("\n")).cannot("write", path)?;
+    }
+    Ok(passed)
 }
 
 /// The distribution has the source of some of its tools, but no executable.
@@ -98,8 +117,7 @@ struct Tests<'a> {
     graph: &'a Graph,
     build: &'a Build<'a>,
     sinks: Sinks,
-    /// What vet says of the packages that it finds fault with.
-    complaints: BTreeMap<PackageId, String>,
+    verdicts: &'a Verdicts,
     output: Output,
     /// The arguments of each executable.
     words: Vec<String>,
@@ -206,11 +224,31 @@ impl<'a> Tests<'a> {
             let failed = self.build.first_failure(test.root());
             return Ok(Readiness::Broken(label(failed.unwrap_or(test.root()))));
         }
-        if let Some(text) = self.complaints.get(&test.package) {
-            return broken(test.variants.first().copied().unwrap_or(test.package), text);
+        let link = || match test.main {
+            Some(main) => {
+                self.link(test, main).or_else(|it| broken(main, &self.sinks.layout.describe(&it)))
+            }
+            None => Ok(Readiness::NoTests),
+        };
+        // The link need not wait for vet, unless it leaves a file that the user keeps.
+        let is_kept =
+            self.arguments.flags.keeps_executable() || !matches!(self.output, Output::Unnamed);
+        let linked = (!is_kept).then(link).transpose()?;
+        match self.vet(test)? {
+            Some(culprit) => Ok(Readiness::Broken(culprit)),
+            None => linked.map_or_else(link, Ok),
         }
-        let Some(main) = test.main else { return Ok(Readiness::NoTests) };
-        self.link(test, main).or_else(|error| broken(main, &self.sinks.layout.describe(&error)))
+    }
+
+    /// Prints what vet holds against `test`. Gives the first package at fault, if there is one.
+    fn vet(&self, test: &Test) -> Result<Option<String>> {
+        let (faults, layout) = (self.verdicts.against(self.graph, test)?, self.sinks.layout);
+        for &(id, error) in faults.iter().filter(|_| !signals::was_interrupted()) {
+            let package = &self.graph.packages[id];
+            let text = describe_failure(self.session, package, layout, error);
+            layout.print_failure(&heading(package, error), &package.label(), &text)?;
+        }
+        Ok(faults.first().map(|&(id, _)| self.graph.packages[id].label()))
     }
 
     fn link(&'a self, test: &'a Test, main: PackageId) -> Result<Readiness<'a>> {

@@ -1,49 +1,47 @@
-//! `test -vet`: has the stock `go vet` look at the packages before their tests run.
+//! The vet step of `test`. It runs beside the build, and a package's tests wait for it.
 
-use std::collections::BTreeMap;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::OnceLock;
 
-use gannet_build::{Build, Error, Graph, PackageId, Result, Session, process};
+use gannet_build::{Error, Graph, PackageId, Result, Session, Test, VetRequest, Vetted};
 
-use crate::arguments::{Arguments, TestFlags};
+use crate::failure::last_panic;
 
-/// What vet says of each package under test that was built and that it finds fault with.
-pub fn complaints(
-    session: &Session,
-    arguments: &Arguments<TestFlags>,
-    graph: &Graph,
-    build: &Build<'_>,
-) -> Result<BTreeMap<PackageId, String>> {
-    let tests = graph.tests.iter().filter(|test| build.is_built(test.root()));
-    let packages: Vec<_> = tests.map(|test| test.package).collect();
-    let Some(analyses) = arguments.flags.vet.as_ref().filter(|_| !packages.is_empty()) else {
-        return Ok(BTreeMap::new());
-    };
-    let vet = |packages: &[PackageId]| {
-        let mut command = session.go("vet");
-        // With `-json` from `GOFLAGS`, vet would never fail.
-        command.arg("-json=false").args(session.settings.race.then_some("-race"));
-        command.args(analyses.split(',').filter(|&it| it != "all").map(|it| format!("-{it}")));
-        for package in packages.iter().map(|&id| &graph.packages[id]) {
-            let path = std::slice::from_ref(&package.import_path);
-            command.args(if package.is_named_files() { &arguments.common.operands } else { path });
-        }
-        match process::run_tool(command) {
-            Err(Error::Tool(text)) => Ok(Some(without_headings(&text))),
-            other => other.map(|_| None),
-        }
-    };
-    let Some(text) = vet(&packages)? else { return Ok(BTreeMap::new()) };
-    if let [only] = packages[..] {
-        return Ok([(only, text)].into());
-    }
-    // The go command has cached its findings, so asking again for each package is quick.
-    let mut found = BTreeMap::new();
-    for package in packages {
-        found.extend(vet(&[package])?.map(|text| (package, text)));
-    }
-    if found.is_empty() { Err(Error::Tool(text)) } else { Ok(found) }
+/// What vet says, once it has ended.
+#[derive(Default)]
+pub struct Verdicts {
+    vetted: OnceLock<Result<Vetted>>,
 }
 
-fn without_headings(text: &str) -> String {
-    text.split_inclusive('\n').filter(|line| !line.starts_with("# ")).collect()
+impl Verdicts {
+    /// Vets the packages of `tests`, unless there is no `request`.
+    pub fn reach(
+        &self,
+        session: &Session,
+        graph: &Graph,
+        tests: &[&Test],
+        request: Option<VetRequest>,
+    ) {
+        let vet = || request.map_or(Ok(Vec::new()), |it| session.vet(graph, tests, &it));
+        let mut vetted = catch_unwind(AssertUnwindSafe(vet)).unwrap_or_else(|_| Err(last_panic()));
+        vetted.iter_mut().for_each(|all| all.retain(|(_, outcome)| outcome.is_err()));
+        _ = self.vetted.set(vetted);
+    }
+
+    /// Waits for vet, and gives what it holds against `test`: its findings there, or else what kept
+    /// it from reading an import.
+    pub fn against(&self, graph: &Graph, test: &Test) -> Result<Vec<(PackageId, &Error)>> {
+        let vetted = self.vetted.wait().as_ref().map_err(Error::clone)?;
+        if vetted.is_empty() {
+            return Ok(Vec::new());
+        }
+        let imports = graph.dependencies(test.packages());
+        let is_others = |id| graph.tests.iter().any(|it| it.packages().contains(&id));
+        let errors = vetted.iter().filter_map(|(id, outcome)| Some((*id, outcome.as_ref().err()?)));
+        let counts = |&(id, error): &(PackageId, &Error)| {
+            let is_finding = || matches!(error, Error::Tool(_)) && is_others(id);
+            test.packages().contains(&id) || imports.contains(&id) && !is_finding()
+        };
+        Ok(errors.filter(counts).collect())
+    }
 }
