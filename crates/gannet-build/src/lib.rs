@@ -16,13 +16,14 @@ mod test_log;
 mod toolexec;
 
 pub use build::{Build, Destination, Goal, Linked, Program, Purpose, is_build_output};
-pub use build::{ExportFile, VetReport, VetRequest, Vetted};
-pub use gannet_cache::{CachePart, Digest};
+pub use build::{ExportFile, LOOKUPS, Library, VetReport, VetRequest, Vetted};
+pub use gannet_cache::{CachePart, DEFAULT_CACHE_SIZE, Digest};
 pub use gannet_compile::{CounterMode, Explanation, Question, Row, Stage};
 pub use gannet_host::{
     Context, Environment, Error, Event, Reporter, Result, Silent, Stamp, Timing, Toolchain,
     absolute, cache_directory, check_depth, current_directory, fail, find_program, flag_value,
     has_godebug, is_being_probed, process, relative, split_flag, split_words, stock_go,
+    user_directory, variable,
 };
 pub use gannet_load::{
     Graph, Import, Package, PackageFlags, PackageId, Test, Variant, is_source_name,

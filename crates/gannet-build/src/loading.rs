@@ -70,6 +70,7 @@ impl Session {
             fuzz: settings.fuzz,
             coverage: settings.coverage_mode(),
             covered_packages: &settings.covered_packages,
+            is_library: settings.library.is_some(),
             linker_flags: &settings.linker_flags,
         }
     }

@@ -93,6 +93,7 @@ impl Session {
         };
         session.check_instruments()?;
         session.object_header = session.ask_for_object_header()?;
+        session.check_library()?;
         if session.settings.keep_work {
             session.scratch_directory()?;
         }
@@ -118,7 +119,9 @@ impl Session {
             (true, _) if !self.cgo_enabled => {
                 fail!("-race needs cgo: a C compiler, and CGO_ENABLED=1")
             }
-            (true, _) if self.settings.pie => fail!("-race does not work with -buildmode=pie"),
+            (true, _) if self.settings.pie && self.settings.library.is_none() => {
+                fail!("-race does not work with -buildmode=pie")
+            }
             (true, Some(mode)) if mode != CounterMode::Atomic => {
                 fail!("with -race, -covermode must be atomic and not {}", mode.name())
             }
@@ -299,7 +302,7 @@ pub(crate) fn check_target(environment: &Environment) -> Result<()> {
         }
     }
     if variable("GOSSAFUNC").is_some() {
-        let reason = "Gannet's answer to GOSSAFUNC is `gannet explain --html`";
+        let reason = "Gannet's answer to GOSSAFUNC is `gannet explain --func NAME --html FILE`";
         return Err(Error::Unsupported(reason.to_owned()));
     }
     if has_godebug("installgoroot", "all") {

@@ -19,7 +19,9 @@ pub struct Settings {
     pub tags: Vec<String>,
     /// `-trimpath`: record import paths in place of directories.
     pub trim_path: bool,
-    /// `-buildmode=pie`.
+    /// `-buildmode=c-archive` or `-buildmode=c-shared`.
+    pub library: Option<crate::Library>,
+    /// `-buildmode=pie`, or a library: the code must run at any address.
     pub pie: bool,
     /// `-installsuffix`.
     pub install_suffix: Option<String>,

@@ -6,13 +6,16 @@
 //!
 //! The answers are taken after the run, so a pass counts only if they cannot have changed since the
 //! run began, whether by the test's own doing or by an edit.
+//!
+//! Where the cache is shared, a pass is stored a second time, under a key that leaves out what is
+//! particular to this machine.
 
 use std::fs::{self, Metadata};
 use std::os::unix::fs::MetadataExt;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use camino::{Utf8Path, Utf8PathBuf};
-use gannet_cache::{Digest, Reach};
+use gannet_cache::{CachePart, Digest, Reach};
 use gannet_host::Stamp;
 use serde::{Deserialize, Serialize};
 
@@ -28,6 +31,8 @@ const TICK: Duration = Duration::from_millis(10);
 pub struct TestCache<'a> {
     session: &'a Session,
     key: Digest,
+    shared_key: Option<Digest>,
+    directory: &'a Utf8Path,
     /// The answers of the last pass, sorted, if they were all found to hold before this run.
     verified: Vec<Answer>,
 }
@@ -51,6 +56,14 @@ struct Record {
     pass: Option<Pass>,
 }
 
+#[derive(Serialize, Deserialize)]
+struct SharedRecord {
+    record: Record,
+    start: SystemTime,
+    /// The package's directory, if the test looked at any file, as the answers are about those.
+    only_in: Option<Utf8PathBuf>,
+}
+
 /// What a test found when it looked at something.
 #[derive(Serialize, Deserialize)]
 struct Answer {
@@ -66,15 +79,31 @@ impl<'a> TestCache<'a> {
     pub fn new(program: &Program<'a>, conditions: &[String]) -> Self {
         let (session, package) = program.context();
         let key = ("test", session.cache.compiler, program.key, &package.directory, conditions);
-        Self { session, key: Digest::of(&key), verified: Vec::new() }
+        let shared_key = program.shared_key().map(|it| Digest::of(&("test", it, conditions)));
+        let (key, directory) = (Digest::of(&key), &package.directory);
+        Self { session, key, shared_key, directory, verified: Vec::new() }
+    }
+
+    /// Another machine's record, or another checkout's.
+    fn shared(&self) -> Option<Record> {
+        let SharedRecord { record, start, only_in } =
+            self.session.cache.get(self.shared_key?, Reach::Shared)?;
+        let is_here = only_in.is_none_or(|directory| directory == self.directory);
+        (is_here && !CachePart::were_tests_cleaned_since(start)).then_some(record)
+    }
+
+    /// Brings in what [`get`](Self::get) would wait for another machine to give.
+    pub fn look_ahead(&self) {
+        self.shared();
     }
 
     /// The last pass and the files that it read, if nothing that it looked at has changed.
     pub fn get(&mut self) -> Option<(Pass, Vec<Utf8PathBuf>)> {
-        let record: Record = self.session.cache.get(self.key, Reach::TestResult)?;
-        if self.session.settings.rebuild_all || !record.answers.iter().all(Answer::holds) {
-            return None;
-        }
+        let stands = |record: &Record| {
+            !self.session.settings.rebuild_all && record.answers.iter().all(Answer::holds)
+        };
+        let own = self.session.cache.get(self.key, Reach::TestResult).filter(stands);
+        let record = own.or_else(|| self.shared().filter(stands))?;
         self.verified = record.answers;
         let files = self.verified.iter().filter_map(|answer| answer.question.file());
         Some((record.pass?, files.map(Utf8Path::to_owned).collect()))
@@ -97,6 +126,15 @@ impl<'a> TestCache<'a> {
         let record = Record { answers, pass: is_certain.then_some(pass) };
         // The tests have passed, whether or not that can be noted.
         _ = self.session.cache.put(self.key, Reach::TestResult, &record);
+        if let Some(key) = self.shared_key.filter(|_| is_certain) {
+            let has_paths = log.observed.iter().any(|question| question.path().is_some());
+            let only_in = has_paths.then(|| self.directory.to_owned());
+            _ = self.session.cache.put(
+                key,
+                Reach::Shared,
+                &SharedRecord { record, start, only_in },
+            );
+        }
     }
 }
 

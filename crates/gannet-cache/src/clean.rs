@@ -3,11 +3,15 @@
 use std::fs;
 use std::io::{self, ErrorKind};
 use std::path::Path;
+use std::time::SystemTime;
 
 use camino::Utf8PathBuf;
 use gannet_host::{Context, Result, cache_directory};
 
 use crate::{TEST_RESULTS, entries_directory};
+
+/// The file whose time is that of the last `clean -testcache`.
+const TESTS_CLEANED: &str = "tests-cleaned";
 
 /// What `clean` can remove from the cache directory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -33,7 +37,20 @@ impl CachePart {
     /// Removes all that it holds now.
     pub fn remove(self) -> Result<()> {
         let directory = self.directory()?;
-        remove_tree(directory.as_ref()).cannot("remove", directory)
+        remove_tree(directory.as_ref()).cannot("remove", directory)?;
+        if self == Self::TestResults {
+            let (parent, mark) = (cache_directory()?, cache_directory()?.join(TESTS_CLEANED));
+            let file = fs::create_dir_all(parent).and_then(|()| fs::File::create(&mark));
+            file.and_then(|file| file.set_modified(SystemTime::now())).cannot("write", mark)?;
+        }
+        Ok(())
+    }
+
+    /// Whether the results of tests have been removed since `time`. A shared result from before
+    /// then cannot be removed, and must not count.
+    pub fn were_tests_cleaned_since(time: SystemTime) -> bool {
+        let mark = cache_directory().ok().and_then(|it| it.join(TESTS_CLEANED).metadata().ok());
+        mark.is_some_and(|mark| mark.modified().is_ok_and(|cleaned| cleaned >= time))
     }
 }
 

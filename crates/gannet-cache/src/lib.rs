@@ -31,11 +31,10 @@ pub use self::clean::CachePart;
 pub use self::digest::{Digest, encode};
 use self::private::PrivateBlobs;
 use self::remote::Remote;
+pub use self::trim::DEFAULT_CACHE_SIZE;
 
 /// A file's modification time says when it was last used, to within this long.
 const USE_GRANULARITY: Duration = Duration::from_secs(10 * 60);
-/// How the name of a blob's file ends. Tools pass over Go source that has a strange extension.
-const BLOB: &str = "-blob";
 /// The directory of [`Reach::TestResult`], among the entries.
 const TEST_RESULTS: &str = "tests";
 
@@ -156,7 +155,7 @@ impl Cache {
             return fs::read(&path).cannot("read", path);
         }
         let is_whole = |bytes: &[u8]| Digest::of_bytes(bytes) == digest;
-        let found = self.fetch(digest, BLOB, Reach::Shared, is_whole);
+        let found = self.fetch(digest, ".blob", Reach::Shared, is_whole);
         let Found { bytes, is_stored, .. } = found.ok_or(Error::DamagedCache)?;
         self.hold(digest, &bytes, is_stored).map(|()| bytes)
     }
@@ -169,18 +168,27 @@ impl Cache {
 
     /// Where a tool can read a blob that has been [required](Self::require_blob).
     pub fn blob_path(&self, digest: Digest) -> Utf8PathBuf {
-        self.private.path(digest).unwrap_or_else(|| self.path(digest, BLOB, Reach::Shared))
+        self.private.path(digest).unwrap_or_else(|| self.path(digest, ".blob", Reach::Shared))
     }
 
     /// Where another program can read a blob once this one has ended.
     pub fn lasting_path(&self, digest: Digest) -> Result<Utf8PathBuf> {
         self.require_blob(digest)?;
-        let path = self.path(digest, BLOB, Reach::Shared);
+        self.lasting(self.path(digest, ".blob", Reach::Shared))
+    }
+
+    /// Stores Go source for another program, which would pass over a file of another extension.
+    pub fn lasting_source(&self, text: &[u8]) -> Result<Utf8PathBuf> {
+        let digest = Digest::of_bytes(text);
+        if self.fetch(digest, ".go", Reach::Local, |bytes| bytes == text).is_none() {
+            self.store(digest, ".go", Reach::Local, text)?;
+        }
+        self.lasting(self.path(digest, ".go", Reach::Local))
+    }
+
+    fn lasting(&self, path: Utf8PathBuf) -> Result<Utf8PathBuf> {
         if !path.is_file() {
-            fail!(
-                "cannot keep files for other tools in {}; set GANNET_CACHE to a writable directory",
-                self.root
-            );
+            fail!("cannot keep {path} for other tools; set GANNET_CACHE to a writable directory");
         }
         Ok(path)
     }
@@ -197,7 +205,7 @@ impl Cache {
 
     fn store_blob(&self, bytes: &[u8], reach: Reach) -> Result<Digest> {
         let digest = Digest::of_bytes(bytes);
-        let is_stored = self.store(digest, BLOB, reach, bytes)?;
+        let is_stored = self.store(digest, ".blob", reach, bytes)?;
         self.hold(digest, bytes, is_stored)?;
         lock(&self.own_blobs).insert(digest);
         Ok(digest)
@@ -224,6 +232,33 @@ impl Cache {
     /// Where an executable that is built only to be run is kept.
     pub fn executable_path(&self, key: Digest, name: &str) -> Utf8PathBuf {
         self.path(key, ".run", Reach::Local).join(name)
+    }
+
+    /// Where the executable whose bytes are `blob` can be run under this `name`.
+    pub fn executable_of(&self, blob: Digest, name: &str) -> Option<Utf8PathBuf> {
+        use std::os::unix::fs::PermissionsExt;
+        let path = self.executable_path(blob, name);
+        if !Digest::of_file(&path).is_ok_and(|found| found == blob) {
+            self.write(&path, &self.blob(blob).ok()?).ok()?;
+        }
+        mark_used(&path);
+        // Whoever may read it may run it.
+        let mode = path.metadata().ok()?.permissions().mode();
+        if mode & 0o100 == 0 {
+            fs::set_permissions(&path, fs::Permissions::from_mode(mode | (mode & 0o444) >> 2))
+                .ok()?;
+        }
+        Some(path)
+    }
+
+    /// Whether there is a `GOCACHEPROG` program.
+    pub fn is_shared(&self) -> bool {
+        self.remote.is_some()
+    }
+
+    /// Whether that program has been asked for the record `key`, and did not have it.
+    pub fn is_unknown_abroad(&self, key: Digest) -> bool {
+        self.remote.as_ref().is_some_and(|it| it.lacks(Digest::of(&("gannet", ".record", key))))
     }
 
     /// Counts towards the size limit a file that was put in the cache by other means.

@@ -1,6 +1,6 @@
 //! A client of the `GOCACHEPROG` protocol, by which a helper program shares a team's cache.
 //!
-//! Requests from many threads are in flight at once. A helper that fails after it has started
+//! Requests from many threads are in flight at once, and none waits for a `put`. A helper that fails after it has started
 //! costs only misses, but the user is told: a dead cache could otherwise go unnoticed for months.
 
 use std::fs;
@@ -15,7 +15,7 @@ use std::time::Duration;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use gannet_host::process::{Tracked, lock};
 use gannet_host::{Event, Reporter, Result, fail};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 use sha2::{Digest as _, Sha256};
@@ -63,6 +63,10 @@ pub(super) struct Remote {
     input: Mutex<(Option<ChildStdin>, u64)>,
     exchange: Arc<Exchange>,
     reader: Option<JoinHandle<()>>,
+    /// The keys that it has been asked for and does not have.
+    lacking: Mutex<FxHashSet<Digest>>,
+    /// The answers to `put`, which are awaited at the end.
+    uploads: Mutex<Vec<Receiver<Response>>>,
 }
 
 impl Remote {
@@ -89,12 +93,22 @@ impl Remote {
             fail!("the GOCACHEPROG program {} did not list its commands", words[0]);
         }
         let input = Mutex::new((helper.child.stdin.take(), 0));
-        Ok(Self { _helper: helper, commands, input, exchange, reader })
+        let (lacking, uploads) = Default::default();
+        Ok(Self { _helper: helper, commands, input, exchange, reader, lacking, uploads })
+    }
+
+    pub fn lacks(&self, key: Digest) -> bool {
+        lock(&self.lacking).contains(&key)
     }
 
     pub fn get(&self, key: Digest) -> Option<Vec<u8>> {
         let request = json!({ "ActionID": BASE64_STANDARD.encode(key.0) });
-        let path = self.ask("get", request, &[]).filter(|response| !response.miss)?.disk_path;
+        let answer = (!self.lacks(key)).then(|| self.send("get", request, &[]))??;
+        let Response { miss, disk_path: path, .. } = self.receive("get", &answer)?;
+        if miss {
+            lock(&self.lacking).insert(key);
+            return None;
+        }
         let complain = |cause| self.exchange.complain(&format!("named the file `{path}`: {cause}"));
         fs::read(&path).map_err(complain).ok()
     }
@@ -105,10 +119,11 @@ impl Remote {
             "OutputID": BASE64_STANDARD.encode(Sha256::digest(body)),
             "BodySize": body.len(),
         });
-        self.ask("put", request, body);
+        let answer = self.send("put", request, body);
+        lock(&self.uploads).extend(answer);
     }
 
-    fn ask(&self, command: &str, mut request: Value, body: &[u8]) -> Option<Response> {
+    fn send(&self, command: &str, mut request: Value, body: &[u8]) -> Option<Receiver<Response>> {
         self.commands.iter().find(|known| *known == command)?;
         let body = match body {
             [] => String::new(),
@@ -125,8 +140,11 @@ impl Remote {
             self.exchange.note_end(&format!("stopped reading: {cause}"));
             return None;
         }
-        drop(input);
-        let response = self.exchange.wait_for(&receiver)?;
+        Some(receiver)
+    }
+
+    fn receive(&self, command: &str, answer: &Receiver<Response>) -> Option<Response> {
+        let response = self.exchange.wait_for(answer)?;
         if response.err.is_empty() {
             return Some(response);
         }
@@ -137,8 +155,9 @@ impl Remote {
 
 impl Drop for Remote {
     fn drop(&mut self) {
+        lock(&self.uploads).iter().for_each(|answer| _ = self.receive("put", answer));
         self.exchange.is_closing.store(true, Ordering::Relaxed);
-        self.ask("close", json!({}), &[]);
+        self.send("close", json!({}), &[]).and_then(|answer| self.receive("close", &answer));
         lock(&self.input).0 = None;
         // The helper is done when it shuts its output. It may live on, to finish its uploads.
         _ = self.reader.take().map(JoinHandle::join);

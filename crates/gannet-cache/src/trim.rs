@@ -13,12 +13,13 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use camino::Utf8Path;
 use gannet_host::{Error, Result, variable};
 
-const DEFAULT_LIMIT: u64 = 10_000_000_000;
+/// The value of `GANNET_CACHE_SIZE` where it is not set.
+pub const DEFAULT_CACHE_SIZE: &str = "10GB";
 const SECONDS_BETWEEN_WALKS: u64 = 24 * 60 * 60;
 const LEDGER: &str = "size";
 
 pub(super) fn size_limit() -> Result<u64> {
-    let Some(text) = variable("GANNET_CACHE_SIZE") else { return Ok(DEFAULT_LIMIT) };
+    let text = variable("GANNET_CACHE_SIZE").unwrap_or(DEFAULT_CACHE_SIZE.into());
     parse_size(&text).ok_or_else(|| {
         Error::Message(format!("GANNET_CACHE_SIZE should be like 500MB or 10GB, but it is {text}"))
     })

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize)]
 pub struct Question {
     /// Only the function of this name, and its closures. The name may leave out type arguments, the
-    /// directories of the package's path, and the `(*` and `)` around a receiver.
+    /// package or the directories of its path, the receiver, and the `(*` and `)` around a receiver.
     pub function: Option<String>,
     /// Also give its SSA after each pass, and its assembly.
     pub with_code: bool,
@@ -27,11 +27,12 @@ impl Question {
     fn rest_of(&self, sym: Sym) -> Option<String> {
         let (wanted, full) = (self.function.as_deref()?, sym.name().as_str());
         if wanted.contains('[') {
-            return full.rsplit_once(wanted).filter(|it| is_directory(it.0)).map(|it| it.1.into());
+            return full.rsplit_once(wanted).filter(|it| is_qualifier(it.0)).map(|it| it.1.into());
         }
         let (wanted, full) = (plain(wanted), plain(full));
-        let mut found = full.match_indices(&wanted).filter(|it| is_directory(&full[..it.0]));
-        found.next().map(|(at, _)| full[at + wanted.len()..].to_owned())
+        let found = full.match_indices(&wanted).filter(|it| is_qualifier(&full[..it.0]));
+        let rests = found.map(|(at, _)| &full[at + wanted.len()..]);
+        rests.filter(|it| !it.starts_with(char::is_alphanumeric)).last().map(str::to_owned)
     }
 
     /// Keeps the inquiry that lowering gave `func` only if it is wanted.
@@ -39,7 +40,8 @@ impl Question {
         let file = func.location(func.pos).file;
         let is_wanted = match self.function {
             Some(_) => self.rest_of(func.sym).is_some_and(|rest| {
-                rest.is_empty() || rest.starts_with(".func") || rest.starts_with("-range")
+                let number = rest.strip_prefix(".func").or(rest.strip_prefix("-range"));
+                rest.is_empty() || number.is_some_and(|it| it.starts_with(char::is_numeric))
             }),
             None => !Anchor::is_anchor(file),
         };
@@ -50,8 +52,8 @@ impl Question {
     }
 }
 
-fn is_directory(prefix: &str) -> bool {
-    prefix.is_empty() || prefix.ends_with('/')
+fn is_qualifier(prefix: &str) -> bool {
+    prefix.is_empty() || prefix.ends_with(['/', '.'])
 }
 
 /// A symbol's name without type arguments, escapes and the marks of a pointer receiver.

@@ -132,7 +132,7 @@ pub fn has_godebug(key: &str, value: &str) -> bool {
 }
 
 /// The directory that an XDG variable names, or its default below the home directory.
-fn user_directory(name: &str, default: &str) -> Option<Utf8PathBuf> {
+pub fn user_directory(name: &str, default: &str) -> Option<Utf8PathBuf> {
     let named = variable(name).map(Utf8PathBuf::from).filter(|path| path.is_absolute());
     named.or_else(|| Some(Utf8PathBuf::from(variable("HOME")?).join(default)))
 }

@@ -10,7 +10,9 @@ mod report;
 mod toolchain;
 mod words;
 
-pub use environment::{Environment, cache_directory, current_directory, has_godebug, variable};
+pub use environment::{
+    Environment, cache_directory, current_directory, has_godebug, user_directory, variable,
+};
 pub use error::{Context, Error, Result};
 pub use files::{
     EntryKind, Files, Stamp, absolute, below, decode, find_program, find_programs,

@@ -38,6 +38,8 @@ pub struct LoadContext<'a> {
     pub coverage: Option<CounterMode>,
     /// The patterns of `-coverpkg`.
     pub covered_packages: &'a [String],
+    /// Programs are made into libraries for C.
+    pub is_library: bool,
     /// `-ldflags`.
     pub linker_flags: &'a PackageFlags,
 }

@@ -55,8 +55,8 @@ impl Loader<'_> {
 
     fn links_externally(&self) -> bool {
         let mut lists = self.context.linker_flags.all();
-        self.context.cgo_enabled
-            && lists.any(|flags| flags.join("=").contains("-linkmode=external"))
+        let is_asked_for = lists.any(|flags| flags.join("=").contains("-linkmode=external"));
+        self.context.cgo_enabled && (is_asked_for || self.context.is_library)
     }
 
     /// Gives a package its edges, once all that it imports has been loaded.

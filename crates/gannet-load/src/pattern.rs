@@ -168,7 +168,9 @@ pub fn import_path_of(
     match required.find_map(|id| in_module(&id.path, &modules.files_of(&id).ok()?.0)) {
         Some(path) => Ok(path),
         None if modules.is_workspace => {
-            fail!("{directory} is in none of the modules that go.work uses; see `go work use`")
+            fail!(
+                "{directory} is in none of the modules that go.work uses; run `go work use` with its module's directory"
+            )
         }
         None => fail!("{directory} is outside the main module and the modules that it requires"),
     }

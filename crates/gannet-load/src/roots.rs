@@ -62,6 +62,9 @@ impl Loader<'_> {
                     self.graph.packages[id].is_named_exactly = true;
                     found.push(id);
                 }
+                Err(Error::Message(cause)) if pattern.is_exact() => {
+                    fail!("{cause}{}", self.advice_on_directory(text))
+                }
                 Err(error) if pattern.is_exact() => return Err(error),
                 Ok(id) => {
                     let is_unwanted = !self.context.cgo_enabled && path == "runtime/cgo"
@@ -78,11 +81,23 @@ impl Loader<'_> {
             found = self.with_all_imports(found)?;
         }
         if found.is_empty() {
-            self.context
-                .reporter
-                .report(Event::Notice(&format!("warning: {text} matches no packages")));
+            let advice = self.advice_on_directory(text);
+            let warning = format!("warning: {text} matches no packages{advice}");
+            self.context.reporter.report(Event::Notice(&warning));
         }
         Ok(found)
+    }
+
+    /// A line for a pattern of import paths that would match a directory here, or else nothing.
+    fn advice_on_directory(&self, text: &str) -> String {
+        let dotted = format!("./{text}");
+        let paths =
+            Pattern::parse(&dotted, self.context.directory).expand(self.context, self.modules);
+        let is_package = |path: &String| self.modules.provider(path).is_ok();
+        match !is_directory_path(text) && paths.is_ok_and(|paths| paths.iter().any(is_package)) {
+            true => format!("\n\tfor the directory, write {dotted}"),
+            false => String::new(),
+        }
     }
 
     fn has_files(&mut self, id: PackageId) -> Result<bool> {

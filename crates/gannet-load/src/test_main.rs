@@ -27,6 +27,7 @@ pub struct TestMain {
     entry: Option<String>,
     /// Whether anything of the package itself, and of its external tests, is referred to.
     is_used: [bool; 2],
+    pub has_bad_signature: bool,
 }
 
 impl TestMain {
@@ -37,6 +38,7 @@ impl TestMain {
         for decl in file.decls.iter().filter(|_| !file.is_broken) {
             if let Decl::Func(function @ FuncDecl { receiver: None, .. }) = decl {
                 let added = self.add_function(&source, &file, function, is_external);
+                self.has_bad_signature |= added.is_err();
                 let added = added.map_err(Error::Message);
                 self.is_used[usize::from(is_external)] |=
                     added.map_err(|error| error.located(source.location(function.name.pos)))?;

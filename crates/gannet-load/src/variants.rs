@@ -19,6 +19,8 @@ pub struct Test {
     pub variants: Vec<PackageId>,
     /// The program that runs them, unless there are no test files.
     pub main: Option<PackageId>,
+    /// One of them is declared so that this program cannot call it. The error is its package's.
+    pub has_bad_signature: bool,
 }
 
 impl Test {
@@ -63,7 +65,8 @@ impl Loader<'_> {
             self.graph.packages[id].errors.push(error);
             Vec::new()
         });
-        let mut test = Test { package: id, variants: Vec::new(), main: None };
+        let mut test =
+            Test { package: id, variants: Vec::new(), main: None, has_bad_signature: false };
         if !files.is_empty() {
             let package = &mut self.graph.packages[id];
             if let Some(clause) = files[0].package.as_ref().filter(|_| package.name.is_empty()) {
@@ -83,7 +86,7 @@ impl Loader<'_> {
             if let Some(inner) = inner.filter(|&inner| inner != id) {
                 self.redirect(main, id, inner);
             }
-            test.main = Some(main);
+            (test.main, test.has_bad_signature) = (Some(main), program.has_bad_signature);
         } else if self.graph.packages[id].is_program() && self.graph.packages[id].errors.is_empty()
         {
             // It is not linked, so it needs no `func main`. A plugin has none.

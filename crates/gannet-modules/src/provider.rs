@@ -108,10 +108,12 @@ impl Modules<'_> {
     pub fn absence(&self) -> Option<String> {
         match self.sources.first() {
             _ if !self.main.is_empty() => None,
-            Some(file) => Some(format!("{file} uses no module; run `go work use`")),
+            Some(file) => Some(format!("{file} uses no module; run `go work use DIRECTORY`")),
             None => {
                 let directory = self.context.directory;
-                Some(format!("there is no go.mod in {directory} or above it; run `go mod init`"))
+                Some(format!(
+                    "there is no go.mod in {directory} or above it; run `go mod init NAME`"
+                ))
             }
         }
     }

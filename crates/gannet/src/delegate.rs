@@ -1,7 +1,7 @@
 //! Gannet's dealings with the stock go command: handing work to it, and working under it.
 
 use std::os::unix::process::CommandExt;
-use std::process::Command;
+use std::process::{Command, Stdio};
 
 use camino::Utf8Path;
 use gannet_build::{
@@ -11,11 +11,8 @@ use gannet_build::{
 use crate::arguments::Verbosity;
 use crate::terminal::{Terminal, print};
 
-/// Whether the go command has a command of this name that Gannet leaves to it.
-pub fn is_go_command(name: &str) -> bool {
-    let names = "bug doc env fix fmt generate get mod telemetry tool version work";
-    names.split(' ').any(|known| known == name)
-}
+/// The commands that Gannet leaves to the go command.
+pub const GO_COMMANDS: &str = "bug doc fix fmt get mod telemetry work";
 
 /// Whether Gannet was started under the name `go`. Tools then expect Go's own `go version`.
 pub fn is_named_go() -> bool {
@@ -27,6 +24,17 @@ pub fn is_named_go() -> bool {
 pub fn pass_through(words: &[String]) -> Result<u8> {
     let mut go = stock_go(&*Terminal::new(Verbosity::default(), false))?;
     Err(go.args(words).exec()).cannot("run", "the go command")
+}
+
+/// Runs the go command, and gives its standard output.
+pub fn ask_go(words: &[&str]) -> Result<String> {
+    let mut go = stock_go(&*Terminal::new(Verbosity::default(), false))?;
+    let output =
+        go.args(words).stderr(Stdio::inherit()).output().cannot("run", "the go command")?;
+    if !output.status.success() {
+        fail!("`go {}` failed", words[0]);
+    }
+    Ok(String::from_utf8_lossy(&output.stdout).into_owned())
 }
 
 /// Hands a whole command that Gannet does not target to the go command, and says so.

@@ -5,6 +5,7 @@ mod commands;
 mod delegate;
 mod duration;
 mod failure;
+mod help;
 mod page;
 mod picture;
 mod render;
@@ -16,7 +17,7 @@ use std::process::ExitCode;
 
 use gannet_build::{Context, Environment, Error, Result};
 
-use crate::arguments::{Arguments, Flags, default_flags};
+use crate::arguments::{Arguments, Flags, default_flags, is_among};
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -38,13 +39,21 @@ fn main() -> ExitCode {
     };
     let result = match words.first().map(String::as_str) {
         None => {
-            eprint!("{}", include_str!("help.txt"));
+            eprint!("{}", help::OVERVIEW);
             return USAGE.into();
         }
-        Some("help" | "version") if delegate::is_named_go() => delegate::pass_through(&words),
-        Some("help" | "-h" | "-help" | "--help") => {
-            terminal::print(include_str!("help.txt")).map(|()| 0)
+        Some("env" | "help" | "version") if delegate::is_named_go() => {
+            delegate::pass_through(&words)
         }
+        Some(word) if word == "help" || help::is_help_flag(word) => help::help(&words),
+        Some(name @ ("completion" | "env" | "shim" | "version"))
+            if words[1..].iter().any(|word| help::is_help_flag(word)) =>
+        {
+            print_page(name)
+        }
+        Some("completion") => help::completion(&words[1..]),
+        Some("env") => commands::env(&words),
+        Some("shim") => commands::shim(&words[1..]),
         Some("version" | "--version" | "-V") if words.len() == 1 => commands::version(),
         Some("mmu") => match commands::mmu::Request::parse(&words[1..]) {
             Ok(request) => request.execute(),
@@ -54,19 +63,21 @@ fn main() -> ExitCode {
         Some("check") => return carry_out(&words, commands::check),
         Some("clean") => return carry_out(&words, commands::clean),
         Some("explain") => return carry_out(&words, commands::explain),
+        Some("generate") => return carry_out(&words, commands::generate),
         Some("install") => return carry_out(&words, commands::install),
         Some("layers") => return carry_out(&words, commands::layers),
         Some("list") => return carry_out(&words, commands::list),
         Some("run") => return carry_out(&words, commands::run),
         Some("test") => return carry_out(&words, commands::test),
+        Some("tool") => return carry_out(&words, commands::tool),
         Some("vet") => return carry_out(&words, commands::vet),
         Some("why") => return carry_out(&words, commands::why),
-        Some(name) if delegate::is_go_command(name) => delegate::pass_through(&words),
-        Some(_) if delegate::is_tool(&words) => delegate::act_as_tool(&words),
-        Some(name) => {
-            let message = format!("there is no command `{name}`; see `gannet --help`");
-            return exit_with(&Error::Message(message), USAGE);
+        Some(name) if name == "version" || is_among(name, delegate::GO_COMMANDS) => {
+            delegate::pass_through(&words)
         }
+        Some(_) if delegate::is_tool(&words) => delegate::act_as_tool(&words),
+        Some(_) if delegate::is_named_go() => delegate::pass_through(&words),
+        Some(name) => return exit_with(&Error::Message(help::no_command(name)), USAGE),
     };
     result.map_or_else(|error| exit_with(&error, 1), ExitCode::from)
 }
@@ -105,7 +116,7 @@ fn carry_out<F: Flags>(words: &[String], command: fn(&Arguments<F>) -> Result<u8
         Err(error) => return exit_with(&error, USAGE),
     };
     let result = match arguments.common.help {
-        true => terminal::print(F::HELP).map(|()| 0),
+        true => print_page(&words[0]),
         false => command(&arguments),
     };
     let result = match result {
@@ -116,6 +127,10 @@ fn carry_out<F: Flags>(words: &[String], command: fn(&Arguments<F>) -> Result<u8
         result => result,
     };
     result.map_or_else(|error| exit_with(&error, 1), ExitCode::from)
+}
+
+fn print_page(command: &str) -> Result<u8> {
+    terminal::print(help::page(command).unwrap_or(help::OVERVIEW)).map(|()| 0)
 }
 
 fn exit_with(error: &Error, status: u8) -> ExitCode {

@@ -21,6 +21,7 @@ use super::assemble::is_go_assembly;
 use super::cgo_flags::CgoFlags;
 use super::cgo_inputs::{Inputs, header_paths, library_paths, tools_digest};
 use super::cover::Covered;
+use super::libraries::HEADER_MEMBER;
 use crate::{Session, response};
 
 /// The directory that cgo's files are said to be in. Executables record their bare names.
@@ -245,6 +246,9 @@ impl<'a> Cgo<'a> {
         if self.is_runtime() {
             command.args(["-import_runtime_cgo=false", "-import_syscall=false"]);
         }
+        command.args(
+            (package.name == "main").then(|| format!("-exportheader={work}/{HEADER_MEMBER}")),
+        );
         let linker_flags: Vec<_> = self.linker_flags().map(|flag| quote(flag.as_bytes())).collect();
         let mut argument = format!("-ldflags={}", linker_flags.join(" "));
         if argument.len() > LONGEST_ARGUMENT {
@@ -272,6 +276,8 @@ impl<'a> Cgo<'a> {
         let mut translation =
             Translation { warnings: session.run(command)?, ..Translation::default() };
         translation.add_go_file(work, "_cgo_gotypes.go")?;
+        let header = fs::read(work.join(HEADER_MEMBER)).ok();
+        translation.members.extend(header.map(|text| (HEADER_MEMBER.to_owned(), text)));
         for file in self.cgo_files() {
             translation.add_go_file(work, &generated_name(file, "cgo1.go"))?;
         }

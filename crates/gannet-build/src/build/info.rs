@@ -81,7 +81,10 @@ fn build_settings(session: &Session, godebug: &str) -> Vec<(&'static str, String
     let shows_paths = !settings.trim_path;
     let optional = [
         ("-asmflags", settings.assembler_flags.written.as_str()),
-        ("-buildmode", if settings.pie { "pie" } else { "exe" }),
+        (
+            "-buildmode",
+            settings.library.map_or(if settings.pie { "pie" } else { "exe" }, |it| it.mode()),
+        ),
         // Tools take any other name for gccgo, whose executables they cannot read.
         ("-compiler", "gc"),
         ("-cover", if settings.cover { "true" } else { "" }),

@@ -62,15 +62,15 @@ struct Written {
 
 /// A program whose packages have all been compiled.
 pub struct Program<'a> {
-    build: &'a Build<'a>,
+    pub(super) build: &'a Build<'a>,
     main: PackageId,
-    packages: Vec<PackageId>,
+    pub(super) packages: Vec<PackageId>,
     info: String,
     flags: Vec<String>,
     /// The name of its file, where the user does not choose one.
-    name: String,
+    pub(super) name: String,
     /// The hash of the linker's inputs, which is the same on every machine.
-    build_id: Digest,
+    pub(super) build_id: Digest,
     /// The hash of all that decides the executable's bytes, this machine's linkers included.
     pub(crate) key: Digest,
 }
@@ -101,6 +101,7 @@ impl Build<'_> {
         flags.extend(
             session.settings.install_suffix.iter().map(|it| format!("-installsuffix={it}")),
         );
+        flags.extend(session.settings.library.map(|it| format!("-buildmode={}", it.mode())));
         flags.extend(session.settings.race.then(|| "-race".to_owned()));
         let has_cxx = packages
             .iter()
@@ -138,7 +139,11 @@ impl Build<'_> {
     }
 
     /// Runs `work`. If it meets a damaged blob, compiles what was lost and runs it again.
-    fn repairing<T>(&self, root: PackageId, work: impl Fn(&Build<'_>) -> Result<T>) -> Result<T> {
+    pub(super) fn repairing<T>(
+        &self,
+        root: PackageId,
+        work: impl Fn(&Build<'_>) -> Result<T>,
+    ) -> Result<T> {
         let result = work(self);
         if !matches!(result, Err(Error::DamagedCache)) {
             return result;
@@ -223,6 +228,7 @@ impl<'a> Program<'a> {
     fn link_in_scratch(&self) -> Result<Linked> {
         let (session, package) = self.context();
         let directory = session.scratch_directory()?;
+        self.fetch_archives();
         // A test finds the source of its main package beside its executable, as under `go test`.
         if let Some(text) = &package.generated {
             let path = directory.join(&package.go_files[0].name);

@@ -15,12 +15,14 @@ mod export;
 mod imports;
 mod includes;
 mod info;
+mod libraries;
 mod link;
 mod nodes;
 mod order;
 mod output;
 mod reads;
 mod reuse;
+mod sharing;
 mod vcs;
 mod vcs_version;
 mod vet;
@@ -38,10 +40,12 @@ use self::cover::Covered;
 pub(crate) use self::cover::parse_coverage;
 pub use self::export::ExportFile;
 pub(crate) use self::export::newest_format;
+pub use self::libraries::Library;
 pub use self::link::{Destination, Linked, Program, Purpose};
 use self::nodes::Nodes;
 pub use self::output::is_build_output;
 use self::reuse::{Artifacts, Trust};
+pub use self::sharing::LOOKUPS;
 pub(crate) use self::vcs::Checkout;
 pub use self::vet::{VetReport, VetRequest, Vetted};
 use crate::Session;
@@ -69,6 +73,7 @@ impl<'a> Build<'a> {
     /// Builds `roots` and all that they import, going on past failures where it can.
     pub fn run(session: &'a Session, graph: &'a Graph, roots: &[PackageId], goal: Goal) -> Self {
         let trust = if session.settings.rebuild_all { Trust::Nothing } else { Trust::Records };
+        sharing::look_ahead(session, graph, roots, goal);
         let build = Self::attempt(session, graph, roots, goal, trust);
         if build.failures().any(|(_, error)| matches!(error, Error::DamagedCache)) {
             return Self::repair(session, graph, roots, goal);

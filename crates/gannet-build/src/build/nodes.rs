@@ -88,6 +88,21 @@ impl<'a> Nodes<'a> {
         false
     }
 
+    /// Finishes a package if the cache has it exactly as it is. Gives whether it had.
+    pub fn look_up(&self, id: PackageId) -> bool {
+        let job = self.job(id);
+        let found = match job.package.has_code() {
+            true => job.inputs().ok().and_then(|inputs| job.exact_match(&inputs)),
+            false => Some(Artifacts::default()),
+        };
+        found.map(|artifacts| job.publish(artifacts, None)).is_some()
+    }
+
+    pub fn job(&self, id: PackageId) -> Job<'_> {
+        let (package, node) = (&self.graph.packages[id], &self.nodes[id]);
+        Job { all: self, session: self.session, id, package, node }
+    }
+
     pub fn into_outcomes(mut self) -> Arena<PackageId, Option<Result<Artifacts>>> {
         let outcome = |node: Node| {
             let artifacts = node.finished.into_inner().map(|finished| Ok(finished.artifacts));

@@ -85,7 +85,10 @@ impl Job<'_> {
 
     pub(super) fn exact_match(&self, inputs: &Inputs) -> Option<Artifacts> {
         let key = self.exact_key(inputs).filter(|_| self.all.trust != Trust::Nothing)?;
-        let artifacts = self.session.cache.get_and_use(key, Reach::Shared, Artifacts::blobs)?;
+        // Whoever shares such a record shares a history too.
+        let is_new = self.session.cache.is_unknown_abroad(self.identity());
+        let reach = if is_new { Reach::Local } else { Reach::Shared };
+        let artifacts = self.session.cache.get_and_use(key, reach, Artifacts::blobs)?;
         self.is_trusted(&artifacts).then_some(artifacts)
     }
 

@@ -42,8 +42,12 @@ pub struct Description {
 
 /// Describes a package. `imports` are those with which it was checked.
 pub fn describe(package: &mut Package, setting: Setting<'_>, imports: &dyn Imports) -> Description {
-    let parse = |source: &mut Source| syntax::parse_as(setting.release, source, Default::default());
-    let files: Vec<_> = package.sources.sources_mut().iter_mut().map(parse).collect();
+    let parse = |source: &Source| {
+        let mut copy = Source::new(source.path, source.text.clone());
+        copy.base = source.base;
+        syntax::parse_as(setting.release, &mut copy, Default::default())
+    };
+    let files: Vec<_> = package.sources.sources().iter().map(parse).collect();
     let (path, own_name) = (package.path, package.name);
     let lengths = package.array_lengths.iter().copied().collect();
     let mut context = Context { package, imports };

@@ -29,6 +29,14 @@ impl Flags for BuildFlags {
         }
         Ok(Taken::AsGoDoes)
     }
+
+    fn finish(&mut self, common: &mut Common) -> Result<()> {
+        // Only this command makes libraries.
+        if common.settings.library.is_some() {
+            common.hand_over("buildmode", None);
+        }
+        Ok(())
+    }
 }
 
 #[derive(Default)]
@@ -106,7 +114,6 @@ impl ExplainFlags {
 }
 
 impl Flags for ExplainFlags {
-    const HELP: &str = include_str!("../commands/explain.txt");
     const FALLS_BACK: bool = false;
 
     fn take(&mut self, flag: &mut Flag<'_, '_>, _: &mut Common) -> Result<Taken> {
@@ -151,7 +158,7 @@ impl Flags for InstallFlags {
     ) -> Result<()> {
         // A published program may ask for a later release, which has that flag.
         if !flag.rest.clone().any(|word| word.contains('@')) {
-            return flag.refuse();
+            return flag.refuse(common, &[]);
         }
         common.hand_over(flag.name, Some(format!("-{}", flag.name)));
         Ok(())
@@ -170,7 +177,6 @@ pub struct LayersFlags {
 }
 
 impl Flags for LayersFlags {
-    const HELP: &str = include_str!("../commands/layers.txt");
     const FALLS_BACK: bool = false;
 
     fn take(&mut self, flag: &mut Flag<'_, '_>, _: &mut Common) -> Result<Taken> {
@@ -243,6 +249,9 @@ pub struct RunFlags {
     /// `-exec`: the program through which the executable is started.
     pub launcher: Vec<String>,
     pub json: bool,
+    pub watch: bool,
+    /// The directory in which one build of `--watch` leaves the executable, for the watcher to run.
+    pub watch_output: Option<String>,
 }
 
 impl Flags for RunFlags {
@@ -250,6 +259,8 @@ impl Flags for RunFlags {
         match flag.name {
             "exec" => self.launcher = split_words(&flag.value()?)?,
             "json" => self.json = flag.switch()?,
+            "watch" => return take_watch(&mut self.watch, flag),
+            "watch-output" => self.watch_output = Some(flag.value()?),
             _ => return Ok(Taken::No),
         }
         Ok(Taken::AsGoDoes)

@@ -1,7 +1,7 @@
 //! What every command takes: operands, and the flags of a build.
 
 use gannet_build::{
-    CounterMode, Environment, ModuleMode, Result, Settings, fail, split_flag, split_words,
+    CounterMode, Environment, Library, ModuleMode, Result, Settings, fail, split_flag, split_words,
 };
 
 use super::Taken;
@@ -94,8 +94,11 @@ impl Common {
             "buildmode" => {
                 let mode = flag.value()?;
                 (settings.pie, self.wants_programs) = (mode == "pie", mode == "exe");
+                settings.library = Library::named(&mode);
+                settings.pie |= settings.library.is_some();
                 let is_other = !matches!(&*mode, "default" | "exe" | "pie");
-                self.hand_over("buildmode", is_other.then(|| format!("-buildmode={mode}")));
+                let limit = if settings.library.is_some() { " outside `build`" } else { "" };
+                self.hand_over("buildmode", is_other.then(|| format!("-buildmode={mode}{limit}")));
             }
             "compiler" => {
                 let name = flag.value()?;
@@ -129,6 +132,14 @@ impl Common {
     pub(super) fn hand_over(&mut self, name: &str, lacking: Option<String>) {
         self.lacking.retain(|(known, _)| known != name);
         self.lacking.extend(lacking.map(|text| (name.to_owned(), text)));
+    }
+
+    /// The command and its flags, for a go command that has to be given further flags.
+    pub fn flags_for_go(&self) -> Result<&[String]> {
+        let Some(start) = self.words_for_go.strip_suffix(&self.operands[..]) else {
+            fail!("the flags of `{}` go before its packages", self.words_for_go[0]);
+        };
+        Ok(start.strip_suffix(&["--".to_owned()]).unwrap_or(start))
     }
 
     /// Why Gannet cannot carry this command out.

@@ -2,6 +2,9 @@
 
 use gannet_build::{Result, fail, flag_value};
 
+use super::Common;
+use crate::help::no_flag;
+
 pub type Words<'a> = std::iter::Cloned<std::slice::Iter<'a, String>>;
 
 pub struct Flag<'a, 'w> {
@@ -13,9 +16,9 @@ pub struct Flag<'a, 'w> {
 }
 
 impl Flag<'_, '_> {
-    /// The error for a flag that the command does not have.
-    pub fn refuse(&self) -> Result<()> {
-        fail!("there is no flag -{} for this command; see `gannet --help`", self.name)
+    /// The error for a flag that the command does not have. It has `others` beside those of its page.
+    pub fn refuse(&self, common: &Common, others: &[String]) -> Result<()> {
+        fail!("{}", no_flag(&common.words_for_go[0], self.name, others))
     }
 
     pub fn value(&mut self) -> Result<String> {

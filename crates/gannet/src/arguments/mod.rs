@@ -7,6 +7,7 @@ mod common;
 mod defaults;
 mod flag;
 mod test;
+mod tools;
 mod vet;
 
 use gannet_build::{Environment, Result, fail, split_flag};
@@ -20,6 +21,7 @@ pub use self::defaults::default_flags;
 pub use self::flag::is_among;
 use self::flag::{Flag, Words};
 pub use self::test::TestFlags;
+pub use self::tools::{GenerateFlags, ToolFlags};
 pub use self::vet::VetFlags;
 
 /// A whole command line.
@@ -39,8 +41,6 @@ pub enum Taken {
 
 /// The flags of one command, and how its syntax differs from the usual.
 pub trait Flags: Default {
-    /// What `--help` prints.
-    const HELP: &str = include_str!("../help.txt");
     /// The go command takes over what Gannet does not support.
     const FALLS_BACK: bool = true;
 
@@ -48,8 +48,13 @@ pub trait Flags: Default {
     fn take(&mut self, flag: &mut Flag<'_, '_>, common: &mut Common) -> Result<Taken>;
 
     /// Deals with a flag that the command does not have, and that was spelled as `word`.
-    fn take_unknown(&mut self, _word: &str, flag: &mut Flag<'_, '_>, _: &mut Common) -> Result<()> {
-        flag.refuse()
+    fn take_unknown(
+        &mut self,
+        _word: &str,
+        flag: &mut Flag<'_, '_>,
+        common: &mut Common,
+    ) -> Result<()> {
+        flag.refuse(common, &[])
     }
 
     /// Takes a word that is no flag. If it `is_late`, a flag has come since the first operand.

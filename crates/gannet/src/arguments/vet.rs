@@ -45,14 +45,19 @@ impl Flags for VetFlags {
         Ok(Taken::AsGoDoes)
     }
 
-    fn take_unknown(&mut self, word: &str, flag: &mut Flag<'_, '_>, _: &mut Common) -> Result<()> {
+    fn take_unknown(
+        &mut self,
+        word: &str,
+        flag: &mut Flag<'_, '_>,
+        common: &mut Common,
+    ) -> Result<()> {
         let known = match self.known.take() {
             Some(known) => known,
             None => self.ask_tool(flag)?,
         };
         let name = flag.name;
         let Some(&is_switch) = known.get(name) else {
-            return flag.refuse();
+            return flag.refuse(common, &Vec::from_iter(known.keys().map(|it| format!("-{it}"))));
         };
         let word = if is_switch { word.to_owned() } else { format!("-{name}={}", flag.value()?) };
         self.request.flags.get_or_insert_default().push(word);

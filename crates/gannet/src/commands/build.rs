@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use camino::{Utf8Path, Utf8PathBuf};
 use gannet_build::process::Tracked;
 use gannet_build::{
-    Build, Context, Destination, Error, Goal, Graph, Package, PackageId, Purpose, Result, Session,
-    fail, is_build_output,
+    Build, Context, Destination, Error, Goal, Graph, Library, Package, PackageId, Purpose, Result,
+    Session, fail, is_build_output,
 };
 
 use super::outcome::{Layout, print_outcome};
@@ -34,7 +34,12 @@ pub fn build(session: &Session, arguments: &Arguments<BuildFlags>) -> Result<u8>
     let programs = roots.iter().filter(|&&id| graph.packages[id].is_program());
     let is_broken = || roots.iter().any(|&id| !graph.packages[id].errors.is_empty());
     let is_one_program = graph.roots.len() == 1 && roots.len() == 1;
-    let targets = match (&output, &roots[..]) {
+    if let Some(library) = session.settings.library.filter(|_| !is_broken())
+        && (!is_one_program || programs.clone().next().is_none())
+    {
+        fail!("-buildmode={} needs one package, which must be named main", library.mode());
+    }
+    let mut targets = match (&output, &roots[..]) {
         _ if common.wants_programs && arguments.flags.output.is_some() && !is_one_program => {
             fail!("with -o, -buildmode=exe needs one package, which must be a program")
         }
@@ -49,6 +54,11 @@ pub fn build(session: &Session, arguments: &Arguments<BuildFlags>) -> Result<u8>
         (Output::Unnamed, _) if graph.roots.len() == 1 => programs_into(&graph, &session.directory),
         _ => programs.map(|&id| (id, Destination::Discard)).collect(),
     };
+    if let ([(_, Destination::File(path))], Some(Library::Archive), false) =
+        (&mut targets[..], session.settings.library, matches!(output, Output::File(_)))
+    {
+        *path = format!("{path}.a").into();
+    }
     build_and_link(session, common, layout, &graph, &roots, &targets)
 }
 
@@ -73,12 +83,7 @@ pub fn install(session: &mut Session, arguments: &Arguments<InstallFlags>) -> Re
 
 pub fn run(session: &mut Session, arguments: &Arguments<RunFlags>) -> Result<u8> {
     let (common, layout) = (&arguments.common, Layout::of(arguments.flags.json));
-    let operands = &common.operands;
-    if operands.is_empty() {
-        fail!("name the program to run, as in `gannet run .` or `gannet run main.go`");
-    }
-    let file_count = operands.iter().take_while(|operand| operand.ends_with(".go")).count();
-    let (patterns, program_arguments) = operands.split_at(file_count.max(1));
+    let (patterns, program_arguments) = program_and_arguments(&common.operands)?;
     if let Some(name) = patterns.iter().find(|name| name.ends_with("_test.go")) {
         fail!("{name} is a test file, which `gannet test` runs");
     }
@@ -88,6 +93,7 @@ pub fn run(session: &mut Session, arguments: &Arguments<RunFlags>) -> Result<u8>
     let [main] = roots[..] else {
         fail!("{} matches {} programs, and `run` needs one", patterns[0], roots.len());
     };
+    session.check_plugins(&graph, &[main])?;
     warn_of_unused_flags(common, &graph)?;
     let build = Build::run(session, &graph, &[main], Goal::Compile);
     if !print_outcome(&build, &graph, layout)? {
@@ -97,6 +103,11 @@ pub fn run(session: &mut Session, arguments: &Arguments<RunFlags>) -> Result<u8>
         fail!("{} is not a program: that takes a package named main", patterns[0]);
     }
     let program = build.program(main, Purpose::Run)?;
+    if let Some(directory) = &arguments.flags.watch_output {
+        let path = Utf8Path::new(directory).join(graph.packages[main].executable_name());
+        let linked = program.link(&Destination::File(path))?;
+        return layout.print_remarks(&graph.packages[main].label(), &linked.printed).map(|()| 0);
+    }
     let start = |executable: &Utf8Path| {
         Tracked::spawn(&mut launch(
             session,
@@ -109,7 +120,7 @@ pub fn run(session: &mut Session, arguments: &Arguments<RunFlags>) -> Result<u8>
     // The cache may be trimmed at any time, and a launcher may take its time.
     let is_direct = arguments.flags.launcher.is_empty();
     let linked =
-        program.link(if is_direct { &Destination::Cache } else { &Destination::Scratch })?;
+        if is_direct { program.link_in_cache() } else { program.link(&Destination::Scratch) }?;
     layout.print_remarks(&graph.packages[main].label(), &linked.printed)?;
     let child = match start(&linked.path) {
         Err(_) if is_direct => start(&program.link(&Destination::Scratch)?.path),
@@ -121,6 +132,15 @@ pub fn run(session: &mut Session, arguments: &Arguments<RunFlags>) -> Result<u8>
         eprintln!("{}", describe_exit(status));
     }
     Ok(u8::from(!status.success()))
+}
+
+/// The operands of `run`: those that name the program, and the program's own.
+pub fn program_and_arguments(operands: &[String]) -> Result<(&[String], &[String])> {
+    if operands.is_empty() {
+        fail!("name the program to run, as in `gannet run .` or `gannet run main.go`");
+    }
+    let file_count = operands.iter().take_while(|operand| operand.ends_with(".go")).count();
+    Ok(operands.split_at(file_count.max(1)))
 }
 
 /// What `-o` names.
@@ -229,6 +249,7 @@ fn build_and_link(
     roots: &[PackageId],
     targets: &[(PackageId, Destination)],
 ) -> Result<u8> {
+    session.check_plugins(graph, roots)?;
     session.prepare_stamps(graph, true)?;
     warn_of_unused_flags(common, graph)?;
     let build = Build::run(session, graph, roots, Goal::Compile);
@@ -237,6 +258,10 @@ fn build_and_link(
         _ if !build.is_built(*id) || !graph.packages[*id].has_code() => Ok(String::new()),
         Destination::File(path) if !graph.packages[*id].is_program() => {
             build.write_archive(*id, path).map(|()| String::new())
+        }
+        Destination::File(path) if session.settings.library.is_some() => {
+            let linked = build.program(*id, Purpose::Keep)?.link(destination)?;
+            build.write_header(*id, path).map(|()| linked.printed)
         }
         _ => Ok(build.program(*id, Purpose::Keep)?.link(destination)?.printed),
     });

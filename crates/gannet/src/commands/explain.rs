@@ -14,20 +14,33 @@ use crate::render::{position, printable};
 use crate::terminal::print;
 
 pub fn explain(session: &Session, arguments: &Arguments<ExplainFlags>) -> Result<u8> {
-    let graph = session.load(&arguments.common.operands, false)?;
-    let build = Build::run(session, &graph, &graph.roots, Goal::Compile);
+    explain_among(session, arguments, false)
+}
+
+/// Tests are compiled only if the function that is asked for is nowhere else.
+fn explain_among(
+    session: &Session,
+    arguments: &Arguments<ExplainFlags>,
+    with_tests: bool,
+) -> Result<u8> {
+    let graph = session.load(&arguments.common.operands, with_tests)?;
+    let tests = graph.tests.iter().flat_map(|test| test.variants.clone());
+    let roots = if with_tests { tests.collect() } else { graph.roots.clone() };
+    let build = Build::run(session, &graph, &roots, Goal::Compile);
     if !print_outcome(&build, &graph, Layout::ByPackage)? {
         return Ok(1);
     }
-    let mut all: Vec<&Explanation> =
-        graph.roots.iter().flat_map(|&id| build.explanations(id)).collect();
+    let mut all: Vec<&Explanation> = roots.iter().flat_map(|&id| build.explanations(id)).collect();
     all.sort_by_key(|it| {
         (it.location.file.as_str(), it.location.line, it.function.name().as_str())
     });
     all.dedup_by_key(|it| it.function);
     if let (Some(name), []) = (&arguments.flags.function, &all[..]) {
+        if !with_tests {
+            return explain_among(session, arguments, true);
+        }
         fail!(
-            "these packages have no function {name}; write it as in main.f or lib.T.Method, \
+            "these packages have no function {name}; write it as in f, T.Method or lib.T.Method, \
              and for a generic one name a package that uses it"
         );
     }

@@ -1,14 +1,14 @@
-//! `list` and `why`.
+//! `list`.
 
 use std::fmt::Write;
 
 use gannet_build::{ModuleVersion, Modules, Result, Session, fail, with_modules};
 
-use crate::arguments::{Arguments, ListFlags, WhyFlags};
+use crate::arguments::{Arguments, ListFlags};
 use crate::failure::describe;
 use crate::terminal::print;
 
-const LOAD_MODULE_GRAPH: [&str; 3] = ["list", "-m", "all"];
+pub const LOAD_MODULE_GRAPH: [&str; 3] = ["list", "-m", "all"];
 
 /// Who answers a `list`.
 pub enum Answer {
@@ -71,42 +71,6 @@ fn list_modules(modules: &Modules<'_>, with_all: bool) -> Result<String> {
     Ok(text)
 }
 
-fn with_replacement(modules: &Modules<'_>, id: &ModuleVersion) -> Result<String> {
+pub fn with_replacement(modules: &Modules<'_>, id: &ModuleVersion) -> Result<String> {
     Ok(modules.replacement_of(id)?.map_or_else(|| id.to_string(), |to| format!("{id} => {to}")))
-}
-
-pub fn why(session: &Session, arguments: &Arguments<WhyFlags>) -> Result<u8> {
-    if arguments.common.operands.is_empty() {
-        fail!("name a module, as in `gannet why golang.org/x/text`");
-    }
-    let text = with_modules(session, &LOAD_MODULE_GRAPH, |modules| {
-        arguments
-            .common
-            .operands
-            .iter()
-            .map(|path| explain(modules, path))
-            .collect::<Result<String>>()
-    })?;
-    print(&text).map(|()| 0)
-}
-
-fn explain(modules: &Modules<'_>, path: &str) -> Result<String> {
-    if modules.main_modules().any(|module| module.id.path == path) {
-        return Ok(format!("{path} is a main module\n"));
-    }
-    let selection = modules.tidy_selection()?;
-    let Some(version) = selection.versions.get(path) else {
-        fail!("nothing requires {path}; `gannet list -m all` shows the modules of the build");
-    };
-    let chosen = ModuleVersion { path: path.to_owned(), version: version.clone() };
-    let mut edges: Vec<_> = selection.edges.iter().filter(|(_, to)| to.path == path).collect();
-    edges.sort_by(|a, b| {
-        b.1.compare_version(&a.1).then_with(|| a.0.to_string().cmp(&b.0.to_string()))
-    });
-    let mut text = with_replacement(modules, &chosen)? + "\n";
-    for (from, to) in edges {
-        let mark = if *to == chosen { " (selected)" } else { "" };
-        _ = writeln!(text, "\t{from} requires {}{mark}", to.version);
-    }
-    Ok(text)
 }

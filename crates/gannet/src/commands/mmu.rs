@@ -6,6 +6,7 @@ use gannet_build::{Context, Error, Result, fail, flag_value, split_flag};
 use gannet_trace::{Causes, Utilization};
 
 use crate::duration;
+use crate::help::no_flag;
 use crate::picture::curves::{self, Curve};
 use crate::terminal::print;
 
@@ -41,9 +42,7 @@ impl Request {
                 }
                 Some(("json", None)) => request.json = true,
                 Some(("h" | "help", None)) => request.help = true,
-                Some(_) => {
-                    fail!("there is no flag {word} for this command; see `gannet mmu --help`")
-                }
+                Some((name, _)) => fail!("{}", no_flag("mmu", name, &[])),
                 None if word == "--" => request.traces.extend(&mut rest),
                 None => request.traces.push(word),
             }
@@ -58,7 +57,7 @@ impl Request {
 
     pub fn execute(&self) -> Result<u8> {
         if self.help {
-            return print(include_str!("mmu.txt")).map(|()| 0);
+            return print(include_str!("../help/mmu.txt")).map(|()| 0);
         }
         let (mut reports, mut curves) = (Vec::new(), Vec::new());
         for path in &self.traces {

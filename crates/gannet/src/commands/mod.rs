@@ -2,15 +2,21 @@
 
 mod build;
 mod clean;
+mod env;
 mod explain;
+mod generate;
 mod layers;
 mod list;
 mod listing;
 pub mod mmu;
 mod outcome;
+mod service;
+mod shim;
 mod test;
+mod tool;
 mod vet;
 mod watch;
+mod why;
 
 use std::os::unix::process::ExitStatusExt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -20,7 +26,11 @@ use camino::Utf8Path;
 use gannet_build::{Error, Result, Session, current_toolchain};
 
 pub use self::clean::clean;
-use self::watch::{Tests, watch};
+pub use self::env::env;
+pub use self::generate::generate;
+pub use self::shim::shim;
+pub use self::tool::tool;
+use self::watch::{Tests, watch, watch_program};
 use crate::arguments::{
     Arguments, BuildFlags, CheckFlags, Common, ExplainFlags, InstallFlags, LayersFlags, ListFlags,
     RunFlags, TestFlags, Verbosity, VetFlags, WhyFlags,
@@ -70,7 +80,15 @@ pub fn list(arguments: &Arguments<ListFlags>) -> Result<u8> {
 }
 
 pub fn run(arguments: &Arguments<RunFlags>) -> Result<u8> {
-    in_session(&arguments.common, |session| build::run(session, arguments))
+    if arguments.flags.watch {
+        return watch_program(arguments);
+    }
+    match in_session(&arguments.common, |session| build::run(session, arguments)) {
+        Err(Error::Unsupported(reason)) if arguments.flags.watch_output.is_some() => {
+            Err(Error::Message(format!("{reason}, and the go command has no --watch")))
+        }
+        status => status,
+    }
 }
 
 pub fn test(arguments: &Arguments<TestFlags>) -> Result<u8> {
@@ -86,7 +104,7 @@ pub fn vet(arguments: &Arguments<VetFlags>) -> Result<u8> {
 }
 
 pub fn why(arguments: &Arguments<WhyFlags>) -> Result<u8> {
-    in_session(&arguments.common, |session| list::why(session, arguments))
+    in_session(&arguments.common, |session| why::why(session, arguments))
 }
 
 /// Does `work` with the user's toolchain and settings, and shows its progress.
@@ -132,12 +150,7 @@ fn launch(
     if common.verbosity.commands {
         eprintln!("{}", gannet_build::process::shell_line(&command));
     }
-    // With the distribution first, a program that runs `go` gets the same release.
-    let mut path = session.toolchain.root.join("bin").into_os_string();
-    if let Some(rest) = std::env::var_os("PATH").filter(|rest| !rest.is_empty()) {
-        path.extend([":".as_ref(), rest.as_os_str()]);
-    }
-    command.env("PATH", path);
+    command.env("PATH", shim::search_path(&session.toolchain.root, delegate::is_named_go()));
     command
 }
 

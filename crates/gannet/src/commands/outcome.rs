@@ -1,6 +1,6 @@
 //! Prints what a build had to say, in the go command's layouts.
 
-use gannet_build::{Build, Error, Graph, Package, Result, current_directory};
+use gannet_build::{Build, Error, Graph, Package, PackageId, Result, current_directory};
 use serde_json::json;
 
 use crate::failure::describe_in;
@@ -67,6 +67,11 @@ pub fn culprit(graph: &Graph, package: &Package, error: &Error) -> String {
 
 /// Prints what the compiler and the tools had to say. Gives whether all went well.
 pub fn print_outcome(build: &Build<'_>, graph: &Graph, layout: Layout) -> Result<bool> {
+    print_listings(build, graph, layout)?;
+    print_failures(build, graph, layout, |_| true)
+}
+
+pub fn print_listings(build: &Build<'_>, graph: &Graph, layout: Layout) -> Result<()> {
     for (id, listing) in build.listings() {
         let here = format!("{}/", current_directory()?);
         let relative =
@@ -74,9 +79,19 @@ pub fn print_outcome(build: &Build<'_>, graph: &Graph, layout: Layout) -> Result
         let listing: String = listing.split_inclusive('\n').map(relative).collect();
         layout.print_remarks(&graph.packages[id].label(), &listing)?;
     }
+    Ok(())
+}
+
+/// Prints the errors of the packages that are `wanted`. Gives whether they have none.
+pub fn print_failures(
+    build: &Build<'_>,
+    graph: &Graph,
+    layout: Layout,
+    wanted: impl Fn(PackageId) -> bool,
+) -> Result<bool> {
     // A package and its copy for tests share most of their files, and so of their errors.
     let mut seen = gannet_base::IndexSet::default();
-    let failures = build.failures();
+    let failures = build.failures().filter(|&(id, _)| wanted(id));
     let failures: Vec<_> = failures
         .map(|(id, error)| ((id, culprit(graph, &graph.packages[id], error)), error))
         .collect();

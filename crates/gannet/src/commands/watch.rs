@@ -12,11 +12,13 @@ use std::time::{Duration, Instant};
 
 use camino::Utf8PathBuf;
 use gannet_build::process::{Scratch, Tracked};
-use gannet_build::{Context, Inputs, Result};
+use gannet_build::{Context, Inputs, Result, fail};
 use notify::event::ModifyKind;
 use notify::{Event, EventKind, RecursiveMode, Watcher};
 
-use crate::arguments::Common;
+use super::build::program_and_arguments;
+use super::service::Service;
+use crate::arguments::{Arguments, Common, RunFlags};
 use crate::signals;
 
 /// The time between two looks that nothing has called for.
@@ -33,17 +35,39 @@ pub enum Tests {
 }
 
 pub fn watch(common: &Common, tests: Tests) -> Result<u8> {
+    repeat(Lookout::new(common, &common.operands, tests), None)
+}
+
+/// `run --watch`.
+pub fn watch_program(Arguments { common, flags }: &Arguments<RunFlags>) -> Result<u8> {
+    let (patterns, arguments) = program_and_arguments(&common.operands)?;
+    if patterns[0].contains('@')
+        && !patterns[0].starts_with(['.', '/'])
+        && !patterns[0].ends_with(".go")
+    {
+        fail!("{} is a published version, so --watch has nothing to follow", patterns[0]);
+    }
+    let service = Service::new(&flags.launcher, arguments);
+    repeat(Lookout::new(common, patterns, Tests::Ignored), Some(service))
+}
+
+fn repeat(mut lookout: Lookout<'_>, mut service: Option<Service<'_>>) -> Result<u8> {
+    let common = lookout.common;
     signals::handle()?;
     let program = std::env::current_exe().cannot("find", "Gannet's own executable")?;
     let scratch = Scratch::for_user(&common.environment)?;
     let report = scratch.path.join("read");
-    let mut lookout = Lookout::new(common, tests);
     let (mut inputs, mut is_echo) = (lookout.look(), false);
     loop {
         let (verb, rest) = common.words_for_once.split_first().expect("there is a verb");
         let mut command = Command::new(&program);
         command.arg(verb).args(lookout.runs_tests().then(|| format!("--watch-report={report}")));
+        let output = service.as_ref().map(|_| Scratch::new(&scratch.path, false)).transpose()?;
+        command.args(output.iter().map(|output| format!("--watch-output={}", output.path)));
         let status = Tracked::spawn(command.args(rest))?.wait()?;
+        if let Some((service, output)) = service.as_mut().zip(output).filter(|_| status.success()) {
+            service.restart(output)?;
+        }
 
         // Tests may write the data that they read, so a change during a run calls for one more only.
         let has_new_data = lookout.look().data != inputs.data;
@@ -58,6 +82,7 @@ pub fn watch(common: &Common, tests: Tests) -> Result<u8> {
         );
         while now == inputs && !is_echo {
             lookout.wait(&now);
+            service.iter_mut().for_each(Service::notice_end);
             now = lookout.look();
         }
         inputs = now;
@@ -66,6 +91,7 @@ pub fn watch(common: &Common, tests: Tests) -> Result<u8> {
 
 struct Lookout<'a> {
     common: &'a Common,
+    patterns: &'a [String],
     tests: Tests,
     read_by_tests: BTreeSet<Utf8PathBuf>,
     /// How long the last look took. A large program is looked at less often.
@@ -73,8 +99,8 @@ struct Lookout<'a> {
 }
 
 impl<'a> Lookout<'a> {
-    fn new(common: &'a Common, tests: Tests) -> Self {
-        Self { common, tests, read_by_tests: BTreeSet::new(), cost: Duration::ZERO }
+    fn new(common: &'a Common, patterns: &'a [String], tests: Tests) -> Self {
+        Self { common, patterns, tests, read_by_tests: BTreeSet::new(), cost: Duration::ZERO }
     }
 
     fn runs_tests(&self) -> bool {
@@ -82,9 +108,10 @@ impl<'a> Lookout<'a> {
     }
 
     fn look(&mut self) -> Inputs {
-        let Common { settings, environment, operands, .. } = self.common;
+        let Common { settings, environment, .. } = self.common;
         let start = Instant::now();
-        let mut inputs = Inputs::of(settings, environment, operands, self.tests != Tests::Ignored);
+        let mut inputs =
+            Inputs::of(settings, environment, self.patterns, self.tests != Tests::Ignored);
         if self.runs_tests() {
             inputs.add_test_data(&self.read_by_tests);
         }

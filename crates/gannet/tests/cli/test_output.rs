@@ -153,3 +153,32 @@ fn requests_that_would_lose_or_misplace_a_file_are_refused() {
     project.gannet("test -c one/util/a_test.go").ok();
     assert!(project.root.join("p.test").exists());
 }
+
+#[test]
+fn failed_builds_have_the_events_and_last_line_that_go_gives() {
+    let project = Project::new(&[
+        ("a/a.go", "package p\nvar _ = absent\n"),
+        ("a/a_test.go", &test_file("", "")),
+        ("b/a_test.go", &test_file("", "absent()")),
+        ("c/a.go", "package p\nimport _ \"example.com/m/a\"\n"),
+        ("d/a_test.go", "package p\nimport \"testing\"\nfunc TestIt(*testing.B) {}\n"),
+    ]);
+    let events = |text: String| {
+        let event = |line: &str| serde_json::from_str::<Value>(line).unwrap();
+        let fields = ["Action", "ImportPath", "Package", "FailedBuild"];
+        Vec::from_iter(text.lines().map(event).map(|it| fields.map(|name| it[name].to_string())))
+    };
+    for line in ["test -json ./d", "test -json ./a", "test -json -p 1 ./b ./c"] {
+        assert_eq!(
+            events(project.gannet(line).exits_with(1)),
+            events(project.go(line).exits_with(1))
+        );
+    }
+    for line in ["test -c ./b", "test -c ./c", "test -c ./c ./d", "test -c ./b ./c"] {
+        let fails = |text: String| text.lines().any(|line| line == "FAIL");
+        assert_eq!(
+            fails(project.gannet(line).exits_with(1)),
+            fails(project.go(line).exits_with(1))
+        );
+    }
+}

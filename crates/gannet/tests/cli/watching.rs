@@ -88,3 +88,24 @@ fn it_is_refused_in_goflags() {
     let text = project.gannet("build").env("GOFLAGS", "--watch").exits_with(1);
     assert_has(&text, "give `--watch` on the command line");
 }
+
+#[test]
+fn a_service_is_restarted_after_each_good_build() {
+    let service = |name: &str| {
+        format!(
+            "package main\nimport (\"os\"; \"os/signal\"; \"syscall\")\nfunc main() {{\n\
+            stop := make(chan os.Signal, 1); signal.Notify(stop, syscall.SIGTERM)\n\
+            println(\"up\", {name}, os.Args[1]); <-stop; println(\"down\", {name})\n}}\n"
+        )
+    };
+    let project = Project::new(&[("main.go", &service("1"))]);
+    let watch = Watch::start(&project, "run --watch . -port");
+    let log = || fs::read_to_string(project.beside("log")).unwrap();
+    wait_until(|| log().contains("up 1 -port\n"));
+    project.write("main.go", &service("absent"));
+    watch.expect("failed");
+    assert!(!log().contains("down"));
+    project.write("main.go", &service("2"));
+    wait_until(|| log().contains("up 2 -port\n"));
+    assert!(log().find("down 1").unwrap() < log().find("up 2").unwrap());
+}

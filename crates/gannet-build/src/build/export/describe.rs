@@ -33,6 +33,13 @@ impl Record {
     }
 }
 
+/// A description, and what the checker read of the imports for it.
+type Last = (Record, Vec<Reads>);
+
+fn last_key(sources: &Sources) -> Digest {
+    Digest::of(&("last description", sources.digest))
+}
+
 /// A package without errors. Each of its hashes covers all that it imports, too.
 pub struct Described {
     record: Record,
@@ -47,6 +54,10 @@ pub struct Described {
 }
 
 impl Described {
+    pub fn blobs(&self) -> [Digest; 2] {
+        self.record.blobs()
+    }
+
     pub fn spellings(&self, cache: &Cache) -> Option<&Interface> {
         let open = || Interface::open(cache.blob(self.record.spellings).ok()?).ok();
         self.spellings.get_or_init(open).as_ref()
@@ -65,30 +76,55 @@ impl Described {
 
 impl Exports<'_> {
     pub(super) fn describe(&self, id: PackageId) -> Result<Described> {
-        let (cache, sources) = (&self.session.cache, self.sources(id)?);
-        let path = &self.graph.packages[id].import_path;
-        let of_imports = |hash: fn(&Described) -> Digest| {
-            Digest::of(&Vec::from_iter(self.imports_of(id).map(|(_, import)| hash(import))))
-        };
-        let checked = of_imports(|it| it.checked);
-        let key = Digest::of(&("description", sources.digest, checked));
-        let known = (!self.session.settings.rebuild_all)
-            .then(|| cache.get_and_use(key, Reach::Shared, Record::blobs));
-        let record = match known.flatten().filter(|record| self.is_whole(record)) {
-            Some(record) => record,
-            None => {
-                let record = self.reuse_or_check(id, sources)?;
-                cache.put(key, Reach::Shared, &record).map(|()| record)?
-            }
-        };
-        Ok(Described {
+        if let Some(described) = self.look_up(id) {
+            return Ok(described);
+        }
+        let sources = self.sources(id)?;
+        let record = self.reuse_or_check(id, sources)?;
+        self.session.cache.put(self.exact_key(id, sources), Reach::Shared, &record)?;
+        Ok(self.complete(id, sources, record))
+    }
+
+    /// The description of the package exactly as it is, if the cache has that.
+    pub(super) fn look_up(&self, id: PackageId) -> Option<Described> {
+        let cache = &self.session.cache;
+        let sources = self.sources(id).ok().filter(|_| !self.session.settings.rebuild_all)?;
+        // Whoever shares such a record shares the last description too.
+        let is_new = cache.is_unknown_abroad(last_key(sources));
+        let reach = if is_new { Reach::Local } else { Reach::Shared };
+        let record = cache.get_and_use(self.exact_key(id, sources), reach, Record::blobs)?;
+        self.is_whole(&record).then(|| self.complete(id, sources, record))
+    }
+
+    /// The blobs of the last description of these files, whatever their imports were then.
+    pub(super) fn last_blobs(&self, id: PackageId) -> Option<[Digest; 2]> {
+        let last: Option<Last> = self.known(last_key(self.sources(id).ok()?), Reach::Shared);
+        Some(last?.0.blobs())
+    }
+
+    fn of_imports(&self, id: PackageId, hash: fn(&Described) -> Digest) -> Vec<Digest> {
+        self.imports_of(id).map(|(_, import)| hash(import)).collect()
+    }
+
+    fn exact_key(&self, id: PackageId, sources: &Sources) -> Digest {
+        Digest::of(&("description", sources.digest, self.of_imports(id, |it| it.checked)))
+    }
+
+    fn complete(&self, id: PackageId, sources: &Sources, record: Record) -> Described {
+        let (path, compiler) = (&self.graph.packages[id].import_path, self.session.cache.compiler);
+        Described {
             record,
             declarations: Table::cached(record.declarations),
             spellings: OnceLock::new(),
-            checked: Digest::of(&(path, record.declarations, checked)),
-            shapes: Digest::of(&(cache.compiler, path, record.shape, of_imports(|it| it.shapes))),
-            origins: Digest::of(&(sources.digest, of_imports(|it| it.origins))),
-        })
+            checked: Digest::of(&(path, record.declarations, self.of_imports(id, |it| it.checked))),
+            shapes: Digest::of(&(
+                compiler,
+                path,
+                record.shape,
+                self.of_imports(id, |it| it.shapes),
+            )),
+            origins: Digest::of(&(sources.digest, self.of_imports(id, |it| it.origins))),
+        }
     }
 
     fn is_whole(&self, record: &Record) -> bool {
@@ -103,8 +139,8 @@ impl Exports<'_> {
     }
 
     fn reuse_or_check(&self, id: PackageId, sources: &Sources) -> Result<Record> {
-        let key = Digest::of(&("last description", sources.digest));
-        if let Some((record, reads)) = self.known::<(Record, Vec<Reads>)>(key, Reach::Shared)
+        let key = last_key(sources);
+        if let Some((record, reads)) = self.known::<Last>(key, Reach::Shared)
             && self.is_whole(&record)
             && self.view(id).first_change(&reads)?.is_none()
         {
@@ -115,7 +151,7 @@ impl Exports<'_> {
         self.session.cache.put(key, Reach::Shared, &history).map(|()| history.0)
     }
 
-    fn check(&self, id: PackageId, sources: &Sources) -> Result<(Record, Vec<Reads>)> {
+    fn check(&self, id: PackageId, sources: &Sources) -> Result<Last> {
         let (session, package) = (self.session, &self.graph.packages[id]);
         let mut files = Vec::new();
         for file in Sources::plain(package) {

@@ -83,7 +83,7 @@ impl Session {
     /// The Go files that cgo makes of a package, in files that outlast the command.
     pub fn cgo_files(&self, graph: &Graph, id: PackageId) -> Result<Vec<Utf8PathBuf>> {
         let files = Sources::of(self, graph, id)?.generated(self, graph, id)?;
-        files.iter().map(|file| self.cache.lasting_path(self.cache.put_blob(&file.text)?)).collect()
+        files.iter().map(|file| self.cache.lasting_source(&file.text)).collect()
     }
 }
 
@@ -100,6 +100,7 @@ impl<'a> Exports<'a> {
         let attempt = |is_careful| {
             let nodes = graph.packages.ids().map(|_| Node::default()).collect();
             let all = Self { session, graph, imports: AllImports::new(graph), is_careful, nodes };
+            all.look_ahead(&packages);
             in_import_order(&session.pool, graph, &packages, |id| {
                 !graph.packages[id].has_code()
                     || all.nodes[id].described.get_or_init(|| all.describe(id)).is_ok()
@@ -114,6 +115,25 @@ impl<'a> Exports<'a> {
             other => return other,
         }
         attempt(true)
+    }
+
+    /// Fetches what other machines have made of `packages`, with many lookups out at once.
+    fn look_ahead(&self, packages: &[PackageId]) {
+        let Some(pool) = self.session.lookup_pool() else { return };
+        in_import_order(&pool, self.graph, packages, |id| {
+            !self.graph.packages[id].has_code()
+                || self.look_up(id).is_some_and(|it| self.nodes[id].described.set(Ok(it)).is_ok())
+        });
+        let (mut blobs, mut missing) = (Vec::new(), Vec::new());
+        for &id in packages.iter().filter(|&&id| self.graph.packages[id].has_code()) {
+            match self.described(id) {
+                Some(described) => blobs.extend(described.blobs()),
+                None => missing.push(id),
+            }
+        }
+        let last = missing.par_iter().with_max_len(1).filter_map(|&id| self.last_blobs(id));
+        blobs.extend(pool.install(|| last.flatten().collect::<Vec<_>>()));
+        self.session.fetch_blobs(blobs);
     }
 
     /// Each package that could not be described, and why.

@@ -148,9 +148,16 @@ impl<'a> Vet<'a> {
         let Exports { session, graph, .. } = *self.exports;
         let mut outcomes: Arena<PackageId, _> =
             graph.packages.ids().map(|_| OnceLock::new()).collect();
+        if let Some(pool) = session.lookup_pool() {
+            in_import_order(&pool, graph, order, |id| {
+                let Some(unit) = &self.units[id] else { return true };
+                self.remembered(id, unit).is_some_and(|report| outcomes[id].set(Ok(report)).is_ok())
+            });
+        }
         in_import_order(&session.pool, graph, order, |id| {
             if let Some(unit) = &self.units[id] {
-                outcomes[id].get_or_init(|| self.run(id, unit));
+                let run = || self.run(id, unit);
+                outcomes[id].get_or_init(|| self.remembered(id, unit).map_or_else(run, Ok));
             }
             true
         });

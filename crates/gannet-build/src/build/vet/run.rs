@@ -29,19 +29,21 @@ struct Record {
 }
 
 impl Vet<'_> {
+    /// The report of an earlier run, if that stands.
+    pub(super) fn remembered(&self, id: PackageId, unit: &Unit<'_>) -> Option<VetReport> {
+        let (key, exact) = self.keys(id, unit, &self.ignored_files(id, unit)).ok()?;
+        let Record { facts, report, only_for } = self.exports.known(key, Reach::Shared)?;
+        let is_whole = facts.is_none_or(|blob| self.exports.is_trusted(blob));
+        (is_whole && only_for.is_none_or(|it| it == exact)).then(|| {
+            facts.inspect(|&blob| _ = self.facts[id].set(blob));
+            report
+        })
+    }
+
     pub(super) fn run(&self, id: PackageId, unit: &Unit<'_>) -> Result<VetReport> {
         let Exports { session, graph, .. } = *self.exports;
         let (package, ignored) = (&graph.packages[id], self.ignored_files(id, unit));
         let (key, exact) = self.keys(id, unit, &ignored)?;
-        let known = self.exports.known::<Record>(key, Reach::Shared).filter(|record| {
-            record.only_for.is_none_or(|it| it == exact)
-                && record.facts.is_none_or(|blob| self.exports.is_trusted(blob))
-        });
-        if let Some(Record { facts, report, .. }) = known {
-            facts.inspect(|&blob| _ = self.facts[id].set(blob));
-            return Ok(report);
-        }
-
         let work = session.scratch_directory()?;
         let (config, path) = (self.config(id, unit, &ignored, &work)?, work.join("vet.cfg"));
         fs::write(&path, config.to_string()).cannot("write", &path)?;

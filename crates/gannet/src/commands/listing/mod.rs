@@ -90,13 +90,9 @@ fn ask_go(
     arguments: &Arguments<ListFlags>,
     overrides: &[&str],
 ) -> Result<(String, bool)> {
-    let (words, operands) = (&arguments.common.words_for_go, &arguments.common.operands);
-    let Some(start) = words.strip_suffix(&operands[..]) else {
-        fail!("the flags of `list` go before its packages");
-    };
-    let mut command = session.toolchain.go();
-    command.args(start.strip_suffix(&["--".to_owned()]).unwrap_or(start));
-    command.arg("-export=false").args(overrides).arg("--").args(operands);
+    let (common, mut command) = (&arguments.common, session.toolchain.go());
+    command.args(common.flags_for_go()?).arg("-export=false").args(overrides);
+    command.arg("--").args(&common.operands);
     let output = command.stderr(Stdio::inherit()).output().cannot("run", "the go command")?;
     Ok((String::from_utf8_lossy(&output.stdout).into_owned(), output.status.success()))
 }

@@ -9,13 +9,15 @@ mod setup;
 mod sink;
 mod vet;
 
+use std::collections::BTreeSet;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use camino::Utf8PathBuf;
+use gannet_build::process::lock;
 use gannet_build::{
-    Build, Context, Destination, Goal, Graph, PackageId, Program, Purpose, Result, Session, Test,
-    absolute,
+    Build, Context, Destination, Goal, Graph, LOOKUPS, PackageId, Program, Purpose, Result,
+    Session, Test, absolute,
 };
 
 use self::coverage::Coverage;
@@ -25,7 +27,7 @@ use self::sink::Sinks;
 use self::vet::Verdicts;
 use super::build::{Output, warn_of_unused_flags};
 use super::in_parallel;
-use super::outcome::print_outcome;
+use super::outcome::{Layout, print_failures, print_listings};
 use super::vet::{describe_failure, heading};
 use crate::arguments::{Arguments, TestFlags};
 use crate::signals::{self, Running};
@@ -36,6 +38,7 @@ pub fn test(session: &Session, arguments: &Arguments<TestFlags>) -> Result<u8> {
     // Unlike `go build`, `go test` takes `..` in its paths by spelling.
     let output = Output::of(options.output.as_deref(), |text| absolute(&session.directory, text));
     setup::check_request(session, arguments, &graph, &output)?;
+    session.check_plugins(&graph, &Vec::from_iter(graph.tests.iter().map(Test::root)))?;
     session.prepare_stamps(&graph, false)?;
     warn_of_unused_flags(&arguments.common, &graph)?;
     let sinks = Sinks::new(session, arguments)?;
@@ -45,17 +48,18 @@ pub fn test(session: &Session, arguments: &Arguments<TestFlags>) -> Result<u8> {
         scope.spawn(|| verdicts.reach(session, &graph, &loaded, options.vet()));
         build_and_run(session, arguments, &graph, &loaded, sinks, output, &verdicts)
     })?;
-    let is_set_up = loaded.len() == graph.tests.len();
+    let is_good = loaded.len() == graph.tests.len() && !passed.contains(&false);
     // In a long list, a failure may have scrolled away.
-    let is_list =
-        !arguments.common.operands.is_empty() && !arguments.flags.json && !session.settings.fuzz;
-    if is_list && if options.compile_only { passed && !is_set_up } else { !passed || !is_set_up } {
+    let is_list = !arguments.common.operands.is_empty() && !options.json && !session.settings.fuzz;
+    // The go command gives up before this line if it cannot write an executable.
+    let is_lost = |(test, passed): (&&Test, &bool)| test.main.is_some() && !passed;
+    if is_list && !is_good && !(options.compile_only && loaded.iter().zip(&passed).any(is_lost)) {
         print("FAIL\n")?;
     }
-    Ok(u8::from(!passed || !is_set_up))
+    Ok(u8::from(!is_good))
 }
 
-/// Gives whether all passed.
+/// Gives whether each passed.
 fn build_and_run(
     session: &Session,
     arguments: &Arguments<TestFlags>,
@@ -64,10 +68,13 @@ fn build_and_run(
     sinks: Sinks,
     output: Output,
     verdicts: &Verdicts,
-) -> Result<bool> {
+) -> Result<Vec<bool>> {
     let roots: Vec<_> = loaded.iter().map(|test| test.root()).collect();
     let build = Build::run(session, graph, &roots, Goal::Compile);
-    print_outcome(&build, graph, sinks.layout)?;
+    print_listings(&build, graph, sinks.layout)?;
+    if sinks.layout != Layout::Events {
+        print_failures(&build, graph, sinks.layout, |_| true)?;
+    }
     let tests = Tests {
         session,
         arguments,
@@ -80,6 +87,7 @@ fn build_and_run(
         coverage: Coverage::new(session, arguments, graph, &build)?,
         is_over: AtomicBool::new(false),
         files_read: Mutex::default(),
+        announced: Mutex::default(),
     };
     if !arguments.flags.compile_only {
         signals::leave_to(Running::Tests);
@@ -104,7 +112,7 @@ fn build_tool(session: &Session, path: &str) -> Result<Utf8PathBuf> {
     // The cache may be trimmed or cleaned while the tool is still needed.
     let (program, copy) =
         (build.program(graph.roots[0], Purpose::Run)?, session.scratch_directory()?.join("tool"));
-    if std::fs::copy(program.link(&Destination::Cache)?.path, &copy).is_err() {
+    if std::fs::copy(program.link_in_cache()?.path, &copy).is_err() {
         program.link(&Destination::File(copy.clone()))?;
     }
     Ok(copy)
@@ -126,6 +134,8 @@ struct Tests<'a> {
     is_over: AtomicBool,
     /// What `--watch` is to follow.
     files_read: Mutex<Vec<String>>,
+    /// The packages whose errors, if any, have been printed as events.
+    announced: Mutex<BTreeSet<PackageId>>,
 }
 
 /// How far a package got before its turn.
@@ -139,20 +149,28 @@ enum Readiness<'a> {
 }
 
 impl<'a> Tests<'a> {
-    /// Gives whether all passed.
-    fn run_all(&'a self, tests: &[&'a Test]) -> Result<bool> {
+    /// Gives whether each passed.
+    fn run_all(&'a self, tests: &[&'a Test]) -> Result<Vec<bool>> {
         let options = &self.arguments.flags;
         // Benchmarks need the machine to themselves.
         let is_serial = options.is_open_ended() && !options.compile_only;
         let jobs = if is_serial { 1 } else { self.session.jobs() };
         let is_live = jobs == 1 || tests.len() == 1;
+        if self.session.looks_abroad() && !options.compile_only {
+            in_parallel(tests, LOOKUPS, |_, test| self.look_ahead(test));
+        }
         let order = Order::default();
         let results = in_parallel(tests, jobs, |index, test| {
             let mut held = Vec::new();
             let passed = self.run_one(test, order.turn(index), (!is_live).then_some(&mut held));
             order.print(index, held).and(passed)
         });
-        results.into_iter().try_fold(true, |all, passed| Ok(passed? && all))
+        results.into_iter().collect()
+    }
+
+    fn look_ahead(&'a self, test: &'a Test) -> Option<()> {
+        let main = test.main.filter(|&main| self.build.is_built(main))?;
+        TestRun::new(self, test, &self.build.program(main, Purpose::Run).ok()?).look_ahead()
     }
 
     fn has_stopped(&self) -> bool {
@@ -173,6 +191,9 @@ impl<'a> Tests<'a> {
         if self.arguments.flags.json {
             // The packages' first events are in order, whatever comes after.
             turn.wait();
+        }
+        if self.sinks.layout == Layout::Events && !self.build.is_built(test.root()) {
+            self.announce_failures(test)?;
         }
         match readiness {
             _ if self.has_stopped() => return Ok(false),
@@ -210,6 +231,22 @@ impl<'a> Tests<'a> {
         self.sinks.close(sink, action, culprit.as_deref()).map(|()| action != "fail")
     }
 
+    /// The package that keeps `test` from being built. One that is broken without its test files too
+    /// is blamed as it is, so that its errors come once.
+    fn first_failure(&self, test: &Test) -> PackageId {
+        let plain = self.build.first_failure(test.package);
+        plain.or_else(|| self.build.first_failure(test.root())).unwrap_or(test.root())
+    }
+
+    /// The events of a failed build come just before the first package that needs it.
+    fn announce_failures(&self, test: &Test) -> Result<()> {
+        let (mut announced, first) = (lock(&self.announced), self.first_failure(test));
+        let mut needed = self.graph.dependencies(&[first, test.root()]);
+        needed.retain(|id| *id == first || first != test.package || !test.variants.contains(id));
+        needed.retain(|&id| announced.insert(id));
+        print_failures(self.build, self.graph, Layout::Events, |id| needed.contains(&id)).map(drop)
+    }
+
     /// Does all that does not count towards the time of a package's tests.
     fn prepare(&'a self, test: &'a Test) -> Result<Readiness<'a>> {
         let label = |id: PackageId| self.graph.packages[id].label();
@@ -221,8 +258,7 @@ impl<'a> Tests<'a> {
             Ok(Readiness::Broken(label(id)))
         };
         if !self.build.is_built(test.root()) {
-            let failed = self.build.first_failure(test.root());
-            return Ok(Readiness::Broken(label(failed.unwrap_or(test.root()))));
+            return Ok(Readiness::Broken(label(self.first_failure(test))));
         }
         let link = || match test.main {
             Some(main) => {

@@ -50,6 +50,10 @@ impl<'a> TestRun<'a> {
         Self { all, test, package, cache }
     }
 
+    pub fn look_ahead(&self) -> Option<()> {
+        self.cache.as_ref().map(TestCache::look_ahead)
+    }
+
     /// Links the executable, unless neither the user nor a run needs it.
     pub fn prepare(
         &mut self,

@@ -64,9 +64,17 @@ pub fn loaded_tests<'a>(graph: &'a Graph, sinks: &Sinks) -> Result<Vec<&'a Test>
         let path = &graph.packages[test.package].import_path;
         let all = if has_errors { graph.dependencies(&[test.root()]) } else { Vec::new() };
         let mut faults = Vec::new();
-        for package in all.into_iter().map(|id| &graph.packages[id]) {
-            faults
-                .extend(package.errors.iter().map(|error| (culprit(graph, package, error), error)));
+        for id in all {
+            let is_uncallable = test.has_bad_signature && test.variants.contains(&id);
+            let package = &graph.packages[id];
+            faults.extend(package.errors.iter().map(|error| {
+                match culprit(graph, package, error) {
+                    own if is_uncallable && own == package.label() => {
+                        (format!("{path}.test"), error)
+                    }
+                    culprit => (culprit, error),
+                }
+            }));
         }
         let Some((first, _)) = faults.first() else {
             loaded.push(test);
