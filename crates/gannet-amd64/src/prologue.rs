@@ -56,6 +56,12 @@ impl Emitter<'_> {
             self.copy(GOROUTINE, Rm::at(GOROUTINE, 0));
             return self.copy(GOROUTINE, Rm::at(GOROUTINE, 0));
         }
+        if self.target.loads_thread_offset() {
+            // mov r14, [rip+slot]; mov r14, fs:[r14]
+            self.asm().bytes(&[0x4c, 0x8b, 0x35]);
+            self.asm().relocate(Target::ThreadLocal, -4);
+            return self.asm().bytes(&[0, 0, 0, 0, FS, 0x4d, 0x8b, 0x36]);
+        }
         // mov r14, segment:[offset]
         self.asm().bytes(&[if system == System::Linux { FS } else { GS }, 0x4c, 0x8b, 0x34, 0x25]);
         self.asm().relocate(Target::ThreadLocal, 0);

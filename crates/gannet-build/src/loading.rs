@@ -65,10 +65,12 @@ impl Session {
             experiments: self.object_header.rsplit_once("X:").map_or("", |(_, list)| list),
             platform: self.platform,
             cgo_enabled: self.cgo_enabled,
+            keeps_going: settings.keeps_going,
             race: settings.race,
             fuzz: settings.fuzz,
             coverage: settings.coverage_mode(),
             covered_packages: &settings.covered_packages,
+            is_library: settings.library.is_some(),
             linker_flags: &settings.linker_flags,
         }
     }

@@ -19,7 +19,9 @@ pub struct Settings {
     pub tags: Vec<String>,
     /// `-trimpath`: record import paths in place of directories.
     pub trim_path: bool,
-    /// `-buildmode=pie`.
+    /// `-buildmode=c-archive` or `-buildmode=c-shared`.
+    pub library: Option<crate::Library>,
+    /// `-buildmode=pie`, or a library: the code must run at any address.
     pub pie: bool,
     /// `-buildmode=exe`.
     pub exe: bool,
@@ -47,6 +49,8 @@ pub struct Settings {
     pub overlay: Option<String>,
     /// The go command is not to be run for downloads or for edits of `go.mod`.
     pub only_looks: bool,
+    /// A pattern that cannot be loaded becomes a package with an error, as it does for tests.
+    pub keeps_going: bool,
     /// What to explain in the packages that are named.
     pub question: Option<gannet_compile::Question>,
     /// `-gcflags`.

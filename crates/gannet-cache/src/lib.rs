@@ -22,7 +22,7 @@ use std::time::{Duration, SystemTime};
 use camino::{Utf8Path, Utf8PathBuf};
 use gannet_host::process::{lock, temporary_directory};
 use gannet_host::{
-    Context, Environment, Error, Event, Reporter, Result, Silent, Stamp, cache_directory,
+    Context, Environment, Error, Event, Reporter, Result, Silent, Stamp, cache_directory, fail,
 };
 use rustc_hash::FxHashSet;
 use serde::Serialize;
@@ -32,6 +32,7 @@ pub use self::clean::CachePart;
 pub use self::digest::{Digest, encode};
 use self::private::PrivateBlobs;
 use self::remote::Remote;
+pub use self::trim::DEFAULT_CACHE_SIZE;
 
 /// A file's modification time says when it was last used, to within this long.
 const USE_GRANULARITY: Duration = Duration::from_secs(10 * 60);
@@ -171,10 +172,41 @@ impl Cache {
         self.private.path(digest).unwrap_or_else(|| self.path(digest, ".blob", Reach::Shared))
     }
 
+    /// Where another program can read a blob once this one has ended.
+    pub fn lasting_path(&self, digest: Digest) -> Result<Utf8PathBuf> {
+        self.require_blob(digest)?;
+        self.lasting(self.path(digest, ".blob", Reach::Shared))
+    }
+
+    /// Stores Go source for another program, which would pass over a file of another extension.
+    pub fn lasting_source(&self, text: &[u8]) -> Result<Utf8PathBuf> {
+        let digest = Digest::of_bytes(text);
+        if self.fetch(digest, ".go", Reach::Local, |bytes| bytes == text).is_none() {
+            self.store(digest, ".go", Reach::Local, text)?;
+        }
+        self.lasting(self.path(digest, ".go", Reach::Local))
+    }
+
+    fn lasting(&self, path: Utf8PathBuf) -> Result<Utf8PathBuf> {
+        if !path.is_file() {
+            fail!("cannot keep {path} for other tools; set GANNET_CACHE to a writable directory");
+        }
+        Ok(path)
+    }
+
     /// Stores some bytes, and gives their hash.
     pub fn put_blob(&self, bytes: &[u8]) -> Result<Digest> {
+        self.store_blob(bytes, Reach::Shared)
+    }
+
+    /// As [`put_blob`](Self::put_blob), for bytes that only a local record names.
+    pub fn put_local_blob(&self, bytes: &[u8]) -> Result<Digest> {
+        self.store_blob(bytes, Reach::Local)
+    }
+
+    fn store_blob(&self, bytes: &[u8], reach: Reach) -> Result<Digest> {
         let digest = Digest::of_bytes(bytes);
-        let is_stored = self.store(digest, ".blob", Reach::Shared, bytes)?;
+        let is_stored = self.store(digest, ".blob", reach, bytes)?;
         self.hold(digest, bytes, is_stored)?;
         lock(&self.own_blobs).insert(digest);
         Ok(digest)
@@ -201,6 +233,33 @@ impl Cache {
     /// Where an executable that is built only to be run is kept.
     pub fn executable_path(&self, key: Digest, name: &str) -> Utf8PathBuf {
         self.path(key, ".run", Reach::Local).join(name)
+    }
+
+    /// Where the executable whose bytes are `blob` can be run under this `name`.
+    pub fn executable_of(&self, blob: Digest, name: &str) -> Option<Utf8PathBuf> {
+        use std::os::unix::fs::PermissionsExt;
+        let path = self.executable_path(blob, name);
+        if !Digest::of_file(&path).is_ok_and(|found| found == blob) {
+            self.write(&path, &self.blob(blob).ok()?).ok()?;
+        }
+        mark_used(&path);
+        // Whoever may read it may run it.
+        let mode = path.metadata().ok()?.permissions().mode();
+        if mode & 0o100 == 0 {
+            fs::set_permissions(&path, fs::Permissions::from_mode(mode | (mode & 0o444) >> 2))
+                .ok()?;
+        }
+        Some(path)
+    }
+
+    /// Whether there is a `GOCACHEPROG` program.
+    pub fn is_shared(&self) -> bool {
+        self.remote.is_some()
+    }
+
+    /// Whether that program has been asked for the record `key`, and did not have it.
+    pub fn is_unknown_abroad(&self, key: Digest) -> bool {
+        self.remote.as_ref().is_some_and(|it| it.lacks(Digest::of(&("gannet", ".record", key))))
     }
 
     /// Counts towards the size limit a file that was put in the cache by other means.

@@ -28,6 +28,8 @@ pub struct LoadContext<'a> {
     pub platform: gannet_target::Platform,
     /// Packages may use cgo.
     pub cgo_enabled: bool,
+    /// A pattern that cannot be loaded becomes a package with an error, as it does for tests.
+    pub keeps_going: bool,
     /// `-race`.
     pub race: bool,
     /// `test -fuzz`.
@@ -36,6 +38,8 @@ pub struct LoadContext<'a> {
     pub coverage: Option<CounterMode>,
     /// The patterns of `-coverpkg`.
     pub covered_packages: &'a [String],
+    /// Programs are made into libraries for C.
+    pub is_library: bool,
     /// `-ldflags`.
     pub linker_flags: &'a PackageFlags,
 }

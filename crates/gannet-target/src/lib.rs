@@ -37,3 +37,10 @@ pub struct Target {
     /// `-d=libfuzzer`: the edges of control flow are counted, for the fuzzer.
     pub fuzz: bool,
 }
+
+impl Target {
+    /// Whether code loads the offset of the goroutine's slot, as a library learns that only when it is loaded.
+    pub fn loads_thread_offset(self) -> bool {
+        self.is_movable && self.system == System::Linux
+    }
+}

@@ -190,6 +190,8 @@ pub struct Package {
     pub embeds: Vec<(Entity, Vec<String>)>,
     /// Each `go:cgo_*` directive as its verb (without `go:`) and unquoted arguments.
     pub cgo_directives: Vec<Vec<String>>,
+    /// Where each array type's length is written, and its value.
+    pub array_lengths: Vec<(Pos, u64)>,
     /// Its files.
     pub sources: Arc<SourceMap>,
     /// What the next [check](crate::check_again) can use of this one.
@@ -229,6 +231,7 @@ impl Package {
             body_records: Vec::new(),
             body_keys: FxHashMap::default(),
             skipped: None,
+            array_lengths: Vec::new(),
             entities: Arena::default(),
             by_name: FxHashMap::default(),
             methods: FxHashMap::default(),

@@ -1,19 +1,18 @@
 //! Gannet's dealings with the stock go command: handing work to it, and working under it.
 
 use std::os::unix::process::CommandExt;
-use std::process::Command;
+use std::process::{Command, Stdio};
 
 use camino::Utf8Path;
-use gannet_build::{Context, GoCommand, Result, compile_for_go, compiler_version, fail, stock_go};
+use gannet_build::{
+    Context, Result, compile_for_go, compiler_version, fail, stamp_for_go, stock_go,
+};
 
 use crate::arguments::Verbosity;
 use crate::terminal::{Terminal, print};
 
-/// Whether the go command has a command of this name that Gannet leaves to it.
-pub fn is_go_command(name: &str) -> bool {
-    let names = "bug doc env fix fmt generate get mod telemetry tool version vet work";
-    names.split(' ').any(|known| known == name)
-}
+/// The commands that Gannet leaves to the go command.
+pub const GO_COMMANDS: &str = "bug doc fix fmt get mod telemetry work";
 
 /// Whether Gannet was started under the name `go`. Tools then expect Go's own `go version`.
 pub fn is_named_go() -> bool {
@@ -25,6 +24,17 @@ pub fn is_named_go() -> bool {
 pub fn pass_through(words: &[String]) -> Result<u8> {
     let mut go = stock_go(&*Terminal::new(Verbosity::default(), false))?;
     Err(go.args(words).exec()).cannot("run", "the go command")
+}
+
+/// Runs the go command, and gives its standard output.
+pub fn ask_go(words: &[&str]) -> Result<String> {
+    let mut go = stock_go(&*Terminal::new(Verbosity::default(), false))?;
+    let output =
+        go.args(words).stderr(Stdio::inherit()).output().cannot("run", "the go command")?;
+    if !output.status.success() {
+        fail!("`go {}` failed", words[0]);
+    }
+    Ok(String::from_utf8_lossy(&output.stdout).into_owned())
 }
 
 /// Hands a whole command that Gannet does not target to the go command, and says so.
@@ -44,17 +54,15 @@ pub fn is_tool(words: &[String]) -> bool {
 /// Does the compiler's work, and runs any other tool.
 pub fn act_as_tool(words: &[String]) -> Result<u8> {
     let (tool, arguments) = (Utf8Path::new(&words[0]), &words[1..]);
-    let go = GoCommand::above()?;
-    let is_analysis = arguments.last().is_some_and(|last| last.ends_with("/vet.cfg"));
-    match tool.file_name().filter(|_| !go.only_analyzes()) {
+    match tool.file_name() {
         Some("compile") if arguments == ["-V=full"] => print(&(compiler_version(tool)? + "\n"))?,
         Some("compile") => print(&compile_for_go(tool, arguments)?)?,
-        // Vet reads the stock compiler's export data, which Gannet's archives do not have.
-        Some(_) if is_analysis && go.vets_unasked() => {}
-        Some(_) if is_analysis => {
-            fail!("vet cannot read what Gannet compiles; run `go vet` apart, or `gannet test -vet`")
+        name => {
+            if name == Some("link") {
+                stamp_for_go(tool, arguments)?;
+            }
+            return Err(Command::new(tool).args(arguments).exec()).cannot("run", tool);
         }
-        _ => return Err(Command::new(tool).args(arguments).exec()).cannot("run", tool),
     }
     Ok(0)
 }

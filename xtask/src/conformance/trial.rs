@@ -31,7 +31,7 @@ pub fn attempt(tools: &Tools, suite: Suite, case: &Case) -> Result<()> {
         Suite::Std => {
             let package = case.name.split(' ').take(1);
             let launcher = tools.launcher.as_ref().map(|it| format!("-exec={}", it.display()));
-            let words = ["test", "-short", "-count=1"]
+            let words = ["test", "-short", "-vet=off", "-count=1"]
                 .into_iter()
                 .chain(launcher.as_deref())
                 .chain(package);

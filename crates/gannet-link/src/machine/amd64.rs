@@ -5,9 +5,7 @@ use object::elf;
 
 use super::{Facts, HOST, LoaderRelocations, Machine, Role};
 
-/// The assembler's load of the goroutine slot's offset, in code that may be moved.
-const THREAD_LOCAL_LOAD: u16 = 16;
-/// Where that slot is, from the thread pointer.
+/// Where the goroutine's slot is, from the thread pointer.
 const GOROUTINE_SLOT: i32 = -8;
 
 pub struct Amd64;
@@ -47,7 +45,7 @@ impl Machine for Amd64 {
             reloc::ADDRESS => Some(Role::Absolute),
             reloc::CALL => Some(Role::Call),
             reloc::PC_RELATIVE => Some(Role::Relative),
-            reloc::THREAD_LOCAL | THREAD_LOCAL_LOAD => Some(Role::ThreadLocal),
+            reloc::THREAD_LOCAL | reloc::THREAD_LOCAL_SLOT => Some(Role::ThreadLocal),
             _ => host_role(kind.checked_sub(HOST)?.into()),
         }
     }
@@ -55,7 +53,7 @@ impl Machine for Amd64 {
     fn patch(&self, kind: u16, bytes: &mut [u8], at: usize, place: u32, value: i64) -> Option<()> {
         let field = match kind {
             reloc::THREAD_LOCAL => GOROUTINE_SLOT,
-            THREAD_LOCAL_LOAD => {
+            reloc::THREAD_LOCAL_SLOT => {
                 // An executable knows the offset, so the load becomes a move of a constant.
                 let [prefix, opcode @ 0x8b, operands] = bytes[..at].last_chunk_mut()? else {
                     return None;

@@ -7,6 +7,8 @@ mod common;
 mod defaults;
 mod flag;
 mod test;
+mod tools;
+mod vet;
 
 use gannet_build::{Environment, Result, fail, split_flag};
 
@@ -19,6 +21,8 @@ pub use self::defaults::default_flags;
 pub use self::flag::is_among;
 use self::flag::{Flag, Words};
 pub use self::test::TestFlags;
+pub use self::tools::{GenerateFlags, ToolFlags};
+pub use self::vet::VetFlags;
 
 /// A whole command line.
 pub struct Arguments<F> {
@@ -37,8 +41,6 @@ pub enum Taken {
 
 /// The flags of one command, and how its syntax differs from the usual.
 pub trait Flags: Default {
-    /// What `--help` prints.
-    const HELP: &str = include_str!("../help.txt");
     /// The go command takes over what Gannet does not support.
     const FALLS_BACK: bool = true;
 
@@ -46,8 +48,13 @@ pub trait Flags: Default {
     fn take(&mut self, flag: &mut Flag<'_, '_>, common: &mut Common) -> Result<Taken>;
 
     /// Deals with a flag that the command does not have, and that was spelled as `word`.
-    fn take_unknown(&mut self, _word: &str, flag: &mut Flag<'_, '_>, _: &mut Common) -> Result<()> {
-        flag.refuse()
+    fn take_unknown(
+        &mut self,
+        _word: &str,
+        flag: &mut Flag<'_, '_>,
+        common: &mut Common,
+    ) -> Result<()> {
+        flag.refuse(common, &[])
     }
 
     /// Takes a word that is no flag. If it `is_late`, a flag has come since the first operand.
@@ -64,8 +71,8 @@ pub trait Flags: Default {
         }
     }
 
-    /// Is called between `GOFLAGS` and the command line, with the flags that the command lacks.
-    fn end_defaults(&mut self, _skipped: &[&str]) {}
+    /// Is called between `GOFLAGS` and the command line.
+    fn end_defaults(&mut self) {}
 
     /// Is called after the last word.
     fn finish(&mut self, _: &mut Common) -> Result<()> {
@@ -77,14 +84,13 @@ impl<F: Flags> Arguments<F> {
     /// Reads the [`default_flags`], and then `words`, of which the first names the command.
     pub fn parse(environment: Environment, defaults: &[String], words: &[String]) -> Result<Self> {
         let mut arguments = Self { common: Common::new(environment), flags: F::default() };
-        let mut skipped = Vec::new();
         for (name, attached) in defaults.iter().filter_map(|word| split_flag(word)) {
-            match arguments.take(&mut Flag { name, attached, rest: &mut [].iter().cloned() }) {
-                Ok(taken) => skipped.extend((taken == Taken::No).then_some(name)),
-                Err(error) => fail!("in GOFLAGS: {error}"),
+            let flag = &mut Flag { name, attached, rest: &mut [].iter().cloned() };
+            if let Err(error) = arguments.take(flag) {
+                fail!("in GOFLAGS: {error}");
             }
         }
-        arguments.flags.end_defaults(&skipped);
+        arguments.flags.end_defaults();
         arguments.common.keep(&words[..1], Taken::AsGoDoes);
         let (mut rest, mut is_late) = (words[1..].iter().cloned(), false);
         while let Some(word) = rest.next() {
