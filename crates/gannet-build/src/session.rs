@@ -101,6 +101,11 @@ impl Session {
         Ok(session)
     }
 
+    /// A session like it, for building a module's tool that has to run on this machine.
+    pub fn for_host(&self) -> Result<Self> {
+        Self::new(self.settings.clone(), self.host_environment(), self.reporter.clone())
+    }
+
     /// A session without build flags, for building the distribution's own tools.
     pub fn for_tools(&self) -> Result<Self> {
         let settings = Settings { jobs: self.settings.jobs, ..Settings::default() };

@@ -40,7 +40,7 @@ impl Library {
 impl Session {
     pub(crate) fn check_library(&self) -> Result<()> {
         let Some(library) = self.settings.library else { return Ok(()) };
-        if !self.object_header.starts_with("go object linux amd64 ") {
+        if self.platform.to_string() != "linux/amd64" {
             let reason =
                 format!("Gannet supports -buildmode={} for linux/amd64 only", library.mode());
             return Err(Error::Unsupported(reason));

@@ -34,7 +34,7 @@ pub fn tool(arguments: &Arguments<ToolFlags>) -> Result<u8> {
         && toolchain.source().join("cmd").join(name).is_dir();
     in_session(common, |session| match is_standard {
         true => run(&session.for_tools()?, arguments, &format!("cmd/{name}")),
-        false => run(session, arguments, &of_module(session, name)?),
+        false => run(&session.for_host()?, arguments, &of_module(session, name)?),
     })
 }
 
