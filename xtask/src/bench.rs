@@ -19,7 +19,7 @@ const EDITED: &str = "src/cmd/go/internal/cfg/cfg.go";
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// What to measure [default: both]
+    /// What to measure [default: all]
     what: Option<Measure>,
     /// Run only the kernels whose name matches
     #[arg(long = "match", value_name = "REGEX")]
@@ -31,6 +31,8 @@ pub struct Options {
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 enum Measure {
+    /// The wait after an edit in benchmarks/large
+    Edits,
     /// Cold and incremental builds of the go command
     Build,
     /// The run time of the programs in benchmarks/kernels
@@ -39,10 +41,14 @@ enum Measure {
 
 pub fn run(tools: &Tools, options: &Options) -> Result<()> {
     let scratch = tempfile::tempdir()?;
-    if options.what != Some(Measure::Code) {
+    let wants = |measure| options.what.is_none_or(|what| what == measure);
+    if wants(Measure::Edits) {
+        crate::edits::measure(tools, scratch.path(), options.rounds)?;
+    }
+    if wants(Measure::Build) {
         Builds { tools, scratch: scratch.path() }.measure(options.rounds)?;
     }
-    if options.what != Some(Measure::Build) {
+    if wants(Measure::Code) {
         measure_code(tools, scratch.path(), options)?;
     }
     Ok(())
@@ -156,13 +162,13 @@ fn measure_code(tools: &Tools, scratch: &Path, options: &Options) -> Result<()> 
     Ok(())
 }
 
-fn best_of(rounds: u32, measure: impl Fn() -> Result<[Duration; 2]>) -> Result<[Duration; 2]> {
+pub fn best_of(rounds: u32, measure: impl Fn() -> Result<[Duration; 2]>) -> Result<[Duration; 2]> {
     (1..=rounds).try_fold([Duration::MAX; 2], |best, _| {
         measure().map(|times| [best[0].min(times[0]), best[1].min(times[1])])
     })
 }
 
-fn print_row(name: &str, [stock, gannet]: [Duration; 2]) {
+pub fn print_row(name: &str, [stock, gannet]: [Duration; 2]) {
     let speedup = stock.div_duration_f64(gannet);
     println!(
         "{name:22}{:>8.3} s{:>8.3} s{speedup:>8.2}x",

@@ -4,6 +4,7 @@ mod allocations;
 mod bench;
 mod conformance;
 mod corpus;
+mod edits;
 mod fuzz;
 mod tools;
 

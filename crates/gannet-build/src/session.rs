@@ -121,7 +121,11 @@ impl Session {
             (true, _) if !self.cgo_enabled => {
                 fail!("-race needs cgo: a C compiler, and CGO_ENABLED=1")
             }
-            (true, _) if self.settings.pie && self.settings.library.is_none() && !self.platform.system.prefers_movable(true) => {
+            (true, _)
+                if self.settings.pie
+                    && self.settings.library.is_none()
+                    && !self.platform.system.prefers_movable(true) =>
+            {
                 fail!("-race does not work with -buildmode=pie")
             }
             (true, Some(mode)) if mode != CounterMode::Atomic => {

@@ -109,7 +109,11 @@ impl Linker {
         let archives = request.base.iter().map(|it| (it.path, it.archive));
         let graph_key = hash(&("graph", options.target.architecture, Vec::from_iter(archives)));
         let base = self.graphs.get(graph_key, || {
-            reuse(store, graph_key, || pool.install(|| Graph::new(&packages, 0..split, &nothing)))
+            reuse(store, graph_key, || {
+                let mut base = pool.install(|| Graph::new(&packages, 0..split, &nothing))?;
+                base.settled = reach::settle(Program::new(&packages, &nothing, &base, options))?;
+                Ok(base)
+            })
         })?;
         let top = pool.install(|| Graph::new(&packages, split..packages.count(), &base))?;
         let program = Program::new(&packages, &base, &top, options);

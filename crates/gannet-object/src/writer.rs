@@ -281,7 +281,9 @@ impl Writer {
                     (how, self.hashed(Purpose::Constant, &bits.to_le_bytes()))
                 }
                 Target::JumpTable(index) => (relative, Ref(Ref::OWN, first_table + index)),
-                Target::ThreadLocal if platform.loads_thread_offset() => ((reloc::THREAD_LOCAL_SLOT, 4), Ref::NIL),
+                Target::ThreadLocal if platform.loads_thread_offset() => {
+                    ((reloc::THREAD_LOCAL_SLOT, 4), Ref::NIL)
+                }
                 Target::ThreadLocal => ((reloc::THREAD_LOCAL, 4), Ref::NIL),
                 Target::IndirectCall => ((reloc::INDIRECT_CALL, 0), Ref::NIL),
             };

@@ -106,7 +106,9 @@ impl Passes<'_> {
             self.unit.func.remove_copies();
         }
         self.place();
-        if self.options.target.architecture.fuses_products() && scalar::fuse_products(&mut self.unit.func) {
+        if self.options.target.architecture.fuses_products()
+            && scalar::fuse_products(&mut self.unit.func)
+        {
             self.clean();
         }
         if self.optimizes() && self.run(Pass::Vectorize) {

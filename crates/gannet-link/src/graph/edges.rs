@@ -42,6 +42,17 @@ pub struct Method {
     pub parts: [Node; 3],
 }
 
+impl Method {
+    pub fn is_exported(&self) -> bool {
+        self.name & 1 == 1
+    }
+
+    /// The hashes by which code may call it. Reflection finds only exported names.
+    pub fn hashes(&self) -> impl Iterator<Item = u32> + use<> {
+        [self.selector, self.name].into_iter().take(1 + usize::from(self.is_exported()))
+    }
+}
+
 /// The top bits of an edge's first word. The rest are a node, or else more words follow.
 mod tag {
     pub const SHIFT: u32 = 29;

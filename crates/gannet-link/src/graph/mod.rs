@@ -21,6 +21,7 @@ pub use self::linknames::Pull;
 use crate::Result;
 use crate::input::{Claim, Directives, Key, Loaded, Packages};
 use crate::program::Symbols;
+use crate::reach::Settled;
 use crate::stored::{Array, Stored};
 
 /// A symbol of the program. The base's come first.
@@ -70,6 +71,8 @@ pub struct Graph {
     starts: Array<u32>,
     edges: Array<u32>,
     pub tasks: Vec<Task>,
+    /// For a base, what is alive whatever else the program has.
+    pub settled: Settled,
     pub directives: Directives,
     /// The names that its packages take from the standard library without leave.
     pub pulls: Vec<Pull>,
@@ -85,14 +88,15 @@ pub struct Graph {
 
 impl Stored for Graph {
     fn arrays(&mut self) -> Vec<&mut Bytes> {
-        let Self { keys, slots, records, starts, edges, .. } = self;
-        vec![
+        let Self { keys, slots, records, starts, edges, settled, .. } = self;
+        let own = [
             &mut keys.bytes,
             &mut slots.bytes,
             &mut records.bytes,
             &mut starts.bytes,
             &mut edges.bytes,
-        ]
+        ];
+        own.into_iter().chain(settled.arrays()).collect()
     }
 }
 

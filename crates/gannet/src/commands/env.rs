@@ -10,7 +10,11 @@ use crate::terminal::print;
 /// Gannet's settings, each with the value that is in force.
 fn own_settings() -> Result<BTreeMap<String, String>> {
     let cache = ("GANNET_CACHE".to_owned(), cache_directory()?.into());
-    let others = [("GANNET_CACHE_SIZE", DEFAULT_CACHE_SIZE), ("GANNET_FALLBACK", ""), ("GANNET_PREVIEW", "")];
+    let others = [
+        ("GANNET_CACHE_SIZE", DEFAULT_CACHE_SIZE),
+        ("GANNET_FALLBACK", ""),
+        ("GANNET_PREVIEW", ""),
+    ];
     let others = others.map(|(name, usual)| (name.into(), variable(name).unwrap_or(usual.into())));
     Ok(others.into_iter().chain([cache]).collect())
 }
