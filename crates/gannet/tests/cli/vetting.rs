@@ -99,3 +99,10 @@ fn a_verdict_follows_the_body_of_a_wrapper_and_files_that_are_left_out() {
     project.write("other/b.go", "//go:build never\n\npackage p\n\n//go:build late\n");
     assert_has(&project.gannet("test ./other").exits_with(1), "other/b.go:5:1: misplaced");
 }
+
+#[test]
+fn the_test_data_of_vet_itself_gets_the_same_reports() {
+    let project = Project::new(&[]);
+    let directory = GOROOT.join("src/cmd/vet/testdata");
+    assert_as_go(&project, &format!("vet -C {} ./unsafeptr ./asm ./print", directory.display()));
+}

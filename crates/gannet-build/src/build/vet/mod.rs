@@ -180,7 +180,9 @@ impl<'a> Vet<'a> {
     fn flags(&self, id: PackageId) -> Vec<String> {
         let VetRequest { flags, is_for_tests, .. } = self.request;
         let Exports { session, graph, .. } = *self.exports;
-        let is_standard = graph.packages[id].in_distribution && !self.is_sparing;
+        let package = &graph.packages[id];
+        let is_test_data = package.import_path.split('/').any(|element| element == "testdata");
+        let is_standard = package.in_distribution && !is_test_data && !self.is_sparing;
         let words = match (flags, is_for_tests) {
             (Some(flags), true) => return flags.clone(),
             (Some(flags), false) => return [&flags[..], &["-json".to_owned()]].concat(),
