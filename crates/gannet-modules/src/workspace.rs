@@ -62,11 +62,13 @@ fn parent(file: &Utf8Path) -> &Utf8Path {
 impl Modules<'_> {
     pub(super) fn read_root(&mut self) -> Result<()> {
         let context = self.context;
-        // The distribution's own modules are resolved by their place in it.
-        if context.directory.starts_with(context.toolchain.source()) {
+        let (source, directory) = (context.toolchain.source(), context.directory);
+        // The distribution's own two modules are resolved by their place in it. Its tests' data has others.
+        let mut between = directory.ancestors().take_while(|&it| it != source && it != source.join("cmd"));
+        if directory.starts_with(&source) && !between.any(|it| context.files.is_file(&it.join("go.mod"))) {
             return Ok(());
         }
-        let root = Root::find(context.environment, context.files, context.directory)?;
+        let root = Root::find(context.environment, context.files, directory)?;
         match (root, context.module_file) {
             (None, None) => Ok(()),
             (None, Some(_)) => fail!("-modfile needs a go.mod here or above, to mark the module"),
