@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use gannet_cache::{Reach, encode};
+use gannet_cache::{Digest, Reach, encode};
 use gannet_compile::Unplaced;
 use gannet_host::{Event, Result, Timing};
 use gannet_load::Language;
@@ -14,65 +14,79 @@ use super::cgo::Translation;
 use super::compile::{Front, guarded};
 use super::nodes::Job;
 use super::reads::{Reads, Table};
-use super::reason::Inputs;
+use super::reason::{Ingredient, Inputs, Reason};
 use super::records::is_editable;
 use super::reuse::{Artifacts, History};
+
+/// While a package with records of this size is being edited, its object is not kept in a second form.
+/// That would slow every edit, and its records serve if an import's lines do move.
+const LARGE_RECORDS: usize = 1 << 20;
 
 impl Job<'_> {
     pub(super) fn generate(
         &self,
         inputs: Inputs,
-        front: Front,
+        mut front: Front,
     ) -> Result<(Artifacts, Option<Table>)> {
         let Self { session, package, .. } = *self;
-        let Front { mut checked, reads: check_reads, repeated_reads, translation, reason } = front;
-        let label = package.label();
-        session.report(Event::Compiling { package: &label, reason: &reason.to_string() });
+        let (label, reason) = (package.label(), front.reason.to_string());
+        session.report(Event::Compiling { package: &label, reason: &reason });
         let declarations = self.node.declarations.get().expect("it was declared").digest;
-        let mut artifacts = Artifacts { declarations, ..Artifacts::default() };
-        let (mut code, mut unplaced, mut generate_reads, mut place_reads) = Default::default();
-        let records;
-        if self.all.goal == Goal::Compile {
-            let ((mut output, assembled), reads) = self.view(true).record(|view| {
-                view.repeat(&repeated_reads);
-                let header = || guarded(|| Ok(checked.assembly_header(view)));
-                let included = self.node.included.get().expect("its inputs are known");
-                let assembled = assemble(session, package, included, header)?;
-                let (start, instances) = (Instant::now(), &self.all.instances);
-                let output = guarded(|| checked.generate(view, &assembled.symbols, instances))?;
-                let timing =
-                    Timing { step: "generate", package: &label, start, phases: &output.phases };
-                session.report(Event::Timed(timing));
-                Ok((output, assembled))
-            })?;
-            if self.has_editable_imports() {
-                unplaced = Some(session.cache.put_blob(&encode(&output.object))?);
-            }
-            let object;
-            (object, place_reads) = self.encode(&mut output.object)?;
-            let archive = self.archive(&output, &object, &assembled, translation.as_ref())?;
-            artifacts.archive = session.cache.put_blob(&archive)?;
-            artifacts.listing =
-                translation.map(|it| it.warnings).unwrap_or_default() + &output.listing;
-            artifacts.code =
-                Option::insert(&mut code, Table::store(&session.cache, output.code)?).digest;
-            artifacts.explanations = output.explanations;
-            (generate_reads, records) = (reads, output.records);
-        } else {
-            records = checked.records();
-        }
-        let records = records.map(|bytes| session.cache.put_blob(&bytes)).transpose()?;
-        let history = History {
+        let mut history = History {
             inputs,
-            check_reads,
-            generate_reads,
-            place_reads,
-            unplaced,
-            records,
-            artifacts,
+            check_reads: std::mem::take(&mut front.reads),
+            artifacts: Artifacts { declarations, ..Artifacts::default() },
+            ..History::default()
         };
+        let mut code = None;
+        match self.all.goal {
+            Goal::Compile => code = Some(self.compile(front, &mut history)?),
+            Goal::Check => history.records = self.store(front.checked.records())?,
+        }
         session.cache.put(self.identity(), Reach::Shared, &history)?;
         Ok((history.artifacts, code))
+    }
+
+    /// Makes the package's archive, and fills in the rest of `history`. Gives its interface's second tier.
+    fn compile(&self, front: Front, history: &mut History) -> Result<Table> {
+        let Self { session, package, .. } = *self;
+        let Front { mut checked, repeated_reads, translation, reason, .. } = front;
+        let ((mut output, assembled), reads) = self.view(true).record(|view| {
+            view.repeat(&repeated_reads);
+            let header = || guarded(|| Ok(checked.assembly_header(view)));
+            let included = self.node.included.get().expect("its inputs are known");
+            let assembled = assemble(session, package, included, header)?;
+            let (start, instances) = (Instant::now(), &self.all.instances);
+            let output = guarded(|| checked.generate(view, &assembled.symbols, instances))?;
+            let (label, phases) = (package.label(), &output.phases);
+            session.report(Event::Timed(Timing {
+                step: "generate",
+                package: &label,
+                start,
+                phases,
+            }));
+            Ok((output, assembled))
+        })?;
+        history.generate_reads = reads;
+        let is_large = output.records.as_ref().is_some_and(|it| it.len() >= LARGE_RECORDS);
+        let is_edited = matches!(reason, Reason::Changed(Ingredient::File(_)));
+        history.records = self.store(output.records.take())?;
+        let expects_moves = self.has_editable_imports() && !(is_large && is_edited);
+        history.unplaced = self.store(expects_moves.then(|| encode(&output.object)))?;
+
+        let object;
+        (object, history.place_reads) = self.encode(&mut output.object)?;
+        let archive = self.archive(&output, &object, &assembled, translation.as_ref())?;
+        let code = Table::store(&session.cache, output.code)?;
+        let artifacts = &mut history.artifacts;
+        (artifacts.archive, artifacts.code) = (session.cache.put_blob(&archive)?, code.digest);
+        artifacts.listing = translation.map(|it| it.warnings).unwrap_or_default() + &output.listing;
+        artifacts.explanations = output.explanations;
+        Ok(code)
+    }
+
+    fn store(&self, bytes: Option<Vec<u8>>) -> Result<Option<Digest>> {
+        bytes.map(|bytes| self.session.cache.put_blob(&bytes)).transpose()
     }
 
     fn archive(

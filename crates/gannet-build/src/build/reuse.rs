@@ -43,7 +43,7 @@ impl Artifacts {
     }
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct History {
     pub inputs: Inputs,
     pub check_reads: Vec<Reads>,
