@@ -3,7 +3,7 @@
 use gannet_base::{Diagnostic, Imports, Source};
 use gannet_types::{Config, Package};
 
-use crate::{Input, Records};
+use crate::{EncodedRecords, Input, Records};
 
 /// A package without errors. It is `Send`.
 pub struct Checked {
@@ -56,7 +56,7 @@ impl Checked {
     }
 
     /// For the next [`Records`] of a package that is only checked.
-    pub fn records(&self) -> Option<Vec<u8>> {
+    pub fn records(&self) -> Option<EncodedRecords> {
         self.records.as_ref().map(|records| records.encode(&self.package.body_records))
     }
 }

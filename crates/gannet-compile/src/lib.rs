@@ -32,7 +32,7 @@ pub use gannet_target::instrument::CounterMode;
 pub use gannet_target::runtime::is_runtime_package;
 pub use group::Instances;
 pub use input::{Embeds, Input, Options, SourceFile};
-pub use records::Records;
+pub use records::{Base, EncodedRecords, Records};
 
 /// The stack that the deepest input within the compiler's limits needs.
 pub const STACK_SIZE: usize = 256 << 20;
@@ -86,7 +86,7 @@ pub struct Output {
     /// The answers to its [`Question`].
     pub explanations: Vec<Explanation>,
     /// For the package's next [`Records`], if it was [checked with some](check_again).
-    pub records: Option<Vec<u8>>,
+    pub records: Option<EncodedRecords>,
     /// The processor time of each phase.
     pub phases: Vec<(&'static str, Duration)>,
 }

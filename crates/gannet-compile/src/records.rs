@@ -8,7 +8,8 @@
 //! | A [group](crate::group) | Its lowered functions, and the optimizer's answers | Optimizing and generating code |
 //!
 //! Each holds just what the work would give, so a package is put together in one way whether or not it
-//! has records. They are stored as one blob: an index, and then the bytes of the last two kinds.
+//! has records. They are stored as a *head*: an index, and then the bytes of the last two kinds. A large
+//! package has most of those in a *base*, which is written again only when much of it has changed.
 
 use std::ops::Range;
 
@@ -20,6 +21,27 @@ use serde::{Deserialize, Serialize};
 
 use crate::Input;
 
+/// Records of fewer bytes than this all go in the head.
+const LEAST_BASE: usize = 1 << 20;
+
+/// What is to be stored for the next [`Records::open`].
+pub struct EncodedRecords {
+    /// The head.
+    pub head: Vec<u8>,
+    /// The base that goes with it.
+    pub base: Base,
+}
+
+/// Which base goes with a head.
+pub enum Base {
+    /// An empty one.
+    None,
+    /// The one that was opened.
+    Same,
+    /// This one.
+    New(Vec<u8>),
+}
+
 /// The records of a package's last compilation, and those that the current one has chosen so far.
 #[derive(Default)]
 pub struct Records {
@@ -27,18 +49,21 @@ pub struct Records {
     /// Counts the changes to what the package reads of its imports' declarations.
     epoch: u32,
     checked: Vec<BodyRecord>,
-    bytes: Vec<u8>,
+    base: Vec<u8>,
+    head: Vec<u8>,
+    /// Where each record is, as if the head followed the base.
     earlier: FxHashMap<Fingerprint, Range<usize>>,
     kept: Vec<(Fingerprint, Entry)>,
 }
 
-/// The start of the blob.
+/// The start of the head.
 #[derive(Serialize, Deserialize)]
 struct Index<Checked> {
     settings: Option<Fingerprint>,
     epoch: u32,
     checked: Checked,
-    lengths: Vec<(Fingerprint, usize)>,
+    /// The key of each record, its start if it is in the base, and its length.
+    places: Vec<(Fingerprint, Option<usize>, usize)>,
 }
 
 /// The bytes of one record.
@@ -59,20 +84,23 @@ pub(crate) type BodySummary = (Summary, Vec<Fingerprint>);
 impl Records {
     /// Opens what this same compiler wrote for the package. Unless `imports_are_unchanged`, some
     /// declaration or generic body that it read then is different now.
-    pub fn open(bytes: Vec<u8>, imports_are_unchanged: bool) -> Self {
+    pub fn open(head: Vec<u8>, base: Vec<u8>, imports_are_unchanged: bool) -> Self {
         let (index, rest): (Index<Vec<BodyRecord>>, _) =
-            postcard::take_from_bytes(&bytes).expect("this compiler wrote the records");
-        let Index { settings, mut epoch, mut checked, lengths } = index;
+            postcard::take_from_bytes(&head).expect("this compiler wrote the records");
+        let Index { settings, mut epoch, mut checked, places } = index;
         if !imports_are_unchanged {
             (epoch, checked) = (epoch.wrapping_add(1), Vec::new());
         }
-        let mut end = bytes.len() - rest.len();
-        let locate = |(key, length)| {
-            end += length;
-            (key, end - length..end)
+        let mut end = base.len() + head.len() - rest.len();
+        let locate = |(key, start, length): (Fingerprint, Option<usize>, usize)| {
+            let start = start.unwrap_or_else(|| {
+                end += length;
+                end - length
+            });
+            (key, start..start + length)
         };
-        let earlier = lengths.into_iter().map(locate).collect();
-        Self { settings, epoch, checked, bytes, earlier, kept: Vec::new() }
+        let earlier = places.into_iter().map(locate).collect();
+        Self { settings, epoch, checked, base, head, earlier, kept: Vec::new() }
     }
 
     /// Forgets everything, unless it was made with the same settings.
@@ -105,7 +133,7 @@ impl Records {
     /// The earlier record with this key.
     pub(crate) fn find<'a, T: Deserialize<'a>>(&'a self, key: Fingerprint) -> Option<(T, Entry)> {
         let range = self.earlier.get(&key)?.clone();
-        let record = postcard::from_bytes(&self.bytes[range.clone()]);
+        let record = postcard::from_bytes(self.bytes(&range));
         Some((record.expect("this compiler wrote the records"), Entry::Earlier(range)))
     }
 
@@ -114,15 +142,49 @@ impl Records {
         self.kept.push((key, entry));
     }
 
-    /// The blob of the `checked` bodies and of the records that were kept.
-    pub(crate) fn encode(&self, checked: &[BodyRecord]) -> Vec<u8> {
+    /// The `checked` bodies and the records that were kept, for storing.
+    pub(crate) fn encode(&self, checked: &[BodyRecord]) -> EncodedRecords {
         let entries = self.kept.iter().map(|(key, entry)| match entry {
-            Entry::Earlier(range) => (*key, &self.bytes[range.clone()]),
-            Entry::New(bytes) => (*key, &bytes[..]),
+            Entry::Earlier(range) if range.end <= self.base.len() => {
+                (*key, Some(range.start), self.bytes(range))
+            }
+            Entry::Earlier(range) => (*key, None, self.bytes(range)),
+            Entry::New(bytes) => (*key, None, &bytes[..]),
         });
-        let lengths = entries.clone().map(|(key, bytes)| (key, bytes.len())).collect();
-        let index = Index { settings: self.settings, epoch: self.epoch, checked, lengths };
+        let size = |in_base: bool| -> usize {
+            entries.clone().filter(|it| it.1.is_some() == in_base).map(|it| it.2.len()).sum()
+        };
+        let (in_base, outside) = (size(true), size(false));
+        let is_large = in_base + outside >= LEAST_BASE;
+        let keeps_base = is_large && outside <= in_base / 4 && in_base >= self.base.len() / 2;
+
+        let (mut places, mut new_base, mut inline, mut end) =
+            (Vec::new(), Vec::new(), Vec::new(), 0);
+        for (key, mut start, bytes) in entries {
+            if is_large && !keeps_base {
+                (start, end) = (Some(end), end + bytes.len());
+                new_base.push(bytes);
+            } else if !keeps_base || start.is_none() {
+                start = None;
+                inline.push(bytes);
+            }
+            places.push((key, start, bytes.len()));
+        }
+        let index = Index { settings: self.settings, epoch: self.epoch, checked, places };
         let index = postcard::to_stdvec(&index).expect("every part can be encoded");
-        Vec::from_iter([&index[..]].into_iter().chain(entries.map(|(_, bytes)| bytes))).concat()
+        inline.insert(0, &index);
+        let base = match () {
+            _ if keeps_base => Base::Same,
+            _ if is_large => Base::New(new_base.concat()),
+            _ => Base::None,
+        };
+        EncodedRecords { head: inline.concat(), base }
+    }
+
+    fn bytes(&self, range: &Range<usize>) -> &[u8] {
+        match range.start.checked_sub(self.base.len()) {
+            Some(start) => &self.head[start..][..range.len()],
+            None => &self.base[range.clone()],
+        }
     }
 }

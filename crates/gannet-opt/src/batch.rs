@@ -147,6 +147,7 @@ impl Batch<'_> {
                     units[position].stand_in = stand_in;
                 }
                 request.redirect(&mut units[caller].func);
+                units[caller].calls_copies = true;
             }
             callers = first..units.len();
             if callers.is_empty() {
@@ -159,12 +160,13 @@ impl Batch<'_> {
 
     /// The templates of those functions that a later batch may want to copy.
     fn templates(&self, units: &[Unit]) -> Vec<Option<Arc<Template>>> {
-        let template = |Unit { func, .. }: &Unit| {
+        let template = |(unit, facts): (&Unit, &Option<Facts>)| {
+            let (func, facts) = (&unit.func, facts.as_ref()?);
             let is_wanted = specialize::may_be_copied(func, self.originals(units))
                 || !by_value::passable(func).is_empty();
-            is_wanted.then(|| Arc::new(Template::new(func)))
+            is_wanted.then(|| Arc::new(Template::new(unit, facts)))
         };
-        units.par_iter().map(template).collect()
+        units.par_iter().zip(&self.facts).map(template).collect()
     }
 
     /// Adds a wave of the variants that take fields in place of pointers.

@@ -21,6 +21,8 @@ pub struct Unit {
     pub extracted: Option<Func>,
     /// If it is specialized for a closure, what stands in for that.
     pub stand_in: Option<StandIn>,
+    /// Some of its calls have been sent to specialized copies.
+    pub calls_copies: bool,
     /// The bytes by which its frame may exceed the stock compiler's: once by inlining, and once by
     /// objects that do not go to the heap.
     pub room: u64,
@@ -50,6 +52,7 @@ impl Unit {
             func,
             extracted: None,
             stand_in: None,
+            calls_copies: false,
             listing,
             errors,
             room,

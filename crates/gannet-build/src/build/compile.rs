@@ -13,7 +13,7 @@ use super::cover::Covered;
 use super::nodes::Job;
 use super::reads::Reads;
 use super::reason::Reason;
-use super::records::EarlierReads;
+use super::records::{EarlierReads, RecordBlobs};
 use super::reuse::History;
 use crate::settings::CompilerFlags;
 
@@ -23,6 +23,8 @@ pub struct Front {
     pub reads: Vec<Reads>,
     /// What generating its code depends on, though it may not read it again.
     pub repeated_reads: Vec<Reads>,
+    /// The records that it started from.
+    pub records: Option<RecordBlobs>,
     pub translation: Option<Translation>,
     pub reason: Reason,
 }
@@ -79,7 +81,8 @@ impl Job<'_> {
                 Ok(checked)
             })
         })?;
-        Ok(Front { checked, reads, repeated_reads: earlier.generate, translation, reason })
+        let records = history.and_then(|history| history.records);
+        Ok(Front { checked, reads, repeated_reads: earlier.generate, records, translation, reason })
     }
 
     fn input(

@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use gannet_cache::{Digest, Reach, encode};
+use gannet_cache::{Reach, encode};
 use gannet_compile::Unplaced;
 use gannet_host::{Event, Result, Timing};
 use gannet_load::Language;
@@ -17,10 +17,6 @@ use super::reads::{Reads, Table};
 use super::reason::{Ingredient, Inputs, Reason};
 use super::records::is_editable;
 use super::reuse::{Artifacts, History};
-
-/// While a package with records of this size is being edited, its object is not kept in a second form.
-/// That would slow every edit, and its records serve if an import's lines do move.
-const LARGE_RECORDS: usize = 1 << 20;
 
 impl Job<'_> {
     pub(super) fn generate(
@@ -41,7 +37,9 @@ impl Job<'_> {
         let mut code = None;
         match self.all.goal {
             Goal::Compile => code = Some(self.compile(front, &mut history)?),
-            Goal::Check => history.records = self.store(front.checked.records())?,
+            Goal::Check => {
+                history.records = self.store_records(front.checked.records(), front.records)?
+            }
         }
         session.cache.put(self.identity(), Reach::Shared, &history)?;
         Ok((history.artifacts, code))
@@ -50,7 +48,7 @@ impl Job<'_> {
     /// Makes the package's archive, and fills in the rest of `history`. Gives its interface's second tier.
     fn compile(&self, front: Front, history: &mut History) -> Result<Table> {
         let Self { session, package, .. } = *self;
-        let Front { mut checked, repeated_reads, translation, reason, .. } = front;
+        let Front { mut checked, repeated_reads, records, translation, reason, .. } = front;
         let ((mut output, assembled), reads) = self.view(true).record(|view| {
             view.repeat(&repeated_reads);
             let header = || guarded(|| Ok(checked.assembly_header(view)));
@@ -68,11 +66,13 @@ impl Job<'_> {
             Ok((output, assembled))
         })?;
         history.generate_reads = reads;
-        let is_large = output.records.as_ref().is_some_and(|it| it.len() >= LARGE_RECORDS);
+        history.records = self.store_records(output.records.take(), records)?;
+        // A second form of a large object would slow every edit, and its records serve as well.
         let is_edited = matches!(reason, Reason::Changed(Ingredient::File(_)));
-        history.records = self.store(output.records.take())?;
-        let expects_moves = self.has_editable_imports() && !(is_large && is_edited);
-        history.unplaced = self.store(expects_moves.then(|| encode(&output.object)))?;
+        let is_spared = is_edited && history.records.is_some_and(|it| it.are_large());
+        if self.has_editable_imports() && !is_spared {
+            history.unplaced = Some(session.cache.put_blob(&encode(&output.object))?);
+        }
 
         let object;
         (object, history.place_reads) = self.encode(&mut output.object)?;
@@ -83,10 +83,6 @@ impl Job<'_> {
         artifacts.listing = translation.map(|it| it.warnings).unwrap_or_default() + &output.listing;
         artifacts.explanations = output.explanations;
         Ok(code)
-    }
-
-    fn store(&self, bytes: Option<Vec<u8>>) -> Result<Option<Digest>> {
-        bytes.map(|bytes| self.session.cache.put_blob(&bytes)).transpose()
     }
 
     fn archive(

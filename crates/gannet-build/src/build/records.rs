@@ -1,8 +1,10 @@
 //! Decides which packages keep [`Records`] of their functions, and finds those of the last compilation.
 
-use gannet_compile::{Records, SourceFile};
+use gannet_cache::Digest;
+use gannet_compile::{Base, EncodedRecords, Records, SourceFile};
 use gannet_host::Result;
 use gannet_load::Package;
+use serde::{Deserialize, Serialize};
 
 use super::Goal;
 use super::nodes::Job;
@@ -17,6 +19,19 @@ pub fn is_editable(package: &Package) -> bool {
     match &package.module {
         Some(module) => module.sum.is_empty() && module.id.path != "std",
         None => !package.in_distribution || package.import_path.starts_with("cmd/"),
+    }
+}
+
+/// Where a package's records are.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct RecordBlobs {
+    head: Digest,
+    base: Option<Digest>,
+}
+
+impl RecordBlobs {
+    pub fn are_large(self) -> bool {
+        self.base.is_some()
     }
 }
 
@@ -43,8 +58,10 @@ impl Job<'_> {
             let is_worthwhile = is_own && is_large && self.all.goal == Goal::Compile;
             return Ok((is_worthwhile.then(Records::default), none));
         };
-        let Some(bytes) = history.records.and_then(|blob| self.session.cache.blob(blob).ok())
-        else {
+        let read = |blob| self.session.cache.blob(blob).ok();
+        let both =
+            |it: RecordBlobs| Some((read(it.head)?, it.base.map_or(Some(Vec::new()), read)?));
+        let Some((head, base)) = history.records.and_then(both) else {
             return Ok((Some(Records::default()), none));
         };
         let generate = history.generate_reads.iter().filter(|reads| reads.are_of_declarations());
@@ -55,6 +72,21 @@ impl Job<'_> {
         let view = self.view(false);
         let are_unchanged = view.first_change(&reads.check)?.is_none()
             && view.first_change(&reads.generate)?.is_none();
-        Ok((Some(Records::open(bytes, are_unchanged)), reads))
+        Ok((Some(Records::open(head, base, are_unchanged)), reads))
+    }
+
+    /// Stores what the compiler has made of the `earlier` records.
+    pub(super) fn store_records(
+        &self,
+        records: Option<EncodedRecords>,
+        earlier: Option<RecordBlobs>,
+    ) -> Result<Option<RecordBlobs>> {
+        let (Some(records), cache) = (records, &self.session.cache) else { return Ok(None) };
+        let base = match records.base {
+            Base::None => None,
+            Base::Same => earlier.and_then(|blobs| blobs.base),
+            Base::New(bytes) => Some(cache.put_blob(&bytes)?),
+        };
+        Ok(Some(RecordBlobs { head: cache.put_blob(&records.head)?, base }))
     }
 }

@@ -16,6 +16,7 @@ use super::includes::included_files;
 use super::nodes::Job;
 use super::reads::Reads;
 use super::reason::{Ingredient, Inputs, Reason};
+use super::records::RecordBlobs;
 
 /// What the cache is believed about.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -51,8 +52,7 @@ pub struct History {
     pub place_reads: Vec<Reads>,
     /// The blob of the object before its lines were placed, if any of them is likely to move.
     pub unplaced: Option<Digest>,
-    /// The blob of the [records](super::records) of its functions.
-    pub records: Option<Digest>,
+    pub records: Option<RecordBlobs>,
     pub artifacts: Artifacts,
 }
 

@@ -78,7 +78,7 @@ pub struct InlineCost {
     /// It can return.
     returns: bool,
     /// The function that the body calls for the paths that were extracted from it.
-    pub(super) extracted: Option<Sym>,
+    pub(crate) extracted: Option<Sym>,
     /// Whether it is offered.
     pub verdict: Verdict,
 }

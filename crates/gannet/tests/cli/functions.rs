@@ -171,6 +171,7 @@ fn a_large_package_is_ready_for_its_first_edit_at_any_thread_count() {
     let (work, printed) = program.edit("each(1, n, twice) + walk(&p, 2)", "2*n + p.a");
     assert!(work.split(' ').count() < 20, "{work}");
     assert_eq!(printed, "491401\n");
+    assert_eq!(program.edit("k = 351", "k = 352"), done("f350", "491402"));
 }
 
 #[test]
