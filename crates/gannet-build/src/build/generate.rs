@@ -14,7 +14,7 @@ use super::cgo::Translation;
 use super::compile::{Front, guarded};
 use super::nodes::Job;
 use super::reads::{Reads, Table};
-use super::reason::Inputs;
+use super::reason::{Ingredient, Inputs, Reason};
 use super::records::is_editable;
 use super::reuse::{Artifacts, History};
 
@@ -22,57 +22,67 @@ impl Job<'_> {
     pub(super) fn generate(
         &self,
         inputs: Inputs,
-        front: Front,
+        mut front: Front,
     ) -> Result<(Artifacts, Option<Table>)> {
         let Self { session, package, .. } = *self;
-        let Front { mut checked, reads: check_reads, repeated_reads, translation, reason } = front;
-        let label = package.label();
-        session.report(Event::Compiling { package: &label, reason: &reason.to_string() });
+        let (label, reason) = (package.label(), front.reason.to_string());
+        session.report(Event::Compiling { package: &label, reason: &reason });
         let declarations = self.node.declarations.get().expect("it was declared").digest;
-        let mut artifacts = Artifacts { declarations, ..Artifacts::default() };
-        let (mut code, mut unplaced, mut generate_reads, mut place_reads) = Default::default();
-        let records;
-        if self.all.goal == Goal::Compile {
-            let ((mut output, assembled), reads) = self.view(true).record(|view| {
-                view.repeat(&repeated_reads);
-                let header = || guarded(|| Ok(checked.assembly_header(view)));
-                let included = self.node.included.get().expect("its inputs are known");
-                let assembled = assemble(session, package, included, header)?;
-                let (start, instances) = (Instant::now(), &self.all.instances);
-                let output = guarded(|| checked.generate(view, &assembled.symbols, instances))?;
-                let timing =
-                    Timing { step: "generate", package: &label, start, phases: &output.phases };
-                session.report(Event::Timed(timing));
-                Ok((output, assembled))
-            })?;
-            if self.has_editable_imports() {
-                unplaced = Some(session.cache.put_blob(&encode(&output.object))?);
-            }
-            let object;
-            (object, place_reads) = self.encode(&mut output.object)?;
-            let archive = self.archive(&output, &object, &assembled, translation.as_ref())?;
-            artifacts.archive = session.cache.put_blob(&archive)?;
-            artifacts.listing =
-                translation.map(|it| it.warnings).unwrap_or_default() + &output.listing;
-            artifacts.code =
-                Option::insert(&mut code, Table::store(&session.cache, output.code)?).digest;
-            artifacts.explanations = output.explanations;
-            (generate_reads, records) = (reads, output.records);
-        } else {
-            records = checked.records();
-        }
-        let records = records.map(|bytes| session.cache.put_blob(&bytes)).transpose()?;
-        let history = History {
+        let mut history = History {
             inputs,
-            check_reads,
-            generate_reads,
-            place_reads,
-            unplaced,
-            records,
-            artifacts,
+            check_reads: std::mem::take(&mut front.reads),
+            artifacts: Artifacts { declarations, ..Artifacts::default() },
+            ..History::default()
         };
+        let mut code = None;
+        match self.all.goal {
+            Goal::Compile => code = Some(self.compile(front, &mut history)?),
+            Goal::Check => {
+                history.records = self.store_records(front.checked.records(), front.records)?
+            }
+        }
         session.cache.put(self.identity(), Reach::Shared, &history)?;
         Ok((history.artifacts, code))
+    }
+
+    /// Makes the package's archive, and fills in the rest of `history`. Gives its interface's second tier.
+    fn compile(&self, front: Front, history: &mut History) -> Result<Table> {
+        let Self { session, package, .. } = *self;
+        let Front { mut checked, repeated_reads, records, translation, reason, .. } = front;
+        let ((mut output, assembled), reads) = self.view(true).record(|view| {
+            view.repeat(&repeated_reads);
+            let header = || guarded(|| Ok(checked.assembly_header(view)));
+            let included = self.node.included.get().expect("its inputs are known");
+            let assembled = assemble(session, package, included, header)?;
+            let (start, instances) = (Instant::now(), &self.all.instances);
+            let output = guarded(|| checked.generate(view, &assembled.symbols, instances))?;
+            let (label, phases) = (package.label(), &output.phases);
+            session.report(Event::Timed(Timing {
+                step: "generate",
+                package: &label,
+                start,
+                phases,
+            }));
+            Ok((output, assembled))
+        })?;
+        history.generate_reads = reads;
+        history.records = self.store_records(output.records.take(), records)?;
+        // A second form of a large object would slow every edit, and its records serve as well.
+        let is_edited = matches!(reason, Reason::Changed(Ingredient::File(_)));
+        let is_spared = is_edited && history.records.is_some_and(|it| it.are_large());
+        if self.has_editable_imports() && !is_spared {
+            history.unplaced = Some(session.cache.put_blob(&encode(&output.object))?);
+        }
+
+        let object;
+        (object, history.place_reads) = self.encode(&mut output.object)?;
+        let archive = self.archive(&output, &object, &assembled, translation.as_ref())?;
+        let code = Table::store(&session.cache, output.code)?;
+        let artifacts = &mut history.artifacts;
+        (artifacts.archive, artifacts.code) = (session.cache.put_blob(&archive)?, code.digest);
+        artifacts.listing = translation.map(|it| it.warnings).unwrap_or_default() + &output.listing;
+        artifacts.explanations = output.explanations;
+        Ok(code)
     }
 
     fn archive(
