@@ -153,7 +153,9 @@ pub fn import_path_of(
     }
     let source = context.toolchain.source();
     let is_nested = |root: &Utf8Path| root.starts_with(&source) && directory.starts_with(root);
-    if let Some(path) = within(&source).filter(|_| !modules.main_modules().any(|it| is_nested(&it.directory))) {
+    if let Some(path) =
+        within(&source).filter(|_| !modules.main_modules().any(|it| is_nested(&it.directory)))
+    {
         return Ok(path.to_owned());
     }
     for module in modules.main_modules() {

@@ -64,8 +64,11 @@ impl Modules<'_> {
         let context = self.context;
         let (source, directory) = (context.toolchain.source(), context.directory);
         // The distribution's own two modules are resolved by their place in it. Its tests' data has others.
-        let mut between = directory.ancestors().take_while(|&it| it != source && it != source.join("cmd"));
-        if directory.starts_with(&source) && !between.any(|it| context.files.is_file(&it.join("go.mod"))) {
+        let mut between =
+            directory.ancestors().take_while(|&it| it != source && it != source.join("cmd"));
+        if directory.starts_with(&source)
+            && !between.any(|it| context.files.is_file(&it.join("go.mod")))
+        {
             return Ok(());
         }
         let root = Root::find(context.environment, context.files, directory)?;

@@ -105,4 +105,8 @@ fn the_test_data_of_vet_itself_gets_the_same_reports() {
     let project = Project::new(&[]);
     let directory = GOROOT.join("src/cmd/vet/testdata");
     assert_as_go(&project, &format!("vet -C {} ./unsafeptr ./asm ./print", directory.display()));
+    // These two are modules of their own, for older releases.
+    for module in ["rangeloop", "stdversion"] {
+        assert_as_go(&project, &format!("vet -C {} .", directory.join(module).display()));
+    }
 }

@@ -181,7 +181,7 @@ impl<'a> Vet<'a> {
         let VetRequest { flags, is_for_tests, .. } = self.request;
         let Exports { session, graph, .. } = *self.exports;
         let package = &graph.packages[id];
-        let is_test_data = package.import_path.split('/').any(|element| element == "testdata");
+        let is_test_data = package.home.split('/').any(|element| element == "testdata");
         let is_standard = package.in_distribution && !is_test_data && !self.is_sparing;
         let words = match (flags, is_for_tests) {
             (Some(flags), true) => return flags.clone(),
