@@ -19,7 +19,6 @@ use super::Build;
 use super::link::EXTERNAL_LINKING;
 use super::output::write_executable;
 use crate::Session;
-use crate::session::toolchain_named_in;
 
 /// One run of a linker.
 pub struct Link<'a> {
@@ -78,7 +77,13 @@ impl Link<'_> {
         if session.platform.system != System::Linux {
             return unsupported(format!("it is for {}", session.platform.system.name()));
         }
-        let version = toolchain_named_in(&session.object_header);
+        let experiments = session.load_context().experiments;
+        if !experiments.split(',').any(|it| it == "dwarf5") {
+            return unsupported("this distribution's assembler writes an older DWARF".into());
+        }
+        // A vendor's build may have several words here.
+        let words = session.object_header.split(' ').skip(4).take_while(|it| !it.contains('='));
+        let version = &Vec::from_iter(words).join(" ");
         let options = Options::new(session.target(), self.root, version, self.marked_info());
         let options = options.with_flags(&self.flags)?;
         // The linker would find this too, but only after it had read every archive.

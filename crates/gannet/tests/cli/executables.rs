@@ -112,6 +112,19 @@ fn alike_instances_are_merged_where_no_debugger_could_tell() {
 }
 
 #[test]
+fn tables_that_outgrow_their_room_go_after_the_variables() {
+    // The loader needs 24 bytes for each of these.
+    let pointers = "&n,".repeat(400_000);
+    let main = format!(
+        "package main\nvar n = 7\nvar all = [...]*int{{{pointers}}}\nfunc main() {{ println(*all[n*50000]) }}"
+    );
+    let project = Project::new(&[("main.go", &main)]);
+    assert_eq!(project.build_and_run("-buildmode=pie"), "7\n");
+    let sections = project.command("/usr/bin/env", "readelf --sections --wide program").ok();
+    assert!(sections.find(".gopclntab") > sections.find(".noptrbss"), "{sections}");
+}
+
+#[test]
 fn a_shared_librarys_symbol_can_be_imported_without_cgo() {
     let main = "package main\nimport \"unsafe\"\n\
         //go:cgo_import_dynamic libc_abs abs \"libc.so.6\"\n//go:linkname libc_abs libc_abs\nvar libc_abs byte\n\
