@@ -85,19 +85,10 @@ pub struct Clock {
 }
 
 impl Clock {
-    /// Gives the time since it was last started, and starts again.
-    pub fn restart(&mut self) -> Duration {
-        let start = std::mem::replace(&mut self.last, Instant::now());
-        self.last - start
-    }
-
-    pub fn add(&mut self, phase: &'static str, time: Duration) {
-        *self.phases.entry(phase).or_default() += time;
-    }
-
+    /// Gives `phase` the time since the last charge.
     pub fn charge(&mut self, phase: &'static str) {
-        let time = self.restart();
-        self.add(phase, time);
+        let start = std::mem::replace(&mut self.last, Instant::now());
+        *self.phases.entry(phase).or_default() += self.last - start;
     }
 }
 

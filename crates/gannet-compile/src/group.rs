@@ -13,6 +13,7 @@ use gannet_object::Function;
 use gannet_opt::{Facts, Optimized, Program, Report, Template};
 use gannet_ssa::{Attrs, Func, Signature};
 use gannet_target::SymName;
+use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 
@@ -48,13 +49,25 @@ pub(crate) struct Group {
 }
 
 impl Group {
-    /// Optimizes `funcs`. Only a group that `is_reusable` can serve any other compilation.
-    pub fn new(funcs: Vec<Func>, library: &Library, options: &Options, is_reusable: bool) -> Self {
-        let recorder = Recorder { library, notes_answers: is_reusable, asked: Mutex::default() };
-        let optimized = gannet_opt::optimize(funcs, &recorder, &options.for_optimizer());
-        let asked = lock(&recorder.asked).drain().map(|it| (it, library.answer(it))).collect();
-        let functions = optimized.into_iter().map(|it| Arc::new(Compiled::new(it, is_reusable)));
-        Self { asked, functions: functions.collect() }
+    /// Optimizes the functions of each group. Only one that is flagged as reusable can serve any other
+    /// compilation.
+    pub fn optimize(
+        groups: Vec<(Vec<Func>, bool)>,
+        library: &Library,
+        options: &Options,
+    ) -> Vec<Self> {
+        let record = |(funcs, notes_answers)| {
+            (funcs, Recorder { library, notes_answers, asked: Mutex::default() })
+        };
+        let (funcs, recorders): (Vec<_>, Vec<_>) = groups.into_iter().map(record).unzip();
+        let batches = funcs.into_iter().zip(recorders.iter().map(|it| it as &dyn Program));
+        let optimized = gannet_opt::optimize_all(batches.collect(), &options.for_optimizer());
+        let finish = |(optimized, recorder): (Vec<Optimized>, Recorder)| {
+            let asked = lock(&recorder.asked).drain().map(|it| (it, library.answer(it))).collect();
+            let new = |it| Arc::new(Compiled::new(it, recorder.notes_answers));
+            Self { asked, functions: optimized.into_iter().map(new).collect() }
+        };
+        optimized.into_par_iter().zip(recorders).with_min_len(16).map(finish).collect()
     }
 
     /// Whether `library` gives the answers that it was optimized with.

@@ -7,7 +7,6 @@
 use std::fmt::Write;
 use std::ops::Range;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
 
 use gannet_base::{Data, Fingerprint, Sym};
 use gannet_lower::{Batch, Declared, Lowered, Origin, Summary};
@@ -16,10 +15,9 @@ use gannet_ssa::Func;
 use rayon::prelude::*;
 
 use crate::generate::Generator;
-use crate::group::{Compiled, Group, Instances};
-use crate::library::Library;
+use crate::group::{Compiled, Group};
 use crate::records::{BodySummary, Entry};
-use crate::{Options, conversions, schedule};
+use crate::{conversions, schedule};
 
 /// How many groups are compiled at once, for each thread.
 const GROUPS_PER_THREAD: usize = 64;
@@ -62,17 +60,8 @@ enum Source {
 struct Attempt {
     group: Arc<Group>,
     record: Option<Entry>,
-    /// If it was optimized just now, how long that took.
-    optimizing: Option<Duration>,
-    generating: Duration,
-}
-
-/// What the threads share while they compile groups.
-struct Workshop<'a> {
-    library: &'a Library<'a>,
-    instances: &'a Instances,
-    options: &'a Options,
-    makes_records: bool,
+    /// It was optimized just now.
+    is_new: bool,
 }
 
 /// All that the optimizer and code generation read of a lowered function.
@@ -173,10 +162,7 @@ impl Generator<'_> {
     pub fn optimize(&mut self, round: &mut Round) -> Vec<Arc<Compiled>> {
         let outlines: Vec<_> = round.functions.iter().map(|it| &it.outline).collect();
         let levels = schedule::levels(&outlines, &self.library);
-        let at_once = match rayon::current_num_threads() {
-            1 => 1,
-            threads => threads * GROUPS_PER_THREAD,
-        };
+        let at_once = rayon::current_num_threads() * GROUPS_PER_THREAD;
         let mut done = Vec::with_capacity(round.functions.len());
         for groups in levels {
             let mut plans = self.plan(round, groups);
@@ -248,22 +234,59 @@ impl Generator<'_> {
     }
 
     fn attempt(&mut self, plans: &[Plan], sources: Vec<Source>) -> Vec<Attempt> {
-        self.clock.charge("optimize");
-        let workshop = Workshop {
-            library: &self.library,
-            instances: self.instances,
-            options: &self.input.options,
-            makes_records: self.records.is_some(),
+        let (mut attempts, mut own, mut generic) = (Vec::new(), Vec::new(), Vec::new());
+        for (plan, source) in plans.iter().zip(sources) {
+            let (group, record) = match source {
+                Source::Recorded(group, entry) => (Some(Arc::new(group)), Some(entry)),
+                Source::OtherPackage(group) => (Some(group), None),
+                Source::Lowered(funcs) => {
+                    let list = if plan.is_generic { &mut generic } else { &mut own };
+                    list.push((funcs, plan.key.is_some()));
+                    (None, None)
+                }
+            };
+            attempts.push(group.map(|group| Attempt { group, record, is_new: false }));
+        }
+        let mut own = self.optimize_groups(own, "optimize");
+        let mut generic = self.optimize_groups(generic, "instances");
+        let mut new = |plan: &Plan| {
+            let group = if plan.is_generic { generic.next() } else { own.next() };
+            let group = Arc::new(group.expect("it has been optimized"));
+            plan.key.filter(|_| plan.is_generic).inspect(|&key| self.instances.add(key, &group));
+            Attempt { group, record: None, is_new: true }
         };
-        let compile = |(plan, source)| workshop.compile(plan, source);
-        let attempts: Vec<_> = plans.par_iter().zip(sources).map(compile).collect();
-        self.clock.restart();
-        for (plan, attempt) in plans.iter().zip(&attempts) {
-            let phase = if plan.is_generic { "instances" } else { "optimize" };
-            attempt.optimizing.into_iter().for_each(|time| self.clock.add(phase, time));
-            self.clock.add("codegen", attempt.generating);
+        let attempts = attempts.into_iter().zip(plans);
+        let mut attempts: Vec<_> =
+            attempts.map(|(it, plan)| it.unwrap_or_else(|| new(plan))).collect();
+        if self.records.is_some() {
+            self.make_records(&mut attempts);
         }
         attempts
+    }
+
+    fn optimize_groups(
+        &mut self,
+        groups: Vec<(Vec<Func>, bool)>,
+        phase: &'static str,
+    ) -> std::vec::IntoIter<Group> {
+        if groups.is_empty() {
+            return Vec::new().into_iter();
+        }
+        let groups = Group::optimize(groups, &self.library, &self.input.options);
+        self.clock.charge(phase);
+        groups.into_iter()
+    }
+
+    /// A record has the code of every function, since a later compilation may want any.
+    fn make_records(&mut self, attempts: &mut [Attempt]) {
+        self.clock.charge("optimize");
+        let options = &self.input.options;
+        let unrecorded: Vec<_> = attempts.iter_mut().filter(|it| it.record.is_none()).collect();
+        unrecorded.into_par_iter().for_each(|Attempt { group, record, .. }| {
+            group.functions.par_iter().for_each(|function| function.generate(options));
+            *record = Some(Entry::of(group));
+        });
+        self.clock.charge("codegen");
     }
 
     /// `attempt` if it holds now that all before it are known, or else another that does.
@@ -282,7 +305,7 @@ impl Generator<'_> {
         let positions = plan.members.iter().copied().chain(std::iter::repeat(last));
         for (function, position) in attempt.group.functions.iter().zip(positions) {
             self.library.add_func(function);
-            if attempt.optimizing.is_some() {
+            if attempt.is_new {
                 self.list_work("optimized", function.header.sym);
             }
             done.push((position, Arc::clone(function)));
@@ -299,33 +322,5 @@ impl Generator<'_> {
         if self.input.options.list_work {
             _ = writeln!(self.listing, "{work} {function}");
         }
-    }
-}
-
-impl Workshop<'_> {
-    fn compile(&self, plan: &Plan, source: Source) -> Attempt {
-        let start = Instant::now();
-        let (group, optimizing) = match source {
-            Source::Recorded(group, entry) => {
-                let (group, record) = (Arc::new(group), Some(entry));
-                return Attempt { group, record, optimizing: None, generating: Duration::ZERO };
-            }
-            Source::OtherPackage(group) => (group, None),
-            Source::Lowered(funcs) => {
-                let group = Group::new(funcs, self.library, self.options, plan.key.is_some());
-                let group = Arc::new(group);
-                plan.key
-                    .filter(|_| plan.is_generic)
-                    .inspect(|&key| self.instances.add(key, &group));
-                (group, Some(start.elapsed()))
-            }
-        };
-        // Its instructions are still in the processor's cache, and their memory then serves the next.
-        let needed = group.functions.par_iter();
-        let needed = needed.filter(|it| self.makes_records || !it.header.is_optional());
-        needed.for_each(|function| function.generate(self.options));
-        let record = self.makes_records.then(|| Entry::of(&group));
-        let generating = start.elapsed() - optimizing.unwrap_or_default();
-        Attempt { group, record, optimizing, generating }
     }
 }

@@ -32,43 +32,72 @@ struct Batch<'a> {
 /// Optimizes functions that may call each other, callees first and in parallel. The results are in
 /// the order of `batch`, followed by any functions that were made from them.
 pub fn optimize(batch: Vec<Func>, program: &dyn Program, options: &Options) -> Vec<Optimized> {
-    let index = batch.iter().enumerate().map(|(index, func)| (func.sym, index)).collect();
-    let (mut waves, recursive) = schedule::waves(&batch, &index, program);
-    let mut units: Vec<Unit> = batch.into_iter().zip(recursive).map(Unit::new).collect();
-    let facts = units.iter().map(|_| None).collect();
-    let mut batch = Batch { program, options, index, facts };
+    optimize_all(vec![(batch, program)], options).remove(0)
+}
 
-    batch.simplify(&mut units, &waves);
-    batch.add_extracted(&mut units, &mut waves);
-    if !options.no_inline && !batch.options.is_off(Pass::Specialize) {
-        batch.specialize(&mut units, &mut waves);
-        units.iter_mut().for_each(specialize::restore_closure);
-    }
-    let is_copied = !options.no_inline && !options.no_optimize;
-    let mut templates = if is_copied { batch.templates(&units) } else { Vec::new() }.into_iter();
-    if !options.no_inline && !batch.options.is_off(Pass::ByValue) {
-        batch.pass_by_value(&mut units, &mut waves);
-    }
-    batch.find_escapes(&mut units, &waves);
-    units.par_iter_mut().for_each(|unit| {
-        with_passes(unit, batch.callees(), batch.options, |passes| passes.finish());
-    });
-    place::check_barrier_directives(&mut units, &batch.index);
-    batch.drop_unreachable_bodies();
+/// Does what [`optimize`] would with each batch. All take one stage before any takes the next, which
+/// keeps that stage's code in the processor's caches.
+pub fn optimize_all(
+    batches: Vec<(Vec<Func>, &dyn Program)>,
+    options: &Options,
+) -> Vec<Vec<Optimized>> {
+    let start = |(funcs, program)| Started::new(funcs, program, options);
+    let mut started: Vec<_> = batches.into_par_iter().map(start).collect();
+    started.par_iter_mut().for_each(|it| it.batch.find_escapes(&mut it.units, &it.waves));
+    started.into_par_iter().map(Started::finish).collect()
+}
 
-    let optimized = units.into_iter().zip(batch.facts).map(|(unit, facts)| {
-        let facts = Arc::new(facts.expect("every function is in a wave"));
-        Optimized {
+/// A batch that has been through the first stage.
+struct Started<'a> {
+    batch: Batch<'a>,
+    units: Vec<Unit>,
+    waves: Vec<Vec<usize>>,
+    templates: Vec<Option<Arc<Template>>>,
+}
+
+impl<'a> Started<'a> {
+    fn new(funcs: Vec<Func>, program: &'a dyn Program, options: &'a Options) -> Self {
+        let index = funcs.iter().enumerate().map(|(index, func)| (func.sym, index)).collect();
+        let (mut waves, recursive) = schedule::waves(&funcs, &index, program);
+        let mut units: Vec<Unit> = funcs.into_iter().zip(recursive).map(Unit::new).collect();
+        let facts = units.iter().map(|_| None).collect();
+        let mut batch = Batch { program, options, index, facts };
+
+        batch.simplify(&mut units, &waves);
+        batch.add_extracted(&mut units, &mut waves);
+        if !options.no_inline && !options.is_off(Pass::Specialize) {
+            batch.specialize(&mut units, &mut waves);
+            units.iter_mut().for_each(specialize::restore_closure);
+        }
+        let is_copied = !options.no_inline && !options.no_optimize;
+        let templates = if is_copied { batch.templates(&units) } else { Vec::new() };
+        if !options.no_inline && !options.is_off(Pass::ByValue) {
+            batch.pass_by_value(&mut units, &mut waves);
+        }
+        Self { batch, units, waves, templates }
+    }
+
+    /// The last stage.
+    fn finish(self) -> Vec<Optimized> {
+        let Self { mut batch, mut units, templates, .. } = self;
+        units.par_iter_mut().for_each(|unit| {
+            with_passes(unit, batch.callees(), batch.options, |passes| passes.finish());
+        });
+        place::check_barrier_directives(&mut units, &batch.index);
+        batch.drop_unreachable_bodies();
+
+        let mut templates = templates.into_iter();
+        let optimized = units.into_iter().zip(batch.facts).map(|(unit, facts)| Optimized {
             func: unit.func,
-            facts,
+            facts: Arc::new(facts.expect("every function is in a wave")),
             template: templates.next().flatten(),
             data: unit.data,
             errors: unit.errors,
             listing: unit.listing,
             report: unit.watcher.map(|watcher| watcher.finish()),
-        }
-    });
-    optimized.collect()
+        });
+        optimized.collect()
+    }
 }
 
 impl Batch<'_> {

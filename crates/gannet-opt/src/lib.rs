@@ -37,7 +37,7 @@ use gannet_base::{Data, Location, Sym};
 use gannet_ssa::Func;
 use gannet_target::Target;
 
-pub use batch::optimize;
+pub use batch::{optimize, optimize_all};
 pub use facts::Facts;
 pub use remarks::Report;
 pub use switches::Switches;
