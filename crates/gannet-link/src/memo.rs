@@ -7,12 +7,14 @@ use rustc_hash::FxHashMap;
 use crate::{Id, Result};
 
 type Slot<T> = Arc<Mutex<Option<Arc<T>>>>;
+/// Each slot, with the number of its last lookup.
+type Slots<T> = FxHashMap<Id, (u64, Slot<T>)>;
 
 /// Values by key. Each is made once while those who want it wait, and a failure is not remembered.
 pub struct Memo<T> {
     limit: usize,
-    /// The number of lookups so far, and each slot with the number of its last.
-    slots: Mutex<(u64, FxHashMap<Id, (u64, Slot<T>)>)>,
+    /// The number of lookups so far, and the slots.
+    slots: Mutex<(u64, Slots<T>)>,
 }
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

@@ -83,7 +83,7 @@ mod tests {
 
     #[test]
     fn pieces_that_are_packed_apart_make_one_stream() {
-        let long = Vec::from_iter((0..3 * PIECE).map(|it| (it * it >> 9) as u8));
+        let long = Vec::from_iter((0..3 * PIECE).map(|it| ((it * it) >> 9) as u8));
         let packed = [&[&long[..], b"ab"][..], &[], &[b"", b"c"]].map(|it| Packed::new(it, true));
         let (stream, mut room) = (stream(&packed.each_ref()).concat(), vec![0; 4 * PIECE]);
         let (found, status) = zlib_rs::decompress_slice(&mut room, &stream, Default::default());

@@ -81,7 +81,7 @@ impl Pool {
         let spread = |hash: u32| u64::from(hash) << 32 | u64::from(hash);
         let is_same = |&[known, at, length]: &[u32; 3]| {
             known == hash
-                && at as usize % align == 0
+                && (at as usize).is_multiple_of(align)
                 && &bytes[at as usize..][..length as usize] == string
         };
         let entry = self.known.entry(spread(hash), is_same, |it| spread(it[0]));

@@ -94,7 +94,7 @@ pub struct Item<'a> {
 
 impl Item<'_> {
     fn is_checked(&self) -> bool {
-        self.kind < kind::ZEROED && self.kind % 2 == 0
+        self.kind < kind::ZEROED && self.kind.is_multiple_of(2)
     }
 }
 

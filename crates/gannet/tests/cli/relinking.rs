@@ -55,7 +55,7 @@ fn a_damaged_result_or_archive_is_made_again() {
     let cache = project.use_runtime_cache();
     project.gannet("build -o first").ok();
     let flip = |bytes: &mut Vec<u8>| bytes.iter_mut().skip(7).step_by(1000).for_each(|it| *it ^= 1);
-    let damages: [&dyn Fn(&mut Vec<u8>); 3] = [&flip, &|bytes| bytes.truncate(100), &Vec::clear];
+    let damages: [fn(&mut Vec<u8>); 3] = [flip, |bytes| bytes.truncate(100), Vec::clear];
     for (index, damage) in damages.into_iter().enumerate() {
         let is_archive =
             |path: &PathBuf| index == 0 && fs::read(path).unwrap().starts_with(b"!<arch>");
