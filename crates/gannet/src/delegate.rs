@@ -5,7 +5,7 @@ use std::process::{Command, Stdio};
 
 use camino::Utf8Path;
 use gannet_build::{
-    Context, Result, compile_for_go, compiler_version, fail, stamp_for_go, stock_go,
+    Context, Result, compile_for_go, compiler_version, fail, find_program, stamp_for_go, stock_go,
 };
 
 use crate::arguments::Verbosity;
@@ -18,6 +18,13 @@ pub const GO_COMMANDS: &str = "bug doc fix fmt get mod telemetry work";
 pub fn is_named_go() -> bool {
     let program = std::env::args_os().next().unwrap_or_default();
     std::path::Path::new(&program).file_name().is_some_and(|name| name == "go")
+}
+
+/// Whether `program`, a path or a name on `PATH`, is this very Gannet.
+pub fn is_own_program(program: &str) -> bool {
+    let path = if program.contains('/') { Some(program.into()) } else { find_program(program) };
+    let own = std::env::current_exe().and_then(std::fs::canonicalize).ok();
+    own.is_some() && path.and_then(|path| std::fs::canonicalize(path).ok()) == own
 }
 
 /// Becomes the go command.

@@ -6,6 +6,7 @@ use gannet_build::{
 
 use super::Taken;
 use super::flag::Flag;
+use crate::delegate::is_own_program;
 
 /// What to say during a build.
 #[derive(Clone, Copy, Debug, Default)]
@@ -118,11 +119,14 @@ impl Common {
             name @ ("msan" | "asan" | "linkshared" | "n") => {
                 self.hand_over(name, flag.switch()?.then(|| format!("-{name}")))
             }
-            name @ ("toolexec"
-            | "pkgdir"
-            | "debug-actiongraph"
-            | "debug-runtime-trace"
-            | "debug-trace") => self.hand_over(name, flag.text()?.map(|_| format!("-{name}"))),
+            "toolexec" => {
+                // Gannet runs its own tools in any case.
+                let other = flag.text()?.filter(|program| !is_own_program(program));
+                self.hand_over("toolexec", other.map(|_| "-toolexec".to_owned()))
+            }
+            name @ ("pkgdir" | "debug-actiongraph" | "debug-runtime-trace" | "debug-trace") => {
+                self.hand_over(name, flag.text()?.map(|_| format!("-{name}")))
+            }
             "C" => fail!("-C must be the first flag"),
             _ => return Ok(Taken::No),
         }

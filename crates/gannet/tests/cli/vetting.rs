@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use crate::support::{GOROOT, Project, Run, assert_has, test_file};
+use crate::support::{GANNET, GOROOT, Project, Run, assert_has, test_file};
 use crate::verdicts::script;
 
 const WRAPPER: &str = "package log\nimport \"fmt\"\ntype Logger struct{}\n\
@@ -67,6 +67,14 @@ fn vet_reports_what_go_vet_does() {
     assert_has(&project.gannet("vet -absent").exits_with(2), "no flag -absent");
     project.write("log/log.go", "package log\nvar X int = absent\n");
     assert_has(&project.gannet("vet ./user").exits_with(1), "log/log.go:2:13: ");
+}
+
+#[test]
+fn gannet_as_its_own_toolexec_changes_nothing() {
+    let project = mistakes();
+    let mut vet = project.gannet("vet ./other");
+    vet.env("GOFLAGS", format!("-toolexec={GANNET}"));
+    assert_has(&vet.env("GANNET_FALLBACK", "off").exits_with(1), "self-assignment");
 }
 
 #[test]
