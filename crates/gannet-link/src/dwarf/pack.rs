@@ -46,8 +46,12 @@ impl Packed {
             }
             room -= slice.len();
         }
-        let pieces: Vec<_> =
-            pieces.into_par_iter().map(|piece| compress(&piece.concat())).collect();
+        let compress = |input: &mut Vec<u8>, piece: Vec<&[u8]>| {
+            input.clear();
+            piece.into_iter().for_each(|slice| input.extend_from_slice(slice));
+            compress(input)
+        };
+        let pieces: Vec<_> = pieces.into_par_iter().map_init(Vec::new, compress).collect();
         let bytes = Vec::from_iter(pieces.iter().map(|it| &it.bytes[..])).concat();
         Self { bytes: bytes.into(), length, checksum: checksum(&pieces) }
     }
@@ -60,7 +64,8 @@ fn compress(input: &[u8]) -> Packed {
     deflate
         .compress(input, &mut bytes, DeflateFlush::SyncFlush)
         .expect("there is room for all of it");
-    bytes.truncate(deflate.total_out() as usize);
+    // A copy, so that the room serves the next piece and its pages are not left half used.
+    let bytes = bytes[..deflate.total_out() as usize].to_vec();
     Packed { bytes: bytes.into(), length: input.len() as u32, checksum: adler32(1, input) }
 }
 

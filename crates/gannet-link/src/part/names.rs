@@ -38,8 +38,9 @@ impl Names {
         let start = earlier.map_or(0, |part| part.names.texts.len());
         let (mut symbols, mut texts) = (Vec::new(), vec![0; usize::from(start == 0)]);
         let mut add = |section: Section, item: &Item<'_>| {
-            let (entry, name) = (item.symbol.entry(), item.symbol.name());
-            if section != Section::Text && !is_worth_listing(&name) {
+            let entry = item.symbol.entry();
+            let name = str::from_utf8(entry.name).unwrap_or_default();
+            if section != Section::Text && !is_worth_listing(name) {
                 return;
             }
             let is_local = entry.abi == FILE_LOCAL || entry.flags & flag::LOCAL != 0;
