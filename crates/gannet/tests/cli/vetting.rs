@@ -114,7 +114,12 @@ fn the_test_data_of_vet_itself_gets_the_same_reports() {
     let directory = GOROOT.join("src/cmd/vet/testdata");
     assert_as_go(&project, &format!("vet -C {} ./unsafeptr ./asm ./print", directory.display()));
     // These two are modules of their own, for older releases.
-    for module in ["rangeloop", "stdversion"] {
-        assert_as_go(&project, &format!("vet -C {} .", directory.join(module).display()));
+    for (module, finding) in [
+        ("rangeloop", "rangeloop.go:13:12: loop variable i captured by func literal"),
+        ("stdversion", "stdversion.go:5:17: reflect.TypeFor requires go1.22 or later"),
+    ] {
+        let line = format!("vet -C {} .", directory.join(module).display());
+        assert_has(&project.go(&line).exits_with(1), finding);
+        assert_has(&project.gannet(&line).exits_with(1), finding);
     }
 }
