@@ -296,7 +296,14 @@ impl<'a> Contents<'a> {
                 Section::Zeroed | Section::ScalarZeroed => {
                     items.sort_by_key(|it| (it.size >> 16, Reverse(it.align)))
                 }
-                _ => items.par_sort_by_key(|it| (group(it), Reverse(it.align))),
+                // Package fmt orders a map's keys by where their types are, and Go's linker has those by size.
+                _ => items.par_sort_by_key(|it| {
+                    (
+                        group(it),
+                        Reverse(it.align),
+                        (it.flags & flag::GO_TYPE != 0).then_some(it.size),
+                    )
+                }),
             }
         }
         Ok(texts)
