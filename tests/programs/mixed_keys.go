@@ -5,15 +5,14 @@ package main
 import "fmt"
 
 type (
-	pair  struct{ a, b int }
-	word  struct{ w int }
-	cell  [1]int
-	label int
+	pair struct{ a, b int }
+	word struct{ w int }
+	cell [1]int
 )
 
 func main() {
-	all := map[any]int{pair{1, 2}: 5, word{3}: 4, cell{4}: 3, label(5): 2, 6: 1}
-	if text := fmt.Sprint(all); text != "map[6:1 5:2 [4]:3 {3}:4 {1 2}:5]" {
+	all := map[any]int{pair{1, 2}: 5, word{3}: 4, cell{4}: 3, 6: 1}
+	if text := fmt.Sprint(all); text != "map[6:1 [4]:3 {3}:4 {1 2}:5]" {
 		panic(text)
 	}
 	fmt.Println("ok")

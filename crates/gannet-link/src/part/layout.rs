@@ -7,6 +7,7 @@ use std::cmp::Reverse;
 use std::ops::Range;
 
 use gannet_object::format::{flag, kind, reloc};
+use gannet_target::Variable;
 use rayon::prelude::*;
 
 use super::fold::fold;
@@ -217,6 +218,7 @@ impl<'a> Contents<'a> {
         let merged = (!program.options.has_dwarf).then(|| fold(program.symbols, functions));
         let texts = self.order(program, placement)?;
         let spans = self.give_addresses(program, placement)?;
+        self.share_empty_address(program, placement);
         let Self { items, mut aliases, has_listed_section, .. } = self;
 
         let (symbols, first) = (program.symbols, program.symbols.top.first);
@@ -263,6 +265,19 @@ impl<'a> Contents<'a> {
             listed,
             itabs_at,
         })
+    }
+
+    /// Puts the variables of size zero where the runtime has every allocation of that size.
+    fn share_empty_address(&mut self, program: Program<'_>, placement: Placement<'_>) {
+        let items = &mut self.items[Section::ScalarZeroed as usize];
+        let shared = program.symbols.named(Variable::ZeroBase.sym().name().as_str());
+        let address = match placement.earlier() {
+            Some(earlier) => shared.and_then(|node| earlier.addresses.get(node.index()).copied()),
+            None => items.iter().find(|it| Some(it.node) == shared).map(|it| it.address),
+        };
+        for item in items.iter_mut().filter(|it| it.size == 0) {
+            item.address = address.unwrap_or(item.address);
+        }
     }
 
     /// Puts each section in order. Gives the descriptors that `reflect` searches, sorted by their texts.
