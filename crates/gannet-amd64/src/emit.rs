@@ -13,7 +13,7 @@ use crate::assembler::Rm;
 use crate::encoding::{Alu, Condition, Encoding, MERGES};
 use crate::instruction::{MachineOp, Role};
 use crate::machine::Amd64;
-use crate::registers::{GOROUTINE, R12, RSP, Register};
+use crate::registers::{GOROUTINE, R12, RBP, RSP, Register};
 
 /// The operands of an instruction, by their roles.
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -135,7 +135,20 @@ impl<'a> Emit<'a, Amd64> for Emitter<'a> {
 impl Emitter<'_> {
     /// The memory at `offset` from a place on the stack.
     pub fn stack(&self, place: Place, offset: i32) -> Rm {
-        Rm::at(RSP, self.stack_offset(place).wrapping_add(offset))
+        let (base, offset) = self.nearest_base(self.stack_offset(place).wrapping_add(offset));
+        Rm::at(base, offset)
+    }
+
+    /// The register and offset that take the fewest bytes to name the memory at `offset` from the stack
+    /// pointer. Naming that pointer itself takes one more than naming the frame pointer.
+    #[inline]
+    fn nearest_base(&self, offset: i32) -> (Reg, i32) {
+        let from_top = offset.wrapping_sub(self.depth as i32 - 8);
+        let is_short = |offset| i8::try_from(offset).is_ok();
+        match self.depth > 0 && offset != 0 && (is_short(from_top) || !is_short(offset)) {
+            true => (RBP, from_top),
+            false => (RSP, offset),
+        }
     }
 
     #[inline]
@@ -162,22 +175,21 @@ impl Emitter<'_> {
     }
 
     fn address(&self, address: Address, base: Option<Reg>, index: Option<Reg>) -> Rm {
-        let (base, start) = match address.base {
-            Base::Operand => (base, 0),
+        let on_stack = |place| {
+            let offset = self.stack_offset(place).wrapping_add(address.offset);
+            let (base, offset) = self.nearest_base(offset);
+            (Some(base), offset)
+        };
+        let (base, offset) = match address.base {
+            Base::Operand => (base, address.offset),
             Base::Symbol(sym) => return Rm::symbol(sym, address.offset),
             Base::Constant(value) => return self.constant(value),
-            Base::Object(object) => {
-                (Some(RSP), self.stack_offset(self.decisions.frame.place(object)))
-            }
-            Base::Outgoing => (Some(RSP), 0),
-            Base::Incoming => (Some(RSP), self.stack_offset(Place::Argument(0))),
-            Base::Goroutine => (Some(GOROUTINE), 0),
+            Base::Object(object) => on_stack(self.decisions.frame.place(object)),
+            Base::Outgoing => on_stack(Place::Local(0)),
+            Base::Incoming => on_stack(Place::Argument(0)),
+            Base::Goroutine => (Some(GOROUTINE), address.offset),
         };
-        Rm::Memory(
-            base,
-            index.map(|index| (index, address.shift)),
-            start.wrapping_add(address.offset),
-        )
+        Rm::Memory(base, index.map(|index| (index, address.shift)), offset)
     }
 
     pub fn constant(&self, value: Virtual) -> Rm {
@@ -269,6 +281,9 @@ impl Emitter<'_> {
             self.asm().with_immediate(Encoding::CALL, R12, 0);
         }
         if abi == Abi::Zero {
+            // Some assembly overwrites the frame pointer, which the stock compiler's code survives.
+            let saved = Rm::at(RSP, self.depth as i32 - 8);
+            self.asm().with_register(Encoding::LOAD_ADDRESS, RBP, saved);
             self.restore_fixed_registers();
         }
         // A float may have been passed in the scratch register.

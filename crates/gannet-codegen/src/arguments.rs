@@ -2,7 +2,8 @@
 //! runtime prints the others with a question mark.
 //!
 //! A parameter that is live across a call has been stored, and nothing else is ever written to its
-//! slot. So it counts as stored for the rest of the block, and from the entry block on for good.
+//! slot. So it counts as stored for the rest of the block, and from the entry block on for good, as does
+//! one that is stored as soon as it arrives.
 
 use gannet_ssa::{Block, Func, Part};
 
@@ -29,7 +30,7 @@ pub struct Arguments {
 
 impl Arguments {
     pub(crate) fn prepare<M: Machine>(&mut self, decisions: Decisions<M>) {
-        let Decisions { func, code, frame, .. } = decisions;
+        let Decisions { func, code, frame, allocation, .. } = decisions;
         self.table.clear();
         self.bits.clear();
         (self.after_entry, self.current) = (0, 0);
@@ -52,6 +53,9 @@ impl Arguments {
                 let held =
                     spilled().find(|(part, _)| part.offset() == offset.into()).and_then(|it| *it.1);
                 self.bits.extend(held.filter(|&it| frame.places[it].is_some()).map(|it| (it, bit)));
+                if held.is_some_and(|it| allocation.tracks[it].is_stored_at_definition()) {
+                    self.after_entry |= bit;
+                }
                 bit <<= 1;
             }
         }
@@ -65,6 +69,7 @@ impl Arguments {
 
     /// The index of the mask from the call `at` on.
     pub fn call<M: Machine>(&mut self, decisions: Decisions<M>, at: u32) -> i32 {
+        self.current |= self.after_entry;
         let known = self.current;
         for &(value, bit) in self.bits.iter().filter(|it| known & it.1 == 0) {
             let next = decisions.liveness.ranges(value).find(|range| at + 1 < range.end);

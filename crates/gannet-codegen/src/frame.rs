@@ -160,7 +160,8 @@ impl Frame {
         self.slot_count - 1
     }
 
-    /// From the bottom: outgoing arguments, then scalars, then pointers; spills before objects.
+    /// From the bottom: outgoing arguments, then scalars, then pointers. Spills are at the two ends, where
+    /// offsets are short.
     fn place_slots<M: Machine>(
         &mut self,
         code: &Code<M>,
@@ -170,7 +171,7 @@ impl Frame {
         self.spare = (allocation.phis_in_memory > 1).then_some(Place::Local(end as u32));
         let spills = self.slots[..self.slot_count].iter().filter(|slot| !slot.is_object);
         end += self.spare.and(spills.map(|slot| slot.size).max()).unwrap_or(0);
-        for kind in [(false, false), (false, true), (true, false), (true, true)] {
+        for kind in [(false, false), (false, true), (true, true), (true, false)] {
             let slots = self.slots[..self.slot_count].iter_mut();
             for slot in slots.filter(|slot| (slot.has_pointers, slot.is_object) == kind) {
                 slot.offset = end as u32;

@@ -1,7 +1,7 @@
 //! The instructions and the memory operands that every machine has.
 
 use gannet_base::{Abi, Sym};
-use gannet_ssa::TableId;
+use gannet_ssa::{TableId, Value};
 
 use crate::code::Virtual;
 
@@ -59,6 +59,8 @@ pub struct Address {
     pub offset: i32,
     /// How far the operand in the role of the index is shifted left.
     pub shift: u8,
+    /// The pointer that it is just behind, so that the access faults if that is nil.
+    pub pointer: Option<Value>,
 }
 
 /// An address with its registers.
@@ -76,7 +78,7 @@ impl Mode {
     /// The memory at `offset` from a base that takes no register.
     #[inline]
     pub fn fixed(base: Base, offset: i32) -> Self {
-        Self { address: Address { base, offset, shift: 0 }, base: None, index: None }
+        Self { address: Address { base, offset, shift: 0, pointer: None }, base: None, index: None }
     }
 
     /// The memory at `offset` from a register.
@@ -96,6 +98,14 @@ impl Mode {
     #[inline]
     pub fn indexed(mut self, index: Virtual, shift: u8) -> Self {
         (self.index, self.address.shift) = (Some(index), shift);
+        self
+    }
+
+    /// Notes that this is the memory at `offset` from `pointer`.
+    #[inline]
+    pub fn behind(mut self, pointer: Value, offset: i32) -> Self {
+        // A copy goes on from here, and has to stay within the page at address zero.
+        self.address.pointer = (0..2048).contains(&offset).then_some(pointer);
         self
     }
 

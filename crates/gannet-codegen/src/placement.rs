@@ -16,11 +16,13 @@ use crate::order::Order;
 const RETURN_SIZE: usize = 3;
 const TEST_SIZE: usize = 3;
 const DISPATCH_SIZE: usize = 14;
+/// The most instructions in a tight loop.
+const TIGHT_SIZE: usize = 64;
 
 /// The blocks that are emitted.
 #[derive(Default)]
 pub struct Placement {
-    /// The blocks in order, each with the number of blocks in the innermost loop that starts there.
+    /// The blocks in order, each with the number of blocks in the tight loop that starts there.
     pub sequence: Vec<(Block, u32)>,
     /// Where a jump to each block really goes.
     pub targets: Arena<Block, Block>,
@@ -44,7 +46,7 @@ impl Placement {
         self.sequence.clear();
         self.sequence.extend(func.blocks.ids().map(|block| (block, 0)));
         for id in order.spans.ids() {
-            self.turn_loop(func, order, id);
+            self.turn_loop(func, order, code, id);
         }
         self.choose_repeated(func, order, code, moves);
         self.sequence.retain(|&(block, _)| self.targets[block] == block);
@@ -109,7 +111,7 @@ impl Placement {
         block
     }
 
-    fn turn_loop(&mut self, func: &Func, order: &Order, id: LoopId) {
+    fn turn_loop<M: Machine>(&mut self, func: &Func, order: &Order, code: &Code<M>, id: LoopId) {
         let span = order.spans[id];
         let (start, end) = (span.start as usize, span.end as usize);
         let targets = &self.targets;
@@ -131,7 +133,11 @@ impl Placement {
                 body.rotate_left(bottom + 1);
             }
         }
+        // Alignment makes a difference only to a tight loop.
+        let insts = &code.insts[code.starts[start] as usize..code.starts[end] as usize];
         if span.is_innermost
+            && insts.len() <= TIGHT_SIZE
+            && !insts.iter().any(|inst| inst.is(traits::SAFEPOINT))
             && let Some(top) = body.iter().position(is_kept)
         {
             body[top].1 = body.iter().filter(|it| is_kept(it)).count() as u32;

@@ -65,6 +65,8 @@ pub struct Emitter<'r, 'a> {
     pub exits: FxHashMap<StmtId, Exits>,
     pub labels: FxHashMap<StmtId, Block>,
     pub fallthrough: Option<Block>,
+    /// How many loops, labels and jumps other than `continue` and `return` it has lowered.
+    pub detours: u32,
     pub deferring: Deferring,
     pub describing: Describing,
     pub loop_body: Option<LoopBody>,
@@ -114,6 +116,7 @@ impl<'r, 'a> Emitter<'r, 'a> {
             exits: FxHashMap::default(),
             labels: FxHashMap::default(),
             fallthrough: None,
+            detours: 0,
             deferring: Deferring::default(),
             describing: Describing::default(),
             loop_body: None,

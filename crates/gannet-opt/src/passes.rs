@@ -71,6 +71,7 @@ impl Passes<'_> {
                 Pass::Unroll => loops::unroll_once(func, graph, repair),
                 Pass::Thread => scalar::thread_branches(func, graph, repair),
                 Pass::Propagate => scalar::propagate_constants(func, graph),
+                Pass::Sink => memory::sink_objects(func, graph),
                 Pass::Copies => memory::read_originals(func, graph, writes, callees),
                 Pass::Paths => scratch.predicates.run(func, graph, repair),
                 Pass::Peel => loops::peel_loops(func, graph, writes, callees, repair),

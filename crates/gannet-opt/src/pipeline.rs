@@ -67,6 +67,9 @@ impl Passes<'_> {
             self.clean();
             self.unit.func.settle_variables();
         }
+        if optimizes && !required {
+            self.sink_objects();
+        }
         let only_read = if optimizes { self.spare_copies() } else { 0 };
         self.renumber();
         let func = &mut self.unit.func;
@@ -119,6 +122,7 @@ impl Passes<'_> {
 
     fn inline_and_simplify(&mut self, caller: &mut inline::Caller) {
         let optimizes = self.optimizes();
+        scalar::spread_cold_blocks(&mut self.unit.func, &mut self.scratch.graph);
         for round in 0..ROUNDS {
             let inlined = !self.options.no_inline && self.inline(caller);
             if round > 0 && !inlined {
@@ -166,6 +170,17 @@ impl Passes<'_> {
             threaded += 1;
         }
         (self.run(Pass::Propagate) || threaded > 0) && self.simplify()
+    }
+
+    /// Once an object has moved, so can those that it held.
+    fn sink_objects(&mut self) {
+        for _ in 0..3 {
+            if !self.run(Pass::Sink) {
+                break;
+            }
+            self.run(Pass::Promote);
+            self.simplify();
+        }
     }
 
     /// Gives a bit for each parameter part that is only read through.

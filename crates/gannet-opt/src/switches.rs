@@ -40,6 +40,7 @@ passes! {
     Unroll = "unroll",
     Thread = "thread",
     Propagate = "propagate",
+    Sink = "sink",
     Copies = "copies",
     Readers = "readers",
     Specialize = "specialize",

@@ -288,7 +288,8 @@ pub enum Inlining {
     /// If it is small enough.
     #[default]
     Allowed,
-    /// It is the body of a range-over-func loop or a function literal called in place: nearly always.
+    /// Nearly always: it is the body of a range-over-func loop, a function literal called in place, or
+    /// a step of one of the runtime's fast paths.
     Eager,
     /// Never: it says so, defers, recovers, starts a goroutine, or asks about its caller.
     Never,

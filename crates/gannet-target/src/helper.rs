@@ -70,20 +70,6 @@ macro_rules! helpers {
 helpers! {
     NewObject = "newobject" ("w") "p",
     Allocate = "mallocgc" ("wwb") "p",
-    Tiny = "mallocgcTinySC2" ("wwb") "p",
-    Plain16 = "mallocgcSmallNoScanSC2" ("wwb") "p",
-    Plain24 = "mallocgcSmallNoScanSC3" ("wwb") "p",
-    Plain32 = "mallocgcSmallNoScanSC4" ("wwb") "p",
-    Plain48 = "mallocgcSmallNoScanSC5" ("wwb") "p",
-    Plain64 = "mallocgcSmallNoScanSC6" ("wwb") "p",
-    Plain80 = "mallocgcSmallNoScanSC7" ("wwb") "p",
-    Scanned8 = "mallocgcSmallScanNoHeaderSC1" ("wwb") "p",
-    Scanned16 = "mallocgcSmallScanNoHeaderSC2" ("wwb") "p",
-    Scanned24 = "mallocgcSmallScanNoHeaderSC3" ("wwb") "p",
-    Scanned32 = "mallocgcSmallScanNoHeaderSC4" ("wwb") "p",
-    Scanned48 = "mallocgcSmallScanNoHeaderSC5" ("wwb") "p",
-    Scanned64 = "mallocgcSmallScanNoHeaderSC6" ("wwb") "p",
-    Scanned80 = "mallocgcSmallScanNoHeaderSC7" ("wwb") "p",
 
     MemMove = "memmove" ("ppw") "",
     MemClear = "memclrNoHeapPointers" ("pw") "",
@@ -256,11 +242,6 @@ impl Helper {
             MapGetString | MapFindString | MapDeleteString => 0b100,
             _ => 0,
         }
-    }
-
-    /// Whether it takes a size, a descriptor and whether to clear, and gives a new object.
-    pub fn is_allocator(self) -> bool {
-        (Self::Allocate as usize..=Self::Scanned80 as usize).contains(&(self as usize))
     }
 
     /// Whether it checks for room on the stack and then never returns. Its caller needs no check of

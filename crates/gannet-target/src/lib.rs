@@ -4,6 +4,7 @@
 //! next Go release is a case of [`Release`], here and in `gannet-abi`.
 
 mod arithmetic;
+pub mod fast_paths;
 mod helper;
 pub mod instrument;
 pub mod library;
@@ -18,7 +19,7 @@ use serde::{Deserialize, Serialize};
 pub use arithmetic::{FloatOverflow, VectorOp, Vectors};
 pub use helper::{Helper, Retention, Scalar};
 pub use platform::{Architecture, Platform, System};
-pub use release::{ObjectNumbers, Release};
+pub use release::{ObjectNumbers, Release, is_allocator};
 pub use symbols::{Algorithm, Derived, Feature, Stub, SymKind, SymName, Variable};
 
 /// What a program will run on. The machine that compiles it plays no part.

@@ -22,6 +22,8 @@ pub enum Special {
     Prefetch,
     Identity,
     Atomic(Atomic),
+    /// An atomic `And` or `Or` that gives the old value.
+    FetchAndMask(Atomic),
     Sqrt,
     Abs,
     Floor,
@@ -74,7 +76,14 @@ impl Special {
             ("unique", "Make") => Self::CopiesString,
             ("crypto/internal/constanttime", "boolToUint8") => Self::Identity,
             ("sync/atomic", _) if race => return None,
-            ("sync/atomic" | "internal/runtime/atomic", _) => Self::Atomic(Atomic::of(name)?),
+            ("sync/atomic" | "internal/runtime/atomic", _) => match Atomic::of(name)? {
+                op @ (Atomic::And | Atomic::Or)
+                    if !matches!(name, "And" | "And8" | "Or" | "Or8") =>
+                {
+                    Self::FetchAndMask(op)
+                }
+                op => Self::Atomic(op),
+            },
             ("math", "Sqrt" | "sqrt") => Self::Sqrt,
             ("math", "Abs") => Self::Abs,
             ("math", "Floor") => Self::Floor,
@@ -114,8 +123,8 @@ impl Atomic {
             _ if starts(&["Swap", "Xchg"]) => Self::Swap,
             _ if starts(&["Add", "Xadd"]) => Self::Add,
             _ if starts(&["CompareAndSwap", "Cas"]) => Self::CompareAndSwap,
-            "And" | "And8" => Self::And,
-            "Or" | "Or8" => Self::Or,
+            _ if starts(&["And"]) => Self::And,
+            _ if starts(&["Or"]) => Self::Or,
             _ => return None,
         })
     }
@@ -180,4 +189,9 @@ pub fn is_free_to_call(func: Sym) -> bool {
     let readers =
         ["internal/byteorder.", "encoding/binary.bigEndian.", "encoding/binary.littleEndian."];
     readers.iter().any(|prefix| func.name().as_str().starts_with(prefix))
+}
+
+/// Whether the function `name` of `package` does nothing but make an error.
+pub fn makes_error(package: &str, name: &str) -> bool {
+    matches!((package, name), ("errors", "New") | ("fmt", "Errorf"))
 }

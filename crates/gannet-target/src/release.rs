@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use gannet_base::Sym;
 use serde::{Deserialize, Serialize};
 
 use crate::Helper;
@@ -77,19 +78,26 @@ impl Release {
     }
 
     /// The function that allocates just objects of this `size`, if there is one. It takes what
-    /// [`Helper::Allocate`] does.
-    pub fn allocator(self, size: u64, has_pointers: bool) -> Option<Helper> {
-        use Helper::*;
-        let class = [8, 16, 24, 32, 48, 64, 80].iter().position(|&limit| size <= limit)?;
-        match self {
-            Self::Go1_26 => None,
-            Self::Go1_27 if has_pointers => Some(
-                [Scanned8, Scanned16, Scanned24, Scanned32, Scanned48, Scanned64, Scanned80][class],
-            ),
-            Self::Go1_27 if size < 16 => Some(Tiny),
-            Self::Go1_27 => Some([Plain16, Plain24, Plain32, Plain48, Plain64, Plain80][class - 1]),
-        }
+    /// [`Helper::Allocate`] does. Go 1.26 has them too, though its own compiler does not call them.
+    pub fn allocator(self, size: u64, has_pointers: bool) -> Option<Sym> {
+        const CLASSES: [u64; 18] =
+            [8, 16, 24, 32, 48, 64, 80, 96, 112, 128, 144, 160, 176, 192, 208, 224, 240, 256];
+        let classes = if self == Self::Go1_26 { &CLASSES[..] } else { &CLASSES[..7] };
+        let class = 1 + classes.iter().position(|&limit| size <= limit)?;
+        let general = Helper::Allocate.sym();
+        Some(Sym::func(&match self {
+            _ if has_pointers => format!("{general}SmallScanNoHeaderSC{class}"),
+            _ if size >= 16 => format!("{general}SmallNoScanSC{class}"),
+            Self::Go1_26 => format!("{general}TinySize{size}"),
+            Self::Go1_27 => format!("{general}TinySC2"),
+        }))
     }
+}
+
+/// Whether `func` is [`Helper::Allocate`], or one of the [allocators](Release::allocator) for one size.
+pub fn is_allocator(func: Sym) -> bool {
+    let rest = func.name().as_str().strip_prefix(Helper::Allocate.sym().name().as_str());
+    rest.is_some_and(|rest| rest.is_empty() || rest.ends_with(|last: char| last.is_ascii_digit()))
 }
 
 impl fmt::Display for Release {

@@ -26,10 +26,10 @@ impl From<Mode> for Source {
 }
 
 impl Selector<'_> {
-    /// The best mode for the memory at `offset` from `base`.
-    pub(super) fn address(&mut self, base: Value, offset: i32) -> Mode {
-        let (base, offset) = self.strip_offsets(base, offset);
-        match self.func.ops[base] {
+    /// The best mode for the memory at `distance` from `pointer`.
+    pub(super) fn address(&mut self, pointer: Value, distance: i32) -> Mode {
+        let (base, offset) = self.strip_offsets(pointer, distance);
+        let mode = match self.func.ops[base] {
             Op::PtrAdd(start, distance) if self.is_cheap_to_fold(base, distance) => {
                 self.indexed_address(start, distance, offset)
             }
@@ -39,7 +39,8 @@ impl Selector<'_> {
                 self.indexed_address(start, distance, offset)
             }
             _ => self.base_address(base, offset, true),
-        }
+        };
+        mode.behind(pointer, distance)
     }
 
     fn indexed_address(&mut self, start: Value, distance: Value, offset: i32) -> Mode {

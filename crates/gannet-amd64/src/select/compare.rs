@@ -212,6 +212,8 @@ impl Selector<'_> {
     ) -> Condition {
         // "Above" is false for a NaN, and "below" is not, so the operands change places.
         let (condition, first, second) = match cond {
+            Cond::Eq if left == right => (Condition::UNORDERED.negated(), left, right),
+            Cond::Ne if left == right => (Condition::UNORDERED, left, right),
             Cond::Eq => (Condition::FLOAT_EQUAL, left, right),
             Cond::Ne => (Condition::FLOAT_EQUAL.negated(), left, right),
             Cond::Lt | Cond::LtU => (Condition::ABOVE, right, left),

@@ -14,11 +14,11 @@ const COPIED_BY_WORDS: u32 = 32;
 const CLEARED_BY_WORDS: u32 = 64;
 
 impl Selector<'_> {
-    /// The best mode for the memory at `offset` from `base`. The linker can put a variable's address
+    /// The best mode for the memory at `distance` from `pointer`. The linker can put a variable's address
     /// in an access that `is_natural`, as only then is it a multiple of the size.
-    pub(super) fn address(&mut self, base: Value, offset: i32, is_natural: bool) -> Mode {
-        let (base, offset) = self.strip_offsets(base, offset);
-        match self.func.ops[base] {
+    pub(super) fn address(&mut self, pointer: Value, distance: i32, is_natural: bool) -> Mode {
+        let (base, offset) = self.strip_offsets(pointer, distance);
+        let mode = match self.func.ops[base] {
             // An instruction has an index or an offset. An object on the stack takes two anyway.
             Op::PtrAdd(start, distance) | Op::Binary(BinOp::Add, start, distance)
                 if self.is_cheap_to_fold(base, distance)
@@ -32,7 +32,8 @@ impl Selector<'_> {
                     is_natural && matches!(op, Op::SymAddr(sym, _) if sym.is_variable());
                 self.base_address(base, offset, takes_symbol)
             }
-        }
+        };
+        mode.behind(pointer, distance)
     }
 
     /// A register with the address `mode`, for use before the next call.

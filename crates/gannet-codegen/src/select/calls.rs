@@ -6,7 +6,7 @@ use smallvec::{SmallVec, smallvec};
 
 use super::{Select, Walk};
 use crate::code::{Kind, Need, Virtual, traits};
-use crate::instruction::{Address, Base, Common, Mode};
+use crate::instruction::{Base, Common, Mode};
 use crate::machine::Machine;
 use crate::registers::Reg;
 
@@ -94,7 +94,7 @@ pub(super) fn call<'a, M: Machine>(
     s.begin(Common::Call(target, signature.abi), traits::LEAVES | traits::SAFEPOINT);
     match callee {
         Some(closure) if is_closure => {
-            s.current().address = Some(Address { base: Base::Operand, offset: 0, shift: 0 });
+            s.current().address = Some(Mode::at(closure, 0).address);
             s.fixed(closure, Need::UseFixed, M::CLOSURE, M::ROLES.base);
         }
         Some(code) => s.fixed(code, Need::UseFixed, M::CALLEE, M::ROLES.source),

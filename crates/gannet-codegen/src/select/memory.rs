@@ -39,6 +39,13 @@ impl<M: Machine> Walk<'_, M> {
 
     /// Moves the constants that are added to `base` into the offset.
     pub fn strip_offsets(&self, mut base: Value, mut offset: i32) -> (Value, i32) {
+        if let Op::IntToPtr(address, _) = self.func.ops[base]
+            // No call has moved the stack since, so the integer is as good.
+            && self.is_near(base)
+            && !self.is_wanted(base)
+        {
+            base = address;
+        }
         while let Op::PtrAdd(inner, distance) | Op::Binary(BinOp::Add, inner, distance) = self.func.ops[base]
             && let Some(sum) = self.func.as_constant(distance).and_then(|it| add_offset(offset, it, 0))
             // A sum that outlives a call already takes a slot, and its base need not take another.
@@ -142,13 +149,15 @@ impl<M: Machine> Walk<'_, M> {
         match self.func.ops[address] {
             Op::SymAddr(..) | Op::SlotAddr(..) => None,
             Op::Param(index) if self.is_object(index) => None,
-            _ => Some(self.register(address)).filter(|&it| !self.leave_check_to_access(it)),
+            _ if self.leave_check_to_access(address) => None,
+            _ => Some(self.register(address)),
         }
     }
 
     /// Lets the next access through `pointer` do the work of its nil check, if nothing that could
     /// be noticed comes first. Returns whether it did.
-    fn leave_check_to_access(&mut self, pointer: Virtual) -> bool {
+    fn leave_check_to_access(&mut self, pointer: Value) -> bool {
+        let register = self.tables.infos[pointer].register;
         let (pos, (insts, operands)) = (self.pos, self.following());
         let mut defined = SmallVec::<[Virtual; 16]>::new();
         for inst in insts.iter_mut().rev().take(NIL_CHECK_WINDOW) {
@@ -160,12 +169,13 @@ impl<M: Machine> Walk<'_, M> {
                 let base = with_role(M::ROLES.base).filter(|base| !defined.contains(base));
                 let is_close = with_role(M::ROLES.index).is_none()
                     && (0..GUARD_PAGE).contains(&address.offset);
-                if !is_close || base.is_none() {
-                    return false;
-                }
-                if base == Some(pointer) {
+                let is_close = is_close && base.is_some();
+                if address.pointer == Some(pointer) || is_close && base == register {
                     (inst.pos, inst.traits) = (pos, inst.traits | traits::CHECKS_NIL);
                     return true;
+                }
+                if !is_close {
+                    return false;
                 }
             }
             let is_same_line = (inst.pos.line, inst.pos.source) == (pos.line, pos.source);

@@ -111,6 +111,10 @@ impl Emitter<'_, '_> {
             }
             Special::Identity => args[0].clone(),
             Special::Atomic(op) => self.atomic(atomic_op(op), func, args),
+            Special::FetchAndMask(op) => {
+                let op = if op == Atomic::And { BinOp::And } else { BinOp::Or };
+                self.fetch_and_mask(op, arg(0), arg(1)).into()
+            }
             Special::Floor => self.round(UnOp::Floor, func, args),
             Special::Ceil => self.round(UnOp::Ceil, func, args),
             Special::Trunc => self.round(UnOp::Trunc, func, args),
@@ -221,6 +225,24 @@ impl Emitter<'_, '_> {
             Some(_) if op == AtomicOp::Add => self.binary(BinOp::Add, value, values[1]).into(),
             Some(_) => value.into(),
         }
+    }
+
+    /// Combines the integer at `address` with `mask`, until nobody else has changed it meanwhile.
+    fn fetch_and_mask(&mut self, op: BinOp, address: Value, mask: Value) -> Value {
+        self.effect(Op::NilCheck(address));
+        let (again, retry, done) = (self.b.new_block(), self.cold_block(), self.b.new_block());
+        self.jump(again);
+        self.b.switch_to(again);
+        let operands = self.b.func.new_list(&[address]);
+        let old = self.b.add(Op::Atomic(AtomicOp::Load, operands), self.ty(mask));
+        let new = self.binary(op, old, mask);
+        let operands = self.b.func.new_list(&[address, old, new]);
+        let is_stored = self.b.add(Op::Atomic(AtomicOp::CompareAndSwap, operands), Ty::I8);
+        self.branch_on(is_stored, done, retry);
+        self.b.switch_to_sealed(retry);
+        self.jump(again);
+        self.b.switch_to_sealed(done);
+        old
     }
 
     fn escape_non_strings(&mut self, place: &Place, ty: Type) {

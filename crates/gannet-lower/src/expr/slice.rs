@@ -223,7 +223,8 @@ impl Emitter<'_, '_> {
         self.b.switch_to_sealed(fail);
         let is_nil = self.compare_with(Cond::Eq, start, 0);
         self.panic_if(is_nil, helpers[1]);
-        self.panic_if(wraps, helpers[0]);
+        let always = self.boolean(true);
+        self.panic_if(always, helpers[0]);
         self.b.end(Terminator::Unreachable, &[]);
         self.b.switch_to_sealed(done);
     }

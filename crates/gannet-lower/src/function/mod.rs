@@ -55,6 +55,9 @@ impl Lowerer<'_> {
         let attrs = &mut emitter.b.func.attrs;
         attrs.func_id = gannet_target::runtime::func_id(sym);
         attrs.linknamed = linknamed;
+        if attrs.in_runtime && gannet_target::fast_paths::is_step(sym) {
+            attrs.inlining = Inlining::Eager;
+        }
         apply_directives(directives, attrs);
         let params = emitter.parameters();
         if directives.has(Directives::CGO_UNSAFE_ARGS) {

@@ -3,6 +3,7 @@
 pub mod assign;
 pub mod channel;
 pub mod defer;
+mod failure;
 pub mod range;
 pub mod range_func;
 pub mod switch;
@@ -43,6 +44,7 @@ impl Emitter<'_, '_> {
         if !matches!(stmt.kind, StmtKind::Block(_) | StmtKind::Label) {
             self.mark_statement();
         }
+        self.detours += u32::from(failure::is_detour(stmt.kind));
         match stmt.kind {
             StmtKind::Expr(expr) => {
                 let val = self.evaluate(expr);
@@ -129,7 +131,8 @@ impl Emitter<'_, '_> {
                 None => {
                     let no = if otherwise.is_some() { self.b.new_block() } else { done };
                     self.test(condition, no);
-                    self.stmts(then);
+                    let follows_error = otherwise.is_none() && self.finds_error(condition);
+                    self.branch_of(then, follows_error, |this| this.stmts(then));
                     if otherwise.is_some() {
                         self.jump(done);
                         self.b.switch_to_sealed(no);

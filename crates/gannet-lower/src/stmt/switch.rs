@@ -55,10 +55,12 @@ impl Emitter<'_, '_> {
         for (index, clause) in clauses.iter().enumerate() {
             self.b.switch_to_sealed(arms.bodies[index]);
             self.at(clause.pos);
-            self.in_scope(|this| {
-                start(this, index);
-                this.fallthrough = arms.bodies.get(index + 1).copied();
-                this.stmts_in_place(clause.body);
+            self.branch_of(clause.body, false, |this| {
+                this.in_scope(|this| {
+                    start(this, index);
+                    this.fallthrough = arms.bodies.get(index + 1).copied();
+                    this.stmts_in_place(clause.body);
+                })
             });
             self.jump(arms.done);
         }

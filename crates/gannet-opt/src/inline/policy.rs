@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use super::Verdict;
 use super::extract::extract_panics;
 use crate::escape::{CallFates, ResultFates};
-use crate::memory::Place;
+use crate::memory::{Place, root_of};
 
 /// No more than the call itself.
 const TINY: u32 = 10;
@@ -23,7 +23,8 @@ const SMALL: u32 = 44;
 const MEDIUM: u32 = 110;
 /// Taken to make indirect calls direct.
 const LARGE: u32 = 320;
-/// Taken for the body of a range-over-func loop, or a literal that is called in place.
+/// Taken for the body of a range-over-func loop, a literal that is called in place, or a step of one of
+/// the runtime's fast paths.
 const HUGE: u32 = 2500;
 
 /// The cost of making a buffer and testing whether it is there.
@@ -65,7 +66,7 @@ pub struct InlineCost {
     called_params: u32,
     /// It makes such a call in a loop.
     calls_param_often: bool,
-    /// It is short in the source, calls little, and makes an object that may not outlive its caller.
+    /// It is short in the source, calls little, and returns a new object that may not outlive its caller.
     allocates: bool,
     /// How many calls it has, other than of runtime helpers or on cold paths.
     calls: u32,
@@ -133,9 +134,7 @@ pub fn offer(
         *extracted = Some(rest);
         return (inline_cost, Some(without_unused_frames(part)));
     }
-    let gives_pointer = func.signature.results.iter().any(|part| part.ty() == Ty::Ptr);
-    inline_cost.allocates &=
-        gives_pointer && origin.size <= 2 * SMALL as usize && inline_cost.calls <= 2;
+    inline_cost.allocates &= origin.size <= 2 * SMALL as usize && inline_cost.calls <= 2;
     let limit = match attrs.inlining {
         Inlining::Eager => HUGE,
         _ if inline_cost.must_follow
@@ -220,16 +219,15 @@ fn weigh(func: &Func, origin: Origin) -> Result<InlineCost, Verdict> {
             };
             inline_cost.extra_frame +=
                 if origin.is_expected { 0 } else { frame_bytes(func, value) };
-            let kind = func.ops[value].alloc().map(|alloc| func.allocs[alloc].kind);
-            let may_stay =
-                !matches!(kind, None | Some(AllocKind::Temporary | AllocKind::Boxed(..)));
-            inline_cost.allocates |= !data.cold && may_stay;
             let calls =
                 matches!(func.ops[value], Op::Call(signature, _) if signature.leaks.is_none());
             inline_cost.calls += u32::from(calls && !data.cold);
         }
         *(if data.cold { &mut cold_cost } else { &mut inline_cost.cost }) += cost;
-        inline_cost.returns |= matches!(data.terminator, Terminator::Return(_));
+        if let Terminator::Return(list) = data.terminator {
+            inline_cost.returns = true;
+            inline_cost.allocates |= func.list(list).iter().any(|&it| is_new_object(func, it, 2));
+        }
         if inline_cost.cost > HUGE {
             return Err(Verdict::Huge);
         }
@@ -245,6 +243,21 @@ fn weigh(func: &Func, origin: Origin) -> Result<InlineCost, Verdict> {
     inline_cost.cost =
         (inline_cost.cost + cold_cost / 2).saturating_sub(BUFFER_CODE * buffers.count() as u32);
     Ok(inline_cost)
+}
+
+/// Whether `value` may point to an object that a hot block makes, by way of up to `phis` phis.
+fn is_new_object(func: &Func, value: Value, phis: u32) -> bool {
+    let root = root_of(func, value);
+    match func.ops[root] {
+        Op::Phi(list) if phis > 0 && list.len() <= 4 => {
+            func.list(list).iter().any(|&it| is_new_object(func, it, phis - 1))
+        }
+        op => op.alloc().is_some_and(|id| {
+            let may_stay =
+                !matches!(func.allocs[id].kind, AllocKind::Temporary | AllocKind::Boxed(..));
+            may_stay && func.block_of(root).is_some_and(|block| !func.blocks[block].cold)
+        }),
+    }
 }
 
 fn instruction_cost(func: &Func, value: Value) -> Option<u32> {
@@ -362,13 +375,14 @@ impl Site {
     fn limit(self, func: &Func, body: &Func, inline_cost: InlineCost, has_room: bool) -> u32 {
         let block = &func.blocks[func.before(self.call).block];
         if body.attrs.no_split && !inline_cost.returns {
-            return TINY;
+            return 0;
         }
         if func.attrs.no_split {
             let sizes = body.allocs.as_slice().iter().map(|alloc| alloc.size());
             return if sizes.sum::<u64>() <= NO_SPLIT_BYTES { SMALL } else { 0 };
         }
         let direct = self.limit_for_direct_calls(func, inline_cost);
+        let may_stay = self.fates.first() != Fate::Heap;
         match body.attrs.inlining {
             Inlining::Eager => HUGE,
             _ if body.attrs.no_split => SMALL,
@@ -376,6 +390,7 @@ impl Site {
             _ if block.terminator == Terminator::Unreachable && func.next(self.call).is_none() => {
                 TINY
             }
+            _ if inline_cost.must_follow && may_stay => LARGE,
             _ if block.cold || block.terminator == Terminator::Unreachable => {
                 if func.attrs.in_runtime { SMALL } else { TINY }
             }
@@ -384,9 +399,8 @@ impl Site {
                 SMALL
             }
             _ if !body.captures.is_empty() => LARGE,
-            _ if inline_cost.must_follow && self.fates.first() != Fate::Heap => LARGE,
             _ if direct > 0 => direct,
-            _ if inline_cost.allocates => MEDIUM + SMALL,
+            _ if inline_cost.allocates && may_stay => MEDIUM + SMALL,
             _ if self.in_loop && inline_cost.calls == 0 && has_room && !func.attrs.in_runtime => {
                 MEDIUM
             }

@@ -3,7 +3,8 @@
 use gannet_ssa::{Access, BinOp, Cond, Func, Layout, LayoutData, List, Op, Ty, Value};
 use gannet_target::Helper;
 
-/// The most bytes that are copied or cleared in line, and compared in line.
+/// The most bytes that are cleared, copied and compared in line.
+const MAX_CLEARED: i64 = 128;
 const MAX_COPIED: i64 = 64;
 const MAX_COMPARED: i64 = 16;
 
@@ -11,9 +12,10 @@ const MAX_COMPARED: i64 = 16;
 pub fn expand_helper(func: &mut Func, call: Value, list: List) -> Option<()> {
     let size = func
         .as_constant(*func.list(list).last()?)
-        .filter(|size| (0..=MAX_COPIED).contains(size))?;
-    // The runtime also moves pointers this way, and relies on its own routines to keep them whole.
-    let callee = func.helper(list).filter(|_| !func.attrs.in_runtime)?;
+        .filter(|size| (0..=MAX_CLEARED).contains(size))?;
+    // The runtime also moves and clears pointers this way, and relies on their staying whole.
+    let keeps_words = |&callee: &Helper| callee == Helper::MemClear && size % 8 == 0;
+    let callee = func.helper(list).filter(|it| !func.attrs.in_runtime || keeps_words(it))?;
     let bytes = |may_overlap| {
         Layout::new(&LayoutData {
             size: size as u32,
@@ -24,7 +26,9 @@ pub fn expand_helper(func: &mut Func, call: Value, list: List) -> Option<()> {
         })
     };
     func.ops[call] = match func.list(list)[1..] {
-        [dst, src, _] if callee == Helper::MemMove => Op::Move { dst, src, layout: bytes(true) },
+        [dst, src, _] if callee == Helper::MemMove && size <= MAX_COPIED => {
+            Op::Move { dst, src, layout: bytes(true) }
+        }
         [dst, _] if callee == Helper::MemClear => Op::Zero { dst, layout: bytes(false) },
         [first, second, _] if callee == Helper::MemEqual && size <= MAX_COMPARED => {
             compare(func, call, [first, second], size as u32);

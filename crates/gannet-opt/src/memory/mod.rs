@@ -8,6 +8,7 @@ mod forward;
 mod helpers;
 mod promote;
 mod readers;
+mod sink;
 mod writes;
 
 pub use alias::{Place, root_of};
@@ -18,4 +19,5 @@ pub use forward::{Available, Question};
 pub use helpers::expand_helper;
 pub use promote::Promoter;
 pub use readers::{find_readers, is_conversion, share_bytes};
+pub use sink::sink_objects;
 pub use writes::{Point, Writes};

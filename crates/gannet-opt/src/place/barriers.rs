@@ -8,7 +8,7 @@ use std::sync::LazyLock;
 
 use gannet_base::Sym;
 use gannet_ssa::{Access, Cursor, Func, Intrinsic, Layout, Op, Signature, Ty, Value};
-use gannet_target::Helper;
+use gannet_target::{Helper, is_allocator};
 use smallvec::SmallVec;
 
 use super::{call, helper_signature};
@@ -16,8 +16,8 @@ use crate::memory::{Place, root_of};
 use crate::unit::Unit;
 
 /// A copy is done word by word up to this many bytes and this many pointers.
-const MAX_SPLIT_SIZE: u32 = 96;
-const MAX_SPLIT_POINTERS: u32 = 6;
+const MAX_SPLIT: (u32, u32) = (160, 6);
+const MAX_COLD_SPLIT: (u32, u32) = (32, 2);
 
 /// Goes through one block.
 #[derive(Default)]
@@ -82,7 +82,10 @@ impl Marker {
         let at = func.after(bulk);
         let src = if let Op::Move { src, .. } = func.ops[bulk] { Some(src) } else { None };
         let pointers: u32 = layout.pointers.iter().map(|byte| byte.count_ones()).sum();
-        let is_small = layout.size <= MAX_SPLIT_SIZE && pointers <= MAX_SPLIT_POINTERS;
+        // The runtime has places where it must not call.
+        let is_cold = func.blocks[at.block].cold && !func.attrs.in_runtime && !func.attrs.no_split;
+        let most = if is_cold { MAX_COLD_SPLIT } else { MAX_SPLIT };
+        let is_small = layout.size <= most.0 && pointers <= most.1;
         func.remove(bulk);
         if is_small || src.is_some() && layout.descriptor.is_none() {
             return split(func, at, dst, src, layout)
@@ -153,9 +156,10 @@ fn is_in_frame(func: &Func, addr: Value) -> bool {
 fn allocates(func: &Func, call: Value) -> bool {
     let Op::Call(_, list) = func.ops[call] else { return false };
     let operands = func.list(list);
-    func.helper(list).is_some_and(|callee| {
-        callee == Helper::NewObject
-            || callee.is_allocator()
-                && operands.get(3).and_then(|&v| func.as_constant(v)) == Some(1)
+    func.callee(list).is_some_and(|callee| {
+        callee == Helper::NewObject.sym()
+            || operands.len() == 4
+                && func.as_constant(operands[3]) == Some(1)
+                && is_allocator(callee)
     })
 }

@@ -130,8 +130,8 @@ fn on_heap(func: &mut Func, at: Cursor, alloc: Alloc, target: Target) -> Value {
         None => panic!("{} escapes, but has no descriptor", alloc.name),
     };
     let (size, zeroed) = (func.constant(Ty::I64, alloc.size() as i64), func.constant(Ty::I8, 1));
-    let allocator = allocator.unwrap_or(Helper::Allocate);
-    call(func, at, allocator.sym(), *MALLOC, &[size, descriptor, zeroed])
+    let allocator = allocator.unwrap_or(Helper::Allocate.sym());
+    call(func, at, allocator, *MALLOC, &[size, descriptor, zeroed])
 }
 
 /// Stores the values of a box or a closure.

@@ -14,6 +14,8 @@ const FACTS: usize = 6;
 enum Claim {
     /// The subject is at most the other value plus this.
     AtMost(i64),
+    /// Like `AtMost`, when both are read without a sign.
+    UnsignedAtMost(i64),
     /// `other cond subject`, which tells more once the subject is known not to be negative.
     Deferred(Cond),
 }
@@ -168,7 +170,10 @@ impl Knowledge {
         match cond {
             Cond::Lt | Cond::Le => self.learn_at_most(func, x, y, -i64::from(cond == Cond::Lt)),
             Cond::LtU | Cond::LeU if self.interval(func, y).low < 0 => {
-                self.add_fact(y, x, Claim::Deferred(cond))
+                self.add_fact(y, x, Claim::Deferred(cond));
+                if func.types[x].size() < 8 {
+                    self.add_fact(x, y, Claim::UnsignedAtMost(-i64::from(cond == Cond::LtU)));
+                }
             }
             Cond::LtU | Cond::LeU => {
                 self.narrow(func, x, 0, i128::MAX);
@@ -255,8 +260,24 @@ impl Knowledge {
         }
         self.facts_of(x).into_iter().any(|fact| match fact.claim {
             Claim::AtMost(more) => self.search(func, fact.other, y, offset - i128::from(more)),
-            Claim::Deferred(_) => false,
+            Claim::UnsignedAtMost(_) | Claim::Deferred(_) => false,
         }) || self.search_definition(func, x, y, offset)
+    }
+
+    /// Tries what the `narrow` integer, read without a sign, is known not to exceed.
+    fn search_unsigned(&mut self, func: &Func, narrow: Value, y: Value, offset: i128) -> bool {
+        match func.ops[narrow] {
+            _ if func.ops[y] == Op::Unary(UnOp::ZeroExtend, narrow) => offset >= 0,
+            Op::Const(bits) => {
+                i128::from(func.types[narrow].unsigned(bits))
+                    <= i128::from(self.interval(func, y).low) + offset
+            }
+            // Dropping its upper bits makes no number larger.
+            Op::Unary(UnOp::Truncate, wide) => {
+                self.interval(func, wide).low >= 0 && self.search(func, wide, y, offset)
+            }
+            _ => false,
+        }
     }
 
     /// Tries what the instruction `x` is known not to exceed.
@@ -265,6 +286,16 @@ impl Knowledge {
             return self.search(func, inner, y, offset - more);
         }
         let (op, a, b) = match func.ops[x] {
+            Op::Unary(UnOp::ZeroExtend, narrow) => {
+                return self.search_unsigned(func, narrow, y, offset)
+                    || self.facts_of(narrow).into_iter().any(|fact| match fact.claim {
+                        Claim::UnsignedAtMost(more) => {
+                            self.search_unsigned(func, fact.other, y, offset - i128::from(more))
+                        }
+                        _ => false,
+                    });
+            }
+            Op::Unary(UnOp::Truncate, _) => return self.search_unsigned(func, x, y, offset),
             Op::Binary(op, a, b) => (op, a, b),
             Op::Select(_, a, b) if extreme(func, x) == Some(Extreme::Lesser) => {
                 return self.search(func, a, y, offset) || self.search(func, b, y, offset);

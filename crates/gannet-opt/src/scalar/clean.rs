@@ -178,13 +178,3 @@ fn arrival(func: &Func, block: Block, index: usize) -> Option<gannet_ssa::Edge> 
     let edge = *func.blocks[block].succs.get(index)?;
     Some(if is_empty_jump(func, edge.block) { func.blocks[edge.block].succs[0] } else { edge })
 }
-
-/// Marks the blocks that can only end in a panic. They are numbered in reverse postorder.
-pub fn mark_cold_blocks(func: &mut Func) {
-    for block in func.blocks.ids().skip(1).rev() {
-        let data = &func.blocks[block];
-        let returns = matches!(data.terminator, Terminator::Return(_));
-        let doomed = !returns && data.succs.iter().all(|edge| func.blocks[edge.block].cold);
-        func.blocks[block].cold |= doomed;
-    }
-}

@@ -1,6 +1,7 @@
 //! Passes over values and branches.
 
 mod clean;
+mod cold;
 mod divide;
 mod fuse;
 mod propagate;
@@ -8,7 +9,8 @@ mod select;
 mod simplify;
 mod thread;
 
-pub use clean::{Cleaner, mark_cold_blocks};
+pub use clean::Cleaner;
+pub use cold::{mark_cold_blocks, spread_cold_blocks};
 pub use divide::expand_divisions;
 pub use fuse::fuse_products;
 pub use propagate::propagate_constants;

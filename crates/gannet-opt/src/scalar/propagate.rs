@@ -2,12 +2,12 @@
 //!
 //! The simplifier cannot see that a variable keeps its first value when every assignment of another
 //! depends on its having changed. This pass assumes the best of every value and edge, and sweeps until
-//! the assumptions hold. It runs only where a loop has a phi that merges nothing but constants, and
-//! gives up after a few sweeps.
+//! the assumptions hold. It runs only where a loop has a phi that starts as a constant and may well stay
+//! one, and gives up after a few sweeps.
 
 use gannet_base::Arena;
 use gannet_ssa::{
-    Block, Func, Op, Terminator, Value, evaluate_binary, evaluate_compare, evaluate_unary,
+    BinOp, Block, Func, Op, Terminator, Value, evaluate_binary, evaluate_compare, evaluate_unary,
 };
 
 use crate::graph::Graph;
@@ -45,7 +45,7 @@ pub fn propagate_constants(func: &mut Func, graph: &mut Graph) -> bool {
     let headers = order.order().iter().filter(|&&block| is_header(block));
     let mut flags: Vec<Value> =
         headers.flat_map(|&block| func.phis(block)).map(|phi| phi.0).collect();
-    flags.retain(|&phi| merges_constants(func, phi, &mut Vec::new()));
+    flags.retain(|&phi| may_stay(func, phi));
     if flags.is_empty() {
         return false;
     }
@@ -74,15 +74,18 @@ pub fn propagate_constants(func: &mut Func, graph: &mut Graph) -> bool {
     false
 }
 
-fn merges_constants(func: &Func, value: Value, seen: &mut Vec<Value>) -> bool {
-    match func.ops[value] {
-        Op::Phi(_) if seen.contains(&value) => true,
-        Op::Phi(list) if seen.len() < 12 => {
-            seen.push(value);
-            func.list(list).iter().all(|&operand| merges_constants(func, operand, seen))
-        }
-        op => matches!(op, Op::Const(_)),
-    }
+/// Whether `phi` is given a constant, and nothing that changes it on every turn.
+fn may_stay(func: &Func, phi: Value) -> bool {
+    let Op::Phi(list) = func.ops[phi] else { return false };
+    let is_known = |value| value == phi || func.as_constant(value).is_some();
+    let may_repeat = |&value: &Value| match func.ops[value] {
+        Op::Binary(BinOp::Add, ..) => false,
+        Op::Binary(_, x, y) | Op::Compare(_, x, y) => is_known(x) && is_known(y),
+        Op::Unary(_, x) => is_known(x),
+        op => matches!(op, Op::Const(_) | Op::Phi(_) | Op::Select(..)),
+    };
+    func.list(list).iter().any(|&value| func.as_constant(value).is_some())
+        && func.list(list).iter().all(may_repeat)
 }
 
 impl Lattice<'_> {
@@ -91,6 +94,12 @@ impl Lattice<'_> {
             && match self.func.blocks[edge.block].terminator {
                 Terminator::Branch(test) => match self.states[test] {
                     State::Constant(bits) => (bits != 0) == (edge.index == 0),
+                    _ => true,
+                },
+                Terminator::Switch(index, table) => match self.states[index] {
+                    State::Constant(bits) => self.func.tables[table]
+                        .get(bits as usize)
+                        .is_none_or(|&it| it == edge.index),
                     _ => true,
                 },
                 _ => true,
@@ -128,6 +137,12 @@ impl Lattice<'_> {
                     .fold(State::NeverComputed, |state, pair| state.or(self.states[*pair.1]));
             }
             Op::Const(bits) => Some(bits),
+            Op::Select(test, yes, no) => {
+                return match bits(test) {
+                    Some(bits) => self.states[if bits != 0 { yes } else { no }],
+                    None => self.states[yes].or(self.states[no]),
+                };
+            }
             Op::Unary(op, x) => {
                 bits(x).and_then(|bits| evaluate_unary(op, func.types[x], ty, bits))
             }
