@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::fmt::Write;
 
 use gannet_base::{Abi, Name, Sym, UNOPTIMIZED_MARK};
+use gannet_target::SymName;
 use gannet_types::{Entity, EntityKind, List, Member, Method, MethodTarget, Type, TypeKind};
 
 use crate::spelling::Style;
@@ -158,6 +159,16 @@ impl Catalog<'_> {
             return None;
         }
         self.interface(ty).is_none().then(|| self.cx.entity(entity).package).flatten()
+    }
+
+    /// The table of [usual itabs](SymName::usual_itabs) for `interface`, if a package may have one.
+    pub fn usual_itabs(&mut self, interface: Type) -> Option<Sym> {
+        let TypeKind::Named(entity, args) = self.cx.package.types.kind(interface) else {
+            return None;
+        };
+        let home = self.cx.entity(entity).package.filter(|_| args.is_empty())?;
+        let table = self.descriptor(interface).usual_itabs();
+        Some(self.set_home(table, home))
     }
 
     fn set_home(&mut self, sym: Sym, home: Name) -> Sym {

@@ -156,8 +156,10 @@ impl<'a> Generator<'a> {
 
     /// Compiles all that the object holds. Gives the second tier of the interface.
     fn run(&mut self, assembly: &AssemblySymbols) -> Result<Vec<u8>, Vec<Diagnostic>> {
-        let first = self.declared_functions(assembly);
+        let mut first = self.declared_functions(assembly);
         self.lowerer.lower_package();
+        self.fill(&mut first);
+        crate::usual::find(&first.data, &mut self.lowerer, &mut self.library);
         self.compile_round(first);
         let code = self.export();
         let shown = self.explanations.values().filter(|it| !it.stages.is_empty());

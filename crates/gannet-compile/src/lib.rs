@@ -15,6 +15,7 @@ mod library;
 mod records;
 mod round;
 mod schedule;
+mod usual;
 
 use std::time::Duration;
 

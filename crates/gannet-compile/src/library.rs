@@ -180,6 +180,11 @@ impl<'a> Library<'a> {
         self.add(itab.sym, Known::new(Knowledge::Table(words, named), self.path, targets));
     }
 
+    /// Adds a table that only the optimizer reads.
+    pub fn add_table(&mut self, table: Sym, words: Vec<(u32, Sym)>) {
+        self.add(table, Known::new(Knowledge::Table(words, None), self.path, Vec::new()));
+    }
+
     fn add(&mut self, sym: Sym, known: Known) {
         if let Knowledge::Func(_, Some(variant)) = known.knowledge {
             self.variants.push((sym, variant));
@@ -271,6 +276,7 @@ fn for_each_symbol(func: &Func, mut visit: impl FnMut(Sym)) {
                 }
             }
             Op::Call(signature, _) | Op::CallClosure(signature, _) => {
+                signature.usual_itabs.into_iter().for_each(&mut visit);
                 layouts.extend(
                     signature.params.iter().chain(&signature.results).filter_map(in_memory),
                 );

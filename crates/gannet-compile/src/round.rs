@@ -17,7 +17,7 @@ use rayon::prelude::*;
 use crate::generate::Generator;
 use crate::group::{Compiled, Group};
 use crate::records::{BodySummary, Entry};
-use crate::{conversions, schedule};
+use crate::{conversions, schedule, usual};
 
 /// How many groups are compiled at once, for each thread.
 const GROUPS_PER_THREAD: usize = 64;
@@ -180,11 +180,13 @@ impl Generator<'_> {
         done.into_iter().map(|(_, function)| function).collect()
     }
 
-    /// Has the itabs made that conversions in `round` may come to.
+    /// Has the itabs made that conversions in `round` may come to, and puts each function after those,
+    /// and after the methods that it may test for.
     pub fn prepare_conversions(&mut self, round: &mut Round) {
         let outlines: Vec<_> = round.functions.iter().map(|it| &it.outline).collect();
-        for (user, itab) in conversions::prepare(&outlines, &mut self.lowerer, &mut self.library) {
-            round.functions[user].outline.addresses.push(itab);
+        let itabs = conversions::prepare(&outlines, &mut self.lowerer, &mut self.library);
+        for (user, used) in [itabs, usual::methods(&outlines, &self.library)].concat() {
+            round.functions[user].outline.addresses.push(used);
         }
     }
 

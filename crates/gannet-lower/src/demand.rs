@@ -198,6 +198,11 @@ impl<'a> PackageLowerer<'a> {
         self.lowerer.entry_points()
     }
 
+    /// The name and the descriptor of each package-level interface that is not generic.
+    pub fn declared_interfaces(&mut self) -> Vec<(Name, Sym)> {
+        self.lowerer.declared_interfaces()
+    }
+
     /// The package's integer constants. Their types get descriptors.
     pub fn constants(&mut self) -> Vec<NamedConstant> {
         let constants = self.lowerer.constants();

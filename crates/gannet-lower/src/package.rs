@@ -2,6 +2,7 @@
 
 use gannet_abi::package_prefix;
 use gannet_base::{Anchor, Data, Diagnostic, Name, Section, Sym, name};
+use gannet_target::SymName;
 use gannet_target::library::runtime_package;
 use gannet_types::{Basic, Entity, EntityData, EntityKind, List, Member, Type, TypeKind};
 
@@ -116,6 +117,25 @@ impl Lowerer<'_> {
                     }
                 }
                 _ => {}
+            }
+        }
+        let interfaces = self.declared_interfaces().into_iter();
+        found.extend(interfaces.map(|(name, descriptor)| (name, descriptor.usual_itabs())));
+        found
+    }
+
+    /// The name and the descriptor of each package-level interface that is not generic.
+    pub fn declared_interfaces(&mut self) -> Vec<(Name, Sym)> {
+        let mut found = Vec::new();
+        for index in 0..self.catalog.cx.package.declarations.len() {
+            let entity = self.catalog.cx.package.declarations[index];
+            let data = self.catalog.cx.entity(entity);
+            let (name, ty) = (data.name, data.ty);
+            if matches!(data.kind, EntityKind::TypeName(type_name) if type_name.arity == 0)
+                && self.catalog.cx.package.types.kind(ty) == TypeKind::Named(entity, List::EMPTY)
+                && let TypeKind::Interface(_) = self.catalog.kind(ty)
+            {
+                found.push((name, self.catalog.descriptor(ty)));
             }
         }
         found

@@ -46,6 +46,8 @@ pub struct Outline {
     pub closures: Vec<Sym>,
     /// The descriptors of the interfaces that it converts others to.
     pub converts_to: Vec<Sym>,
+    /// The methods that it calls through itabs: the table of usual ones, and the offset in each.
+    pub methods: Vec<(Sym, u32)>,
 }
 
 impl Summary {
@@ -66,6 +68,7 @@ impl Summary {
 impl Outline {
     fn new(func: &Func, implied: &mut Vec<Sym>) -> Self {
         let (mut addresses, mut closures, mut converts_to) = (Vec::new(), Vec::new(), Vec::new());
+        let mut methods = Vec::new();
         add_descriptors(func.signature, implied);
         for &op in func.ops.as_slice() {
             match op {
@@ -75,8 +78,13 @@ impl Outline {
                 Op::Move { layout, .. } | Op::Zero { layout, .. } => {
                     implied.extend(layout.descriptor)
                 }
-                Op::Call(signature, _) | Op::CallClosure(signature, _) => {
+                Op::Call(signature, list) | Op::CallClosure(signature, list) => {
                     add_descriptors(signature, implied);
+                    if let Some(table) = signature.usual_itabs
+                        && let Op::Load { offset, .. } = func.ops[func.list(list)[0]]
+                    {
+                        methods.push((table, offset as u32));
+                    }
                 }
                 Op::Intrinsic(Intrinsic::KnownItab, list) => {
                     if let Op::SymAddr(interface, _) = func.ops[func.list(list)[1]] {
@@ -103,6 +111,7 @@ impl Outline {
             addresses,
             closures,
             converts_to,
+            methods,
         }
     }
 

@@ -13,7 +13,7 @@ use crate::passes::with_passes;
 use crate::switches::Pass;
 use crate::template::{Originals, Template};
 use crate::unit::Unit;
-use crate::{Facts, Optimized, Options, Program, by_value, place, schedule, specialize};
+use crate::{Facts, Optimized, Options, Program, by_value, inline, place, schedule, specialize};
 
 /// How many calls deep a func value is followed.
 const SPECIALIZATION_DEPTH: usize = 5;
@@ -73,6 +73,9 @@ impl<'a> Started<'a> {
         let templates = if is_copied { batch.templates(&units) } else { Vec::new() };
         if !options.no_inline && !options.is_off(Pass::ByValue) {
             batch.pass_by_value(&mut units, &mut waves);
+        }
+        if is_copied {
+            batch.guess_types(&mut units);
         }
         Self { batch, units, waves, templates }
     }
@@ -222,6 +225,17 @@ impl Batch<'_> {
         callers.for_each(|(unit, requests)| {
             requests.iter().for_each(|request| request.redirect(&mut unit.func));
             with_passes(unit, self.callees(), self.options, |passes| passes.promote_again());
+        });
+    }
+
+    fn guess_types(&self, units: &mut [Unit]) {
+        let guesses = |Unit { func, .. }: &&mut Unit| {
+            !(func.attrs.in_runtime | func.attrs.no_split | func.attrs.package_init)
+                && self.options.optimizes(func.sym)
+                && inline::has_usual_methods(func, self.callees())
+        };
+        Vec::from_iter(units.iter_mut().filter(guesses)).into_par_iter().for_each(|unit| {
+            with_passes(unit, self.callees(), self.options, |passes| passes.guess_types());
         });
     }
 

@@ -99,6 +99,14 @@ impl Passes<'_> {
         })
     }
 
+    /// Gives whether any method was inlined behind a test for its type.
+    pub fn inline_usual_methods(&mut self) -> bool {
+        let (callees, room) = (self.callees, self.unit.room);
+        self.observed(Pass::Usual, |func, scratch, watcher| {
+            inline::inline_usual_methods(func, &mut scratch.graph, callees, room, watcher)
+        })
+    }
+
     /// Gives whether the target of some indirect call has become known.
     pub fn simplify(&mut self) -> bool {
         let (callees, forwards) = (self.callees, !self.options.is_off(Pass::Forward));

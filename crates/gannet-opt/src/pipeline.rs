@@ -86,6 +86,16 @@ impl Passes<'_> {
         Facts { body, signature, inline_cost, effects, only_read, flows: Vec::new(), stock }
     }
 
+    /// Ends the first stage, once its callers know all that they will of the function's body.
+    pub fn guess_types(&mut self) {
+        if self.inline_usual_methods() {
+            self.clean();
+            self.promote_again();
+            self.resolve_branches();
+            self.renumber();
+        }
+    }
+
     /// Follows a change that has left some objects with nothing but accesses.
     pub fn promote_again(&mut self) {
         self.run(Pass::Promote);

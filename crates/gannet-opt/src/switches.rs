@@ -45,6 +45,7 @@ passes! {
     Readers = "readers",
     Specialize = "specialize",
     ByValue = "by-value",
+    Usual = "usual",
     Arrays = "arrays",
     Paths = "paths",
     Peel = "peel",

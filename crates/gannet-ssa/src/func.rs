@@ -278,7 +278,7 @@ impl AllocKind {
 pub struct Slot {
     /// Its shape.
     pub layout: Layout,
-    /// From its `Declare` on, it is live at every call and check.
+    /// From its `Declare` on, it is live at every call and check. If it has pointers, it starts out clear.
     pub pinned: bool,
 }
 

@@ -74,6 +74,15 @@ pub struct SignatureData {
     pub leaks: Option<Vec<Leak>>,
     /// For a helper whose first result is a new array that might as well be in the frame.
     pub array: Option<NewArray>,
+    /// For a call through an itab: the table of [those that are usual](gannet_target::SymName::usual_itabs).
+    pub usual_itabs: Option<Sym>,
+}
+
+impl Signature {
+    /// The same, with this [table](SignatureData::usual_itabs).
+    pub fn with_usual_itabs(self, usual_itabs: Option<Sym>) -> Self {
+        Self::new(&SignatureData { usual_itabs, ..SignatureData::clone(&self) })
+    }
 }
 
 /// The array that a helper makes, by the shape of one element.

@@ -214,6 +214,9 @@ pub trait SymName: Copy {
     fn map_initializer(prefix: &str, number: u32) -> Self;
     /// The read-only word that holds this function's address and serves as its func value.
     fn func_value(self) -> Self;
+    /// For an interface's descriptor, the name under which the compiler lists the itabs that such values
+    /// usually have. No object defines it.
+    fn usual_itabs(self) -> Self;
     /// For a descriptor, the DWARF entry that the linker makes from it.
     fn debug_entry(self) -> String;
 
@@ -256,6 +259,10 @@ impl SymName for Sym {
 
     fn func_value(self) -> Self {
         Self::data(&format!("{}·f", self.name()))
+    }
+
+    fn usual_itabs(self) -> Self {
+        Self::data(&format!("go:usual.{}", self.name()))
     }
 
     fn debug_entry(self) -> String {

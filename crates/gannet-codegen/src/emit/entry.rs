@@ -127,7 +127,8 @@ fn clear_objects<'a, M: Machine>(e: &mut impl Emit<'a, M>) {
             panic!("{} uses a value that it does not define", func.sym)
         };
         if layout.has_pointers() && data.home.is_none() {
-            e.clear_slot(frame.place(object), layout.size.min(64 * layout.pointers.len() as u32));
+            let most = if data.is_pinned { u32::MAX } else { 64 * layout.pointers.len() as u32 };
+            e.clear_slot(frame.place(object), layout.size.min(most));
         }
     }
 }

@@ -357,6 +357,8 @@ impl Emitter<'_, '_> {
         let code = self.load_constant(itab, ITAB_METHODS_OFFSET + 8 * index as i32, Ty::I64);
         let key = ConventionKey::new(method.ty, Some(Type::basic(Basic::UnsafePointer)));
         let convention = self.lowerer.convention(key);
-        self.emit_call(Callee::Code(code), &convention, &[&[data.into()], args].concat())
+        let signature = convention.signature.with_usual_itabs(self.catalog().usual_itabs(ty));
+        let args = [&[data.into()], args].concat();
+        self.emit_call_as(signature, Callee::Code(code), &convention, &args)
     }
 }

@@ -80,6 +80,7 @@ impl Lowerer<'_> {
         let signature = Signature::new(&SignatureData {
             abi: key.abi,
             array: None,
+            usual_itabs: None,
             leaks: key.no_escape.then(|| vec![Leak::None; params.len()]),
             params,
             results: self.parts(&layout.results, false),
@@ -140,6 +141,7 @@ impl Lowerer<'_> {
                 frame_size: end.next_multiple_of(8),
                 leaks: Some(leaks.collect()),
                 array: None,
+                usual_itabs: None,
             };
             (helper.sym(), Signature::new(&signature))
         })
@@ -184,10 +186,20 @@ impl Emitter<'_, '_> {
 
     /// Calls `callee` with one value for the receiver and each parameter.
     pub fn emit_call(&mut self, callee: Callee, convention: &Convention, args: &[Val]) -> Val {
+        self.emit_call_as(convention.signature, callee, convention, args)
+    }
+
+    /// The same, with a `signature` that says more than that of the `convention`.
+    pub fn emit_call_as(
+        &mut self,
+        signature: Signature,
+        callee: Callee,
+        convention: &Convention,
+        args: &[Val],
+    ) -> Val {
         if convention.too_large {
             self.error("this call needs over 1 GiB of stack");
         }
-        let signature = convention.signature;
         let mut values = Values::new();
         values.push(match callee {
             Callee::Code(value) | Callee::Closure(value) => value,

@@ -44,6 +44,7 @@ pub fn extract_panics(func: &Func) -> Option<(Func, Func)> {
         frame_size: 8 * region.inputs.len() as u32,
         leaks: None,
         array: None,
+        usual_itabs: None,
     });
     let extracted = region.as_function(func, signature);
     Some((region.replaced_by_call(func, &extracted), extracted))

@@ -7,6 +7,7 @@
 mod extract;
 mod policy;
 mod splice;
+mod usual;
 mod verdict;
 
 use gannet_base::{IndexSet, Sym};
@@ -16,6 +17,7 @@ use gannet_target::SymName;
 pub use extract::wrap_in_frame;
 use policy::Site;
 pub use policy::{Caller, InlineCost, Origin, called_param, offer};
+pub use usual::{has_usual_methods, inline_usual_methods};
 pub use verdict::Verdict;
 
 use crate::arrays::fix_size;

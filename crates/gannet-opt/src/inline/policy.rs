@@ -358,6 +358,34 @@ impl Site {
             limit if grown > 3000 + 2 * size && limit != HUGE => limit.min(TINY),
             limit => limit,
         };
+        self.verdict_within(limit, func, caller, body, inline_cost)
+    }
+
+    /// Whether to inline `body` behind a test that it is the callee. The call stays beside it.
+    pub fn verdict_if_guarded(
+        self,
+        func: &Func,
+        caller: &Caller,
+        body: &Func,
+        inline_cost: InlineCost,
+    ) -> Verdict {
+        let limit = match inline_cost.calls {
+            _ if func.ops.len() > 1000 + 2 * caller.size => return Verdict::CallerIsFull,
+            0 if self.in_loop => MEDIUM,
+            _ => SMALL,
+        };
+        self.verdict_within(limit, func, caller, body, inline_cost)
+    }
+
+    /// The same, once the limit on the cost has been chosen.
+    pub fn verdict_within(
+        self,
+        limit: u32,
+        func: &Func,
+        caller: &Caller,
+        body: &Func,
+        inline_cost: InlineCost,
+    ) -> Verdict {
         match inline_cost.against(limit) {
             refusal @ Verdict::TooCostly { .. } => refusal,
             _ if func.sources.len() + body.sources.len() >= usize::from(u16::MAX) => {

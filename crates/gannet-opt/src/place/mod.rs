@@ -9,7 +9,7 @@ use gannet_base::{Abi, Sym};
 use gannet_ssa::{
     Cursor, Folded, Func, Intrinsic, Leak, Op, Part, Signature, SignatureData, Ty, Value,
 };
-use gannet_target::Target;
+use gannet_target::{Target, is_allocator};
 
 pub use directives::check_barrier_directives;
 pub use objects::settle_buffers;
@@ -23,6 +23,9 @@ pub fn run(unit: &mut Unit, graph: &mut Graph, target: Target) {
     let order = graph.order(&unit.func).order();
     if unit.func.attrs.in_runtime {
         directives::note_system_stack_calls(unit, order);
+    }
+    if unit.func.attrs.in_runtime && is_allocator(unit.func.sym) {
+        objects::prefetch_ahead(&mut unit.func, order);
     }
     if !unit.func.allocs.is_empty() {
         for &block in order {
@@ -85,6 +88,7 @@ fn helper_signature(params: &[Ty], results: &[Ty]) -> Signature {
         frame_size: 8 * params.len() as u32,
         leaks: Some(vec![Leak::None; params.len()]),
         array: None,
+        usual_itabs: None,
     })
 }
 

@@ -4,7 +4,8 @@ use std::sync::LazyLock;
 
 use gannet_base::{Data, Reloc, RelocKind, Section, Sym};
 use gannet_ssa::{
-    Alloc, AllocKind, Cursor, Func, Layout, LayoutData, List, Op, Signature, Slot, Ty, Value,
+    Alloc, AllocKind, BinOp, Block, Cursor, Func, Intrinsic, Layout, LayoutData, List, Op,
+    Signature, Slot, Terminator, Ty, Value,
 };
 use gannet_target::{Helper, Target, Variable};
 use smallvec::SmallVec;
@@ -15,6 +16,8 @@ use crate::unit::Unit;
 
 /// How many instructions are searched for the first use of an object, and then for its first writes.
 const LOOKAHEAD: usize = 96;
+/// How far past a new object an allocator prefetches.
+const PREFETCH_DISTANCE: i64 = 512;
 
 static NEW_OBJECT: LazyLock<Signature> = LazyLock::new(|| helper_signature(&[Ty::I64], &[Ty::Ptr]));
 static MALLOC: LazyLock<Signature> =
@@ -79,6 +82,21 @@ pub fn place(unit: &mut Unit, value: Value, target: Target) {
     };
     fill(func, at, addr, alloc, held);
     func.replace(value, addr);
+}
+
+/// Has one of the runtime's allocators fetch the memory that it is likely to give out soon.
+pub fn prefetch_ahead(func: &mut Func, order: &[Block]) {
+    for &block in order {
+        if let (Terminator::Return(list), false) =
+            (func.blocks[block].terminator, func.blocks[block].cold)
+        {
+            let at = func.end_of(block);
+            let address = func.emit(at, Op::PtrToInt(func.list(list)[0]), Ty::I64);
+            let ahead = func.emit_with_constant(at, BinOp::Add, address, PREFETCH_DISTANCE);
+            let operands = func.new_list(&[ahead]);
+            func.insert(at, Op::Intrinsic(Intrinsic::Prefetch, operands), Ty::Void);
+        }
+    }
 }
 
 /// Read-only data in place of a box whose values have turned out to be constants.
@@ -165,7 +183,9 @@ fn in_frame(func: &mut Func, object: Value, alloc: Alloc) -> Value {
         }
     };
     func.insert(at, Op::Declare(slot), Ty::Void);
-    if !is_written && layout.size > 0 {
+    // The collector may look at such a slot at any time, so the function clears it on entry.
+    let is_clear = pinned && layout.has_pointers();
+    if !is_written && !is_clear && layout.size > 0 {
         func.insert(at, Op::Zero { dst: addr, layout }, Ty::Void);
     }
     addr

@@ -31,6 +31,16 @@ impl Watcher {
         self.report.remarks.push(Remark::gain(location, Topic::Inline, message));
     }
 
+    /// Takes note that `call` now has a test for the type that `method` belongs to.
+    pub fn usual_method(&mut self, func: &Func, call: Value, method: Sym, verdict: Verdict) {
+        let (location, outer) = func.own_location(func.positions[call]);
+        let message = format!(
+            "call of {method}{} inlined behind a test, as the interface's package puts few types in it: {verdict}",
+            within(outer)
+        );
+        self.report.remarks.push(Remark::gain(location, Topic::Inline, message));
+    }
+
     /// Says whether the function is offered to its callers.
     pub fn offered(&mut self, func: &Func, facts: &Facts) {
         let (location, name) = (func.location(func.pos), func.sym);

@@ -302,6 +302,9 @@ impl Walk<'_> {
                 return true;
             }
             self.pass_originals(&signature.params, list, 1);
+            if signature.usual_itabs.is_some() && self.func.callee(list).is_some() {
+                self.func.ops[call] = Op::Call(signature.with_usual_itabs(None), list);
+            }
         }
         if let Op::CallClosure(signature, _) = self.func.ops[call]
             && let Op::SymAddr(func_value, 0) = self.func.ops[self.func.list(list)[0]]

@@ -184,7 +184,17 @@ impl<'a> Line<'a> {
         let frame_size = if self.eat("frame") { self.number()? } else { packer.frame_size() };
         let leaks = (self.eat("helper") || !leaks.is_empty()).then_some(leaks);
         let abi = if self.eat("abi0") { Abi::Zero } else { Abi::Internal };
-        Ok(Signature::new(&SignatureData { abi, params, results, frame_size, leaks, array: None }))
+        let usual_itabs = if self.eat("usual") { Some(self.symbol()?) } else { None };
+        let array = None;
+        Ok(Signature::new(&SignatureData {
+            abi,
+            params,
+            results,
+            frame_size,
+            leaks,
+            array,
+            usual_itabs,
+        }))
     }
 
     fn header(&mut self, number: u32) -> Parsed<Func> {

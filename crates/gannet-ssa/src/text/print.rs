@@ -252,5 +252,7 @@ fn signature(signature: Signature) -> String {
     if signature.leaks.as_ref().is_some_and(Vec::is_empty) {
         text += " helper";
     }
-    text + if signature.abi == Abi::Zero { " abi0" } else { "" }
+    text += if signature.abi == Abi::Zero { " abi0" } else { "" };
+    text.extend(signature.usual_itabs.map(|table| format!(" usual {}", symbol(table))));
+    text
 }

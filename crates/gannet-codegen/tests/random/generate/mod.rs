@@ -85,7 +85,8 @@ fn signature(
     let (params, results) = (assign(params), assign(results));
     let frame_size = end.next_multiple_of(8);
     let (abi, leaks, array) = (Abi::Internal, None, None);
-    Signature::new(&SignatureData { abi, params, results, frame_size, leaks, array })
+    let usual_itabs = None;
+    Signature::new(&SignatureData { usual_itabs, abi, params, results, frame_size, leaks, array })
 }
 
 struct Generator<'a> {
