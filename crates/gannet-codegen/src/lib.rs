@@ -12,6 +12,7 @@ mod emit;
 mod frame;
 mod framing;
 mod instruction;
+mod likelihood;
 mod listing;
 mod liveness;
 mod machine;

@@ -9,6 +9,8 @@
 use gannet_base::Arena;
 use gannet_ssa::{Block, Dominators, Func, LoopId, Loops, Terminator};
 
+use crate::likelihood::{ODDS, put_likely_ways_first, unlikely_way};
+
 /// How many times a loop is taken to run.
 const TRIPS: f32 = 8.0;
 /// The chance that a branch goes to a cold block.
@@ -78,6 +80,10 @@ impl Order {
         for data in func.blocks.as_mut_vec().iter_mut().filter(|data| data.succs.len() == 1) {
             data.terminator = Terminator::Jump;
         }
+        // Without optimization, the code keeps the order of the source.
+        if !func.description.keeps_variables {
+            put_likely_ways_first(func);
+        }
         func.split_critical_edges();
         self.dominators.compute_order(func);
         if self.dominators.order().len() < func.blocks.len() {
@@ -132,9 +138,11 @@ impl Order {
             let frequency = self.estimates[block] * if is_header { TRIPS } else { 1.0 };
             self.estimates[block] = frequency.clamp(1e-20, 1e20);
             let data = &func.blocks[block];
+            let unlikely = unlikely_way(func, block).map(|index| func.successor(block, index));
             let weight = |to: Block| match inside {
                 _ if func.blocks[to].cold && !data.cold => RARELY,
                 Some(id) if !self.loops.contains(id, to) => 1.0 / (TRIPS - 1.0),
+                _ if unlikely == Some(to) => ODDS,
                 _ => 1.0,
             };
             let total: f32 = data.succs.iter().map(|edge| weight(edge.block)).sum();

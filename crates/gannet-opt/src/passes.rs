@@ -78,6 +78,7 @@ impl Passes<'_> {
                 Pass::Ranges => prove_ranges(func, scratch, watcher),
                 Pass::Carry => loops::carry_locations(func, graph, writes, callees),
                 Pass::DeadWrites => memory::remove_dead_writes(func, graph.order(func).order()),
+                Pass::Masks => scalar::drop_masks(func),
                 Pass::Divide => scalar::expand_divisions(func),
                 Pass::Hoist => {
                     loops::repeat_comparisons(func, graph) | loops::hoist_invariants(func, graph)
@@ -155,6 +156,7 @@ impl Passes<'_> {
             let order = self.scratch.graph.order(&self.unit.func).order();
             place::call_detector(self.unit, order);
         }
+        scalar::expand_masks(&mut self.unit.func);
         place::run(self.unit, &mut self.scratch.graph, self.options.target);
         self.observe("place", true);
     }

@@ -12,12 +12,13 @@ const ROUNDS: usize = 6;
 
 /// The passes that do not make a function better to inline, and so run only once on its code.
 #[rustfmt::skip]
-const REFINEMENT: [(Pass, When, Needs, Leaves); 9] = [
+const REFINEMENT: [(Pass, When, Needs, Leaves); 10] = [
     (Pass::Paths,      When::Always,  Needs::Clean,   Leaves::Folds),
     (Pass::Peel,       When::Loops,   Needs::Clean,   Leaves::Folds),
     (Pass::Ranges,     When::Always,  Needs::Clean,   Leaves::DeadCode),
     (Pass::Carry,      When::Loops,   Needs::Clean,   Leaves::Folds),
     (Pass::Ranges,     When::Changed, Needs::Clean,   Leaves::DeadCode),
+    (Pass::Masks,      When::Always,  Needs::Clean,   Leaves::DeadCode),
     (Pass::DeadWrites, When::Always,  Needs::Nothing, Leaves::DeadCode),
     (Pass::Divide,     When::Always,  Needs::Nothing, Leaves::DeadCode),
     (Pass::Hoist,      When::Loops,   Needs::Clean,   Leaves::Nothing),

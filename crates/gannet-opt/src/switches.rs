@@ -52,6 +52,7 @@ passes! {
     Ranges = "ranges",
     Carry = "carry",
     DeadWrites = "dead-writes",
+    Masks = "masks",
     Divide = "divide",
     Hoist = "hoist",
     Select = "select",

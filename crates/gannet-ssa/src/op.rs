@@ -332,6 +332,9 @@ pub enum BinOp {
     ShrU,
     /// Rotates left by any integer, modulo the width.
     RotateLeft,
+    /// The offset of a slice in its array, or zero if the second `I64`, its capacity, is zero. Gone before
+    /// code generation.
+    IfPositive,
 }
 
 /// A comparison. With a NaN only `Ne` holds. For "greater", swap the operands.

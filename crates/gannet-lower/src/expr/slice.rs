@@ -94,9 +94,7 @@ impl Emitter<'_, '_> {
         }
         let size = self.shape(element).size;
         let offset = self.binary_with(BinOp::Mul, count, size as i64);
-        let negated = self.unary(UnOp::Neg, remain, Ty::I64);
-        let mask = self.binary_with(BinOp::Shr, negated, 63);
-        let offset = self.binary(BinOp::And, offset, mask);
+        let offset = self.binary(BinOp::IfPositive, offset, remain);
         self.offset_by(start, offset)
     }
 

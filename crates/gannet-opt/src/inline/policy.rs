@@ -4,8 +4,8 @@
 
 use gannet_base::{Abi, Arena, Sym};
 use gannet_ssa::{
-    Access, Alloc, AllocKind, Barriers, Fate, Frame, FrameId, Func, Inlining, Intrinsic, Op, Pos,
-    Source, Terminator, Ty, Value,
+    Access, Alloc, AllocKind, Barriers, BinOp, Fate, Frame, FrameId, Func, Inlining, Intrinsic, Op,
+    Pos, Source, Terminator, Ty, Value,
 };
 use gannet_target::runtime::WRAPPER_ID;
 use serde::{Deserialize, Serialize};
@@ -278,7 +278,7 @@ fn instruction_cost(func: &Func, value: Value) -> Option<u32> {
         }
         Op::Call(_, list) | Op::CallClosure(_, list) => 4 + list.len() as u32,
         Op::Box(_, list) | Op::Closure(_, list) => 2 + list.len() as u32,
-        Op::Alloc(_) | Op::Move { .. } | Op::Zero { .. } => 3,
+        Op::Alloc(_) | Op::Move { .. } | Op::Zero { .. } | Op::Binary(BinOp::IfPositive, ..) => 3,
         _ => 1,
     })
 }

@@ -9,9 +9,7 @@ mod induction;
 mod interval;
 mod knowledge;
 
-use gannet_ssa::{
-    BinOp, Block, Bounds, Cond, Dominators, Folded, Func, Op, Terminator, Ty, UnOp, Value,
-};
+use gannet_ssa::{BinOp, Block, Bounds, Cond, Dominators, Folded, Func, Op, Terminator, Value};
 
 use interval::Interval;
 use knowledge::{Knowledge, Mark};
@@ -32,7 +30,7 @@ pub struct Prover {
 impl Prover {
     pub fn run(&mut self, func: &mut Func, graph: &mut Graph) -> bool {
         let may_gain = |op: &Op| match op {
-            Op::Binary(op, ..) => matches!(op, BinOp::Div | BinOp::Rem),
+            Op::Binary(op, ..) => matches!(op, BinOp::Div | BinOp::Rem | BinOp::IfPositive),
             op => matches!(op, Op::BoundsCheck(..) | Op::PanicIf(..) | Op::Select(..)),
         };
         if !func.ops.as_slice().iter().any(may_gain) {
@@ -171,19 +169,8 @@ impl Prover {
                 (known.at_least(func, y, 0) && known.at_least(func, x, 0))
                     .then_some(Op::Binary(unsigned, x, y))
             }
-            // The mask that keeps a slice's pointer within its object.
-            Op::Binary(BinOp::Shr, x, count)
-                if ty == Ty::I64 && func.as_constant(count) == Some(63) =>
-            {
-                let is_negative = match func.ops[x] {
-                    Op::Unary(UnOp::Neg, positive) => self.known.at_least(func, positive, 1),
-                    Op::Binary(BinOp::Sub, low, high) => {
-                        self.known.at_least(func, low, 0)
-                            && self.known.holds(func, Cond::Lt, low, high)
-                    }
-                    _ => self.known.interval(func, x).high < 0,
-                };
-                is_negative.then_some(Op::Const(-1))
+            Op::Binary(BinOp::IfPositive, offset, remain) => {
+                self.known.at_least(func, remain, 1).then_some(Op::Copy(offset))
             }
             _ => None,
         }

@@ -70,6 +70,7 @@ fn convert(func: &mut Func, block: Block, test: Value) -> Option<()> {
         let [first, second] =
             [yes, no].map(|edge| func.resolve(func.list(list)[edge.index as usize]));
         if first != second {
+            (!steers_own_load(func, test, [first, second])).then_some(())?;
             choices.push((list, Op::Select(test, first, second), func.types[phi]));
             (cost + choices.len() <= MAX_COST && !func.types[phi].is_float()).then_some(())?;
         }
@@ -93,6 +94,26 @@ fn convert(func: &mut Func, block: Block, test: Value) -> Option<()> {
         func.move_terminator(next, block);
     }
     Some(())
+}
+
+/// Whether `test` looks for one value at the place of a scan, and `choices` are that place moved on. The
+/// processor predicts such a branch, but each turn would have to wait for a selection.
+fn steers_own_load(func: &Func, test: Value, choices: [Value; 2]) -> bool {
+    let Op::Compare(Cond::Eq | Cond::Ne, left, _) = func.ops[test] else { return false };
+    let Op::Load { addr, .. } = func.ops[left] else { return false };
+    let start = |value| match func.ops[value] {
+        Op::Binary(BinOp::Add, start, _) => start,
+        _ => value,
+    };
+    choices.map(start).into_iter().any(|place| {
+        matches!(func.ops[place], Op::Phi(_)) && is_computed_from(func, addr, place, 3)
+    })
+}
+
+fn is_computed_from(func: &Func, value: Value, source: Value, depth: u32) -> bool {
+    let follows = |operand| is_computed_from(func, operand, source, depth - 1);
+    value == source
+        || depth > 0 && func.ops[value].is_pure() && func.operands(value).into_iter().any(follows)
 }
 
 /// The numbers for which `test` is `truth`: a value, whether it is signed, and its least and greatest.

@@ -11,7 +11,7 @@ impl Folder<'_> {
             (_, Some(bits)) if self.ty.is_float() => self.float_by_constant(op, left, bits),
             _ if self.ty.is_float() => None,
             (Some(_), _) if op.is_commutative() => rewrite(Op::Binary(op, right, left)),
-            (Some(0), _) if op.is_shift() => same(left),
+            (Some(0), _) if op.is_shift() || op == IfPositive => same(left),
             (Some(0), _) if op == Sub => rewrite(Op::Unary(UnOp::Neg, right)),
             (_, Some(count)) if op.is_shift() => self.shift(op, left, count),
             (_, Some(bits)) => self.by_constant(op, left, bits),
@@ -41,6 +41,8 @@ impl Folder<'_> {
         match (op, bits, power) {
             (Add | Sub | Or | Xor, 0, _) | (Mul | Div | DivU, 1, _) | (And, -1, _) => same(left),
             (Mul | And | MulHigh | MulHighU, 0, _) | (Rem, 1 | -1, _) => self.constant(0),
+            (IfPositive, 1.., _) => same(left),
+            (IfPositive, ..) => self.constant(0),
             (Or, -1, _) => self.constant(-1),
             (Xor, -1, _) => rewrite(Op::Unary(UnOp::Complement, left)),
             (Mul | Div, -1, _) => rewrite(Op::Unary(UnOp::Neg, left)),
