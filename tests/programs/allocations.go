@@ -46,6 +46,33 @@ func upTo(n int) []int {
 	return s
 }
 
+//go:noinline
+func keepIfOdd(p point) int {
+	p.y++
+	if p.x&1 == 1 {
+		kept = &p
+		p.y++
+		return p.y
+	}
+	return p.y
+}
+
+func complainUnless(holds bool, values ...any) {
+	if !holds {
+		kept = values
+	}
+}
+
+//go:noinline
+func intern(known map[string]string, bytes []byte) string {
+	name := string(bytes)
+	if old, ok := known[name]; ok {
+		return old
+	}
+	known[name] = name
+	return name
+}
+
 func expect(name string, want float64, f func()) {
 	if got := testing.AllocsPerRun(10, f); got != want {
 		panic(fmt.Sprintf("%s: %v allocations, want %v", name, got, want))
@@ -95,5 +122,10 @@ func main() {
 			number += i + int(v)
 		}
 	})
+	expect("kept on another path", 0, func() { number = keepIfOdd(point{2, size}) })
+	expect("kept on this path", 1, func() { number = keepIfOdd(point{3, size}) })
+	expect("arguments of a check that holds", 0, func() { complainUnless(size > 0, text, size+1000) })
+	known, name := map[string]string{}, []byte(long)
+	expect("name that is known already", 0, func() { text = intern(known, name)[:3] })
 	fmt.Println("ok")
 }

@@ -197,6 +197,7 @@ impl Passes<'_> {
     /// Gives a bit for each parameter part that is only read through.
     fn spare_copies(&mut self) -> u32 {
         self.repeat(Pass::Copies, 2, &mut false);
+        self.repeat(Pass::Borrow, 1, &mut false);
         let mut only_read = 0;
         if self.find_readers(&mut only_read) {
             self.simplify();

@@ -42,6 +42,7 @@ passes! {
     Propagate = "propagate",
     Sink = "sink",
     Copies = "copies",
+    Borrow = "borrow",
     Readers = "readers",
     Specialize = "specialize",
     ByValue = "by-value",

@@ -1,6 +1,7 @@
 //! Passes over loads, stores and objects.
 
 mod alias;
+mod borrow;
 mod copies;
 mod dead;
 mod effects;
@@ -12,6 +13,7 @@ mod sink;
 mod writes;
 
 pub use alias::{Place, root_of};
+pub use borrow::borrow_bytes;
 pub use copies::read_originals;
 pub use dead::remove_dead_writes;
 pub use effects::{Effects, written_by_call, written_params};

@@ -12,6 +12,7 @@ use gannet_ssa::{AllocKind, Block, Dominators, Fate, Func, Op, Terminator, Ty, V
 use smallvec::SmallVec;
 
 use crate::graph::Graph;
+use crate::remarks::Watcher;
 
 /// A larger object is not worth a copy, and its room in the frame.
 const MAX_SIZE: u32 = 128;
@@ -31,7 +32,7 @@ struct Use {
 
 type Regions = SmallVec<[Block; MAX_REGIONS]>;
 
-pub fn sink_objects(func: &mut Func, graph: &mut Graph) -> bool {
+pub fn sink_objects(func: &mut Func, graph: &mut Graph, mut watcher: Option<&mut Watcher>) -> bool {
     let may_escape = |alloc: &gannet_ssa::Alloc| alloc.fate != Fate::Frame;
     if func.blocks.len() < 3 || !func.allocs.as_slice().iter().any(may_escape) {
         return false;
@@ -51,6 +52,7 @@ pub fn sink_objects(func: &mut Func, graph: &mut Graph) -> bool {
             regions.into_iter().for_each(|region| take_over(func, tree, region, uses));
             let left = func.ops[uses[0].object].alloc().expect("it makes an object");
             func.allocs[left].fate = Fate::Frame;
+            watcher.iter_mut().for_each(|watcher| watcher.sank(func, uses[0].object, left));
             changed = true;
         }
     }

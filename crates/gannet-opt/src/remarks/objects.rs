@@ -1,7 +1,7 @@
 //! Remarks on where objects live.
 
 use gannet_base::{Arena, IndexMap, Name, Remark, Topic};
-use gannet_ssa::{Alloc, AllocId, AllocKind, Block, Func, Op};
+use gannet_ssa::{Alloc, AllocId, AllocKind, Block, Func, Op, Value};
 use gannet_target::Helper;
 
 use super::dead::DeadCode;
@@ -22,7 +22,7 @@ fn is_visible(alloc: Alloc) -> bool {
     !(is_made_up || is_empty || alloc.kind == AllocKind::Temporary || alloc.kind.is_pinned())
 }
 
-fn sites(func: &Func, order: &[Block]) -> Vec<(gannet_ssa::Value, AllocId, Origin)> {
+fn sites(func: &Func, order: &[Block]) -> Vec<(Value, AllocId, Origin)> {
     let sites = values(func, order).filter_map(|value| {
         let id = func.ops[value].alloc().filter(|&id| is_visible(func.allocs[id]))?;
         Some((value, id, func.own_location(func.positions[value])))
@@ -60,6 +60,26 @@ impl Objects {
 }
 
 impl Watcher {
+    /// Takes note that `object` is now made only on the paths that use its address.
+    pub fn sank(&mut self, func: &Func, object: Value, id: AllocId) {
+        let (location, callee) = func.own_location(func.positions[object]);
+        let subject = describe(func.allocs[id]) + &within(callee);
+        let message = format!("{subject} is made only on the paths that use its address");
+        self.report.remarks.push(Remark::gain(location, Topic::Escape, message));
+    }
+
+    /// Takes note that the bytes themselves are read in place of the string that `call` makes.
+    pub fn borrowed(&mut self, func: &Func, call: Value, is_kept: bool) {
+        let (location, callee) = func.own_location(func.positions[call]);
+        let when = if is_kept {
+            "is copied only on the path that keeps it"
+        } else {
+            "needs no copy, as it is only read"
+        };
+        let message = format!("string(bytes){} {when}", within(callee));
+        self.report.remarks.push(Remark::gain(location, Topic::Escape, message));
+    }
+
     /// Says where each object that is left will live.
     pub fn placed(&mut self, func: &Func, escapes: &Arena<AllocId, bool>, paths: &Paths) {
         self.objects.is_placed = true;
