@@ -25,12 +25,14 @@ const LOCALS: &str = "\
 const OWN_VARIABLES: &str = "c st big p sl m e fl s ifc";
 
 /// What the programs try out.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum Subject {
     /// The optimizer and the back end, with expressions that have no effects.
     Code,
     /// The order of evaluation, where the specification leaves it open.
     Order,
+    /// Allocation, maps, interfaces and closures, under the collector.
+    Objects,
 }
 
 #[derive(Clone, Copy)]
@@ -56,8 +58,10 @@ pub fn programs(subject: Subject, release: Release, seeds: Range<u64>, functions
     let (grammar, prelude) = match subject {
         Subject::Code => (include_str!("grammar.txt"), include_str!("prelude.go")),
         Subject::Order => (include_str!("order.txt"), include_str!("order.go")),
+        Subject::Objects => (include_str!("objects.txt"), include_str!("objects.go")),
     };
     let (more_grammar, more_prelude) = match subject {
+        Subject::Objects => ("", ""),
         _ if release < Release::Go1_27 => ("", ""),
         Subject::Code => (include_str!("grammar_go127.txt"), include_str!("prelude_go127.go")),
         Subject::Order => (include_str!("order_go127.txt"), include_str!("order_go127.go")),
@@ -75,11 +79,16 @@ pub fn programs(subject: Subject, release: Release, seeds: Range<u64>, functions
         let state = (seed ^ seed << 32).wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(29);
         generator = Generator { seed, state, function: 0, labels: 0, ..generator };
         let context = Context { ty: "int", statements: 1, expressions: 2, in_loop: false };
-        if subject == Subject::Code {
-            generator.expand("\n<reader>\n", context);
-            (0..functions).for_each(|_| generator.function());
-        } else {
-            (0..functions).for_each(|_| generator.single_statement(context));
+        match subject {
+            Subject::Code => {
+                generator.expand("\n<reader>\n", context);
+                (0..functions).for_each(|_| generator.function_on_numbers());
+            }
+            Subject::Order => (0..functions).for_each(|_| generator.single_statement(context)),
+            Subject::Objects => {
+                generator.expand("\n<declarations>\n", context);
+                (0..functions).for_each(|_| generator.function_on_objects(context));
+            }
         }
         let names: Vec<_> = (1..=functions).map(|number| format!("test{seed}_{number}")).collect();
         _ = writeln!(table, "{{{seed}, []function{{{}}}}},", names.join(", "));
@@ -93,7 +102,7 @@ impl Generator {
         (self.state >> 33) as usize % limit
     }
 
-    fn function(&mut self) {
+    fn function_on_numbers(&mut self) {
         self.function += 1;
         let header = format!(
             "\nfunc test{}_{}(a, b int, s, t []int32, p, q *record) (r int) {{\n",
@@ -103,8 +112,18 @@ impl Generator {
         for ty in TYPES {
             _ = writeln!(self.text, "{ty}_0, {ty}_1 := {ty}(a), {ty}(b); _, _ = {ty}_0, {ty}_1");
         }
-        let context =
-            Context { ty: "int", statements: STATEMENT_DEPTH, expressions: 0, in_loop: false };
+        self.body(STATEMENT_DEPTH);
+    }
+
+    fn function_on_objects(&mut self, context: Context) {
+        self.function += 1;
+        _ = write!(self.text, "\nfunc test{}_{}", self.seed, self.function);
+        self.expand("(a, b int, p, q *node) (r int) {\n<locals>\n", context);
+        self.body(STATEMENT_DEPTH - 1);
+    }
+
+    fn body(&mut self, statements: u32) {
+        let context = Context { ty: "int", statements, expressions: 0, in_loop: false };
         self.expand("<opening>\n", context);
         (0..2 + self.below(8)).for_each(|_| self.expand("<stmt>\n", context));
         self.expand("<ending>\n<ending>\n<ending>\nreturn r\n}\n", context);
@@ -128,6 +147,7 @@ impl Generator {
             template = after;
             match name {
                 "T" => self.text += context.ty,
+                "nl" => self.text += "\n",
                 "in" | "out" => context.in_loop = name == "in",
                 "label" => self.text += &label.to_string(),
                 "seed" => self.text += &self.seed.to_string(),
@@ -150,6 +170,8 @@ impl Generator {
     fn rule(&mut self, name: &'static str, mut context: Context) {
         let (name, ty) = name.split_once(':').unwrap_or((name, context.ty));
         context.ty = if ty == "*" { TYPES[self.below(TYPES.len())] } else { ty };
+        let for_type = self.rules.get_key_value(format!("{name}.{}", context.ty).as_str());
+        let name = for_type.map_or(name, |(&name, _)| name);
         let depth = match name {
             "stmt" => {
                 context.expressions = 1 + self.below(EXPRESSION_DEPTH as usize) as u32;

@@ -11,7 +11,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
-use clap::Args;
+use clap::{Args, ValueEnum};
 
 use self::generate::Subject;
 use crate::tools::{Tools, root, run_limited};
@@ -19,6 +19,10 @@ use crate::tools::{Tools, root, run_limited};
 const LIMIT: Duration = Duration::from_secs(600);
 /// How many programs go into one executable.
 const BATCH: u64 = 200;
+/// `GOGC` and `GODEBUG` for every run, and for a second run of the optimized code. That one collects
+/// all the time, and marks everything again to find a missing write barrier.
+const COLLECTORS: [(&str, &str); 2] =
+    [("10", "clobberfree=1"), ("1", "clobberfree=1,gccheckmark=1")];
 
 #[derive(Args)]
 pub struct Options {
@@ -31,6 +35,9 @@ pub struct Options {
     /// How many random functions each program has
     #[arg(long, default_value_t = 3)]
     functions: usize,
+    /// Only programs of this kind
+    #[arg(long)]
+    only: Option<Subject>,
 }
 
 /// Gives whether all agreed. The source of a batch on which they did not stays in `target/fuzz`.
@@ -39,7 +46,8 @@ pub fn run(tools: &Tools, options: &Options) -> Result<bool> {
     let release = tools.release;
     let mut spent = [Duration::ZERO; 3];
     let batches = (options.seed..end).step_by(BATCH as usize);
-    for (first, subject) in batches.flat_map(|it| [(it, Subject::Code), (it, Subject::Order)]) {
+    let subjects = options.only.as_ref().map_or(Subject::value_variants(), std::slice::from_ref);
+    for (first, &subject) in batches.flat_map(|first| subjects.iter().map(move |it| (first, it))) {
         let seeds = first..end.min(first.saturating_add(BATCH));
         let directory = root().join(format!("target/fuzz/{subject:?}-{first}"));
         std::fs::create_dir_all(&directory)?;
@@ -79,7 +87,7 @@ fn compare(
     let mut expected = None;
     for (name, tool, flags, account) in builds {
         // Where the specification decides the result, one stock build is enough.
-        if name == "stock-optimized" && subject == Subject::Code {
+        if name == "stock-optimized" && subject != Subject::Order {
             continue;
         }
         let spent = &mut spent[account];
@@ -87,20 +95,22 @@ fn compare(
         let file = tools.file_name(name);
         build.args(["build", "-o", &file, "-ldflags=-w", &format!("-gcflags={flags}"), "main.go"]);
         *spent += run_limited(&mut build, LIMIT)?.success(&format!("building {name}"))?.cpu;
-        let mut program = tools.built(&directory.join(file), directory);
-        program.env("GOGC", "10").env("GODEBUG", "clobberfree=1");
-        let outcome = run_limited(&mut program, LIMIT)?;
-        *spent += outcome.cpu;
-        let actual = outcome.text();
-        let (mut lines, mut wanted) =
-            (actual.lines(), expected.get_or_insert_with(|| actual.clone()).lines());
-        for seed in seeds.clone() {
-            let line = lines.next().unwrap_or_default();
-            if wanted.next() != Some(line) || !line.starts_with(&format!("program {seed} ")) {
-                bail!("{name} goes wrong at --seed {seed}: {line:.200}");
+        let is_stressed = name == "optimized" && subject != Subject::Order;
+        for (percent, debug) in &COLLECTORS[..1 + usize::from(is_stressed)] {
+            let mut program = tools.built(&directory.join(&file), directory);
+            let outcome = run_limited(program.env("GOGC", percent).env("GODEBUG", debug), LIMIT)?;
+            *spent += outcome.cpu;
+            let (actual, name) = (outcome.text(), format!("{name} with GOGC={percent}"));
+            let (mut lines, mut wanted) =
+                (actual.lines(), expected.get_or_insert_with(|| actual.clone()).lines());
+            for seed in seeds.clone() {
+                let line = lines.next().unwrap_or_default();
+                if wanted.next() != Some(line) || !line.starts_with(&format!("program {seed} ")) {
+                    bail!("{name} goes wrong at --seed {seed}: {line:.200}");
+                }
             }
+            outcome.success(&format!("running {name}"))?;
         }
-        outcome.success(&format!("running {name}"))?;
     }
     Ok(())
 }
