@@ -49,7 +49,11 @@ impl Inputs {
             inputs.add(files.replacements().map(Utf8Path::to_owned));
         }
         match load(settings, environment, patterns, with_tests) {
-            Ok(graph) => inputs.add_graph(&graph),
+            Ok(graph) => {
+                let roots = graph.roots.iter().map(|&id| &graph.packages[id]);
+                inputs.add(roots.filter_map(|root| settings.profile.path_for(root)));
+                inputs.add_graph(&graph)
+            }
             Err(error) => inputs.add_suspects(&directory, &error),
         }
         inputs

@@ -27,7 +27,7 @@ pub use gannet_host::{
     user_directory, variable,
 };
 pub use gannet_load::{
-    Graph, Import, Package, PackageFlags, PackageId, Test, Variant, is_source_name,
+    Graph, Import, Package, PackageFlags, PackageId, ProfileChoice, Test, Variant, is_source_name,
 };
 pub use gannet_modules::{Module, ModuleMode, ModuleVersion, Modules, Selection};
 pub use inputs::Inputs;

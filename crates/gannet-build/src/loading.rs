@@ -42,6 +42,11 @@ impl Session {
         })
     }
 
+    /// Gives the packages of `graph` the profiles that `-pgo` asks for, as they are to be compiled.
+    pub fn with_profiles(&self, mut graph: Graph) -> Result<Graph> {
+        graph.add_profiles(&self.settings.profile, &self.files).map(|()| graph)
+    }
+
     fn module_context(&self) -> ModuleContext<'_> {
         ModuleContext {
             directory: &self.directory,

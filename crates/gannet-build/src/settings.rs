@@ -53,6 +53,8 @@ pub struct Settings {
     pub keeps_going: bool,
     /// What to explain in the packages that are named.
     pub question: Option<gannet_compile::Question>,
+    /// `-pgo`.
+    pub profile: gannet_load::ProfileChoice,
     /// `-gcflags`.
     pub compiler_flags: PackageFlags,
     /// `-asmflags`.

@@ -240,6 +240,10 @@ fn read_input(
             .map_or(Ok(Embeds::default()), |text| read_embeds(&text))?,
         trim_path: flags.trim_path,
         coverage: arguments.text_of("coveragecfg")?.as_deref().map(parse_coverage).transpose()?,
+        profile: match arguments.value("pgoprofile") {
+            Some(path) => gannet_load::ProfileFile::read(&Files::default(), path.into())?.contents,
+            None => Default::default(),
+        },
         options: Options {
             target: Target { release, system, architecture, ..flags.options.target },
             ..flags.options

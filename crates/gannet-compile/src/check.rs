@@ -25,6 +25,7 @@ pub fn check_again(
     imports: &dyn Imports,
     records: Option<Records>,
 ) -> Result<Checked, Vec<Diagnostic>> {
+    input.options.has_dense_profile = input.profile.part(input.path.as_str()).is_dense;
     let records =
         records.filter(|_| !input.options.shows_positions()).map(|it| it.for_input(&input));
     let files = std::mem::take(&mut input.files);

@@ -188,6 +188,8 @@ impl<'a> Generator<'a> {
         let is_progress = self.fill(&mut round);
         self.prepare_conversions(&mut round);
         self.fill(&mut round);
+        let imports = self.library.imports;
+        crate::guidance::assign(&mut round.functions, self.input, imports, &mut self.library);
         let anchors = self.lowerer.anchors();
         self.places.add(&anchors[std::mem::replace(&mut self.placed_anchors, anchors.len())..]);
         if !self.errors.is_empty() {
@@ -226,7 +228,8 @@ impl<'a> Generator<'a> {
     fn export(&mut self) -> Vec<u8> {
         let is_imported = self.input.path != name!("main");
         let entry_points = if is_imported { self.lowerer.entry_points() } else { Vec::new() };
-        let (code, kept) = self.library.export(&self.lowerer, &entry_points);
+        let (code, kept) =
+            self.library.export(&self.lowerer, &entry_points, is_imported.then_some(self.input));
         kept.into_iter().for_each(|sym| self.want(sym));
         self.clock.charge("interface");
         code

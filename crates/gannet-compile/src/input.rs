@@ -27,6 +27,8 @@ pub struct Input {
     pub trim_path: Vec<(String, String)>,
     /// The coverage counters that the `cover` tool has put in its files.
     pub coverage: Option<Coverage>,
+    /// The profile that guides it, of which it needs only its own part.
+    pub profile: gannet_profile::Profile,
     /// How to generate code.
     pub options: Options,
 }
@@ -64,6 +66,8 @@ pub struct Options {
     pub list_remarks: bool,
     /// `-d=work`: list the functions that are lowered and optimized, and not taken from a record.
     pub list_work: bool,
+    /// A function that its profile gives no weight takes next to no time.
+    pub has_dense_profile: bool,
     /// What to explain.
     pub question: Option<crate::Question>,
     /// What the code is for.
@@ -108,7 +112,8 @@ impl Options {
     }
 
     pub(crate) fn for_optimizer(&self) -> gannet_opt::Options {
-        let &Self { no_optimize, no_inline, target, .. } = self;
-        gannet_opt::Options { no_optimize, no_inline, target, switches: self.switches.clone() }
+        let &Self { no_optimize, no_inline, has_dense_profile, target, .. } = self;
+        let switches = self.switches.clone();
+        gannet_opt::Options { no_optimize, no_inline, has_dense_profile, target, switches }
     }
 }

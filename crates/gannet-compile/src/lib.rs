@@ -9,6 +9,7 @@ mod conversions;
 mod explanation;
 mod generate;
 mod group;
+mod guidance;
 mod input;
 mod lazy;
 mod library;

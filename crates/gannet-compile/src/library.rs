@@ -83,7 +83,7 @@ impl Known {
 /// The knowledge at hand. While a round is optimized, it only gains answers.
 pub struct Library<'a> {
     path: Name,
-    imports: &'a dyn Imports,
+    pub imports: &'a dyn Imports,
     known: FxHashMap<Sym, Option<Box<Known>>>,
     variants: Vec<(Sym, u64)>,
     conversions: FxHashMap<(Sym, Sym), Sym>,
@@ -203,11 +203,13 @@ impl<'a> Library<'a> {
     }
 
     /// The second tier of the interface, for importers that may call `entry_points`. Also gives every
-    /// symbol that an exported body refers to, since an importer cannot define it.
+    /// symbol that an exported body refers to, since an importer cannot define it. With the
+    /// package's `input`, it also has what that profile may lead importers to ask for.
     pub fn export(
         &self,
         lowerer: &PackageLowerer,
         entry_points: &[(Name, Sym)],
+        input: Option<&crate::Input>,
     ) -> (Vec<u8>, Vec<Sym>) {
         let mut writer = InterfaceWriter::default();
         writer.add(PackageFacts::key(self.path), &lowerer.facts().encode(), &[]);
@@ -219,6 +221,9 @@ impl<'a> Library<'a> {
         }
         let mut exported: IndexSet<Sym> = entry_points.iter().map(|&(_, sym)| sym).collect();
         let (mut next, mut kept, mut used_anchors) = (0, Vec::new(), IndexSet::default());
+        let sampled = input.into_iter().flat_map(|it| crate::guidance::export(it, &mut writer));
+        kept.extend(sampled.filter(|&sym| self.get(sym).is_some_and(|it| it.home == self.path)));
+        exported.extend(kept.iter().copied());
         while let Some(&sym) = exported.get_index(next) {
             next += 1;
             let Some(known) = self.get(sym) else { continue };
@@ -279,5 +284,8 @@ fn for_each_symbol(func: &Func, mut visit: impl FnMut(Sym)) {
         }
     }
     layouts.iter().filter_map(|layout| layout.descriptor).for_each(&mut visit);
+    let samples = func.sources.iter().filter_map(|source| source.samples);
+    let calls = samples.flat_map(|samples| &samples.get().calls).filter(|call| call.is_indirect);
+    calls.for_each(|call| visit(call.callee));
     func.marks.iter().for_each(|mark| visit(mark.target));
 }

@@ -16,6 +16,7 @@ use rayon::prelude::*;
 
 use crate::generate::Generator;
 use crate::group::{Compiled, Group};
+use crate::guidance::Guidance;
 use crate::records::{BodySummary, Entry};
 use crate::{conversions, schedule};
 
@@ -34,6 +35,8 @@ pub struct Round {
 /// A function that has not been optimized yet.
 pub struct Pending {
     pub outline: gannet_lower::Outline,
+    /// Its part of the profile.
+    pub guidance: Option<Box<Guidance>>,
     /// Absent while there is only a record of it, and once it has been given to the optimizer.
     func: Option<Func>,
     /// The hash of `func`, if its group may be reusable.
@@ -151,7 +154,7 @@ impl Generator<'_> {
         for outline in summary.outlines {
             let (func, hash) = (funcs.next(), hashes.next());
             if self.library.claim(&outline) {
-                round.functions.push(Pending { outline, func, hash, body });
+                round.functions.push(Pending { outline, guidance: None, func, hash, body });
             }
         }
         self.unread.extend(summary.homes);
@@ -194,7 +197,8 @@ impl Generator<'_> {
         let plan = |members: Vec<usize>| {
             let functions = || members.iter().map(|&member| &round.functions[member]);
             let is_generic = shares && functions().all(|it| it.outline.is_generic);
-            let hashes = || Vec::from_iter(functions().map(|it| it.hash.expect("it was hashed")));
+            let hashed = functions().map(|it| (it.hash.expect("it was hashed"), &it.guidance));
+            let hashes = || Vec::from_iter(hashed);
             let key =
                 (is_generic || records.is_some()).then(|| Fingerprint::of(&(hashes(), options)));
             let recorded = records.as_ref().zip(key).and_then(|(records, key)| records.find(key));
@@ -229,6 +233,7 @@ impl Generator<'_> {
             self.clock.charge("lower");
         }
         let mut func = round.functions[member].func.take().expect("its body has it");
+        round.functions[member].guidance.iter().for_each(|it| it.annotate(&mut func));
         self.question.iter().for_each(|question| question.select(&mut func));
         func
     }

@@ -1,6 +1,7 @@
 //! What the linker's flags say.
 
 use std::borrow::Cow;
+use std::collections::BTreeSet;
 
 use gannet_target::Target;
 use gannet_target::link::{MODULE_INFO, ROOT, VERSION};
@@ -23,6 +24,8 @@ pub struct Options {
     pub(crate) build_id: String,
     /// The variables that are set, in order.
     pub(crate) strings: Vec<(String, Vec<u8>)>,
+    /// The plain names of the functions that a profile has samples in.
+    hot: BTreeSet<String>,
 }
 
 impl Options {
@@ -41,7 +44,18 @@ impl Options {
             is_internal: false,
             build_id: String::new(),
             strings,
+            hot: BTreeSet::new(),
         }
+    }
+
+    /// Puts the functions with these plain names together, at the start of their layer's code.
+    pub fn with_hot_code<'a>(self, names: impl Iterator<Item = &'a str>) -> Self {
+        Self { hot: names.map(String::from).collect(), ..self }
+    }
+
+    /// Whether the function with this name goes among the hot ones.
+    pub(crate) fn is_hot<'a>(&self, name: impl FnOnce() -> Cow<'a, str>) -> bool {
+        !self.hot.is_empty() && self.hot.contains(&*gannet_profile::plain_name(&name()))
     }
 
     /// Applies the flags of Go's linker. Any that this one lacks, and any mistake, is left to that one.
@@ -106,7 +120,7 @@ impl Options {
     /// All of them that a part depends on.
     pub(crate) fn shape(&self) -> impl Serialize {
         let toolchain = (self.target, &self.root, self.string(VERSION));
-        (toolchain, self.has_symbols, self.has_dwarf, self.compresses_dwarf)
+        (toolchain, self.has_symbols, self.has_dwarf, self.compresses_dwarf, &self.hot)
     }
 }
 

@@ -111,6 +111,10 @@ pub struct Package {
     pub variant: Variant,
     /// The package for whose tests this copy was made.
     pub tested: Option<String>,
+    /// The program for whose profile this copy was made.
+    pub for_program: Option<String>,
+    /// The profile that guides its compilation.
+    pub profile: Option<Arc<crate::ProfileFile>>,
     /// What it imports, and what the tools add to that.
     pub imports: Vec<Import>,
     /// Why it cannot be built.
@@ -302,9 +306,10 @@ impl Package {
 
     /// Its name in messages.
     pub fn label(&self) -> String {
-        match &self.tested {
-            Some(tested) => format!("{} [{tested}.test]", self.import_path),
-            None => self.import_path.clone(),
+        match (&self.tested, &self.for_program) {
+            (Some(tested), _) => format!("{} [{tested}.test]", self.import_path),
+            (None, Some(program)) => format!("{} [{program}]", self.import_path),
+            (None, None) => self.import_path.clone(),
         }
     }
 

@@ -160,7 +160,7 @@ impl<'r, 'a> Emitter<'r, 'a> {
         let mut source = usize::from(self.b.pos.source);
         if sources[source].file != file {
             source = sources.iter().position(|source| source.file == file).unwrap_or_else(|| {
-                sources.push(Source { file, frame: None });
+                sources.push(Source { file, frame: None, samples: None });
                 sources.len() - 1
             });
         }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use gannet_base::Sym;
-use gannet_ssa::{AllocKind, Func};
+use gannet_ssa::{AllocKind, Barriers, Func};
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
@@ -74,6 +74,7 @@ impl<'a> Started<'a> {
         if !options.no_inline && !options.is_off(Pass::ByValue) {
             batch.pass_by_value(&mut units, &mut waves);
         }
+        batch.follow_profile(&mut units);
         Self { batch, units, waves, templates }
     }
 
@@ -81,7 +82,10 @@ impl<'a> Started<'a> {
     fn finish(self) -> Vec<Optimized> {
         let Self { mut batch, mut units, templates, .. } = self;
         units.par_iter_mut().for_each(|unit| {
-            with_passes(unit, batch.callees(), batch.options, |passes| passes.finish());
+            with_passes(unit, batch.callees(), batch.options, |passes| {
+                passes.finish();
+                passes.lay_out_by_profile();
+            });
         });
         place::check_barrier_directives(&mut units, &batch.index);
         batch.drop_unreachable_bodies();
@@ -225,6 +229,17 @@ impl Batch<'_> {
         });
     }
 
+    fn follow_profile(&self, units: &mut [Unit]) {
+        let limits_barriers =
+            units.iter().any(|unit| unit.func.attrs.barriers != Barriers::Allowed);
+        let sampled = Vec::from_iter(units.iter_mut().filter(|unit| unit.func.samples().is_some()));
+        sampled.into_par_iter().for_each(|unit| {
+            with_passes(unit, self.callees(), self.options, |it| {
+                it.follow_profile(limits_barriers)
+            });
+        });
+    }
+
     /// Every summary starts out empty and only grows, so sweeping over the waves, and redoing those
     /// functions that read a summary which has since changed, ends at the least solution.
     fn find_escapes(&mut self, units: &mut [Unit], waves: &[Vec<usize>]) {
@@ -264,10 +279,13 @@ impl Batch<'_> {
         }
     }
 
-    /// A closure's body is of use to other packages only if a body that they can inline makes it.
+    /// A closure's body is of use to other packages only if a body that they can inline makes it,
+    /// or a profile shows who calls it.
     fn drop_unreachable_bodies(&mut self) {
         let body = |index: usize| self.facts[index].as_ref().and_then(|facts| facts.body.as_ref());
-        let is_root = |index| body(index).is_some_and(|body| body.captures.is_empty());
+        let is_root = |index| {
+            body(index).is_some_and(|body| body.captures.is_empty() || body.samples().is_some())
+        };
         let mut kept: Vec<bool> = (0..self.facts.len()).map(is_root).collect();
         let mut pending: Vec<usize> = (0..kept.len()).filter(|&index| kept[index]).collect();
         while let Some(index) = pending.pop() {

@@ -13,6 +13,7 @@ mod by_value;
 mod escape;
 mod facts;
 mod graph;
+mod guided;
 mod inline;
 mod loops;
 mod memory;
@@ -70,6 +71,8 @@ pub struct Options {
     pub no_optimize: bool,
     /// No inlining.
     pub no_inline: bool,
+    /// A function without samples is known to take next to no time.
+    pub has_dense_profile: bool,
     /// What the code is for.
     pub target: Target,
     /// The debugging switches.

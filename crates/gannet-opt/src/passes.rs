@@ -174,13 +174,14 @@ impl Passes<'_> {
     }
 
     /// Runs a pass unless it is switched off, and gives whether it changed anything.
-    fn observed(
+    pub fn observed(
         &mut self,
         pass: Pass,
         run: impl FnOnce(&mut Func, &mut Scratch, Option<&mut Watcher>) -> bool,
     ) -> bool {
+        let is_off = self.options.is_off(pass) || self.is_spared(pass);
         let Unit { func, watcher, .. } = self.unit;
-        let changed = !self.options.is_off(pass) && run(func, self.scratch, watcher.as_deref_mut());
+        let changed = !is_off && run(func, self.scratch, watcher.as_deref_mut());
         self.observe(pass.name(), changed);
         changed
     }

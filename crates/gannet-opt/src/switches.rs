@@ -54,6 +54,9 @@ passes! {
     Hoist = "hoist",
     Select = "select",
     Vectorize = "vectorize",
+    HotInline = "hot-inline",
+    Guard = "guard",
+    Layout = "layout",
 }
 
 /// The switches for finding a fault in the compiler.

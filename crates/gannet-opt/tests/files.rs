@@ -1,7 +1,10 @@
 //! Runs the optimizer on each file in `files/` and compares the outcome with the file's second half.
 //!
 //! The first half has functions in the text form, and may have comments `; debug SWITCH`, `; level N`
-//! and `; holds TABLE OFFSET FUNCTION`. Functions whose names start with `_` are not printed. Set
+//! and `; holds TABLE OFFSET FUNCTION`. A line may end in `; sampled WEIGHT CALLEE...`, with a `*` before an
+//! indirect callee, and `; dense profile` says that the other functions take no time.
+//!
+//! Functions whose names start with `_` are not printed. Set
 //! `GANNET_BLESS=1` to rewrite the second halves.
 
 use std::fmt::Write;
@@ -9,6 +12,7 @@ use std::sync::Arc;
 
 use gannet_base::Sym;
 use gannet_opt::{Facts, Options, Program, optimize};
+use gannet_ssa::{Func, SampleData, SampledCall, SampledLine, Samples};
 use gannet_target::Architecture;
 
 const DIVIDER: &str = "--- expect\n";
@@ -26,11 +30,29 @@ impl Program for Tables<'_> {
     }
 }
 
+fn add_samples(func: &mut Func, input: &str) {
+    let mut data = SampleData { total: 512, grain: 32, ..SampleData::default() };
+    let lines = (1..).zip(input.lines()).skip(func.pos.line as usize).take_while(|it| it.1 != "}");
+    for (line, text) in lines.filter_map(|it| Some((it.0, it.1.split_once("; sampled ")?.1))) {
+        let mut words = text.split(' ');
+        let own = words.next().unwrap().parse().unwrap();
+        data.own += own;
+        data.lines.push(SampledLine { line, own });
+        data.calls.extend(words.map(|word| {
+            let (callee, is_indirect) = (Sym::func(word.trim_start_matches('*')), word.starts_with('*'));
+            SampledCall { line, callee, weight: 64, is_indirect }
+        }));
+    }
+    func.sources[0].samples = (!data.lines.is_empty()).then(|| Samples::new(&data));
+}
+
 fn outcome(input: &str) -> String {
     let comments = |prefix| input.lines().filter_map(move |line| line.strip_prefix(prefix));
     let mut options = Options::default();
     comments("; debug ").chain(["verify"]).for_each(|it| options.switches.set(it).unwrap());
-    let batch = gannet_ssa::parse(input).unwrap_or_else(|why| panic!("{why}"));
+    let mut batch = gannet_ssa::parse(input).unwrap_or_else(|why| panic!("{why}"));
+    batch.iter_mut().for_each(|func| add_samples(func, input));
+    options.has_dense_profile = comments("; dense profile").next().is_some();
     let level = comments("; level ").map(|it| it.parse().unwrap()).next().unwrap_or(1);
     options.target.architecture = Architecture::Amd64 { level };
     let mut text = String::new();

@@ -157,6 +157,8 @@ pub struct Source {
     pub file: Name,
     /// The innermost inlined call.
     pub frame: Option<FrameId>,
+    /// What a profile says of its lines.
+    pub samples: Option<crate::Samples>,
 }
 
 /// An inlined call.
@@ -371,7 +373,7 @@ impl Func {
             slots: Arena::default(),
             defer_table: None,
             tables: Arena::default(),
-            sources: vec![Source { file, frame: None }],
+            sources: vec![Source { file, frame: None, samples: None }],
             frames: Arena::default(),
             marks: Vec::new(),
             description: Description::default(),

@@ -47,7 +47,7 @@ struct Generator {
     /// Each rule's expansions, with whether they are allowed at any depth.
     rules: HashMap<&'static str, Vec<(bool, &'static str)>>,
     seed: u64,
-    state: u64,
+    random: Random,
     function: usize,
     labels: usize,
     text: String,
@@ -72,12 +72,12 @@ pub fn programs(subject: Subject, release: Release, seeds: Range<u64>, functions
         rules.entry(name.trim_end_matches('!')).or_default().push((name.ends_with('!'), expansion));
     }
     let text = prelude.to_owned() + &more_prelude.replacen("package main\n", "", 1);
-    let mut generator = Generator { rules, seed: 0, state: 0, function: 0, labels: 0, text };
+    let mut generator =
+        Generator { rules, seed: 0, random: Random::new(0), function: 0, labels: 0, text };
     let mut table = String::new();
     for seed in seeds {
-        // Neighbouring seeds must not start with the same choices.
-        let state = (seed ^ seed << 32).wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(29);
-        generator = Generator { seed, state, function: 0, labels: 0, ..generator };
+        generator =
+            Generator { seed, random: Random::new(seed), function: 0, labels: 0, ..generator };
         let context = Context { ty: "int", statements: 1, expressions: 2, in_loop: false };
         match subject {
             Subject::Code => {
@@ -96,10 +96,24 @@ pub fn programs(subject: Subject, release: Release, seeds: Range<u64>, functions
     generator.text + &format!("\nvar programs = []program{{\n{table}}}\n")
 }
 
+/// Choices that depend on a seed alone.
+pub struct Random(u64);
+
+impl Random {
+    pub fn new(seed: u64) -> Self {
+        // Neighbouring seeds must not start with the same choices.
+        Self((seed ^ seed << 32).wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(29))
+    }
+
+    pub fn below(&mut self, limit: usize) -> usize {
+        self.0 = self.0.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
+        (self.0 >> 33) as usize % limit
+    }
+}
+
 impl Generator {
     fn below(&mut self, limit: usize) -> usize {
-        self.state = self.state.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
-        (self.state >> 33) as usize % limit
+        self.random.below(limit)
     }
 
     fn function_on_numbers(&mut self) {

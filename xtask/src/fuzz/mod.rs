@@ -1,10 +1,12 @@
-//! Compares random programs as built by Gannet, by Gannet without optimization, and by the stock
-//! compiler. The order of evaluation is compared with both its default build and its unoptimized one.
+//! Compares random programs as built by Gannet, by Gannet with a made-up profile and without
+//! optimization, and by the stock compiler.
+//! The order of evaluation is compared with both its default build and its unoptimized one.
 //!
 //! A program depends on its subject, the Go release and its seed alone, and shares nothing with the others but the prelude. Many go
 //! into one executable, which prints a line for each, so that linking costs little.
 
 mod generate;
+mod profile;
 
 use std::ops::Range;
 use std::path::Path;
@@ -52,6 +54,7 @@ pub fn run(tools: &Tools, options: &Options) -> Result<bool> {
         let directory = root().join(format!("target/fuzz/{subject:?}-{first}"));
         std::fs::create_dir_all(&directory)?;
         let source = generate::programs(subject, release, seeds.clone(), options.functions);
+        std::fs::write(directory.join("random.pgo"), profile::made_up(&source, first))?;
         std::fs::write(directory.join("main.go"), source)?;
         match compare(tools, subject, &directory, seeds, &mut spent) {
             Ok(()) => std::fs::remove_dir_all(&directory)?,
@@ -82,20 +85,22 @@ fn compare(
         ("stock-plain", &tools.go, "-N -l -dwarf=false", 0),
         ("stock-optimized", &tools.go, "-dwarf=false", 0),
         ("optimized", &tools.gannet, "-d=verify", 1),
+        ("guided", &tools.gannet, "-d=verify", 1),
         ("plain", &tools.gannet, "-N -l", 2),
     ];
     let mut expected = None;
     for (name, tool, flags, account) in builds {
         // Where the specification decides the result, one stock build is enough.
-        if name == "stock-optimized" && subject != Subject::Order {
+        if name == if subject == Subject::Order { "guided" } else { "stock-optimized" } {
             continue;
         }
         let spent = &mut spent[account];
         let mut build = tools.command(tool, directory);
         let file = tools.file_name(name);
-        build.args(["build", "-o", &file, "-ldflags=-w", &format!("-gcflags={flags}"), "main.go"]);
+        build.args(["build", "-o", &file, "-ldflags=-w", &format!("-gcflags={flags}")]);
+        build.args((name == "guided").then_some("-pgo=random.pgo")).arg("main.go");
         *spent += run_limited(&mut build, LIMIT)?.success(&format!("building {name}"))?.cpu;
-        let is_stressed = name == "optimized" && subject != Subject::Order;
+        let is_stressed = account == 1 && subject != Subject::Order;
         for (percent, debug) in &COLLECTORS[..1 + usize::from(is_stressed)] {
             let mut program = tools.built(&directory.join(&file), directory);
             let outcome = run_limited(program.env("GOGC", percent).env("GODEBUG", debug), LIMIT)?;

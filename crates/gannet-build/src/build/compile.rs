@@ -137,6 +137,7 @@ impl Job<'_> {
             },
             trim_path: flags.trim_path,
             coverage: covered.map(Covered::coverage).transpose()?,
+            profile: package.own_profile(),
             options: Options { question: self.question(), ..flags.options },
         })
     }

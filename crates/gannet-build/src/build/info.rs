@@ -45,7 +45,7 @@ pub fn build_info(
     own.inspect(|module| _ = modules.remove(&module.id.path));
     modules.values().for_each(|module| write_module(&mut text, "dep", module, None));
 
-    let mut settings = build_settings(session, godebug);
+    let mut settings = build_settings(session, godebug, main);
     if let Some(Checkout { commit, time, is_modified }) = revision.map(|it| it.checkout) {
         let vcs = [("vcs", "git".to_owned()), ("vcs.revision", commit), ("vcs.time", time)];
         settings.extend(vcs.into_iter().filter(|(_, value)| !value.is_empty()));
@@ -75,10 +75,13 @@ fn write_module(text: &mut String, word: &str, module: &Module, version: Option<
     };
 }
 
-fn build_settings(session: &Session, godebug: &str) -> Vec<(&'static str, String)> {
+fn build_settings(session: &Session, godebug: &str, main: &Package) -> Vec<(&'static str, String)> {
     let Session { settings, environment, .. } = session;
     // Linker and C flags often hold paths, which `-trimpath` is there to keep out.
     let shows_paths = !settings.trim_path;
+    let profile = main.profile.as_ref().map(|it| it.path.as_path());
+    let profile =
+        profile.and_then(|it| if shows_paths { Some(it.as_str()) } else { it.file_name() });
     let optional = [
         ("-asmflags", settings.assembler_flags.written.as_str()),
         (
@@ -90,6 +93,7 @@ fn build_settings(session: &Session, godebug: &str) -> Vec<(&'static str, String
         ("-cover", if settings.cover { "true" } else { "" }),
         ("-gcflags", &settings.compiler_flags.written),
         ("-ldflags", if shows_paths { &settings.linker_flags.written } else { "" }),
+        ("-pgo", profile.unwrap_or_default()),
         ("-race", if settings.race { "true" } else { "" }),
         ("-tags", &settings.tags.join(",")),
         ("-trimpath", if shows_paths { "" } else { "true" }),

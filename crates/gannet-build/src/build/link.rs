@@ -122,7 +122,9 @@ impl Build<'_> {
         let mut program = Program { build: self, main, packages, info, flags, name, build_id, key };
         let mode = session.environment.get(EXTERNAL_LINKING);
         let linker = (&session.object_header, program.recorded_root(), &program.flags, mode);
-        program.build_id = Digest::of(&("link", linker, &program.info, program.archives(self)));
+        let hot = Vec::from_iter(package.profile.iter().flat_map(|it| it.contents.names()));
+        program.build_id =
+            Digest::of(&("link", linker, &program.info, program.archives(self), hot));
         let variables = SYSTEM_LINKER_VARIABLES.map(std::env::var_os);
         let tools = (session.cache.compiler, program.tool_stamps());
         program.key = Digest::of(&(program.build_id, tools, variables));

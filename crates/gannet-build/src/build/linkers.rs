@@ -86,6 +86,8 @@ impl Link<'_> {
         let version = &Vec::from_iter(words).join(" ");
         let options = Options::new(session.target(), self.root, version, self.marked_info());
         let options = options.with_flags(&self.flags)?;
+        let profile = self.all().last().and_then(|it| it.0.profile.as_ref());
+        let options = options.with_hot_code(profile.into_iter().flat_map(|it| it.contents.names()));
         // The linker would find this too, but only after it had read every archive.
         let is_foreign =
             |it: &&Package| it.uses_cgo() && !SELF_CONTAINED.contains(&&*it.import_path);

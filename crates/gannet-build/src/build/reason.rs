@@ -15,6 +15,8 @@ pub enum Ingredient {
     Embedded(String),
     /// All that its C depends on beside its own files.
     Cgo,
+    /// Its part of the profile, if it has one.
+    Profile,
 }
 
 /// Each ingredient of a package, with its hash.
@@ -64,6 +66,7 @@ impl fmt::Display for Ingredient {
             Self::File(name) => f.write_str(name),
             Self::Embedded(name) => write!(f, "the embedded {name}"),
             Self::Cgo => f.write_str("a C header, library, flag or tool"),
+            Self::Profile => f.write_str("its part of the profile"),
         }
     }
 }
@@ -85,6 +88,7 @@ impl fmt::Display for Reason {
                     write!(f, "the generic body of {name} in {package} changed")
                 }
                 ItemKind::Place => write!(f, "{name} moved in {package}"),
+                _ if name.starts_with("the profile of ") => write!(f, "{name} changed"),
                 _ if name.is_empty() => {
                     write!(f, "the imports or initialization of {package} changed")
                 }

@@ -156,6 +156,8 @@ impl Job<'_> {
             _ = self.node.cgo.set(digest);
             inputs.push((Ingredient::Cgo, digest));
         }
+        let profile = Some(package.own_profile()).filter(|it| !it.is_empty());
+        inputs.extend(profile.map(|it| (Ingredient::Profile, Digest::of(&it))));
         let embedded = package.embedded.files.iter();
         inputs.extend(embedded.map(|file| (Ingredient::Embedded(file.name.clone()), file.digest)));
         Ok(inputs)

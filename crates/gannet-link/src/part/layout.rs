@@ -305,7 +305,9 @@ impl<'a> Contents<'a> {
         };
         for (section, items) in Section::ALL.into_iter().zip(&mut self.items) {
             match section {
-                Section::Text => items.sort_by_key(group),
+                Section::Text => items.sort_by_cached_key(|it| {
+                    (group(it), !program.options.is_hot(|| it.symbol.name()))
+                }),
                 Section::Listed | Section::Coverage | Section::Fuzz => {}
                 // Small variables stay within reach of the code, however large the others are.
                 Section::Zeroed | Section::ScalarZeroed => {

@@ -14,8 +14,8 @@ use gannet_ssa::{AllocKind, Fate, Func, List, Op, Signature, Value};
 use gannet_target::SymName;
 
 pub use extract::wrap_in_frame;
-use policy::Site;
-pub use policy::{Caller, InlineCost, Origin, called_param, offer};
+pub use policy::{Caller, InlineCost, Origin, Site, called_param, offer};
+pub use splice::Splicer;
 pub use verdict::Verdict;
 
 use crate::arrays::fix_size;

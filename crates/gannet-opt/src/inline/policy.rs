@@ -72,7 +72,7 @@ pub struct InlineCost {
     /// The stock compiler inlines it, and may spare its caller an allocation by that.
     must_follow: bool,
     /// The bytes that it adds to a caller's frame, beyond what the stock compiler's inlining does.
-    pub(super) extra_frame: u64,
+    pub(crate) extra_frame: u64,
     /// It takes several steps, and counts on not being preempted between them.
     is_critical: bool,
     /// It can return.
@@ -148,6 +148,7 @@ pub fn offer(
         _ if inline_cost.calls > 0 => SMALL,
         _ => MEDIUM,
     };
+    let limit = limit.max(crate::guided::offered_cost(func));
     inline_cost.verdict = inline_cost.against(limit);
     let body = (inline_cost.cost <= limit).then(|| without_unused_frames(func.compacted()));
     (inline_cost, body)
@@ -303,7 +304,7 @@ fn without_unused_frames(mut func: Func) -> Func {
         (std::mem::take(&mut func.sources), std::mem::take(&mut func.frames));
     let mut frames = Arena::<FrameId, Option<FrameId>>::filled(old_frames.len(), None);
     let mut sources = vec![0; used.len()];
-    for (index, &Source { file, frame }) in
+    for (index, &Source { file, frame, samples }) in
         old_sources.iter().enumerate().filter(|pair| used[pair.0])
     {
         let frame = frame.map(|old| {
@@ -312,7 +313,7 @@ fn without_unused_frames(mut func: Func) -> Func {
             *frames[old].get_or_insert_with(|| func.frames.push(Frame { callee, call }))
         });
         sources[index] = func.sources.len() as u16;
-        func.sources.push(Source { file, frame });
+        func.sources.push(Source { file, frame, samples });
     }
     let ends = func.blocks.as_mut_vec().iter_mut().map(|data| &mut data.pos);
     for pos in func.positions.as_mut_vec().iter_mut().chain(ends).chain([&mut func.pos]) {
@@ -345,6 +346,18 @@ impl Site {
             limit if grown > 3000 + 2 * size && limit != HUGE => limit.min(TINY),
             limit => limit,
         };
+        self.verdict_within(limit, func, caller, body, inline_cost)
+    }
+
+    /// The same, once the limit on the cost has been chosen.
+    pub fn verdict_within(
+        self,
+        limit: u32,
+        func: &Func,
+        caller: &Caller,
+        body: &Func,
+        inline_cost: InlineCost,
+    ) -> Verdict {
         match inline_cost.against(limit) {
             refusal @ Verdict::TooCostly { .. } => refusal,
             _ if func.sources.len() + body.sources.len() >= usize::from(u16::MAX) => {

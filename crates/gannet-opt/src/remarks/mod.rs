@@ -7,6 +7,7 @@
 
 mod calls;
 mod dead;
+mod guided;
 mod objects;
 mod parameters;
 

@@ -1,7 +1,8 @@
 //! What every command takes: operands, and the flags of a build.
 
 use gannet_build::{
-    CounterMode, Environment, Library, ModuleMode, Result, Settings, fail, split_flag, split_words,
+    CounterMode, Environment, Library, ModuleMode, ProfileChoice, Result, Settings, absolute,
+    current_directory, fail, split_flag, split_words,
 };
 
 use super::Taken;
@@ -29,8 +30,6 @@ pub struct Common {
     pub operands: Vec<String>,
     pub timings: Option<String>,
     pub help: bool,
-    /// `-pgo`.
-    pub profile: Profile,
     pub has_gccgo_flags: bool,
     /// `-buildmode=exe`.
     pub wants_programs: bool,
@@ -85,7 +84,7 @@ impl Common {
             "ldflags" => settings.linker_flags.add(&flag.value()?)?,
             "gccgoflags" => self.has_gccgo_flags = flag.text()?.is_some(),
             "installsuffix" => settings.install_suffix = flag.text()?,
-            "pgo" => self.profile = Profile::named(flag.value()?),
+            "pgo" => settings.profile = profile(&flag.value()?)?,
             "overlay" => settings.overlay = flag.text()?,
             "modfile" => settings.module_file = flag.text()?,
             "mod" => settings.module_mode = module_mode(&flag.value()?)?,
@@ -153,24 +152,13 @@ impl Common {
     }
 }
 
-/// The values of `-pgo`.
-#[derive(Default)]
-pub enum Profile {
-    /// The `default.pgo` beside each program, if there is one.
-    #[default]
-    Automatic,
-    Off,
-    File(String),
-}
-
-impl Profile {
-    fn named(text: String) -> Self {
-        match text.as_str() {
-            "auto" => Self::Automatic,
-            "off" => Self::Off,
-            _ => Self::File(text),
-        }
-    }
+fn profile(text: &str) -> Result<ProfileChoice> {
+    Ok(match text {
+        "auto" => ProfileChoice::Automatic,
+        "off" => ProfileChoice::Off,
+        "" => fail!("-pgo is auto, off or the name of a CPU profile"),
+        path => ProfileChoice::File(absolute(&current_directory()?, path)),
+    })
 }
 
 /// Tags are separated by commas, or else by spaces.

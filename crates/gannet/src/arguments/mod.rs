@@ -16,7 +16,7 @@ pub use self::commands::{
     BuildFlags, CheckFlags, CleanFlags, ExplainFlags, InstallFlags, LayersFlags, ListFlags,
     RunFlags, WhyFlags,
 };
-pub use self::common::{Common, Profile, Verbosity};
+pub use self::common::{Common, Verbosity};
 pub use self::defaults::default_flags;
 pub use self::flag::is_among;
 use self::flag::{Flag, Words};

@@ -5,14 +5,14 @@ use std::collections::BTreeMap;
 use camino::{Utf8Path, Utf8PathBuf};
 use gannet_build::process::Tracked;
 use gannet_build::{
-    Build, Context, Destination, Error, Goal, Graph, Library, Package, PackageId, Purpose, Result,
-    Session, fail, is_build_output,
+    Build, Destination, Error, Goal, Graph, Library, Package, PackageId, Purpose, Result, Session,
+    fail, is_build_output,
 };
 
 use super::outcome::{Layout, print_outcome};
 use super::{describe_exit, in_parallel, launch};
 use crate::arguments::{
-    Arguments, BuildFlags, CheckFlags, Common, InstallFlags, Profile, RunFlags, is_among,
+    Arguments, BuildFlags, CheckFlags, Common, InstallFlags, RunFlags, is_among,
 };
 use crate::signals::{self, Running};
 
@@ -27,7 +27,8 @@ pub fn check(session: &Session, arguments: &Arguments<CheckFlags>) -> Result<u8>
 
 pub fn build(session: &Session, arguments: &Arguments<BuildFlags>) -> Result<u8> {
     let (common, layout) = (&arguments.common, Layout::of(arguments.flags.json));
-    let graph = reported(common, layout, session.load(&common.operands, false))?;
+    let loaded = session.load(&common.operands, false).and_then(|it| session.with_profiles(it));
+    let graph = reported(common, layout, loaded)?;
     let roots = wanted_roots(common, &graph)?;
     // `..` stays in the path, as only the system knows where it leads after a link.
     let output = Output::of(arguments.flags.output.as_deref(), |text| session.directory.join(text));
@@ -97,7 +98,7 @@ pub fn run(session: &mut Session, arguments: &Arguments<RunFlags>) -> Result<u8>
         fail!("{} matches {} programs, and `run` needs one", patterns[0], roots.len());
     };
     session.check_plugins(&graph, &[main])?;
-    warn_of_unused_flags(common, &graph)?;
+    warn_of_unused_flags(common);
     let build = Build::run(session, &graph, &[main], Goal::Compile);
     if !print_outcome(&build, &graph, layout)? {
         return Ok(1);
@@ -167,27 +168,10 @@ impl Output {
 }
 
 /// Says so where a flag asks for something that this build goes without.
-pub fn warn_of_unused_flags(common: &Common, graph: &Graph) -> Result<()> {
+pub fn warn_of_unused_flags(common: &Common) {
     if common.has_gccgo_flags {
         eprintln!("gannet: -gccgoflags is for -compiler=gccgo alone; use -gcflags or -ldflags");
     }
-    let programs = graph.roots.iter().map(|&id| &graph.packages[id]).filter(|it| it.is_program());
-    let profile = match &common.profile {
-        Profile::Off => None,
-        Profile::Automatic => {
-            programs.map(|it| it.directory.join("default.pgo")).find(|path| path.is_file())
-        }
-        Profile::File(name) => {
-            std::fs::File::open(name).cannot("read the -pgo profile", name)?;
-            Some(name.into())
-        }
-    };
-    if let Some(path) = profile {
-        eprintln!(
-            "gannet: building without the profile {path}, as Gannet uses none (-pgo=off says so)"
-        );
-    }
-    Ok(())
 }
 
 fn is_wildcard(pattern: &str) -> bool {
@@ -221,9 +205,9 @@ fn load_any_version(session: &mut Session, patterns: &[String]) -> Result<Graph>
     if patterns.iter().any(|pattern| {
         pattern.contains('@') && !pattern.starts_with(['.', '/']) && !pattern.ends_with(".go")
     }) {
-        return session.load_published(patterns);
+        return session.load_published(patterns).and_then(|it| session.with_profiles(it));
     }
-    session.load(patterns, false)
+    session.with_profiles(session.load(patterns, false)?)
 }
 
 /// Of several programs with one name, the last gets the file.
@@ -259,7 +243,7 @@ fn build_and_link(
 ) -> Result<u8> {
     session.check_plugins(graph, roots)?;
     session.prepare_stamps(graph, true)?;
-    warn_of_unused_flags(common, graph)?;
+    warn_of_unused_flags(common);
     let build = Build::run(session, graph, roots, Goal::Compile);
     let mut is_clean = print_outcome(&build, graph, layout)?;
     let results = in_parallel(targets, session.jobs(), |_, (id, destination)| match destination {

@@ -23,7 +23,7 @@ fn explain_among(
     arguments: &Arguments<ExplainFlags>,
     with_tests: bool,
 ) -> Result<u8> {
-    let graph = session.load(&arguments.common.operands, with_tests)?;
+    let graph = session.with_profiles(session.load(&arguments.common.operands, with_tests)?)?;
     let tests = graph.tests.iter().flat_map(|test| test.variants.clone());
     let roots = if with_tests { tests.collect() } else { graph.roots.clone() };
     let build = Build::run(session, &graph, &roots, Goal::Compile);

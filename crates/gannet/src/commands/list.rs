@@ -43,7 +43,7 @@ pub fn list(session: &Session, arguments: &Arguments<ListFlags>) -> Result<u8> {
             with_modules(session, &LOAD_MODULE_GRAPH, |modules| list_modules(modules, with_all))?;
         return print(&text).map(|()| 0);
     }
-    let graph = session.load(&arguments.common.operands, false)?;
+    let graph = session.with_profiles(session.load(&arguments.common.operands, false)?)?;
     let all = graph.dependencies(&graph.roots);
     let errors: String =
         all.iter().flat_map(|&id| &graph.packages[id].errors).map(describe).collect();

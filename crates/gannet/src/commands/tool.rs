@@ -56,7 +56,7 @@ fn of_module(session: &Session, name: &str) -> Result<String> {
 
 fn run(session: &Session, arguments: &Arguments<ToolFlags>, path: &str) -> Result<u8> {
     let (name, rest) = arguments.common.operands.split_first().expect("a tool is named");
-    let graph = session.load(&[path.to_owned()], false)?;
+    let graph = session.with_profiles(session.load(&[path.to_owned()], false)?)?;
     session.check_plugins(&graph, &graph.roots)?;
     let build = Build::run(session, &graph, &graph.roots, Goal::Compile);
     if !print_outcome(&build, &graph, Layout::ByPackage)? {

@@ -21,17 +21,11 @@ fn goflags_may_hold_the_flags_of_any_command_and_no_others() {
 }
 
 #[test]
-fn a_profile_that_goes_unused_is_mentioned() {
+fn a_flag_that_goes_unused_is_mentioned() {
     let project = Project::new(&[("main.go", TINY)]);
     let build = |flags: &str| project.gannet(&format!("build -o /dev/null {flags}"));
-    assert_eq!(build("-pgo=auto -installsuffix=cgo").ok(), "");
-    project.write("default.pgo", "");
-    for flags in ["", "-pgo=default.pgo"] {
-        assert_has(&build(flags).ok(), "building without the profile");
-    }
-    assert_eq!(build("-pgo=off").ok(), "");
-    assert_has(&build("-pgo=absent.pgo").exits_with(1), "absent.pgo");
-    assert_has(&build("-pgo=off -gccgoflags=-O2").ok(), "-gccgoflags is for");
+    assert_eq!(build("-installsuffix=cgo").ok(), "");
+    assert_has(&build("-gccgoflags=-O2").ok(), "-gccgoflags is for");
     assert_has(&build("-pkgdir=x").env("GANNET_FALLBACK", "off").exits_with(1), "-pkgdir");
 }
 

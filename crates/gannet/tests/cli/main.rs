@@ -25,6 +25,7 @@ mod loading;
 mod mmu;
 mod module_files;
 mod outputs;
+mod profiles;
 mod programs;
 mod releases;
 mod relinking;

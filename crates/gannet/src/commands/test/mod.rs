@@ -34,13 +34,14 @@ use crate::signals::{self, Running};
 use crate::terminal::print;
 
 pub fn test(session: &Session, arguments: &Arguments<TestFlags>) -> Result<u8> {
-    let (graph, options) = (session.load(&arguments.common.operands, true)?, &arguments.flags);
+    let graph = session.with_profiles(session.load(&arguments.common.operands, true)?)?;
+    let options = &arguments.flags;
     // Unlike `go build`, `go test` takes `..` in its paths by spelling.
     let output = Output::of(options.output.as_deref(), |text| absolute(&session.directory, text));
     setup::check_request(session, arguments, &graph, &output)?;
     session.check_plugins(&graph, &Vec::from_iter(graph.tests.iter().map(Test::root)))?;
     session.prepare_stamps(&graph, false)?;
-    warn_of_unused_flags(&arguments.common, &graph)?;
+    warn_of_unused_flags(&arguments.common);
     let sinks = Sinks::new(session, arguments)?;
     let loaded = setup::loaded_tests(&graph, &sinks)?;
     let verdicts = Verdicts::default();
