@@ -16,6 +16,7 @@ mod library;
 mod records;
 mod round;
 mod schedule;
+mod usual;
 
 use std::time::Duration;
 

@@ -13,7 +13,7 @@ use crate::passes::with_passes;
 use crate::switches::Pass;
 use crate::template::{Originals, Template};
 use crate::unit::Unit;
-use crate::{Facts, Optimized, Options, Program, by_value, place, schedule, specialize};
+use crate::{Facts, Optimized, Options, Program, by_value, inline, place, schedule, specialize};
 
 /// How many calls deep a func value is followed.
 const SPECIALIZATION_DEPTH: usize = 5;
@@ -75,6 +75,9 @@ impl<'a> Started<'a> {
             batch.pass_by_value(&mut units, &mut waves);
         }
         batch.follow_profile(&mut units);
+        if is_copied {
+            batch.guess_types(&mut units);
+        }
         Self { batch, units, waves, templates }
     }
 
@@ -237,6 +240,17 @@ impl Batch<'_> {
             with_passes(unit, self.callees(), self.options, |it| {
                 it.follow_profile(limits_barriers)
             });
+        });
+    }
+
+    fn guess_types(&self, units: &mut [Unit]) {
+        let guesses = |Unit { func, .. }: &&mut Unit| {
+            !(func.attrs.in_runtime | func.attrs.no_split | func.attrs.package_init)
+                && self.options.optimizes(func.sym)
+                && inline::has_usual_methods(func, self.callees())
+        };
+        Vec::from_iter(units.iter_mut().filter(guesses)).into_par_iter().for_each(|unit| {
+            with_passes(unit, self.callees(), self.options, |passes| passes.guess_types());
         });
     }
 

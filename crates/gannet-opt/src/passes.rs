@@ -71,6 +71,7 @@ impl Passes<'_> {
                 Pass::Unroll => loops::unroll_once(func, graph, repair),
                 Pass::Thread => scalar::thread_branches(func, graph, repair),
                 Pass::Propagate => scalar::propagate_constants(func, graph),
+                Pass::Sink => memory::sink_objects(func, graph),
                 Pass::Copies => memory::read_originals(func, graph, writes, callees),
                 Pass::Paths => scratch.predicates.run(func, graph, repair),
                 Pass::Peel => loops::peel_loops(func, graph, writes, callees, repair),
@@ -95,6 +96,14 @@ impl Passes<'_> {
         let callees = self.callees;
         self.observed(Pass::Inline, |func, scratch, watcher| {
             scratch.inliner.run(func, &mut scratch.graph, callees, caller, watcher)
+        })
+    }
+
+    /// Gives whether any method was inlined behind a test for its type.
+    pub fn inline_usual_methods(&mut self) -> bool {
+        let (callees, room) = (self.callees, self.unit.room);
+        self.observed(Pass::Usual, |func, scratch, watcher| {
+            inline::inline_usual_methods(func, &mut scratch.graph, callees, room, watcher)
         })
     }
 
@@ -152,6 +161,7 @@ impl Passes<'_> {
 
     pub fn renumber(&mut self) {
         self.scratch.graph.renumber(&mut self.unit.func);
+        self.unit.watcher.iter_mut().for_each(|watcher| watcher.renumbered(&self.unit.func));
     }
 
     /// Whether the function gets the passes that correctness does not need.

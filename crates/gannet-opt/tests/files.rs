@@ -39,7 +39,8 @@ fn add_samples(func: &mut Func, input: &str) {
         data.own += own;
         data.lines.push(SampledLine { line, own });
         data.calls.extend(words.map(|word| {
-            let (callee, is_indirect) = (Sym::func(word.trim_start_matches('*')), word.starts_with('*'));
+            let (callee, is_indirect) =
+                (Sym::func(word.trim_start_matches('*')), word.starts_with('*'));
             SampledCall { line, callee, weight: 64, is_indirect }
         }));
     }

@@ -280,7 +280,7 @@ impl AllocKind {
 pub struct Slot {
     /// Its shape.
     pub layout: Layout,
-    /// From its `Declare` on, it is live at every call and check.
+    /// From its `Declare` on, it is live at every call and check. If it has pointers, it starts out clear.
     pub pinned: bool,
 }
 
@@ -290,7 +290,8 @@ pub enum Inlining {
     /// If it is small enough.
     #[default]
     Allowed,
-    /// It is the body of a range-over-func loop or a function literal called in place: nearly always.
+    /// Nearly always: it is the body of a range-over-func loop, a function literal called in place, or
+    /// a step of one of the runtime's fast paths.
     Eager,
     /// Never: it says so, defers, recovers, starts a goroutine, or asks about its caller.
     Never,

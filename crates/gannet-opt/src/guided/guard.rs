@@ -20,18 +20,34 @@ pub struct Guarded {
 /// Guards `call` with a test for `callee`, which has these `captures`.
 pub fn guard(func: &mut Func, call: Value, callee: Sym, captures: &[(Ty, u32)]) -> Guarded {
     func.resolve_operands(call);
+    let (at, mut code) = (func.before(call), func.operands(call)[0]);
+    match func.ops[call] {
+        // The profile knows better than a guess from the types.
+        Op::Call(signature, list) => {
+            func.ops[call] = Op::Call(signature.with_usual_itabs(None), list)
+        }
+        _ => {
+            func.insert(at, Op::NilCheck(code), Ty::Void);
+            code = func.insert(at, load(code, 0), Ty::I64);
+        }
+    }
+    let expected = func.intern(Op::SymAddr(callee, 0), Ty::I64);
+    let test = func.insert(at, Op::Compare(Cond::Eq, code, expected), Ty::I8);
+    fork(func, call, test, callee, captures)
+}
+
+/// Has `callee` called directly where `test` holds, and leaves the other case to `call`.
+pub fn fork(
+    func: &mut Func,
+    call: Value,
+    test: Value,
+    callee: Sym,
+    captures: &[(Ty, u32)],
+) -> Guarded {
     let (op, at, mut operands) = (func.ops[call], func.before(call), func.operands(call));
     let (Op::Call(signature, _) | Op::CallClosure(signature, _)) = op else {
         unreachable!("{call} is a call")
     };
-    let (called, expected) = (operands[0], func.intern(Op::SymAddr(callee, 0), Ty::I64));
-    let mut code = called;
-    if let Op::CallClosure(..) = op {
-        func.insert(at, Op::NilCheck(called), Ty::Void);
-        code = func.insert(at, load(called, 0), Ty::I64);
-    }
-    let test = func.insert(at, Op::Compare(Cond::Eq, code, expected), Ty::I8);
-
     let join = func.split_block(at.block, Some(call));
     let arms @ [hit, miss] = [(); 2].map(|()| func.new_block(at.pos));
     func.blocks[at.block].pos = at.pos;
@@ -41,8 +57,8 @@ pub fn guard(func: &mut Func, call: Value, callee: Sym, captures: &[(Ty, u32)]) 
     let mut indirect = op;
     *indirect.list_mut().expect("a call has a list") = func.new_list(&operands);
     let indirect = func.append(miss, indirect, func.types[call], at.pos);
-    let captured = read_captures(func, func.end_of(hit), called, captures);
-    operands[0] = expected;
+    let captured = read_captures(func, func.end_of(hit), operands[0], captures);
+    operands[0] = func.intern(Op::SymAddr(callee, 0), Ty::I64);
     let direct = Op::Call(signature, func.new_list(&operands));
     let direct = func.append(hit, direct, func.types[call], at.pos);
     join_results(func, call, [(hit, direct), (miss, indirect)]);

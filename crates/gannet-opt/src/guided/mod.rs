@@ -11,6 +11,7 @@ mod layout;
 use gannet_ssa::{Frame, Func, Pos, SampleData};
 use gannet_target::{Derived, SymName};
 
+pub use guard::{Guarded, fork};
 pub use inline::offered_cost;
 
 use crate::passes::Passes;

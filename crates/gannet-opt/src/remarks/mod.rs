@@ -77,6 +77,11 @@ impl Watcher {
         }
     }
 
+    /// Takes note that the blocks have new numbers, and that all can be reached.
+    pub fn renumbered(&mut self, func: &Func) {
+        self.dead.after("ordering", func, &Vec::from_iter(func.blocks.ids()));
+    }
+
     /// Takes note of the checks that are left. Comes before the vectorizer, which adds none.
     pub fn checks_left(&mut self, func: &Func, graph: &mut Graph) {
         let (tree, loops) = graph.loops(func);

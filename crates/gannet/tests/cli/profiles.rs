@@ -66,7 +66,8 @@ fn project() -> Project {
 
 /// Writes a profile in which each callee is called on the first line of its caller's body.
 fn write_profile(project: &Project, name: &str, calls: &[(i64, &str, &str)]) {
-    let stacks = calls.iter().map(|&(count, caller, callee)| (count, vec![(callee, 0), (caller, 1)]));
+    let stacks =
+        calls.iter().map(|&(count, caller, callee)| (count, vec![(callee, 0), (caller, 1)]));
     let bytes = gannet_profile::pprof::write(&Vec::from_iter(stacks));
     std::fs::write(project.root.join(name), bytes).unwrap();
 }
@@ -129,7 +130,8 @@ fn a_bad_profile_is_an_error_and_another_programs_is_harmless() {
 fn a_new_profile_compiles_only_what_it_touches() {
     let mut project = project();
     project.use_runtime_cache();
-    let build = |project: &Project| project.gannet("build -why -gcflags=./lib=-d=work -o program").ok();
+    let build =
+        |project: &Project| project.gannet("build -why -gcflags=./lib=-d=work -o program").ok();
     build(&project);
     write_profile(&project, "default.pgo", &[(50, MEASURE, SQUARE)]);
     let text = build(&project);
@@ -164,7 +166,10 @@ fn each_program_and_its_tests_get_its_own_profile() {
     project.gannet("test -c -o together/ ./a ./b").ok();
     for (name, path) in [("a", "./a"), ("b", "./b"), ("m", ".")] {
         project.gannet(&format!("build -o alone {path}")).ok();
-        assert!(project.read("alone") == project.read(&format!("together/{name}")), "{name} differs");
+        assert!(
+            project.read("alone") == project.read(&format!("together/{name}")),
+            "{name} differs"
+        );
     }
     assert_has(&project.go("version -m together/b.test").ok(), "b/default.pgo");
     project.gannet("test ./...").ok();
@@ -181,7 +186,8 @@ fn functions_with_samples_lie_together() {
     write_profile(&project, "default.pgo", &[(50, ends[0], ends[1])]);
     project.gannet("build -o program").ok();
     let symbols = project.go("tool nm -n program").ok();
-    let mut names = symbols.lines().filter_map(|line| line.split_once(" T example.com/")).map(|it| it.1);
+    let mut names =
+        symbols.lines().filter_map(|line| line.split_once(" T example.com/")).map(|it| it.1);
     assert_eq!([names.next(), names.next()], [Some("m/lib.Shapes"), Some("m/lib.Apply")]);
 }
 
