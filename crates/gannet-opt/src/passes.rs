@@ -164,6 +164,7 @@ impl Passes<'_> {
 
     pub fn renumber(&mut self) {
         self.scratch.graph.renumber(&mut self.unit.func);
+        self.unit.watcher.iter_mut().for_each(|watcher| watcher.renumbered(&self.unit.func));
     }
 
     /// Whether the function gets the passes that correctness does not need.
@@ -186,13 +187,14 @@ impl Passes<'_> {
     }
 
     /// Runs a pass unless it is switched off, and gives whether it changed anything.
-    fn observed(
+    pub fn observed(
         &mut self,
         pass: Pass,
         run: impl FnOnce(&mut Func, &mut Scratch, Option<&mut Watcher>) -> bool,
     ) -> bool {
+        let is_off = self.options.is_off(pass) || self.is_spared(pass);
         let Unit { func, watcher, .. } = self.unit;
-        let changed = !self.options.is_off(pass) && run(func, self.scratch, watcher.as_deref_mut());
+        let changed = !is_off && run(func, self.scratch, watcher.as_deref_mut());
         self.observe(pass.name(), changed);
         changed
     }

@@ -4,13 +4,14 @@
 //! which they may find to be direct.
 
 use gannet_base::Sym;
-use gannet_ssa::{Block, Cond, Fate, Func, List, Op, Terminator, Ty, Value};
+use gannet_ssa::{Cond, Fate, Func, List, Op, Ty, Value};
 use smallvec::SmallVec;
 
 use super::splice::Splicer;
 use super::{Caller, Site, Verdict};
 use crate::facts::Callees;
 use crate::graph::Graph;
+use crate::guided::{Guarded, fork};
 use crate::remarks::Watcher;
 
 /// The itab that `call` reads its code from, the offset there, and the table of usual itabs.
@@ -68,7 +69,7 @@ pub fn inline_usual_methods(
             let at = func.before(site.call);
             let expected = func.intern(Op::SymAddr(expected, 0), Ty::I64);
             let test = func.insert(at, Op::Compare(Cond::Eq, itab, expected), Ty::I8);
-            let (direct, indirect) = guard(func, site.call, test, body.sym);
+            let Guarded { direct, indirect, .. } = fork(func, site.call, test, body.sym, &[]);
             let objects = func.allocs.len();
             for call in splicer.splice(func, direct, body, List::default()).to_vec() {
                 if super::target(func, call).map(|it| it.0) == facts.inline_cost.extracted
@@ -95,29 +96,4 @@ pub fn inline_usual_methods(
         graph.changed();
     }
     changed
-}
-
-fn guard(func: &mut Func, call: Value, test: Value, callee: Sym) -> (Value, Value) {
-    let (mut op, at, mut operands) = (func.ops[call], func.before(call), func.operands(call));
-    let join = func.split_block(at.block, Some(call));
-    let arms @ [hit, miss] = [(); 2].map(|()| func.new_block(at.pos));
-    func.blocks[at.block].pos = at.pos;
-    func.terminate(at.block, Terminator::Branch(test), &arms);
-    arms.into_iter().for_each(|arm| func.terminate(arm, Terminator::Jump, &[join]));
-    *op.list_mut().unwrap() = func.new_list(&operands);
-    let indirect = func.append(miss, op, func.types[call], at.pos);
-    operands[0] = func.intern(Op::SymAddr(callee, 0), Ty::I64);
-    *op.list_mut().unwrap() = func.new_list(&operands);
-    let direct = func.append(hit, op, func.types[call], at.pos);
-    let arms: [(Block, Value); 2] = [(hit, direct), (miss, indirect)];
-    let at = func.before(call);
-    for (result, index) in func.results(call).collect::<SmallVec<[_; 4]>>() {
-        let ty = func.types[result];
-        let values = arms.map(|(arm, call)| func.append(arm, Op::Result(call, index), ty, at.pos));
-        let phi = Op::Phi(func.new_list(&values));
-        let phi = func.insert(at, phi, ty);
-        func.replace(result, phi);
-    }
-    func.remove(call);
-    (direct, indirect)
 }
