@@ -6,79 +6,48 @@ permissions:
   contents: read
 env:
   GO_VERSION: 1.26.8
+  GANNET_PREVIEW: darwin
+  GANNET_FALLBACK: "off"
 defaults:
   run:
     shell: bash
 
 jobs:
-  arm64:
-    runs-on: ubuntu-24.04-arm
-    steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-go@v5
-        with:
-          go-version: ${{ env.GO_VERSION }}
-          cache: false
-      - run: cargo test --locked --package gannet-arm64
-      - run: cargo xtask fuzz --programs 3000
-      - run: cargo xtask conformance run compile std
-
-  # Gannet itself runs on Linux, so the tests for the other systems are built there.
-  build:
-    runs-on: ubuntu-24.04
-    strategy:
-      matrix:
-        target: [darwin-arm64, darwin-amd64, windows-amd64]
-    env:
-      TARGET: ${{ matrix.target }}
-      GANNET_PREVIEW: darwin
-      GANNET_FALLBACK: "off"
-    steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-go@v5
-        with:
-          go-version: ${{ env.GO_VERSION }}
-          cache: false
-      - run: cargo build --locked --release --package gannet
-      - run: |
-          export GOOS=${TARGET%-*} GOARCH=${TARGET#*-}
-          for package in $(go list -f '{{if or .TestGoFiles .XTestGoFiles}}{{.ImportPath}}{{end}}' std); do
-            target/release/gannet test -c -trimpath -ldflags=-w -o "built/$package/test.exe" "$package"
-          done
-      - uses: actions/upload-artifact@v4
-        with:
-          name: ${{ matrix.target }}
-          path: built
-
-  run:
-    needs: build
+  unix:
     runs-on: ${{ matrix.runner }}
     strategy:
       fail-fast: false
       matrix:
-        include:
-          - { target: darwin-arm64, runner: macos-latest }
-          - { target: darwin-amd64, runner: macos-15-intel }
-          - { target: windows-amd64, runner: windows-latest }
+        runner: [ubuntu-24.04-arm, macos-latest, macos-15-intel]
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-go@v5
         with:
           go-version: ${{ env.GO_VERSION }}
           cache: false
-      - uses: actions/download-artifact@v4
+      - run: cargo test --locked --workspace --lib --bins
+      # These run their random functions as Linux programs.
+      - run: cargo test --locked --package gannet-arm64
+        if: runner.os == 'Linux'
+      - run: cargo test --locked --package gannet --test cli -- programs::optimized programs::unoptimized
+      - run: cargo xtask fuzz --programs 3000
+      - run: cargo xtask conformance run compile std
+
+  # xtask does not run on Windows.
+  windows:
+    runs-on: windows-latest
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-go@v5
         with:
-          name: ${{ matrix.target }}
-          path: built
+          go-version: ${{ env.GO_VERSION }}
+          cache: false
+      - run: cargo test --locked --package gannet-host
+      - run: cargo build --locked --release --package gannet
       - run: |
-          GOROOT=$(go env GOROOT)
-          export GOROOT
-          root=$PWD status=0
-          while read -r file; do
-            package=$(dirname "${file#built/}")
-            known=$(sed -n "s|^std $package \([^:]*\):.*|\1|p" tests/conformance/known-failures-go1.26.txt | paste -sd '|' -)
-            chmod +x "$file"
-            (cd "$GOROOT/src/$package" && "$root/$file" -test.short "-test.skip=^($known)\$" </dev/null) ||
-              { echo "FAIL $package"; status=1; }
-          done < <(find built -name test.exe)
-          exit $status
+          for program in tests/programs/*.go; do
+            grep -qE '^//go:build|"syscall"' "$program" || test "$(target/release/gannet run "$program" 2>&1)" = ok
+          done
+      - run: |
+          known=$(sed -n 's|^std [^ ]* \([^:]*\):.*|\1|p' tests/conformance/known-failures-go1.26.txt | paste -sd '|' -)
+          target/release/gannet test -short -vet=off "-skip=^($known)\$" std

@@ -41,7 +41,7 @@ impl Inputs {
         for ancestor in directory.ancestors() {
             inputs.add(MODULE_FILES.map(|name| ancestor.join(name)));
         }
-        let workspace = environment.get("GOWORK").filter(|path| path.starts_with('/'));
+        let workspace = environment.get("GOWORK").filter(|path| Utf8Path::new(path).is_absolute());
         let named = [&settings.overlay, &settings.module_file, &workspace].into_iter().flatten();
         inputs.add(named.map(|path| absolute(&directory, path)));
         if let Some(path) = &settings.overlay {

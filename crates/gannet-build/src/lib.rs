@@ -23,8 +23,8 @@ pub use gannet_compile::{CounterMode, Explanation, Question, Row, Stage};
 pub use gannet_host::{
     Context, Environment, Error, Event, Reporter, Result, Silent, Stamp, Timing, Toolchain,
     absolute, cache_directory, check_depth, current_directory, fail, find_program, flag_value,
-    has_godebug, is_being_probed, process, relative, split_flag, split_words, stock_go,
-    user_directory, variable,
+    has_godebug, is_being_probed, process, relative, split_flag, split_words, stock_go, system,
+    variable,
 };
 pub use gannet_load::{
     Graph, Import, Package, PackageFlags, PackageId, Test, Variant, is_source_name,
@@ -32,7 +32,6 @@ pub use gannet_load::{
 pub use gannet_modules::{Module, ModuleMode, ModuleVersion, Modules, Selection};
 pub use inputs::Inputs;
 pub use loading::with_modules;
-pub use platform::HOST;
 pub use session::{Session, current_toolchain};
 pub use settings::Settings;
 pub use test_cache::{Pass, TestCache};

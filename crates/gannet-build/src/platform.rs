@@ -1,14 +1,11 @@
 //! What a build is for, and what follows from that for its tools and its executables.
 
 use camino::Utf8PathBuf;
+use gannet_host::system::HOST;
 use gannet_host::{Environment, Error, Result, fail, find_program, variable};
 use gannet_target::{Architecture, Platform, System};
 
 use crate::Session;
-
-/// The `GOOS` and `GOARCH` of the machine that Gannet runs on.
-pub const HOST: [&str; 2] =
-    ["linux", if cfg!(target_arch = "aarch64") { "arm64" } else { "amd64" }];
 
 /// The platform that the settings ask for, if Gannet builds for it.
 pub(crate) fn platform(environment: &Environment) -> Result<Platform> {

@@ -289,20 +289,10 @@ pub(crate) fn thread_pool(jobs: Option<usize>) -> Result<rayon::ThreadPool> {
     let wanted =
         jobs.unwrap_or_else(|| std::thread::available_parallelism().map_or(1, usize::from));
     // Stacks are mostly never touched, but a limit on memory counts them whole.
-    let affordable = memory_limit() / 4 / STACK_SIZE;
+    let affordable = gannet_host::system::memory_limit() / 4 / STACK_SIZE;
     let builder = rayon::ThreadPoolBuilder::new().num_threads(wanted.min(affordable).max(1));
     let pool = builder.stack_size(STACK_SIZE).build();
     pool.map_err(|cause| Error::Message(format!("cannot start threads: {cause}")))
-}
-
-fn memory_limit() -> usize {
-    let limit = |resource| {
-        let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: 0 };
-        // SAFETY: the pointer is to a live `rlimit`, which is all that the call writes.
-        unsafe { libc::getrlimit(resource, &mut limit) };
-        limit.rlim_cur as usize
-    };
-    limit(libc::RLIMIT_DATA).min(limit(libc::RLIMIT_AS))
 }
 
 pub(crate) fn check_target(environment: &Environment) -> Result<gannet_target::Platform> {

@@ -10,13 +10,13 @@
 //! Where the cache is shared, a pass is stored a second time, under a key that leaves out what is
 //! particular to this machine.
 
-use std::fs::{self, Metadata};
-use std::os::unix::fs::MetadataExt;
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::fs;
+use std::time::{Duration, SystemTime};
 
 use camino::{Utf8Path, Utf8PathBuf};
 use gannet_cache::{CachePart, Digest, Reach};
 use gannet_host::Stamp;
+use gannet_host::system::Status;
 use serde::{Deserialize, Serialize};
 
 use crate::test_log::{Observed, TestLog};
@@ -140,9 +140,9 @@ impl<'a> TestCache<'a> {
 
 impl Answer {
     fn to(question: Observed) -> Self {
-        let contents = opened_file(&question).map(|(path, metadata)| {
-            let stamp = Some(Stamp::from(&metadata)).filter(|stamp| stamp.is_settled());
-            let is_hashed = stamp.is_none() || metadata.len() <= LARGE_FILE;
+        let contents = opened_file(&question).map(|(path, status)| {
+            let stamp = Some(Stamp::from(status)).filter(|stamp| stamp.is_settled());
+            let is_hashed = stamp.is_none() || status.size <= LARGE_FILE;
             (stamp, is_hashed.then(|| Digest::of_file(path).ok()).flatten())
         });
         Self { facts: facts(&question), question, contents }
@@ -150,8 +150,8 @@ impl Answer {
 
     fn holds(&self) -> bool {
         let has_contents = |(stamp, digest): (Option<Stamp>, Option<Digest>)| {
-            opened_file(&self.question).is_some_and(|(path, metadata)| {
-                stamp == Some(Stamp::from(&metadata))
+            opened_file(&self.question).is_some_and(|(path, status)| {
+                stamp == Some(Stamp::from(status))
                     || digest.is_some() && digest == Digest::of_file(path).ok()
             })
         };
@@ -159,42 +159,41 @@ impl Answer {
     }
 }
 
-fn opened_file(question: &Observed) -> Option<(&Utf8Path, Metadata)> {
+fn opened_file(question: &Observed) -> Option<(&Utf8Path, Status)> {
     let Observed::Contents(path) = question else { return None };
-    Some((path, path.metadata().ok().filter(Metadata::is_file)?))
+    Some((path, Status::of(path).filter(|_| path.is_file())?))
 }
 
 fn facts(question: &Observed) -> Digest {
     if let Observed::Variable(name) = question {
         return Digest::of(&std::env::var_os(name));
     }
-    let facts = |it: Metadata| (it.size(), it.mode(), it.mtime(), it.mtime_nsec());
-    let all = examined(question).into_iter().map(|(name, metadata)| (name, metadata.map(facts)));
+    let facts = |it: Status| (it.size, it.mode, it.modified);
+    let all = examined(question).into_iter().map(|(name, status)| (name, status.map(facts)));
     Digest::of(&Vec::from_iter(all))
 }
 
 /// The file, the link that may lead to it, and the entries of a directory that was opened.
-fn examined(question: &Observed) -> Vec<(std::ffi::OsString, Option<Metadata>)> {
+fn examined(question: &Observed) -> Vec<(std::ffi::OsString, Option<Status>)> {
     let Some(path) = question.path() else { return Vec::new() };
     let mut all = Vec::new();
     if matches!(question, Observed::Contents(_)) && path.is_dir() {
         let entries = fs::read_dir(path).into_iter().flatten().flatten();
-        all.extend(entries.map(|entry| (entry.file_name(), entry.metadata().ok())));
+        all.extend(entries.map(|entry| (entry.file_name(), Status::of_link(entry.path()))));
         all.sort_by(|a, b| a.0.cmp(&b.0));
     }
-    all.extend([path.metadata(), path.symlink_metadata()].map(|it| (Default::default(), it.ok())));
+    all.extend([Status::of(path), Status::of_link(path)].map(|it| (Default::default(), it)));
     all
 }
 
 fn may_have_been_removed(path: &Utf8Path, start: SystemTime) -> bool {
-    let nearest = path.ancestors().find_map(|directory| directory.metadata().ok());
+    let nearest = path.ancestors().find_map(Status::of);
     nearest.is_none_or(|directory| is_newer(&directory, start))
 }
 
 /// Whether a file may have changed at `start` or later. No program can set the time that is used.
-fn is_newer(metadata: &Metadata, start: SystemTime) -> bool {
-    let changed = Duration::new(metadata.ctime().max(0) as u64, metadata.ctime_nsec() as u32);
+fn is_newer(status: &Status, start: SystemTime) -> bool {
     // Some file systems round times down to one or two seconds.
-    let lag = if metadata.ctime_nsec() == 0 { Duration::from_secs(2) + TICK } else { TICK };
-    UNIX_EPOCH + changed + lag >= start
+    let lag = if status.changed.1 == 0 { Duration::from_secs(2) + TICK } else { TICK };
+    status.changed_at() + lag >= start
 }

@@ -21,6 +21,7 @@ use std::time::{Duration, SystemTime};
 
 use camino::{Utf8Path, Utf8PathBuf};
 use gannet_host::process::{lock, temporary_directory};
+use gannet_host::system::{make_executable, open_for_times, own_image, temporary_file};
 use gannet_host::{
     Context, Environment, Error, Event, Reporter, Result, Silent, Stamp, cache_directory, fail,
 };
@@ -102,7 +103,7 @@ impl Cache {
     }
 
     fn hash_own_executable(&self) -> Result<Digest> {
-        let path = "/proc/self/exe";
+        let path = &own_image().cannot("find", "Gannet's own executable")?;
         let key = Digest::of(&("executable", Stamp::of(path)));
         if let Some(digest) = self.get(key, Reach::Local) {
             return Ok(digest);
@@ -237,19 +238,12 @@ impl Cache {
 
     /// Where the executable whose bytes are `blob` can be run under this `name`.
     pub fn executable_of(&self, blob: Digest, name: &str) -> Option<Utf8PathBuf> {
-        use std::os::unix::fs::PermissionsExt;
         let path = self.executable_path(blob, name);
         if !Digest::of_file(&path).is_ok_and(|found| found == blob) {
             self.write(&path, &self.blob(blob).ok()?).ok()?;
         }
         mark_used(&path);
-        // Whoever may read it may run it.
-        let mode = path.metadata().ok()?.permissions().mode();
-        if mode & 0o100 == 0 {
-            fs::set_permissions(&path, fs::Permissions::from_mode(mode | (mode & 0o444) >> 2))
-                .ok()?;
-        }
-        Some(path)
+        make_executable(&path).ok().map(|()| path)
     }
 
     /// Whether there is a `GOCACHEPROG` program.
@@ -310,10 +304,7 @@ impl Cache {
 
     /// A file for an entry to be, which others may read as their umask allows.
     fn temporary_in(&self, directory: &Utf8Path) -> io::Result<tempfile::NamedTempFile> {
-        use std::os::unix::fs::PermissionsExt;
-        tempfile::Builder::new()
-            .permissions(fs::Permissions::from_mode(0o666))
-            .tempfile_in(directory)
+        temporary_file(directory, 0o666)
     }
 
     fn write(&self, path: &Utf8Path, bytes: &[u8]) -> io::Result<()> {
@@ -367,5 +358,5 @@ fn read_and_use(path: &Utf8Path) -> io::Result<Found> {
 
 fn mark_used(path: &Utf8Path) {
     // A read-only cache is still of use.
-    _ = File::open(path).and_then(|file| file.set_modified(SystemTime::now()));
+    _ = open_for_times(path).and_then(|file| file.set_modified(SystemTime::now()));
 }

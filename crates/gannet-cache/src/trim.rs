@@ -4,9 +4,7 @@
 //! passes the limit, or once a day to correct for builds that were killed.
 
 use std::fs::{self, File};
-use std::io::{self, Read};
-use std::os::fd::AsRawFd;
-use std::os::unix::fs::FileExt;
+use std::io::{self, Read, Seek, Write};
 use std::path::{Path, PathBuf};
 use std::time::{SystemTime, UNIX_EPOCH};
 
@@ -43,8 +41,8 @@ pub(super) fn size_on_disk(length: u64) -> u64 {
 pub(super) fn account(root: &Utf8Path, written: u64, limit: u64) -> io::Result<()> {
     let mut options = File::options();
     let mut ledger = options.read(true).write(true).create(true).open(root.join(LEDGER))?;
-    // SAFETY: the descriptor is open, and `flock` touches no memory. Closing the file unlocks it.
-    unsafe { libc::flock(ledger.as_raw_fd(), libc::LOCK_EX) };
+    // Where the file system has no locks, the next walk puts the total right.
+    _ = ledger.lock();
     let mut bytes = Vec::new();
     ledger.read_to_end(&mut bytes)?;
     let text = String::from_utf8_lossy(&bytes);
@@ -56,7 +54,8 @@ pub(super) fn account(root: &Utf8Path, written: u64, limit: u64) -> io::Result<(
         (total, walked) = (trim(root.as_ref(), limit), now);
     }
     let text = format!("{total} {walked}\n");
-    ledger.write_all_at(text.as_bytes(), 0)?;
+    ledger.rewind()?;
+    ledger.write_all(text.as_bytes())?;
     ledger.set_len(text.len() as u64)
 }
 

@@ -3,9 +3,11 @@
 use std::{env, fs};
 
 use camino::{Utf8Path, Utf8PathBuf};
+use gannet_target::System;
 use rustc_hash::FxHashMap;
 
 use crate::files::{absolute, find_program};
+use crate::system::{Folder, HOME, HOST, folder, is_rooted, slashed, split_paths};
 use crate::{Context, Error, Result, Toolchain, fail, split_words};
 
 /// The values of `GOFLAGS`, `GOPATH`, `CC` and their like.
@@ -22,8 +24,7 @@ impl Environment {
     pub fn of_user() -> Self {
         let mut environment = Self::default();
         let file = variable("GOENV").map(Utf8PathBuf::from);
-        let file =
-            file.or_else(|| Some(user_directory("XDG_CONFIG_HOME", ".config")?.join("go/env")));
+        let file = file.or_else(|| Some(folder(Folder::Settings)?.join("go/env")));
         if let Some(file) = file.filter(|file| file != "off") {
             environment.add_defaults(&file);
         }
@@ -52,13 +53,13 @@ impl Environment {
     /// Refuses the values that the go command refuses, whether or not this build would use them.
     pub fn check(&self) -> Result<()> {
         let go_path = self.get("GOPATH").unwrap_or_default();
-        if let Some(entry) = go_path.split(':').find(|it| !it.is_empty() && !it.starts_with('/')) {
+        if let Some(entry) = split_paths(&go_path).find(|it| it != "" && !it.is_absolute()) {
             fail!("each entry of GOPATH must be an absolute path, but one is {entry}");
         }
         for name in ["CC", "CXX", "FC"] {
             // It is run in each package's directory, where that path would be the package's file.
             let program = self.words(name, "")?.into_iter().next().unwrap_or_default();
-            if program.contains('/') && !program.starts_with('/') {
+            if program.contains(std::path::is_separator) && !is_rooted(&program) {
                 fail!("{name} must be a bare name or an absolute path, but it is {program}");
             }
         }
@@ -87,8 +88,8 @@ impl Environment {
 
     /// The first entry of `GOPATH`.
     fn go_path(&self) -> Option<Utf8PathBuf> {
-        let first = self.get("GOPATH").and_then(|list| Some(list.split(':').next()?.into()));
-        first.or_else(|| Some(Utf8PathBuf::from(variable("HOME")?).join("go")))
+        let first = self.get("GOPATH").and_then(|list| split_paths(&list).next());
+        first.or_else(|| Some(Utf8PathBuf::from(variable(HOME)?).join("go")))
     }
 
     /// Where the go command keeps downloaded modules.
@@ -106,16 +107,17 @@ impl Environment {
         {
             Some(path) if path.is_absolute() => Ok(absolute(&path, "")),
             Some(path) => fail!("{name} must be an absolute path, but it is {path}"),
-            None => fail!("none of {name}, GOPATH and HOME is set"),
+            None => fail!("none of {name}, GOPATH and {HOME} is set"),
         }
     }
 
     /// Whether packages may use cgo: as `CGO_ENABLED` says, or else if there is a C compiler.
     pub fn cgo_enabled(&self) -> bool {
+        let [compiler, _] = System::named(HOST[0]).unwrap_or(System::Linux).c_compilers();
         match self.get("CGO_ENABLED").as_deref() {
             Some("0") => false,
             Some("1") => true,
-            _ => self.get("CC").is_some() || find_program("gcc").is_some(),
+            _ => self.get("CC").is_some() || find_program(compiler).is_some(),
         }
     }
 }
@@ -131,19 +133,15 @@ pub fn has_godebug(key: &str, value: &str) -> bool {
     all.rsplit(',').find_map(|it| it.strip_prefix(key)?.strip_prefix('=')) == Some(value)
 }
 
-/// The directory that an XDG variable names, or its default below the home directory.
-pub fn user_directory(name: &str, default: &str) -> Option<Utf8PathBuf> {
-    let named = variable(name).map(Utf8PathBuf::from).filter(|path| path.is_absolute());
-    named.or_else(|| Some(Utf8PathBuf::from(variable("HOME")?).join(default)))
-}
-
 /// The directory that holds Gannet's cache.
 pub fn cache_directory() -> Result<Utf8PathBuf> {
     let of_go = || variable("GOCACHE").map(Utf8PathBuf::from).filter(|path| path.is_absolute());
-    match (variable("GANNET_CACHE"), user_directory("XDG_CACHE_HOME", ".cache").or_else(of_go)) {
+    match (variable("GANNET_CACHE"), folder(Folder::Caches).or_else(of_go)) {
         (Some(named), _) => Ok(absolute(&current_directory()?, named)),
         (None, Some(caches)) => Ok(caches.join("gannet")),
-        (None, None) => fail!("there is no place for the cache: set GANNET_CACHE, GOCACHE or HOME"),
+        (None, None) => {
+            fail!("there is no place for the cache: set GANNET_CACHE, GOCACHE or {HOME}")
+        }
     }
 }
 
@@ -155,7 +153,7 @@ pub fn current_directory() -> Result<Utf8PathBuf> {
     {
         return Ok(path);
     }
-    Utf8PathBuf::from_path_buf(actual).map_err(|path| {
+    Utf8PathBuf::from_path_buf(actual).map(slashed).map_err(|path| {
         Error::Message(format!("the name of the directory {} is not UTF-8", path.display()))
     })
 }

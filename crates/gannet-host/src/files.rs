@@ -2,15 +2,15 @@
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
-use std::fs::{self, Metadata};
+use std::fs;
 use std::io;
-use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use camino::{Utf8Component, Utf8Path, Utf8PathBuf};
 use serde::{Deserialize, Serialize};
 
+use crate::system::{Status, Time, is_executable, program_file, slashed, split_paths};
 use crate::{Context, Error, Result};
 
 /// What changes whenever a file's contents do.
@@ -18,14 +18,14 @@ use crate::{Context, Error, Result};
 pub struct Stamp {
     size: u64,
     inode: u64,
-    modified: (i64, i64),
-    changed: (i64, i64),
+    modified: Time,
+    changed: Time,
 }
 
 impl Stamp {
     /// The stamp of the file at `path`, if there is one.
     pub fn of(path: impl AsRef<Path>) -> Option<Self> {
-        fs::metadata(path).ok().map(|metadata| Self::from(&metadata))
+        Status::of(path).map(Self::from)
     }
 
     /// Whether the file is old enough that a further write must give it another stamp, even where
@@ -36,14 +36,9 @@ impl Stamp {
     }
 }
 
-impl From<&Metadata> for Stamp {
-    fn from(metadata: &Metadata) -> Self {
-        Self {
-            size: metadata.size(),
-            inode: metadata.ino(),
-            modified: (metadata.mtime(), metadata.mtime_nsec()),
-            changed: (metadata.ctime(), metadata.ctime_nsec()),
-        }
+impl From<Status> for Stamp {
+    fn from(Status { size, identity, modified, changed, .. }: Status) -> Self {
+        Self { size, inode: identity.1, modified, changed }
     }
 }
 
@@ -189,12 +184,16 @@ pub fn absolute(base: &Utf8Path, path: impl AsRef<Utf8Path>) -> Utf8PathBuf {
             other => clean.push(other),
         }
     }
-    clean
+    slashed(clean)
 }
 
 /// The way from one absolute path to another, starting with `.` or `..`.
 pub fn relative(from: &Utf8Path, to: &Utf8Path) -> String {
     let shared = from.iter().zip(to).take_while(|(a, b)| a == b).count();
+    // Nothing leads from one drive to another.
+    if shared == 0 && to.is_absolute() {
+        return to.to_string();
+    }
     let ups = from.iter().count() - shared;
     let start = if ups == 0 { vec!["."] } else { vec![".."; ups] };
     start.into_iter().chain(to.iter().skip(shared)).collect::<Vec<_>>().join("/")
@@ -220,12 +219,8 @@ pub fn find_program(name: &str) -> Option<Utf8PathBuf> {
 /// Every such file, in the order of `PATH`.
 pub fn find_programs(name: &str) -> impl Iterator<Item = Utf8PathBuf> {
     let search = std::env::var("PATH").unwrap_or_default();
-    let candidates: Vec<_> = search.split(':').map(|it| Utf8Path::new(it).join(name)).collect();
+    let candidates: Vec<_> = split_paths(&search).map(|it| it.join(program_file(name))).collect();
     candidates.into_iter().filter(|path| path.is_absolute() && is_executable(path))
-}
-
-pub fn is_executable(path: &Utf8Path) -> bool {
-    path.metadata().is_ok_and(|metadata| metadata.is_file() && metadata.mode() & 0o111 != 0)
 }
 
 /// The text of one of the go command's files, in whose comments any bytes may stand.

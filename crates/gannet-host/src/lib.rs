@@ -7,12 +7,11 @@ mod error;
 mod files;
 pub mod process;
 mod report;
+pub mod system;
 mod toolchain;
 mod words;
 
-pub use environment::{
-    Environment, cache_directory, current_directory, has_godebug, user_directory, variable,
-};
+pub use environment::{Environment, cache_directory, current_directory, has_godebug, variable};
 pub use error::{Context, Error, Result};
 pub use files::{
     EntryKind, Files, Stamp, absolute, below, decode, find_program, find_programs,

@@ -2,13 +2,13 @@
 
 use std::fs;
 use std::io::{self, Read};
-use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use camino::{Utf8Path, Utf8PathBuf};
 
+use crate::system::{self, Signal};
 use crate::{Context, Environment, Error, Result, absolute, current_directory};
 
 /// What a child is there for, which decides the signals that it gets.
@@ -35,37 +35,34 @@ pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 /// Sends `signal` to every child, removes the scratch directories, and ends this process.
-pub fn stop_everything(signal: i32) -> ! {
+pub fn stop_everything(signal: Signal) -> ! {
     // The lock is held to the end, so no further child can start.
     let live = lock(&LIVE);
     live.children.iter().for_each(|&(id, role)| send_signal(id, role, signal));
     for directory in &live.directories {
         _ = fs::remove_dir_all(directory);
     }
-    std::process::exit(128 + signal)
+    std::process::exit(128 + signal as i32)
 }
 
 /// Sends `signal` to the programs and tests that are running.
-pub fn signal_programs(signal: i32) {
+pub fn signal_programs(signal: Signal) {
     signal_all(Role::Program, signal);
 }
 
 /// Ends the tools that are running.
 pub fn stop_tools() {
-    signal_all(Role::Tool, libc::SIGKILL);
+    signal_all(Role::Tool, Signal::Kill);
 }
 
-fn signal_all(wanted: Role, signal: i32) {
+fn signal_all(wanted: Role, signal: Signal) {
     for &(id, role) in lock(&LIVE).children.iter().filter(|(_, role)| *role == wanted) {
         send_signal(id, role, signal);
     }
 }
 
-fn send_signal(id: u32, role: Role, signal: i32) {
-    let (target, signal) =
-        if role == Role::Tool { (-(id as i32), libc::SIGKILL) } else { (id as i32, signal) };
-    // SAFETY: `kill` reads and writes no memory of this process.
-    unsafe { libc::kill(target, signal) };
+fn send_signal(id: u32, role: Role, signal: Signal) {
+    if role == Role::Tool { system::kill_group(id) } else { system::send(id, signal) }
 }
 
 /// A child process that [`stop_everything`] knows of.
@@ -83,7 +80,7 @@ impl Tracked {
 
     /// Starts a tool in a process group of its own, so that its children can be stopped with it.
     pub(crate) fn spawn_group(command: &mut Command) -> Result<Self> {
-        Self::start(command.process_group(0), Role::Tool)
+        Self::start(system::in_own_group(command), Role::Tool)
     }
 
     /// Starts a program to which Gannet passes on no signal unless it is ending itself.
@@ -109,7 +106,7 @@ impl Tracked {
     }
 
     /// Sends the process a signal.
-    pub fn signal(&self, signal: i32) {
+    pub fn signal(&self, signal: Signal) {
         send_signal(self.child.id(), self.role, signal);
     }
 
@@ -117,12 +114,7 @@ impl Tracked {
     pub fn on_exit(&self, notify: impl FnOnce() + Send + 'static) {
         let id = self.child.id();
         std::thread::spawn(move || {
-            let mut info = std::mem::MaybeUninit::<libc::siginfo_t>::zeroed();
-            let options = libc::WEXITED | libc::WNOWAIT;
-            // SAFETY: the pointer is to a live `siginfo_t`, which is all that the call writes.
-            while unsafe { libc::waitid(libc::P_PID, id, info.as_mut_ptr(), options) } != 0
-                && io::Error::last_os_error().kind() == io::ErrorKind::Interrupted
-            {}
+            system::await_exit(id);
             notify();
         });
     }
@@ -191,8 +183,8 @@ pub fn shell_line(command: &Command) -> String {
 
 /// Where scratch directories are made.
 pub fn temporary_directory(environment: &Environment) -> Result<Utf8PathBuf> {
-    let named = environment.get("GOTMPDIR").or_else(|| crate::environment::variable("TMPDIR"));
-    Ok(absolute(&current_directory()?, named.as_deref().unwrap_or("/tmp")))
+    let named = environment.get("GOTMPDIR").unwrap_or_else(system::temporary_directory);
+    Ok(absolute(&current_directory()?, named))
 }
 
 /// A temporary directory.

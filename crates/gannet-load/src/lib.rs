@@ -214,7 +214,7 @@ impl<'a> Loader<'a> {
         let mut package = Package {
             import_path: path.to_owned(),
             home: path.to_owned(),
-            directory: provider.directory,
+            directory: gannet_host::system::slashed(provider.directory),
             module: provider.module,
             in_distribution: provider.in_distribution,
             is_tool: tools.any(|tool| tool == path),

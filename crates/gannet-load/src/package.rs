@@ -347,6 +347,11 @@ impl Package {
         }
     }
 
+    /// The path of its file `name`, as a program records it.
+    pub fn path_of(&self, name: &str) -> Utf8PathBuf {
+        gannet_host::system::slashed(self.directory.join(name))
+    }
+
     /// Why there is nothing here to build.
     pub(crate) fn emptiness(&self) -> Error {
         let directory = &self.directory;

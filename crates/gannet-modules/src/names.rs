@@ -6,7 +6,8 @@ use crate::version::split_version;
 
 /// Whether a word names a directory, as opposed to a module or package.
 pub fn is_directory_path(path: &str) -> bool {
-    matches!(path, "." | "..") || ["./", "../", "/"].iter().any(|start| path.starts_with(start))
+    let first = path.split(std::path::is_separator).next();
+    matches!(first, Some("." | "..")) || gannet_host::system::is_rooted(path)
 }
 
 /// Unlike the go command, it takes letters beyond ASCII, as the language and its tests do.

@@ -35,7 +35,7 @@ impl Root {
         let workspace = match environment.get("GOWORK").as_deref() {
             None | Some("auto") => enclosing("go.work"),
             Some("off") => None,
-            Some(path) if path.starts_with('/') => Some(absolute(directory, path)),
+            Some(path) if Utf8Path::new(path).is_absolute() => Some(absolute(directory, path)),
             Some(path) => fail!("GOWORK must be off or an absolute path, but it is {path}"),
         };
         // A stray file in the temporary directory must not capture everything below it.
@@ -111,7 +111,7 @@ impl Modules<'_> {
             }
         }
         let rules = self.main.iter_mut().flat_map(|main| &mut main.manifest.replace);
-        for rule in rules.filter(|rule| !rule.to.path.starts_with('/')) {
+        for rule in rules.filter(|rule| !Utf8Path::new(&rule.to.path).has_root()) {
             rule.directory.iter().for_each(|directory| rule.to.path = relative(root, directory));
         }
         self.govern(work, root)

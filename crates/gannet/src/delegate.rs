@@ -1,9 +1,9 @@
 //! Gannet's dealings with the stock go command: handing work to it, and working under it.
 
-use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
 
 use camino::Utf8Path;
+use gannet_build::system::{Status, become_program, own_image, program_name};
 use gannet_build::{
     Context, Result, compile_for_go, compiler_version, fail, find_program, stamp_for_go, stock_go,
 };
@@ -17,20 +17,21 @@ pub const GO_COMMANDS: &str = "bug doc fix fmt get mod telemetry work";
 /// Whether Gannet was started under the name `go`. Tools then expect Go's own `go version`.
 pub fn is_named_go() -> bool {
     let program = std::env::args_os().next().unwrap_or_default();
-    std::path::Path::new(&program).file_name().is_some_and(|name| name == "go")
+    program_name(program.as_ref()) == Some("go")
 }
 
 /// Whether `program`, a path or a name on `PATH`, is this very Gannet.
 pub fn is_own_program(program: &str) -> bool {
-    let path = if program.contains('/') { Some(program.into()) } else { find_program(program) };
-    let own = std::env::current_exe().and_then(std::fs::canonicalize).ok();
-    own.is_some() && path.and_then(|path| std::fs::canonicalize(path).ok()) == own
+    let is_path = program.contains(std::path::is_separator);
+    let path = if is_path { Some(program.into()) } else { find_program(program) };
+    let own = own_image().ok().and_then(Status::of);
+    own.zip(path.and_then(Status::of)).is_some_and(|(own, other)| own.identity == other.identity)
 }
 
 /// Becomes the go command.
 pub fn pass_through(words: &[String]) -> Result<u8> {
     let mut go = stock_go(&*Terminal::new(Verbosity::default(), false))?;
-    Err(go.args(words).exec()).cannot("run", "the go command")
+    Err(become_program(go.args(words))).cannot("run", "the go command")
 }
 
 /// Runs the go command, and gives its standard output.
@@ -61,14 +62,14 @@ pub fn is_tool(words: &[String]) -> bool {
 /// Does the compiler's work, and runs any other tool.
 pub fn act_as_tool(words: &[String]) -> Result<u8> {
     let (tool, arguments) = (Utf8Path::new(&words[0]), &words[1..]);
-    match tool.file_name() {
+    match program_name(tool.as_ref()) {
         Some("compile") if arguments == ["-V=full"] => print(&(compiler_version(tool)? + "\n"))?,
         Some("compile") => print(&compile_for_go(tool, arguments)?)?,
         name => {
             if name == Some("link") {
                 stamp_for_go(tool, arguments)?;
             }
-            return Err(Command::new(tool).args(arguments).exec()).cannot("run", tool);
+            return Err(become_program(Command::new(tool).args(arguments))).cannot("run", tool);
         }
     }
     Ok(0)

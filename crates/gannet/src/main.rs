@@ -129,11 +129,10 @@ fn carry_out<F: Flags>(words: &[String], command: fn(&Arguments<F>) -> Result<u8
     result.map_or_else(|error| exit_with(&error, 1), |status| exit_at_once(status))
 }
 
-/// At an ordinary exit the allocator gives its memory back piece by piece, which the system does quicker.
+/// The session has ended, and nothing else is left to be done at exit.
 fn exit_at_once(status: u8) -> ! {
     _ = std::io::Write::flush(&mut std::io::stdout());
-    // SAFETY: `_exit` touches no memory. The session has ended, and nothing else is left to be done at exit.
-    unsafe { libc::_exit(status.into()) }
+    gannet_build::system::exit_at_once(status)
 }
 
 fn print_page(command: &str) -> Result<u8> {

@@ -4,9 +4,8 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use gannet_build::process::{signal_programs, stop_everything, stop_tools};
+use gannet_build::system::{Signal, listen};
 use gannet_build::{Context, Result};
-use signal_hook::iterator::SignalsInfo;
-use signal_hook::iterator::exfiltrator::WithRawSiginfo;
 
 /// The user's code that Gannet is running.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -22,24 +21,19 @@ static WAS_INTERRUPTED: AtomicBool = AtomicBool::new(false);
 
 /// From now on, an interrupt stops the build.
 pub fn handle() -> Result<()> {
-    let signals = SignalsInfo::<WithRawSiginfo>::new([libc::SIGINT, libc::SIGQUIT, libc::SIGTERM]);
-    let mut signals = signals.cannot("handle", "signals")?;
-    std::thread::spawn(move || {
-        for signal in &mut signals {
-            match (RUNNING.get(), signal.si_signo) {
-                (None, number) | (Some(Running::Tests), number @ libc::SIGTERM) => {
-                    stop_everything(number)
-                }
-                _ => WAS_INTERRUPTED.store(true, Ordering::Relaxed),
-            }
-            stop_tools();
-            // The terminal sends its signals to the program as well.
-            if signal.si_code != libc::SI_KERNEL {
-                signal_programs(signal.si_signo);
-            }
-        }
-    });
-    Ok(())
+    listen(receive).cannot("handle", "signals")
+}
+
+fn receive(signal: Signal, is_from_terminal: bool) {
+    match (RUNNING.get(), signal) {
+        (None, _) | (Some(Running::Tests), Signal::Terminate) => stop_everything(signal),
+        _ => WAS_INTERRUPTED.store(true, Ordering::Relaxed),
+    }
+    stop_tools();
+    // The terminal sends its signals to the program as well.
+    if !is_from_terminal {
+        signal_programs(signal);
+    }
 }
 
 /// From now on, signals are for the user's code.

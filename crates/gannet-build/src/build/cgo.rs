@@ -11,7 +11,8 @@ use camino::{Utf8Path, Utf8PathBuf};
 use gannet_base::Name;
 use gannet_cache::{Digest, Reach};
 use gannet_compile::SourceFile;
-use gannet_host::{Context, Event, Result, absolute, fail};
+use gannet_host::system::Status;
+use gannet_host::{Context, Error, Event, Result, absolute, fail};
 use gannet_load::{Graph, Language, Package, PackageId, ScannedFile, quote};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
@@ -181,7 +182,7 @@ impl<'a> Cgo<'a> {
     fn run(&self, covered: Option<&Covered>) -> Result<Translation> {
         let Self { session, package, .. } = *self;
         let work = session.scratch_directory()?;
-        let start = work.metadata().cannot("read", &work)?;
+        let start = Status::of(&work).ok_or(Error::Message(format!("cannot read {work}")))?;
         if self.has_overlaid_files() {
             fs::create_dir(work.join(COPIES)).cannot("write in", &work)?;
             for file in &package.other_files {
@@ -201,8 +202,8 @@ impl<'a> Cgo<'a> {
             CgoFlags::check_directives(session, text, &Vec::from_iter(self.linker_flags()))?;
         }
         translation.headers = Inputs::of(session, &package.directory, header_paths(&work))?;
-        translation.headers.check_older(&package.directory, &start)?;
-        self.libraries.check_older(&package.directory, &start)?;
+        translation.headers.check_older(&package.directory, start)?;
+        self.libraries.check_older(&package.directory, start)?;
         Ok(translation)
     }
 
@@ -261,8 +262,7 @@ impl<'a> Cgo<'a> {
             argument = format!("@{file}");
         }
         command.arg(argument);
-        let paths: Vec<_> =
-            self.cgo_files().map(|file| package.directory.join(&file.name)).collect();
+        let paths: Vec<_> = self.cgo_files().map(|file| package.path_of(&file.name)).collect();
         let overlaid = overlay_rewrites(session, &paths, package.directory.as_str());
         command.args((!overlaid.is_empty()).then(|| format!("-trimpath={overlaid}")));
         command.arg("--").args(self.includes(work)).args(&flags.preprocessor).args(&flags.c);

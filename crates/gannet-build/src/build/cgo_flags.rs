@@ -171,7 +171,8 @@ fn make_paths_absolute(words: &mut [String], directory: &str) {
         let is_flag = word.starts_with("-I") || word.starts_with("-L");
         let start = if follows_flag { Some(0) } else { (is_flag && word.len() > 2).then_some(2) };
         follows_flag = is_flag && word.len() == 2;
-        if let Some(start) = start.filter(|&start| !word[start..].starts_with('/')) {
+        if let Some(start) = start.filter(|&start| !gannet_host::system::is_rooted(&word[start..]))
+        {
             word.insert_str(start, &format!("{directory}/"));
         }
     }

@@ -1,14 +1,14 @@
 //! What a package's C depends on beyond its own files and flags: the tools, and the headers and
 //! libraries that they read.
 
-use std::fs::{self, Metadata};
-use std::os::unix::fs::MetadataExt;
+use std::fs;
 use std::process::Command;
-use std::time::{SystemTime, UNIX_EPOCH};
+use std::time::SystemTime;
 
 use camino::{Utf8Path, Utf8PathBuf};
 use gannet_cache::{Digest, Reach};
 use gannet_host::process::query;
+use gannet_host::system::Status;
 use gannet_host::{Result, Stamp, fail, find_programs};
 use serde::{Deserialize, Serialize};
 
@@ -93,13 +93,13 @@ impl Inputs {
     }
 
     /// Fails if a file was touched after `mark` was, as the tools may then have read something else.
-    pub fn check_older(&self, directory: &Utf8Path, mark: &Metadata) -> Result<()> {
-        let changed = |metadata: &Metadata| (metadata.ctime(), metadata.ctime_nsec());
+    pub fn check_older(&self, directory: &Utf8Path, mark: Status) -> Result<()> {
         // A time that has yet to come is that of a file server's clock, and says nothing.
-        let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
-        let now = (now.as_secs() as i64, i64::from(now.subsec_nanos()));
+        let now = SystemTime::now();
         for path in self.paths().map(|path| directory.join(path)) {
-            if path.metadata().is_ok_and(|it| changed(mark) < changed(&it) && changed(&it) <= now) {
+            if Status::of(&path)
+                .is_some_and(|it| mark.changed < it.changed && it.changed_at() <= now)
+            {
                 fail!("{path} changed during the build; run it again");
             }
         }
@@ -140,7 +140,7 @@ pub fn header_paths(work: &Utf8Path) -> Vec<Utf8PathBuf> {
 
 /// What follows the colon of the first rule of a makefile.
 fn prerequisites(text: &str) -> Vec<Utf8PathBuf> {
-    let rule = text.replace("\\\n", " ").replace("\\ ", "\0");
+    let rule = text.replace('\r', "").replace("\\\n", " ").replace("\\ ", "\0");
     let list = rule.lines().next().and_then(|line| line.split_once(':')).unwrap_or_default().1;
     let unescape = |word: &str| word.replace('\0', " ").replace("\\#", "#").replace("$$", "$");
     list.split_ascii_whitespace().map(|word| unescape(word).into()).collect()

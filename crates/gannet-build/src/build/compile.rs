@@ -98,7 +98,7 @@ impl Job<'_> {
         }
         let mut files = Vec::from_iter(covered.map(|covered| covered.counters(package)));
         for file in package.go_files.iter().filter(|file| !file.imports("C")) {
-            let path = Name::new(package.directory.join(&file.name).as_str());
+            let path = Name::new(package.path_of(&file.name).as_str());
             let text = match covered.and_then(|covered| covered.text(&file.name)) {
                 Some(text) => text.to_vec(),
                 None => package.contents(&session.files, file)?,

@@ -97,7 +97,7 @@ fn run(
     let outputs: Vec<_> = (0..=names.len()).map(|index| format!("{index}.go")).collect();
     write("outputs", outputs.join("\n").as_bytes())?;
 
-    let paths: Vec<_> = names.iter().map(|name| package.directory.join(name)).collect();
+    let paths: Vec<_> = names.iter().map(|name| package.path_of(name)).collect();
     let mut command = session.tool("cover");
     command.current_dir(work).args(["-pkgcfg", "request", "-outfilelist", "outputs"]);
     command.args(["-mode", mode.name(), "-var", PREFIX]);

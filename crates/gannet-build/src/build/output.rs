@@ -3,12 +3,12 @@
 //! It gets there by a rename wherever that is possible, so a failed or interrupted build leaves the
 //! target as it was, and a program that is running is not disturbed.
 
-use std::fs::{self, File, Permissions};
+use std::fs::{self, File};
 use std::io::{self, ErrorKind, Read};
-use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::time::SystemTime;
 
 use camino::Utf8Path;
+use gannet_host::system::{self, Status, rename_over};
 use gannet_host::{Context, Result, Stamp, fail};
 use gannet_link::Executable;
 
@@ -45,10 +45,7 @@ pub fn is_build_output(path: &Utf8Path) -> bool {
 
 /// Writes `executable` to a new file.
 pub fn write_executable(executable: &Executable, path: &Utf8Path) -> Result<()> {
-    let file = File::options().write(true).create_new(true).mode(0o777).open(path);
-    let mut file = file.cannot("write", path)?;
-    // With its blocks in hand, a file system neither looks for them piecemeal nor flushes at the rename.
-    _ = rustix::fs::fallocate(&file, rustix::fs::FallocateFlags::empty(), 0, executable.size());
+    let mut file = system::create_executable(path, executable.size()).cannot("write", path)?;
     executable.write(&mut file).cannot("write", path)
 }
 
@@ -72,7 +69,7 @@ pub fn install(made: &Utf8Path, target: &Utf8Path) -> Result<Option<Stamp>> {
 /// Marks `target` as new, if it still has the stamp `known`. Gives its stamp after that.
 pub fn refresh(target: &Utf8Path, known: Stamp) -> Option<Stamp> {
     // Opening a pipe would wait for a writer.
-    let file = target.is_file().then(|| File::open(target).ok())??;
+    let file = target.is_file().then(|| system::open_for_times(target).ok())??;
     stamp_of(&file).filter(|&stamp| stamp == known)?;
     _ = file.set_modified(SystemTime::now());
     stamp_of(&file)
@@ -80,31 +77,30 @@ pub fn refresh(target: &Utf8Path, known: Stamp) -> Option<Stamp> {
 
 /// The stamp comes from the open file, since another build may take over its name at any time.
 fn stamp_of(file: &File) -> Option<Stamp> {
-    file.metadata().ok().map(|metadata| Stamp::from(&metadata))
+    Status::of_open(file).map(Stamp::from)
 }
 
 fn replace(made: &Utf8Path, target: &Utf8Path) -> io::Result<Option<Stamp>> {
     let directory = target.parent().unwrap_or(".".into());
     fs::create_dir_all(directory)?;
     let mut source = File::open(made)?;
-    // Only a file that is created in a set-group-ID directory gets that directory's group.
-    if directory.metadata()?.mode() & libc::S_ISGID == 0 && fs::rename(made, target).is_ok() {
+    if !system::passes_on_its_group(directory) && rename_over(made, target).is_ok() {
         return Ok(stamp_of(&source));
     }
     // A link such as /dev/stdout is not the user's to lose.
     if target.is_symlink() && target.exists() {
         return overwrite(made, target);
     }
-    let mode = Permissions::from_mode(source.metadata()?.mode() & 0o777);
-    let copied =
-        tempfile::Builder::new().permissions(mode).tempfile_in(directory).and_then(|copy| {
-            io::copy(&mut source, &mut copy.as_file())?;
-            // A file that is still open for writing cannot be run.
-            let copy = copy.into_temp_path();
-            let file = File::open(&copy)?;
-            copy.persist(target)?;
-            Ok(stamp_of(&file))
-        });
+    let mode = Status::of_open(&source).map_or(0o777, |status| status.mode);
+    let copied = system::temporary_file(directory, mode).and_then(|copy| {
+        io::copy(&mut source, &mut copy.as_file())?;
+        // A file that is still open for writing cannot be run.
+        let copy = copy.into_temp_path();
+        let file = File::open(&copy)?;
+        let copy = copy.keep()?;
+        rename_over(&copy, target).inspect_err(|_| _ = fs::remove_file(&copy))?;
+        Ok(stamp_of(&file))
+    });
     // The user may be free to write the file but not its directory, or it may be a mount point.
     let locked =
         [ErrorKind::PermissionDenied, ErrorKind::ReadOnlyFilesystem, ErrorKind::ResourceBusy];

@@ -16,12 +16,13 @@ use self::path::{GoOnPath, go_command};
 pub use self::path::{check_depth, is_being_probed};
 use self::search::Search;
 pub use self::version::GoVersion;
-use crate::files::is_executable;
+use crate::system::{HOST, is_executable, program_file, slashed};
 use crate::{Environment, Error, Reporter, Result};
 
 /// Where a distribution has its tools.
-const TOOLS: &str =
-    if cfg!(target_arch = "aarch64") { "pkg/tool/linux_arm64" } else { "pkg/tool/linux_amd64" };
+fn tools_folder() -> String {
+    format!("pkg/tool/{}", HOST.join("_"))
+}
 
 /// A Go distribution on this machine.
 #[derive(Clone, Debug)]
@@ -89,7 +90,7 @@ impl Toolchain {
     fn damage(&self) -> Option<String> {
         let mut tools = ["asm", "link"].into_iter();
         if let Some(name) = tools.find(|name| !is_executable(&self.tool_path(name))) {
-            return Some(format!("it has no executable {TOOLS}/{name}"));
+            return Some(format!("it has no executable {}/{name}", tools_folder()));
         }
         let mut files = ["src/runtime/runtime.go", "pkg/include/textflag.h"].into_iter();
         files.find(|name| !self.root.join(name).is_file()).map(|name| format!("it has no {name}"))
@@ -118,23 +119,27 @@ impl Toolchain {
 
     /// The directory of the standard library's packages.
     pub fn source(&self) -> Utf8PathBuf {
-        self.root.join("src")
+        slashed(self.root.join("src"))
     }
 
     /// The distribution's go command.
     pub fn go(&self) -> Command {
-        let mut command = go_command(&self.root.join("bin/go"));
+        let mut command = go_command(&self.go_path());
         command.env("GOROOT", &self.root);
         command
     }
 
+    fn go_path(&self) -> Utf8PathBuf {
+        self.root.join(program_file("bin/go"))
+    }
+
     /// The directory of the assembler, the linker and their like.
     pub fn tools(&self) -> Utf8PathBuf {
-        self.root.join(TOOLS)
+        self.root.join(tools_folder())
     }
 
     /// One of the [tools](Self::tools).
     pub fn tool_path(&self, name: &str) -> Utf8PathBuf {
-        self.tools().join(name)
+        self.tools().join(program_file(name))
     }
 }

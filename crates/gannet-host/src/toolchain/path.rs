@@ -3,13 +3,13 @@
 //! Gannet must never take itself for the go command. A link to it is known by its inode. A copy or
 //! a wrapper has to be asked, in a way that Gannet [recognizes](is_being_probed) and declines.
 
-use std::os::unix::fs::MetadataExt;
 use std::process::Command;
 
 use camino::{Utf8Path, Utf8PathBuf};
 
 use crate::environment::variable;
 use crate::process::query;
+use crate::system::{Status, canonicalize, own_image};
 use crate::{Result, fail};
 
 /// Set while a program named `go` is asked where its distribution is.
@@ -38,12 +38,11 @@ impl GoOnPath {
         name: &str,
         root_of: impl Fn(&Utf8Path) -> Option<Utf8PathBuf>,
     ) -> Option<Self> {
-        let identity = |path: &str| std::fs::metadata(path).ok().map(|it| (it.dev(), it.ino()));
-        let own = identity("/proc/self/exe");
-        let mut others =
-            crate::files::find_programs(name).filter(|it| identity(it.as_str()) != own);
+        let own = own_image().ok().and_then(Status::of).map(|it| it.identity);
+        let mut others = crate::files::find_programs(name)
+            .filter(|it| Status::of(it).map(|it| it.identity) != own);
         others.find_map(|program| {
-            let resolved = program.canonicalize_utf8().ok()?;
+            let resolved = Utf8PathBuf::try_from(canonicalize(&program).ok()?).ok()?;
             let root = resolved.ancestors().nth(2).filter(|root| is_distribution(root));
             let root = root.map(Utf8Path::to_owned).or_else(|| root_of(&program))?;
             Some(Self { program, root })
@@ -53,7 +52,7 @@ impl GoOnPath {
 
 /// One that has lost either is still taken for a distribution, so that the damage is reported.
 fn is_distribution(root: &Utf8Path) -> bool {
-    ["src/runtime", super::TOOLS].iter().any(|part| root.join(part).is_dir())
+    ["src/runtime", &super::tools_folder()].iter().any(|part| root.join(part).is_dir())
 }
 
 /// Where `go` has the distribution that this value of `GOTOOLCHAIN` names. It may download it.

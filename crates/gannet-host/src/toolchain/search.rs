@@ -12,14 +12,17 @@ use super::path::{GoOnPath, ask_for_root};
 use super::{Toolchain, release_of, supported_releases};
 use crate::GoVersion;
 use crate::cache_directory;
-use crate::files::{find_program, is_executable};
+use crate::files::find_program;
 use crate::process::run_tool;
+use crate::system::{HOST, is_executable};
 use crate::{Environment, Error, Event, Reporter, Result};
 
 /// How the directory of a toolchain starts, in the module cache.
 pub const MODULE: &str = "golang.org/toolchain@v0.0.1-";
 /// And how it ends.
-const PLATFORM: &str = if cfg!(target_arch = "aarch64") { ".linux-arm64" } else { ".linux-amd64" };
+fn ending() -> String {
+    format!(".{}", HOST.join("-"))
+}
 
 /// What to download where any toolchain will do: one of each release, the newest first.
 const DOWNLOADS: [&str; Release::ALL.len()] = ["go1.27.3", "go1.26.3"];
@@ -106,17 +109,16 @@ impl<'a> Search<'a> {
     }
 
     fn download(&mut self, installed: &Toolchain, choice: &Choice) -> Option<Toolchain> {
-        choice
-            .may_download
-            .then(|| self.through_go(&installed.root.join("bin/go"), &choice.name))?
+        choice.may_download.then(|| self.through_go(&installed.go_path(), &choice.name))?
     }
 
     /// A toolchain that a go command has put in the module cache. Its last steps make `go` executable
     /// and put each `go.mod` in place.
     fn downloaded(&self, name: &str) -> Option<Toolchain> {
-        let root = self.environment.module_cache().ok()?.join(format!("{MODULE}{name}{PLATFORM}"));
-        let is_unpacked = is_executable(&root.join("bin/go")) && root.join("src/go.mod").is_file();
-        is_unpacked.then(|| Toolchain::at(root))
+        let folder = format!("{MODULE}{name}{}", ending());
+        let found = Toolchain::at(self.environment.module_cache().ok()?.join(folder));
+        (is_executable(&found.go_path()) && found.root.join("src/go.mod").is_file())
+            .then_some(found)
     }
 
     /// The latest toolchain of Go 1.`minor` in the module cache.
@@ -124,7 +126,7 @@ impl<'a> Search<'a> {
         let (parent, start) = MODULE.split_once('/')?;
         let entries = self.environment.module_cache().ok()?.join(parent).read_dir_utf8().ok()?;
         let all = entries.flatten().filter_map(|entry| {
-            let name = entry.file_name().strip_prefix(start)?.strip_suffix(PLATFORM)?;
+            let name = entry.file_name().strip_prefix(start)?.strip_suffix(&ending())?;
             let version = GoVersion::of_toolchain(name).filter(|it| it.minor == minor)?;
             Some((version, self.downloaded(name).filter(|it| problem_with(it).is_none())?))
         });
@@ -138,7 +140,7 @@ impl<'a> Search<'a> {
             .or_else(|| self.through_conda())?;
         // Now there is a go command, which may be able to fetch what nothing else could.
         if go.is_none() && release_of(&found.version) < release_of(DOWNLOADS[0]) {
-            let go = found.root.join("bin/go");
+            let go = found.go_path();
             found = self.any_patch_of(DOWNLOADS[0], Some(&go)).unwrap_or(found);
         }
         note(&found.release().to_string(), &found.root);

@@ -107,7 +107,8 @@ pub fn run(session: &mut Session, arguments: &Arguments<RunFlags>) -> Result<u8>
     }
     let program = build.program(main, Purpose::Run)?;
     if let Some(directory) = &arguments.flags.watch_output {
-        let path = Utf8Path::new(directory).join(graph.packages[main].executable_name());
+        let name = session.file_name(graph.packages[main].executable_name());
+        let path = Utf8Path::new(directory).join(name);
         let linked = program.link(&Destination::File(path))?;
         return layout.print_remarks(&graph.packages[main].label(), &linked.printed).map(|()| 0);
     }
@@ -149,7 +150,7 @@ pub fn program_and_arguments(operands: &[String]) -> Result<(&[String], &[String
 /// What `-o` names.
 pub enum Output {
     Unnamed,
-    /// `/dev/null`.
+    /// `/dev/null`, or `NUL` on Windows.
     Discarded,
     File(Utf8PathBuf),
     Directory(Utf8PathBuf),
@@ -159,8 +160,10 @@ impl Output {
     pub fn of(named: Option<&str>, resolve: impl Fn(&str) -> Utf8PathBuf) -> Self {
         match named.map(|text| (text, resolve(text))) {
             None => Self::Unnamed,
-            Some(("/dev/null", _)) => Self::Discarded,
-            Some((text, path)) if text.ends_with('/') || path.is_dir() => Self::Directory(path),
+            Some((text, _)) if gannet_build::system::is_null_device(text) => Self::Discarded,
+            Some((text, path)) if text.ends_with(std::path::is_separator) || path.is_dir() => {
+                Self::Directory(path)
+            }
             Some((_, path)) => Self::File(path),
         }
     }

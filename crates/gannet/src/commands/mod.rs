@@ -18,7 +18,6 @@ mod vet;
 mod watch;
 mod why;
 
-use std::os::unix::process::ExitStatusExt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::process::{Command, ExitStatus};
 
@@ -131,7 +130,7 @@ pub fn version() -> Result<u8> {
     print(&format!(
         "gannet version {} {}\n",
         env!("CARGO_PKG_VERSION"),
-        gannet_build::HOST.join("/")
+        gannet_build::system::HOST.join("/")
     ))?;
     let line = match current_toolchain(&*Terminal::new(Verbosity::default(), false)) {
         Err(Error::Unsupported(reason)) => format!("using the go command: {reason}\n"),
@@ -161,29 +160,10 @@ fn launch(
 
 /// How a program ended, in the words that Go programmers know.
 fn describe_exit(status: ExitStatus) -> String {
-    let name = match status.signal() {
-        None => return format!("exit status {}", status.code().unwrap_or_default()),
-        Some(libc::SIGHUP) => "hangup",
-        Some(libc::SIGINT) => "interrupt",
-        Some(libc::SIGQUIT) => "quit",
-        Some(libc::SIGILL) => "illegal instruction",
-        Some(libc::SIGTRAP) => "trace/breakpoint trap",
-        Some(libc::SIGABRT) => "aborted",
-        Some(libc::SIGBUS) => "bus error",
-        Some(libc::SIGFPE) => "floating point exception",
-        Some(libc::SIGKILL) => "killed",
-        Some(libc::SIGSEGV) => "segmentation fault",
-        Some(libc::SIGPIPE) => "broken pipe",
-        Some(libc::SIGTERM) => "terminated",
-        Some(libc::SIGUSR1) => "user defined signal 1",
-        Some(libc::SIGUSR2) => "user defined signal 2",
-        Some(libc::SIGALRM) => "alarm clock",
-        Some(libc::SIGXCPU) => "CPU time limit exceeded",
-        Some(libc::SIGXFSZ) => "file size limit exceeded",
-        Some(libc::SIGSYS) => "bad system call",
-        Some(number) => &format!("signal {number}"),
-    };
-    format!("signal: {name}{}", if status.core_dumped() { " (core dumped)" } else { "" })
+    match gannet_build::system::fatal_signal(status) {
+        Some(signal) => format!("signal: {signal}"),
+        None => format!("exit status {}", status.code().unwrap_or_default()),
+    }
 }
 
 /// Calls `work` on each item, on at most `jobs` threads, and gives the results in order.

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use camino::Utf8Path;
 use gannet_build::process::{Scratch, Tracked};
+use gannet_build::system::Signal;
 use gannet_build::{Context, Result, Silent, current_toolchain, fail};
 
 use super::describe_exit;
@@ -35,9 +36,9 @@ impl<'a> Service<'a> {
         if let Some((process, _)) = self.running.take() {
             let (sender, ended) = channel();
             process.on_exit(move || _ = sender.send(()));
-            process.signal(libc::SIGTERM);
+            process.signal(Signal::Terminate);
             if ended.recv_timeout(GRACE).is_err() {
-                process.signal(libc::SIGKILL);
+                process.signal(Signal::Kill);
             }
             process.wait()?;
         }

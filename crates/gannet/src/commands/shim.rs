@@ -3,13 +3,12 @@
 use std::ffi::OsString;
 use std::fs;
 use std::io::ErrorKind;
-use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
 use camino::{Utf8Path, Utf8PathBuf};
+use gannet_build::system::{self, Folder, extend_paths, link_to_file, program_file, program_name};
 use gannet_build::{
     Context, Digest, Result, absolute, cache_directory, current_directory, fail, split_flag,
-    user_directory,
 };
 
 use crate::help::no_flag;
@@ -26,14 +25,14 @@ pub fn shim(words: &[String]) -> Result<u8> {
             None => named = Some(absolute(&current_directory()?, word)),
         }
     }
-    let usual = || Some(user_directory("XDG_DATA_HOME", ".local/share")?.join("gannet/bin"));
+    let usual = || Some(system::folder(Folder::Data)?.join("gannet/bin"));
     let Some(directory) = named.or_else(usual) else {
         fail!("name a directory, as HOME is not set")
     };
-    let (link, own) = (directory.join("go"), own_executable()?);
+    let (link, own) = (directory.join(program_file("go")), own_executable()?);
     if link.symlink_metadata().is_ok() {
         // A link to a Gannet that has since moved is Gannet's to replace, too.
-        let is_own = |target: PathBuf| target == own || target.ends_with("gannet");
+        let is_own = |target: PathBuf| target == own || program_name(&target) == Some("gannet");
         if !fs::read_link(&link).is_ok_and(is_own) {
             fail!("{link} is not a link to Gannet, so it stays; name another directory");
         }
@@ -49,11 +48,13 @@ pub fn shim(words: &[String]) -> Result<u8> {
 }
 
 fn own_executable() -> Result<PathBuf> {
-    std::env::current_exe().cannot("find", "Gannet's own executable")
+    system::own_executable().cannot("find", "Gannet's own executable")
 }
 
 fn make_link(own: &Path, directory: &Utf8Path) -> Result<()> {
-    match fs::create_dir_all(directory).and_then(|()| symlink(own, directory.join("go"))) {
+    match fs::create_dir_all(directory)
+        .and_then(|()| link_to_file(own, directory.join(program_file("go"))))
+    {
         // Another Gannet was quicker.
         Err(error) if error.kind() == ErrorKind::AlreadyExists && directory.is_dir() => Ok(()),
         made => made.cannot("make a link in", directory),
@@ -64,7 +65,7 @@ fn make_link(own: &Path, directory: &Utf8Path) -> Result<()> {
 fn own_link_directory() -> Result<Utf8PathBuf> {
     let own = own_executable()?;
     let directory = cache_directory()?.join(format!("as-go/{:.16}", Digest::of(&own)));
-    if !directory.join("go").is_symlink() {
+    if !directory.join(program_file("go")).is_symlink() {
         make_link(&own, &directory)?;
     }
     Ok(directory)
@@ -75,15 +76,15 @@ fn own_link_directory() -> Result<Utf8PathBuf> {
 pub fn search_path(root: &Utf8Path, stand_in: bool) -> OsString {
     let mut path = OsString::new();
     match stand_in.then(own_link_directory) {
-        Some(Ok(directory)) => path.push(format!("{directory}:")),
+        Some(Ok(directory)) => path.push(directory),
         Some(Err(error)) => {
             eprintln!("gannet: `go` will mean the stock go command, as Gannet {error}")
         }
         None => {}
     }
-    path.push(root.join("bin"));
+    extend_paths(&mut path, root.join("bin"));
     if let Some(rest) = std::env::var_os("PATH").filter(|rest| !rest.is_empty()) {
-        path.extend([":".as_ref(), rest.as_os_str()]);
+        extend_paths(&mut path, rest);
     }
     path
 }

@@ -155,7 +155,7 @@ impl Exports<'_> {
         let (session, package) = (self.session, &self.graph.packages[id]);
         let mut files = Vec::new();
         for file in Sources::plain(package) {
-            let path = Name::new(package.directory.join(&file.name).as_str());
+            let path = Name::new(package.path_of(&file.name).as_str());
             files.push(Source::new(path, package.contents(&session.files, file)?));
         }
         let generated = sources.generated(session, self.graph, id)?;

@@ -106,8 +106,9 @@ fn plain_path(entry: &Entry) -> String {
 fn load(session: &Session, arguments: &Arguments<ListFlags>, entries: &[Entry]) -> Result<Graph> {
     let flags = &arguments.flags;
     // Only the generated program of a test has its file outside its directory.
-    let is_generated =
-        |entry: &Entry| entry.get::<Vec<String>>("GoFiles").iter().any(|it| it.starts_with('/'));
+    let is_generated = |entry: &Entry| {
+        entry.get::<Vec<String>>("GoFiles").iter().any(|it| gannet_build::system::is_rooted(it))
+    };
     let is_named = |it: &Entry| !it.has("DepOnly") && !it.has("ForTest") && !is_generated(it);
     let wanted =
         entries.iter().filter(|it| if flags.export { is_named(it) } else { it.has("CgoFiles") });

@@ -4,13 +4,13 @@
 //! fared, so the closing event is Gannet's own.
 
 use std::io::{BufRead, BufReader, Write};
-use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
 use std::thread::{self, JoinHandle};
 use std::time::Instant;
 
 use camino::Utf8Path;
 use gannet_build::process::Tracked;
+use gannet_build::system::in_own_group;
 use gannet_build::{Context, Result, fail};
 use serde_json::{Value, json};
 
@@ -30,7 +30,8 @@ impl Events {
         command.args(["-t", "-p", package]).stdin(Stdio::piped()).stdout(Stdio::piped());
         // Outside Gannet's process group, it lives to tell how the tests took an interrupt. The
         // user's settings for the runtime are meant for the tests.
-        let mut converter = Tracked::spawn_helper(command.process_group(0).env_remove("GODEBUG"))?;
+        let mut converter =
+            Tracked::spawn_helper(in_own_group(&mut command).env_remove("GODEBUG"))?;
         let output = BufReader::new(converter.child.stdout.take().expect("the output is piped"));
         let mut lines = output.lines().map_while(Result::ok).map(|line| line + "\n");
         let Some(mut last) = lines.next() else { fail!("test2json did not start") };

@@ -6,6 +6,7 @@ use std::sync::mpsc::{SyncSender, sync_channel};
 use std::time::{Duration, Instant};
 
 use gannet_build::process::Tracked;
+use gannet_build::system::Signal;
 use gannet_build::{Context, Result};
 
 /// How long Gannet waits for a test that has a time limit, and should have stopped by itself.
@@ -74,7 +75,7 @@ pub fn execute(
             Some(News::Output(bytes)) => {
                 let start = Instant::now();
                 let received = receive.as_mut().map_or(Ok(()), |receive| receive(&bytes));
-                received.inspect_err(|_| test.signal(libc::SIGKILL))?;
+                received.inspect_err(|_| test.signal(Signal::Kill))?;
                 // A reader that pauses, as a pager does, is not the test's fault.
                 let pause = Some(start.elapsed()).filter(|&it| it > Duration::from_secs(1));
                 deadline = deadline.map(|it| it + pause.unwrap_or_default());
@@ -82,11 +83,11 @@ pub fn execute(
             Some(News::Closed) => is_open = false,
             Some(News::Exited) => (is_running, deadline) = (false, after(|it| it.winding_up)),
             None if is_running && was_stopped => {
-                test.signal(libc::SIGKILL);
+                test.signal(Signal::Kill);
                 deadline = None;
             }
             None if is_running => {
-                test.signal(libc::SIGQUIT);
+                test.signal(Signal::Quit);
                 (was_stopped, deadline) = (true, after(|limits| limits.winding_up));
             }
             None => break,
@@ -108,8 +109,6 @@ fn relay(mut reader: io::PipeReader, sender: &SyncSender<News>) {
 
 #[cfg(test)]
 mod tests {
-    use std::os::unix::process::ExitStatusExt;
-
     use super::*;
 
     const NEVER: Duration = Duration::from_secs(3600);
@@ -142,7 +141,7 @@ mod tests {
     fn a_test_that_overruns_is_stopped() {
         let (ending, _) =
             run("ulimit -c 0; exec sleep 3600", Duration::from_millis(50), Duration::ZERO);
-        assert!(ending.was_stopped && ending.status.signal().is_some());
+        assert!(ending.was_stopped && ending.status.code().is_none());
     }
 
     #[test]
