@@ -7,6 +7,7 @@ import (
 	"bytes"
 	"fmt"
 	"os"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -65,7 +66,10 @@ func main() {
 	expect("small make", 0, func() { number = add(append(make([]int, 0, 8), 1, 2)...) })
 	expect("small map", 0, func() { m := map[int]int{}; m[number]++; number = len(m) })
 	expect("short append", 0, func() { var s []int; s = append(s, number); number = add(s...) })
-	expect("func value of another package", 0, func() { os.Stdin.Read(make([]byte, 8)[:0]) })
+	// Windows may fill a buffer after the call has returned, so there it is pinned on the heap.
+	if runtime.GOOS != "windows" {
+		expect("func value of another package", 0, func() { os.Stdin.Read(make([]byte, 8)[:0]) })
+	}
 	expect("captured constant", 0, func() { n := 5000; apply(func() { kept = n }) })
 	long, order, size := strings.Repeat("x", 100), make([]int, 50), len(text)
 	expect("long string as bytes", 0, func() {

@@ -157,7 +157,8 @@ func main() {
 	started.Wait()
 	var stats runtime.MemStats
 	runtime.ReadMemStats(&stats)
-	if stats.StackInuse > 1000*size {
+	// A stack that held the buffer would be twice its size. On Windows every stack is of its size.
+	if stats.StackInuse > 1000*size*3/2 {
 		fmt.Println("waiting goroutines hold", stats.StackInuse)
 	}
 

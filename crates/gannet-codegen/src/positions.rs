@@ -48,6 +48,14 @@ impl Positions {
         }
     }
 
+    /// Gives the code from `offset` on to `func` itself, at the call that the code before is inside.
+    pub fn leave_inlined_calls(&mut self, offset: u32, func: &Func) {
+        let outer =
+            |pos: &Pos| Some(func.frames[func.sources[usize::from(pos.source)].frame?].call);
+        let outermost = std::iter::successors(self.runs.last().map(|run| run.1), outer).last();
+        self.set(offset, outermost.unwrap_or(func.pos));
+    }
+
     /// Makes sure that each inlined call has an instruction, given `size` bytes of code. A range that
     /// `may_vanish` is none. Returns the number of bytes to add to the code.
     pub fn locate_inlined_calls<M: Machine>(

@@ -55,6 +55,10 @@ fn write<'a, M: Machine>(e: &mut impl Emit<'a, M>, block: Block, next: Option<La
         if common != Some(Common::Nothing) {
             e.locate(inst.pos);
         }
+        if common == Some(Common::Trap) && e.target.system.unwinds_frames() {
+            // Such a system gives the bare return address of the call before, to name the frame by.
+            e.tables.positions.leave_inlined_calls(here, decisions.func);
+        }
         if !matches!(common, Some(Common::Nothing | Common::Jump | Common::Trap)) {
             e.tables.recorder.begin_line(here, inst.pos);
         }

@@ -148,3 +148,17 @@ fn the_preview_builds_for_darwin_with_debug_information_that_can_be_read() {
         assert_eq!(project.gannet("run ./reader m").ok(), "true\n");
     }
 }
+
+/// Its unwinder gives return addresses as they are, and `runtime.FuncForPC` is asked about them.
+#[test]
+fn on_windows_the_address_after_an_inlined_panic_is_of_the_function_with_the_frame() {
+    let source = "package main
+        func fail(cause any) { panic(cause) }
+        func check(cause any) { if cause != nil { fail(cause) } }
+        func main() {}";
+    let project = Project::new(&[("main.go", source)]);
+    let listing = build_for(&project, "windows/amd64", "build -gcflags=-S").ok();
+    let lines = listing.lines().skip_while(|line| !line.starts_with("main.check "));
+    let around: Vec<_> = lines.skip_while(|line| !line.contains("gopanic")).take(2).collect();
+    assert!(around[0].contains("main.go:2") && around[1].contains("main.go:3"), "{listing}");
+}
