@@ -184,15 +184,10 @@ impl Selector<'_> {
     }
 
     fn divide(&mut self, value: Value, op: BinOp, left: Value, right: Value) {
-        let (other, is_quotient, is_signed) = match op {
-            BinOp::Div => (BinOp::Rem, true, true),
-            BinOp::Rem => (BinOp::Div, false, true),
-            BinOp::DivU => (BinOp::RemU, true, false),
-            _ => (BinOp::DivU, false, false),
-        };
-        if self.join_partner(value, |op| op == Op::Binary(other, left, right)) {
+        let Some((is_quotient, is_signed)) = self.unjoined_division(value, op, [left, right])
+        else {
             return;
-        }
+        };
         let size = self.ty(value).size();
         let is_guarded =
             is_signed && size >= 4 && self.func.as_constant(right).is_none_or(|it| it == -1);

@@ -141,15 +141,10 @@ impl Selector<'_> {
 
     /// The processor divides the least integer by -1 as Go does.
     fn divide(&mut self, value: Value, op: BinOp, left: Value, right: Value) {
-        let (other, is_quotient, is_signed) = match op {
-            BinOp::Div => (BinOp::Rem, true, true),
-            BinOp::Rem => (BinOp::Div, false, true),
-            BinOp::DivU => (BinOp::RemU, true, false),
-            _ => (BinOp::DivU, false, false),
-        };
-        if self.join_partner(value, |op| op == Op::Binary(other, left, right)) {
+        let Some((is_quotient, is_signed)) = self.unjoined_division(value, op, [left, right])
+        else {
             return;
-        }
+        };
         let (size, [left, right]) =
             (wide(self.ty(value)), [left, right].map(|it| self.extended(it, is_signed)));
         let [quotient, remainder] = self.both_results(value, is_quotient);

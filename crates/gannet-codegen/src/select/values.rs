@@ -157,6 +157,24 @@ impl<M: Machine> Walk<'_, M> {
         })
     }
 
+    /// Likewise for the division `op`, with the quotient or the remainder of the same operands.
+    /// Unless it joins that, gives whether `value` is the quotient and whether it is signed.
+    pub fn unjoined_division(
+        &mut self,
+        value: Value,
+        op: BinOp,
+        [left, right]: [Value; 2],
+    ) -> Option<(bool, bool)> {
+        let (other, is_quotient, is_signed) = match op {
+            BinOp::Div => (BinOp::Rem, true, true),
+            BinOp::Rem => (BinOp::Div, false, true),
+            BinOp::DivU => (BinOp::RemU, true, false),
+            _ => (BinOp::DivU, false, false),
+        };
+        let is_joined = self.join_partner(value, |op| op == Op::Binary(other, left, right));
+        (!is_joined).then_some((is_quotient, is_signed))
+    }
+
     /// The registers of both results of an instruction, of which `value` is the first if `is_first`.
     pub fn both_results(&mut self, value: Value, is_first: bool) -> [Option<Virtual>; 2] {
         let partner = self.partner(value).map(|partner| self.register(partner));
