@@ -6,6 +6,7 @@
 
 mod build;
 mod inputs;
+mod installing;
 mod loading;
 mod platform;
 mod published;

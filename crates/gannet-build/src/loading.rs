@@ -3,7 +3,7 @@
 use std::process::Stdio;
 
 use gannet_host::process::{Tracked, shell_line};
-use gannet_host::{Error, Event, Result};
+use gannet_host::{Error, Event, Result, fail, split_flag};
 use gannet_load::{Graph, LoadContext};
 use gannet_modules::{ModuleContext, Modules};
 
@@ -16,7 +16,11 @@ pub fn with_modules<T>(
     go_arguments: &[&str],
     work: impl Fn(&Modules<'_>) -> Result<T>,
 ) -> Result<T> {
-    let attempt = |go_succeeded| work(&Modules::read(session.module_context(), go_succeeded)?);
+    let attempt = |go_succeeded| {
+        let modules = Modules::read(session.module_context(), go_succeeded)?;
+        modules.go_path.as_ref().map_or(Ok(()), |_| session.refuse_module_flags())?;
+        work(&modules)
+    };
     match attempt(None) {
         Err(Error::NeedsGo(_)) if !session.settings.only_looks => {}
         other => return other,
@@ -40,6 +44,24 @@ impl Session {
             let load = || Graph::load(&self.load_context(), modules, patterns, with_tests);
             self.timed("load", "", || self.pool.install(load))
         })
+    }
+
+    /// `GOFLAGS` may have them, as it serves for builds with modules too.
+    fn refuse_module_flags(&self) -> Result<()> {
+        let (settings, defaults) = (&self.settings, self.environment.words("GOFLAGS", "")?);
+        let flags = [
+            ("mod", settings.module_mode.is_some()),
+            ("modfile", settings.module_file.is_some()),
+            ("modcacherw", settings.writable_modules),
+        ];
+        let is_default =
+            |name| defaults.iter().any(|it| split_flag(it).is_some_and(|it| it.0 == name));
+        match flags.into_iter().find(|&(name, is_set)| is_set && !is_default(name)) {
+            Some((name, _)) => {
+                fail!("-{name} needs modules, and this is GOPATH mode; see GO111MODULE")
+            }
+            None => Ok(()),
+        }
     }
 
     fn module_context(&self) -> ModuleContext<'_> {

@@ -1,6 +1,6 @@
 //! What a build is for, and what follows from that for its tools and its executables.
 
-use camino::Utf8PathBuf;
+use camino::{Utf8Path, Utf8PathBuf};
 use gannet_host::{Environment, Error, Result, fail, find_program, variable};
 use gannet_target::{Architecture, Platform, System};
 
@@ -87,8 +87,11 @@ impl Session {
     }
 
     /// Where `install` puts executables. Those for another kind of machine have a folder of their own.
-    pub fn install_directory(&self) -> Result<Utf8PathBuf> {
-        let directory = self.environment.install_directory()?;
+    pub(crate) fn install_directory(&self, workspace: Option<&Utf8Path>) -> Result<Utf8PathBuf> {
+        let directory = match workspace.filter(|_| self.environment.get("GOBIN").is_none()) {
+            Some(workspace) => workspace.join("bin"),
+            None => self.environment.install_directory()?,
+        };
         match (is_foreign(self.platform), self.environment.get("GOBIN")) {
             (false, _) => Ok(directory),
             (true, None) => Ok(directory.join(self.platform_folder())),
@@ -99,7 +102,7 @@ impl Session {
         }
     }
 
-    fn platform_folder(&self) -> String {
+    pub(crate) fn platform_folder(&self) -> String {
         self.platform.to_string().replace('/', "_")
     }
 

@@ -5,18 +5,19 @@
 use std::fs;
 
 use gannet_host::{Context, Result, fail};
+use gannet_load::godebug::UNSTATED_DEFAULTS;
 use gannet_load::{Graph, Package, is_clean_import_pattern};
 use gannet_modules::{Manifest, Module, Role, Root, has_host};
 
 use crate::Session;
 
-/// The release whose `GODEBUG` defaults a published program gets if it has no `go` line.
-const UNSTATED_DEFAULTS: u32 = 20;
-
 impl Session {
     /// Loads the programs that `arguments` name, all from one version of one module.
     pub fn load_published(&mut self, arguments: &[String]) -> Result<Graph> {
         let patterns = patterns_of(arguments)?;
+        if self.environment.get("GO111MODULE").is_some_and(|mode| mode == "off") {
+            fail!("a package with a version needs modules, which GO111MODULE=off rules out");
+        }
         let is_inherited =
             self.environment.get("GOFLAGS").is_some_and(|it| it.contains("-modfile"));
         if self.settings.module_file.take().is_some() && !is_inherited {

@@ -70,10 +70,6 @@ impl Session {
             fail!("an overlay may not replace the files of downloaded modules, in GOMODCACHE");
         }
         let root = Root::find(&environment, &files, &directory)?;
-        if root.is_none() && environment.get("GO111MODULE").is_some_and(|mode| mode == "auto") {
-            let reason = "Gannet does not build for GO111MODULE=auto outside a module";
-            return Err(Error::Unsupported(reason.to_owned()));
-        }
         let toolchain = choose_toolchain(&mut environment, root, &files, &*reporter)?;
         let mut session = Self {
             cache: Cache::open(&environment, reporter.clone())?,
@@ -265,6 +261,10 @@ fn choose_toolchain(
     files: &Files,
     reporter: &dyn Reporter,
 ) -> Result<Toolchain> {
+    // Without modules, the go command never switches.
+    if environment.get("GO111MODULE").is_some_and(|mode| mode == "off") {
+        environment.set("GOTOOLCHAIN", "local");
+    }
     let wishes = || root.as_ref().map(|root| root.wishes(files)).unwrap_or_default();
     Toolchain::choose(environment, wishes, reporter)
 }
@@ -306,8 +306,7 @@ fn memory_limit() -> usize {
 }
 
 pub(crate) fn check_target(environment: &Environment) -> Result<gannet_target::Platform> {
-    let supported: [(&str, &[&str]); 3] =
-        [("GOEXPERIMENT", &[]), ("GOFIPS140", &["off"]), ("GO111MODULE", &["on", "auto"])];
+    let supported: [(&str, &[&str]); 2] = [("GOEXPERIMENT", &[]), ("GOFIPS140", &["off"])];
     for (name, values) in supported {
         if let Some(value) = environment.get(name).filter(|value| !values.contains(&value.as_str()))
         {

@@ -46,10 +46,11 @@ pub struct TestLog {
 impl TestLog {
     /// Reads the file that `-test.testlogfile` named, unless it is cut short.
     pub fn read(session: &Session, package: &Package, log: &Utf8Path) -> Option<Self> {
-        let root = match &package.module {
-            Some(module) => &module.directory,
-            None if package.in_distribution => &session.toolchain.root,
-            None => &package.directory,
+        let root = match (&package.module, &package.workspace) {
+            (Some(module), _) => &module.directory,
+            (_, Some(workspace)) => workspace,
+            _ if package.in_distribution => &session.toolchain.root,
+            _ => &package.directory,
         };
         let observed = RUNTIME_SETTINGS.map(|name| Observed::Variable(name.to_owned())).into();
         let mut this = Self { observed, roots: [root.clone(), resolved(root)] };

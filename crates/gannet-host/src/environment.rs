@@ -85,10 +85,18 @@ impl Environment {
         split_words(self.get(name).as_deref().unwrap_or(default))
     }
 
+    /// The entries of `GOPATH`, or its default.
+    pub fn go_paths(&self) -> Vec<Utf8PathBuf> {
+        match self.get("GOPATH") {
+            Some(list) => list.split(':').filter(|it| !it.is_empty()).map(Into::into).collect(),
+            None => Vec::from_iter(variable("HOME").map(|home| Utf8PathBuf::from(home).join("go"))),
+        }
+    }
+
     /// The first entry of `GOPATH`.
     fn go_path(&self) -> Option<Utf8PathBuf> {
-        let first = self.get("GOPATH").and_then(|list| Some(list.split(':').next()?.into()));
-        first.or_else(|| Some(Utf8PathBuf::from(variable("HOME")?).join("go")))
+        let is_blank = self.get("GOPATH").is_some_and(|list| list.starts_with(':'));
+        self.go_paths().into_iter().next().filter(|_| !is_blank)
     }
 
     /// Where the go command keeps downloaded modules.

@@ -1,11 +1,12 @@
 //! The edges of the package graph: what each package needs, and which imports are not allowed.
 
+use camino::Utf8Path;
 use gannet_base::{Diagnostic, Location, Name, Note, Place};
 use gannet_host::{Error, Result, below, fail};
-use gannet_modules::{has_host, is_directory_path, is_import_path};
+use gannet_modules::{has_host, is_directory_path, is_import_path, is_local_path};
 
 use crate::scan::{Located, ScannedFile};
-use crate::{Graph, Import, Loader, Package, PackageId, Variant};
+use crate::{Graph, Import, Loader, Package, PackageId, Variant, go_path};
 
 /// A package that another one needs.
 pub struct Wanted<'a> {
@@ -46,11 +47,36 @@ impl Loader<'_> {
                 all.push((path, None));
             }
         }
-        all.into_iter().map(|(written, site)| Wanted {
-            written,
-            path: vendored(package, written),
-            site,
-        })
+        let go_path = self.modules.go_path.as_ref();
+        let Package { directory, workspace, home, .. } = package;
+        let resolve = go_path.map(|it| it.resolver(directory, workspace.as_deref(), home));
+        let wanted = all.into_iter().map(|(written, site)| {
+            let is_own = !package.in_distribution && package.variant != Variant::TestMain
+                || is_directory_path(written);
+            let path = match resolve.as_ref().filter(|_| is_own && site.is_some()) {
+                Some(resolve) => resolve(written),
+                None => vendored(package, written),
+            };
+            Wanted { written, path, site }
+        });
+        Vec::from_iter(wanted).into_iter()
+    }
+
+    pub(super) fn check_import_path(&self, path: &str) -> Result<()> {
+        if is_directory_path(path) {
+            fail!("cannot import {path:?}: write the package's full import path, not a directory");
+        }
+        let is_valid = match self.modules.go_path {
+            Some(_) if is_local_path(path) => true,
+            Some(_) => {
+                !path.contains('@') && path.split('/').all(|it| !matches!(it, "" | "." | ".."))
+            }
+            None => is_import_path(path),
+        };
+        if !is_valid || matches!(path, "all" | "cmd" | "std" | "tool" | "work") {
+            fail!("{path:?} is not a valid import path");
+        }
+        Ok(())
     }
 
     fn links_externally(&self) -> bool {
@@ -65,7 +91,7 @@ impl Loader<'_> {
         let (mut imports, mut errors) = (Vec::new(), Vec::new());
         for wanted in self.wanted_by(package) {
             let target = self.by_path[&wanted.path].clone().and_then(|target| {
-                check_import(package, &self.graph.packages[target], &wanted).map(|()| target)
+                check_import(&self.graph, package, target, &wanted).map(|()| target)
             });
             match (target, wanted.site) {
                 (Ok(package), _) => {
@@ -95,17 +121,13 @@ fn vendored(importer: &Package, path: &str) -> String {
     }
 }
 
-pub fn check_import_path(path: &str) -> Result<()> {
-    if is_directory_path(path) {
-        fail!("cannot import {path:?}: write the package's full import path, not a directory");
-    }
-    if !is_import_path(path) || matches!(path, "all" | "cmd" | "std" | "tool" | "work") {
-        fail!("{path:?} is not a valid import path");
-    }
-    Ok(())
-}
-
-fn check_import(importer: &Package, target: &Package, wanted: &Wanted<'_>) -> Result<()> {
+fn check_import(
+    graph: &Graph,
+    importer: &Package,
+    target: PackageId,
+    wanted: &Wanted<'_>,
+) -> Result<()> {
+    let target = &graph.packages[target];
     let path = &target.import_path;
     let is_tested = importer.variant != Variant::Plain && importer.directory == target.directory;
     if is_tested || importer.variant == Variant::TestMain || wanted.site.is_none() {
@@ -117,11 +139,15 @@ fn check_import(importer: &Package, target: &Package, wanted: &Wanted<'_>) -> Re
     if target.name == "main" && importer.directory != target.directory {
         fail!("cannot import {path}: it is a program");
     }
-    if let Some((_, rest)) = format!("/{}", wanted.written).rsplit_once("/vendor/") {
+    let vendored = wanted.written.rsplit_once("/vendor/").map(|it| it.1);
+    if let Some(rest) = vendored.or(wanted.written.strip_prefix("vendor/")) {
         fail!("cannot import {path}: a vendored package goes by its own path, {rest}");
     }
-    if let Some(at) = format!("/{path}/").rfind("/internal/") {
-        let parent = &path[..at.saturating_sub(1)];
+    if graph.is_of_go_path {
+        return go_path::check_import(importer, target, wanted.written);
+    }
+    if let Some(element) = Utf8Path::new(path).ancestors().find(|it| it.ends_with("internal")) {
+        let parent = element.parent().map_or("", Utf8Path::as_str);
         let is_inside = below(&importer.home, parent).is_some();
         if !is_inside || target.in_distribution != importer.in_distribution {
             let owner = if parent.is_empty() { "the standard library" } else { parent };

@@ -7,6 +7,9 @@ use gannet_host::{GoVersion, Result, fail};
 
 use crate::LoadContext;
 
+/// The release whose defaults a program gets if nothing names one.
+pub const UNSTATED_DEFAULTS: u32 = 20;
+
 /// A `key=value`, and where it is written.
 pub type Setting = (Location, String);
 

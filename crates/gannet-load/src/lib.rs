@@ -7,6 +7,7 @@ mod context;
 mod edges;
 mod embed;
 mod flags;
+mod go_path;
 pub mod godebug;
 mod instrument;
 mod layers;
@@ -55,6 +56,8 @@ pub struct Graph {
     pub module_files: Vec<Utf8PathBuf>,
     /// The language version and `godebug` settings of the main module or workspace.
     pub debug_defaults: Option<(u32, Vec<Setting>)>,
+    /// It was loaded in GOPATH mode.
+    pub is_of_go_path: bool,
 }
 
 impl Graph {
@@ -112,8 +115,14 @@ impl<'a> Loader<'a> {
     fn new(context: &'a LoadContext<'a>, modules: &'a Modules<'a>) -> Self {
         let governing = modules.governing.as_ref();
         let debug_defaults = governing.map(|file| (file.language(), file.godebug.clone()));
-        let graph =
-            Graph { module_files: modules.sources.clone(), debug_defaults, ..Graph::default() };
+        let is_of_go_path = modules.go_path.is_some();
+        let graph = Graph {
+            module_files: modules.sources.clone(),
+            debug_defaults: debug_defaults
+                .or(is_of_go_path.then_some((godebug::UNSTATED_DEFAULTS, Vec::new()))),
+            is_of_go_path,
+            ..Graph::default()
+        };
         Self { context, modules, graph, by_path: FxHashMap::default(), named_tests: Vec::new() }
     }
 
@@ -196,7 +205,7 @@ impl<'a> Loader<'a> {
             }
             let wave: Vec<_> = paths
                 .par_iter()
-                .map(|path| edges::check_import_path(path).and_then(|()| self.read_package(path)))
+                .map(|path| self.check_import_path(path).and_then(|()| self.read_package(path)))
                 .collect();
             for (path, package) in std::mem::take(&mut paths).into_iter().zip(wave) {
                 paths.extend(package.iter().flat_map(|it| self.wanted_by(it)).map(|it| it.path));
@@ -217,10 +226,14 @@ impl<'a> Loader<'a> {
             directory: provider.directory,
             module: provider.module,
             in_distribution: provider.in_distribution,
+            workspace: provider.workspace,
             is_tool: tools.any(|tool| tool == path),
             ..Package::default()
         };
         package.read(self.context)?;
+        if let Some(go_path) = &self.modules.go_path {
+            package.errors.extend(go_path::check_import_comments(go_path, &package));
+        }
         Ok(package)
     }
 }

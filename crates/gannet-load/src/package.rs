@@ -99,6 +99,8 @@ pub struct Package {
     pub directory: Utf8PathBuf,
     /// Its module, unless it is in the distribution or is made of named files.
     pub module: Option<Arc<Module>>,
+    /// In GOPATH mode, the entry of `GOPATH` in which it has its import path.
+    pub workspace: Option<Utf8PathBuf>,
     /// It is part of the Go distribution.
     pub in_distribution: bool,
     /// It matches a pattern on the command line.
@@ -315,6 +317,8 @@ impl Package {
         }
         let is_major_version = |element: &str| {
             element.strip_prefix('v').and_then(|number| number.parse::<u32>().ok()) > Some(1)
+                && self.workspace.is_none()
+                && !self.is_local()
         };
         match self.import_path.rsplit('/').collect::<Vec<_>>()[..] {
             [last, before, ..] if is_major_version(last) => before,

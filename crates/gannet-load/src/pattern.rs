@@ -106,7 +106,7 @@ impl Pattern {
 
     /// The import paths that match. Build constraints may yet leave some of them empty.
     pub fn expand(&self, context: &LoadContext<'_>, modules: &Modules<'_>) -> Result<Vec<String>> {
-        let mut walk = Walk { context, found: Vec::new() };
+        let mut walk = Walk { context, stops_at_modules: true, found: Vec::new() };
         let source = context.toolchain.source();
         let tools = || modules.tools().cloned();
         match self {
@@ -115,9 +115,17 @@ impl Pattern {
                 walk.found.push(import_path_of(context, modules, path.text.as_ref())?);
             }
             Self::Directory(wildcard) => return walk.directories(modules, wildcard),
-            Self::ImportPath(wildcard) => walk.import_paths(modules, wildcard)?,
+            Self::ImportPath(wildcard) => {
+                walk.import_paths(modules, wildcard, |path| wildcard.matches(path))?
+            }
             Self::Std => walk.tree(&source, "", &|_| true),
             Self::Cmd => walk.tree(&source.join("cmd"), "cmd", &|_| true),
+            Self::All if modules.go_path.is_some() => {
+                walk.import_paths(modules, &Wildcard::new("..."), |_| true)?
+            }
+            Self::Tool | Self::Work if modules.go_path.is_some() => {
+                fail!("the patterns `tool` and `work` need modules, and this is GOPATH mode")
+            }
             Self::Tool => walk.found.extend(tools()),
             Self::All | Self::Work => {
                 modules.main_modules().for_each(|module| walk.module(module, &|_| true));
@@ -125,6 +133,7 @@ impl Pattern {
             }
         }
         walk.found.sort();
+        walk.found.dedup();
         Ok(walk.found)
     }
 }
@@ -137,6 +146,9 @@ pub fn import_path_of(
 ) -> Result<String> {
     if !context.files.is_directory(directory) {
         fail!("there is no directory {directory}");
+    }
+    if let Some(go_path) = &modules.go_path {
+        return Ok(go_path.import_path_of(directory));
     }
     let within = |root: &Utf8Path| directory.strip_prefix(root).ok().map(Utf8Path::as_str);
     let in_module = |path: &str, root: &Utf8Path| {
@@ -182,6 +194,7 @@ pub fn import_path_of(
 
 struct Walk<'a> {
     context: &'a LoadContext<'a>,
+    stops_at_modules: bool,
     found: Vec<String>,
 }
 
@@ -197,7 +210,8 @@ impl Walk<'_> {
         for (name, _) in entries.iter().filter(|(_, kind)| *kind == EntryKind::Directory) {
             let (inner, path) = (directory.join(name), join(path, name));
             let is_skipped = is_set_aside(name) || !may_enter(&path);
-            if !is_skipped && !self.context.files.is_file(&inner.join("go.mod")) {
+            let is_module = || self.context.files.is_file(&inner.join("go.mod"));
+            if !(is_skipped || self.stops_at_modules && is_module()) {
                 self.tree(&inner, &path, may_enter);
             }
         }
@@ -211,7 +225,12 @@ impl Walk<'_> {
         self.tree(&module.directory, &module.id.path, &may_enter);
     }
 
-    fn import_paths(&mut self, modules: &Modules<'_>, wildcard: &Wildcard) -> Result<()> {
+    fn import_paths(
+        &mut self,
+        modules: &Modules<'_>,
+        wildcard: &Wildcard,
+        is_wanted: impl Fn(&str) -> bool,
+    ) -> Result<()> {
         let may_enter = |path: &str| wildcard.may_match_below(path);
         let source = self.context.toolchain.source();
         self.tree(&source, "", &may_enter);
@@ -221,20 +240,24 @@ impl Walk<'_> {
         for module in modules.main_modules().filter(|module| may_enter(&module.id.path)) {
             self.module(module, &may_enter);
         }
-        if let Some(vendor) = &modules.vendor {
+        if let Some(go_path) = &modules.go_path {
+            self.stops_at_modules = false;
+            go_path.sources().iter().for_each(|source| self.tree(source, "", &may_enter));
+        } else if let Some(vendor) = &modules.vendor {
             self.found.extend(vendor.packages().cloned());
         } else {
             for id in modules.required()?.filter(|id| may_enter(&id.path)) {
                 self.module(&*modules.open(&id)?, &may_enter);
             }
         }
-        self.found.retain(|path| wildcard.matches(path));
+        self.found.retain(|path| !path.is_empty() && is_wanted(path));
         Ok(())
     }
 
     fn directories(mut self, modules: &Modules<'_>, wildcard: &Wildcard) -> Result<Vec<String>> {
         let root = Utf8PathBuf::from(wildcard.prefix().rsplit_once('/').unwrap_or_default().0);
         let holds_a_module = modules.main_modules().any(|module| module.directory == root);
+        self.stops_at_modules = modules.go_path.is_none();
         if !holds_a_module {
             import_path_of(self.context, modules, &root)?;
         }

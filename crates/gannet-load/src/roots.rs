@@ -2,7 +2,7 @@
 
 use gannet_base::IndexSet;
 use gannet_host::{Error, Event, Result, absolute, fail};
-use gannet_modules::{has_host, is_directory_path};
+use gannet_modules::{has_host, is_directory_path, is_local_path};
 
 use crate::pattern::{Pattern, import_path_of, starts_aside};
 use crate::scan::{Group, scan};
@@ -77,7 +77,7 @@ impl Loader<'_> {
                 Err(error) => return Err(error),
             }
         }
-        if matches!(pattern, Pattern::All) {
+        if matches!(pattern, Pattern::All) && !self.graph.is_of_go_path {
             found = self.with_all_imports(found)?;
         }
         if found.is_empty() {
@@ -159,11 +159,15 @@ impl Loader<'_> {
         let files = scan(self.context, directory, Group::Named, &names)?;
         let (tests, sources) = files.into_iter().partition(|file| file.name.ends_with("_test.go"));
         self.named_tests = tests;
+        let go_path = self.modules.go_path.as_ref();
+        let home = import_path_of(self.context, self.modules, directory).unwrap_or_default();
+        let workspace = go_path.and_then(|it| it.workspace_of(directory));
         let mut package = Package {
             import_path: NAMED_FILES.to_owned(),
             directory: directory.to_owned(),
             in_distribution: directory.starts_with(self.context.toolchain.source()),
-            home: import_path_of(self.context, self.modules, directory).unwrap_or_default(),
+            workspace: workspace.filter(|_| !is_local_path(&home)).map(Into::into),
+            home,
             has_excluded_files: true,
             ..Package::default()
         };

@@ -6,7 +6,7 @@
 use std::sync::Arc;
 
 use camino::Utf8Path;
-use gannet_base::{Name, Pos, Source};
+use gannet_base::{Name, Pos, Source, Span};
 use gannet_cache::{Digest, Reach};
 use gannet_host::{Result, Stamp};
 use gannet_syntax::constraint::find_constraint;
@@ -40,6 +40,8 @@ pub struct ScannedFile {
     pub second_constraint: Option<u32>,
     /// The name in its package clause, if that could be read.
     pub package: Option<Located>,
+    /// The path in an `// import "path"` comment after that name.
+    pub import_comment: Option<Located>,
     /// The paths that it imports.
     pub imports: Vec<Located>,
     /// The arguments of its `go:embed` directives.
@@ -82,6 +84,7 @@ impl ScannedFile {
         }
         let at = |pos, text: &str| located(&source, pos, text);
         self.package = tree.package.map(|name| at(name.pos, name.name.as_str()));
+        self.import_comment = import_comment(&source, &tree);
         self.imports = tree.imports.iter().map(|it| at(it.span.start, it.path.as_str())).collect();
         for directive in &tree.directives {
             let list = match directive.verb.as_str() {
@@ -101,6 +104,17 @@ impl ScannedFile {
 fn located(source: &Source, pos: Pos, text: &str) -> Located {
     let location = source.actual_location(pos);
     Located { text: text.to_owned(), line: location.line, column: location.column }
+}
+
+fn import_comment(source: &Source, tree: &File) -> Option<Located> {
+    let name = tree.package?;
+    let end = name.pos.span(name.name.as_str().len()).end;
+    let comment = *tree.comments.iter().find(|comment| comment.start >= end)?;
+    let gap = source.slice(Span { start: end, end: comment.start });
+    let text = str::from_utf8(source.slice(comment)).ok()?;
+    let words = text[2..].trim_end_matches("*/").trim().strip_prefix("import")?.trim_start();
+    let path = words.strip_prefix(['"', '`'])?.strip_suffix(['"', '`'])?;
+    gap.iter().all(|byte| b" \t".contains(byte)).then(|| located(source, comment.start, path))
 }
 
 fn cgo_lines(source: &Source, tree: &File) -> Vec<Located> {

@@ -172,6 +172,7 @@ impl Loader<'_> {
             name: "main".to_owned(),
             directory: base.directory.clone(),
             module: base.module.clone(),
+            workspace: base.workspace.clone(),
             home: base.home.clone(),
             is_named: base.is_named,
             variant: Variant::TestMain,

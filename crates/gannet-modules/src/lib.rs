@@ -4,6 +4,7 @@
 //! [`Error::NeedsGo`]. A tidy module at Go 1.17 or later lists the version of everything that it
 //! uses, so the requirement graph is read only when that list does not settle a question.
 
+mod go_path;
 mod manifest;
 mod names;
 mod provider;
@@ -25,6 +26,7 @@ use gannet_host::process::lock;
 use gannet_host::{Environment, Error, Files, GoVersion, Result, Toolchain, fail};
 use rustc_hash::FxHashMap;
 
+pub use self::go_path::{GoPath, is_local_path, way_down};
 use self::manifest::DEFAULT_LANGUAGE;
 pub use self::manifest::ModuleVersion;
 pub use self::manifest::{Manifest, Replacement, Role};
@@ -99,6 +101,8 @@ pub struct Modules<'a> {
     pub sources: Vec<Utf8PathBuf>,
     /// The `vendor` directory, if packages are taken from there.
     pub vendor: Option<Vendor>,
+    /// Where packages are found, if modules are off.
+    pub go_path: Option<GoPath<'a>>,
     /// A `go.work` file governs the build.
     pub is_workspace: bool,
     /// The go command has been run, so what is still missing will stay so.
@@ -138,6 +142,7 @@ impl<'a> Modules<'a> {
             governing: None,
             sources: Vec::new(),
             vendor: None,
+            go_path: None,
             is_workspace: false,
             is_last_attempt: go_succeeded.is_some(),
             is_approved: go_succeeded == Some(true),

@@ -16,11 +16,13 @@ pub struct Provider {
     pub directory: Utf8PathBuf,
     /// It is part of the Go distribution.
     pub in_distribution: bool,
+    /// In GOPATH mode, the entry of `GOPATH` that has it.
+    pub workspace: Option<Utf8PathBuf>,
 }
 
 impl Provider {
-    fn of(module: Option<Arc<Module>>, directory: Utf8PathBuf) -> Self {
-        Self { module, directory, in_distribution: false }
+    pub(crate) fn of(module: Option<Arc<Module>>, directory: Utf8PathBuf) -> Self {
+        Self { module, directory, in_distribution: false, workspace: None }
     }
 }
 
@@ -32,6 +34,9 @@ pub fn has_host(path: &str) -> bool {
 impl Modules<'_> {
     /// The one place that has a package at `path`.
     pub fn provider(&self, path: &str) -> Result<Provider> {
+        if let Some(go_path) = &self.go_path {
+            return go_path.provider(path);
+        }
         let mut found = Vec::new();
         let standard = self.context.toolchain.source().join(path);
         if !has_host(path) && self.context.files.has_go_file(&standard) {
@@ -111,6 +116,9 @@ impl Modules<'_> {
     pub fn absence(&self) -> Option<String> {
         match self.sources.first() {
             _ if !self.main.is_empty() => None,
+            _ if self.go_path.is_some() => {
+                Some("there are no modules in GOPATH mode; see GO111MODULE".to_owned())
+            }
             Some(file) => Some(format!("{file} uses no module; run `go work use DIRECTORY`")),
             None => {
                 let directory = self.context.directory;

@@ -12,7 +12,7 @@ use crate::names::is_import_path;
 use crate::replacements::Replacements;
 use crate::syntax::directives;
 use crate::vendor::Vendor;
-use crate::{MainModule, Module, ModuleMode, Modules, compare_versions};
+use crate::{GoPath, MainModule, Module, ModuleMode, Modules, compare_versions};
 
 /// The file whose settings govern a build.
 pub enum Root {
@@ -29,6 +29,9 @@ impl Root {
         files: &Files,
         directory: &Utf8Path,
     ) -> Result<Option<Self>> {
+        if environment.get("GO111MODULE").is_some_and(|mode| mode == "off") {
+            return Ok(None);
+        }
         let enclosing = |name| {
             directory.ancestors().map(|path| path.join(name)).find(|path| files.is_file(path))
         };
@@ -46,13 +49,21 @@ impl Root {
     /// Its `go` and `toolchain` lines. The rest may be in the syntax of a later release.
     pub fn wishes(&self, files: &Files) -> Wishes {
         let (Self::Workspace(file) | Self::Module(file)) = self;
-        let bytes = files.read(file).unwrap_or_default();
-        let text = decode(&bytes);
-        let all = directives(file, &text).unwrap_or_default();
-        let value = |verb| all.iter().find(|it| it.verb == verb)?.words.first().copied();
-        let go = value("go").and_then(GoVersion::parse);
-        Wishes { go, toolchain: value("toolchain").map(str::to_owned) }
+        let [go, toolchain] = first_words(files, file, ["go", "toolchain"]);
+        Wishes { go: go.and_then(|it| GoVersion::parse(&it)), toolchain }
     }
+}
+
+/// The argument of the first directive with each verb, in a file whose other directives may be unknown.
+pub fn first_words<const N: usize>(
+    files: &Files,
+    file: &Utf8Path,
+    verbs: [&str; N],
+) -> [Option<String>; N] {
+    let bytes = files.read(file).unwrap_or_default();
+    let text = decode(&bytes);
+    let all = directives(file, &text).unwrap_or_default();
+    verbs.map(|verb| all.iter().find(|it| it.verb == verb)?.words.first().map(|&it| it.to_owned()))
 }
 
 fn parent(file: &Utf8Path) -> &Utf8Path {
@@ -63,6 +74,11 @@ impl Modules<'_> {
     pub(super) fn read_root(&mut self) -> Result<()> {
         let context = self.context;
         let (source, directory) = (context.toolchain.source(), context.directory);
+        let root = Root::find(context.environment, context.files, directory)?;
+        if GoPath::applies(context.environment, root.as_ref())? {
+            self.go_path = Some(GoPath::new(context));
+            return Ok(());
+        }
         // The distribution's own two modules are resolved by their place in it. Its tests' data has others.
         let mut between =
             directory.ancestors().take_while(|&it| it != source && it != source.join("cmd"));
@@ -71,7 +87,6 @@ impl Modules<'_> {
         {
             return Ok(());
         }
-        let root = Root::find(context.environment, context.files, directory)?;
         match (root, context.module_file) {
             (None, None) => Ok(()),
             (None, Some(_)) => fail!("-modfile needs a go.mod here or above, to mark the module"),

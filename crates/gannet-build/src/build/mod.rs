@@ -48,6 +48,7 @@ pub(crate) use self::export::newest_format;
 pub use self::libraries::Library;
 pub use self::link::{Destination, Linked, Program, Purpose};
 use self::nodes::Nodes;
+pub(crate) use self::output::install;
 pub use self::output::is_build_output;
 use self::reuse::{Artifacts, Trust};
 pub use self::sharing::LOOKUPS;

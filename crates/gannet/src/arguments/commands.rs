@@ -31,12 +31,16 @@ impl Flags for BuildFlags {
     }
 
     fn finish(&mut self, common: &mut Common) -> Result<()> {
-        // Only this command makes libraries.
-        if common.settings.library.is_some() {
-            common.hand_over("buildmode", None);
-        }
-        Ok(())
+        allow_libraries(common)
     }
+}
+
+/// Only `build` and `install` make libraries.
+fn allow_libraries(common: &mut Common) -> Result<()> {
+    if common.settings.library.is_some() {
+        common.hand_over("buildmode", None);
+    }
+    Ok(())
 }
 
 #[derive(Default)]
@@ -162,6 +166,10 @@ impl Flags for InstallFlags {
         }
         common.hand_over(flag.name, Some(format!("-{}", flag.name)));
         Ok(())
+    }
+
+    fn finish(&mut self, common: &mut Common) -> Result<()> {
+        allow_libraries(common)
     }
 }
 

@@ -99,7 +99,8 @@ impl Common {
                 settings.library = Library::named(&mode);
                 settings.pie |= settings.library.is_some();
                 let is_other = !matches!(&*mode, "default" | "exe" | "pie");
-                let limit = if settings.library.is_some() { " outside `build`" } else { "" };
+                let limit =
+                    if settings.library.is_some() { " outside `build` and `install`" } else { "" };
                 self.hand_over("buildmode", is_other.then(|| format!("-buildmode={mode}{limit}")));
             }
             "compiler" => {

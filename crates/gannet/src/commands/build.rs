@@ -34,11 +34,7 @@ pub fn build(session: &Session, arguments: &Arguments<BuildFlags>) -> Result<u8>
     let programs = roots.iter().filter(|&&id| graph.packages[id].is_program());
     let is_broken = || roots.iter().any(|&id| !graph.packages[id].errors.is_empty());
     let is_one_program = graph.roots.len() == 1 && roots.len() == 1;
-    if let Some(library) = session.settings.library.filter(|_| !is_broken())
-        && (!is_one_program || programs.clone().next().is_none())
-    {
-        fail!("-buildmode={} needs one package, which must be named main", library.mode());
-    }
+    check_library(session, &graph, &roots)?;
     let mut targets = match (&output, &roots[..]) {
         _ if common.wants_programs && arguments.flags.output.is_some() && !is_one_program => {
             fail!("with -o, -buildmode=exe needs one package, which must be a program")
@@ -46,13 +42,13 @@ pub fn build(session: &Session, arguments: &Arguments<BuildFlags>) -> Result<u8>
         (Output::Directory(_), _) if programs.clone().next().is_none() && !is_broken() => {
             fail!("-o names a directory, but no package is a program")
         }
-        (Output::Directory(directory), _) => programs_into(session, &graph, directory),
+        (Output::Directory(directory), _) => programs_into(session, &graph, directory)?,
         (Output::File(path), &[only]) => vec![(only, Destination::File(path.clone()))],
         (Output::File(path), _) => {
             fail!("-o names the file {path}, but there are {} packages", roots.len())
         }
         (Output::Unnamed, _) if graph.roots.len() == 1 => {
-            programs_into(session, &graph, &session.directory)
+            programs_into(session, &graph, &session.directory)?
         }
         _ => programs.map(|&id| (id, Destination::Discard)).collect(),
     };
@@ -66,18 +62,22 @@ pub fn build(session: &Session, arguments: &Arguments<BuildFlags>) -> Result<u8>
 
 pub fn install(session: &mut Session, arguments: &Arguments<InstallFlags>) -> Result<u8> {
     let (common, layout) = (&arguments.common, Layout::of(arguments.flags.json));
-    let directory = session.install_directory()?;
     let graph = reported(common, layout, load_any_version(session, &common.operands))?;
-    let (roots, targets) =
-        (wanted_roots(common, &graph)?, programs_into(session, &graph, &directory));
+    let roots = wanted_roots(common, &graph)?;
+    check_library(session, &graph, &roots)?;
+    let targets = place_programs(&graph, |package| session.install_target(&graph, package))?;
     let status = build_and_link(session, common, layout, &graph, &roots, &targets)?;
+    if status == 0 && graph.is_of_go_path {
+        session.install_archives(&graph, &roots)?;
+    }
     // The executable of an earlier `build` here would be stale, and could be run by mistake.
-    if let (0, [], &[only]) = (status, &common.operands[..], &graph.roots[..]) {
-        let package = &graph.packages[only];
-        let [built, installed] = [&package.directory, &directory]
-            .map(|it| it.join(session.file_name(package.executable_name())));
+    if let (0, [], [(only, Destination::File(installed))]) =
+        (status, &common.operands[..], &targets[..])
+    {
+        let package = &graph.packages[*only];
+        let built = package.directory.join(session.file_name(package.executable_name()));
         let is_apart = built.canonicalize().ok() != installed.canonicalize().ok();
-        if package.is_program() && is_apart && is_build_output(&built) {
+        if is_apart && is_build_output(&built) {
             _ = std::fs::remove_file(built);
         }
     }
@@ -226,19 +226,38 @@ fn load_any_version(session: &mut Session, patterns: &[String]) -> Result<Graph>
     session.load(patterns, false)
 }
 
-/// Of several programs with one name, the last gets the file.
+/// A library for C is made of one program.
+fn check_library(session: &Session, graph: &Graph, roots: &[PackageId]) -> Result<()> {
+    let is_broken = roots.iter().any(|&id| !graph.packages[id].errors.is_empty());
+    let is_one_program =
+        graph.roots.len() == 1 && matches!(roots, &[only] if graph.packages[only].is_program());
+    match session.settings.library.filter(|_| !is_broken && !is_one_program) {
+        Some(library) => {
+            fail!("-buildmode={} needs one package, which must be named main", library.mode())
+        }
+        None => Ok(()),
+    }
+}
+
 fn programs_into(
     session: &Session,
     graph: &Graph,
     directory: &Utf8Path,
-) -> Vec<(PackageId, Destination)> {
+) -> Result<Vec<(PackageId, Destination)>> {
+    place_programs(graph, |it| Ok(directory.join(session.file_name(it.executable_name()))))
+}
+
+/// Of several programs that `file_of` gives one file, the last gets it.
+fn place_programs(
+    graph: &Graph,
+    file_of: impl Fn(&Package) -> Result<Utf8PathBuf>,
+) -> Result<Vec<(PackageId, Destination)>> {
     let mut targets = Vec::new();
     let mut owners = BTreeMap::new();
     for &id in graph.roots.iter().rev().filter(|&&id| graph.packages[id].is_program()) {
         let package = &graph.packages[id];
-        let (path, file) =
-            (&package.import_path, directory.join(session.file_name(package.executable_name())));
-        let owner = *owners.entry(package.executable_name()).or_insert(path);
+        let (path, file) = (&package.import_path, file_of(package)?);
+        let owner = *owners.entry(file.clone()).or_insert(path);
         if owner != path {
             eprintln!("gannet: warning: {file} is {owner}, and not {path} of the same name");
         }
@@ -246,7 +265,7 @@ fn programs_into(
             .push((id, if owner == path { Destination::File(file) } else { Destination::Discard }));
     }
     targets.reverse();
-    targets
+    Ok(targets)
 }
 
 fn build_and_link(

@@ -45,6 +45,7 @@ fn a_setting_is_never_passed_over() {
         (("GOTOOLCHAIN", "1.26"), "GOTOOLCHAIN=1.26 should be"),
         (("GOROOT", "/no/such"), "not a Go distribution"),
         (("GO111MODULE", "auto"), ACCEPTED),
+        (("GO111MODULE", "yes"), "GO111MODULE must be"),
     ] {
         assert_verdict(&project, "list", &[setting], message);
     }
@@ -57,8 +58,6 @@ fn a_setting_is_never_passed_over() {
         let name = switch.trim_start_matches("verify,");
         assert_refused(&mut project.gannet(&format!("build -gcflags=-d={switch}")), name);
     }
-    fs::remove_file(project.root.join("go.mod")).unwrap();
-    assert_refused(project.gannet("build").env("GO111MODULE", "auto"), "GO111MODULE=auto");
 }
 
 #[test]

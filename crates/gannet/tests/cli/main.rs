@@ -14,6 +14,7 @@ mod explain;
 mod export_data;
 mod flags;
 mod functions;
+mod go_path;
 mod guidance;
 mod incremental;
 mod initialization;

@@ -184,9 +184,10 @@ impl<'a> TestRun<'a> {
 /// All but the executable that decides the result, if that may be remembered.
 fn conditions(all: &Tests<'_>, package: &Package) -> Option<Vec<String>> {
     let arguments = all.arguments;
-    // Files that are named belong to no module, which would say what data to follow.
+    // These belong to no module and no GOPATH, which would say what data to follow.
     if arguments.common.operands.is_empty()
         || package.is_named_files()
+        || package.is_local()
         || !all.session.launcher(&arguments.flags.launcher).is_empty()
     {
         return None;
