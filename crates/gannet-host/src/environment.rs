@@ -86,10 +86,18 @@ impl Environment {
         split_words(self.get(name).as_deref().unwrap_or(default))
     }
 
+    /// The entries of `GOPATH`, or its default.
+    pub fn go_paths(&self) -> Vec<Utf8PathBuf> {
+        match self.get("GOPATH") {
+            Some(list) => split_paths(&list).filter(|it| *it != "").collect(),
+            None => Vec::from_iter(variable(HOME).map(|home| Utf8PathBuf::from(home).join("go"))),
+        }
+    }
+
     /// The first entry of `GOPATH`.
     fn go_path(&self) -> Option<Utf8PathBuf> {
-        let first = self.get("GOPATH").and_then(|list| split_paths(&list).next());
-        first.or_else(|| Some(Utf8PathBuf::from(variable(HOME)?).join("go")))
+        let is_blank = |list: String| split_paths(&list).next().is_some_and(|it| it == "");
+        self.go_paths().into_iter().next().filter(|_| !self.get("GOPATH").is_some_and(is_blank))
     }
 
     /// Where the go command keeps downloaded modules.
