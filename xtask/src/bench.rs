@@ -3,15 +3,16 @@
 use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use clap::ValueEnum;
 use regex_lite::Regex;
 use serde_json::{Value, json};
 
-use crate::tools::{Outcome, Tools, entries, name_of, root, run_checked};
+use crate::code::Programs;
+use crate::tools::{Outcome, Tools, run_checked};
 
 /// The program whose builds are timed, and a file of it that most of its packages import.
 const PROGRAM: &str = "cmd/go";
@@ -21,12 +22,15 @@ const EDITED: &str = "src/cmd/go/internal/cfg/cfg.go";
 pub struct Options {
     /// What to measure [default: all]
     what: Option<Measure>,
-    /// Run only the kernels whose name matches
+    /// Run only the programs whose name matches
     #[arg(long = "match", value_name = "REGEX")]
     pattern: Option<Regex>,
     /// How often to repeat each short measurement; the best counts
     #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u32).range(1..))]
     rounds: u32,
+    /// Build the programs with a profile, under both compilers
+    #[arg(long)]
+    pgo: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
@@ -35,8 +39,10 @@ enum Measure {
     Edits,
     /// Cold and incremental builds of the go command
     Build,
-    /// The run time of the programs in benchmarks/kernels
-    Code,
+    /// The run time and memory of the programs in benchmarks/apps
+    Apps,
+    /// The same for those in benchmarks/kernels
+    Kernels,
 }
 
 pub fn run(tools: &Tools, options: &Options) -> Result<()> {
@@ -48,8 +54,12 @@ pub fn run(tools: &Tools, options: &Options) -> Result<()> {
     if wants(Measure::Build) {
         Builds { tools, scratch: scratch.path() }.measure(options.rounds)?;
     }
-    if wants(Measure::Code) {
-        measure_code(tools, scratch.path(), options)?;
+    let (pattern, rounds, with_profile) = (options.pattern.as_ref(), options.rounds, options.pgo);
+    let programs = Programs { tools, scratch: scratch.path(), pattern, rounds, with_profile };
+    for (measure, folder) in [(Measure::Apps, "apps"), (Measure::Kernels, "kernels")] {
+        if wants(measure) {
+            programs.measure(folder)?;
+        }
     }
     Ok(())
 }
@@ -129,37 +139,6 @@ fn time_by_phase(trace: &Path) -> Result<Vec<(String, f64)>> {
     let mut totals = Vec::from_iter(totals);
     totals.sort_by(|a, b| b.1.total_cmp(&a.1));
     Ok(totals)
-}
-
-fn measure_code(tools: &Tools, scratch: &Path, options: &Options) -> Result<()> {
-    let mut kernels = entries(&root().join("benchmarks/kernels"));
-    kernels.retain(|path| {
-        path.is_dir() && options.pattern.as_ref().is_none_or(|it| it.is_match(&name_of(path)))
-    });
-    ensure!(!kernels.is_empty(), "no kernel matches");
-    println!("running the kernels (CPU)\n{:22}{:>10}{:>10}{:>9}", "", "stock", "gannet", "speedup");
-    let mut log_sum = 0.0;
-    for kernel in &kernels {
-        let programs: [PathBuf; 2] =
-            ["stock-kernel", "gannet-kernel"].map(|name| scratch.join(name));
-        for (tool, program) in [&tools.go, &tools.gannet].into_iter().zip(&programs) {
-            run_checked(tools.command(tool, kernel).args(["build", "-o"]).arg(program))?;
-        }
-        let times = best_of(options.rounds, || {
-            let run = |program| run_checked(tools.command(program, kernel).env("GOMAXPROCS", "1"));
-            let (stock, gannet) = (run(&programs[0])?, run(&programs[1])?);
-            ensure!(
-                stock.output == gannet.output,
-                "{} prints something else than stock's",
-                name_of(kernel)
-            );
-            Ok([stock.cpu, gannet.cpu])
-        })?;
-        print_row(&name_of(kernel), times);
-        log_sum += times[0].div_duration_f64(times[1]).ln();
-    }
-    println!("{:42}{:>8.2}x", "geometric mean", (log_sum / kernels.len() as f64).exp());
-    Ok(())
 }
 
 pub fn best_of(rounds: u32, measure: impl Fn() -> Result<[Duration; 2]>) -> Result<[Duration; 2]> {

@@ -2,6 +2,7 @@
 
 mod allocations;
 mod bench;
+mod code;
 mod conformance;
 mod corpus;
 mod edits;
