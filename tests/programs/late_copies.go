@@ -96,6 +96,14 @@ func total(all ...sized) (sum int) {
 	return sum
 }
 
+// Both of this one's usual types reach the method through a wrapper.
+type named interface{ name() string }
+
+func (r rare) name() string { return r.text }
+
+//go:noinline
+func nameOf(n named) string { return n.name() }
+
 //go:noinline
 func asSized(value any) sized { return value.(sized) }
 
@@ -143,6 +151,9 @@ func main() {
 	var none *usual
 	check("nil pointer", strings.Contains(panicOf(func() { total(none) }), "nil pointer"), true)
 	check("nil interface", strings.Contains(panicOf(func() { total(nil) }), "nil pointer"), true)
+
+	check("value and pointer", nameOf(rare{"a"})+nameOf(&rare{"b"}), "ab")
+	check("nil for a value", panicOf(func() { nameOf((*rare)(nil)) }), "value method main.rare.name called using nil *rare pointer")
 
 	words := []byte{1, 0, 0, 0, 2, 0, 0, 0}
 	check("last word", wordAt(words, 4), uint32(2))

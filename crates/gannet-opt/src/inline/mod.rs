@@ -9,6 +9,7 @@ mod policy;
 mod splice;
 mod usual;
 mod verdict;
+mod wrappers;
 
 use gannet_base::{IndexSet, Sym};
 use gannet_ssa::{AllocKind, Fate, Func, List, Op, Signature, Value};

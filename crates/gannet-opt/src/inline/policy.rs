@@ -10,8 +10,8 @@ use gannet_ssa::{
 use gannet_target::runtime::WRAPPER_ID;
 use serde::{Deserialize, Serialize};
 
-use super::Verdict;
 use super::extract::extract_panics;
+use super::{Verdict, wrappers};
 use crate::escape::{CallFates, ResultFates};
 use crate::memory::{Place, root_of};
 
@@ -66,8 +66,9 @@ pub struct InlineCost {
     called_params: u32,
     /// It makes such a call in a loop.
     calls_param_often: bool,
-    /// It is short in the source, calls little, and returns a new object that may not outlive its caller.
-    allocates: bool,
+    /// If it is short in the source and calls little: a bit for each of its first result parts that may be
+    /// a new object.
+    new_results: u8,
     /// How many calls it has, other than of runtime helpers or on cold paths.
     calls: u32,
     /// The stock compiler inlines it, and may spare its caller an allocation by that.
@@ -107,7 +108,8 @@ pub fn offer(
     extracted: &mut Option<Func>,
 ) -> (InlineCost, Option<Func>) {
     let attrs = func.attrs;
-    let is_barred = attrs.inlining == Inlining::Never
+    let nil_panic = wrappers::nil_panic(func);
+    let is_barred = attrs.inlining == Inlining::Never && nil_panic.is_none()
         || attrs.barriers == Barriers::AllowedAgain
         || attrs.system_stack | attrs.abi_wrapper | attrs.package_init
         || !matches!(attrs.func_id, 0 | WRAPPER_ID)
@@ -130,11 +132,13 @@ pub fn offer(
     {
         let verdict = Verdict::Taken { cost: inline_cost.cost, limit: SMALL, is_split: true };
         let inline_cost =
-            InlineCost { extracted: Some(rest.sym), allocates: false, verdict, ..inline_cost };
+            InlineCost { extracted: Some(rest.sym), new_results: 0, verdict, ..inline_cost };
         *extracted = Some(rest);
         return (inline_cost, Some(without_unused_frames(part)));
     }
-    inline_cost.allocates &= origin.size <= 2 * SMALL as usize && inline_cost.calls <= 2;
+    if origin.size > 2 * SMALL as usize || inline_cost.calls > 2 {
+        inline_cost.new_results = 0;
+    }
     let limit = match attrs.inlining {
         Inlining::Eager => HUGE,
         _ if inline_cost.must_follow
@@ -143,13 +147,18 @@ pub fn offer(
         {
             LARGE
         }
-        _ if inline_cost.allocates => MEDIUM + SMALL,
+        _ if inline_cost.new_results != 0 => MEDIUM + SMALL,
         _ if inline_cost.calls > 0 => SMALL,
         _ => MEDIUM,
     };
     let limit = limit.max(crate::guided::offered_cost(func));
     inline_cost.verdict = inline_cost.against(limit);
-    let body = (inline_cost.cost <= limit).then(|| without_unused_frames(func.compacted()));
+    let body = (inline_cost.cost <= limit).then(|| {
+        without_unused_frames(match nil_panic {
+            Some(panic) => wrappers::calling_itself(func, panic),
+            None => func.compacted(),
+        })
+    });
     (inline_cost, body)
 }
 
@@ -227,7 +236,9 @@ fn weigh(func: &Func, origin: Origin) -> Result<InlineCost, Verdict> {
         *(if data.cold { &mut cold_cost } else { &mut inline_cost.cost }) += cost;
         if let Terminator::Return(list) = data.terminator {
             inline_cost.returns = true;
-            inline_cost.allocates |= func.list(list).iter().any(|&it| is_new_object(func, it, 2));
+            for (bit, &result) in (0..u8::BITS).zip(func.list(list)) {
+                inline_cost.new_results |= u8::from(is_new_object(func, result, 2)) << bit;
+            }
         }
         if inline_cost.cost > HUGE {
             return Err(Verdict::Huge);
@@ -411,7 +422,7 @@ impl Site {
             return if sizes.sum::<u64>() <= NO_SPLIT_BYTES { SMALL } else { 0 };
         }
         let direct = self.limit_for_direct_calls(func, inline_cost);
-        let may_stay = self.fates.first() != Fate::Heap;
+        let stays = |results| self.fates.settle(Fate::Returned(results)) != Fate::Heap;
         match body.attrs.inlining {
             Inlining::Eager => HUGE,
             _ if body.attrs.no_split => SMALL,
@@ -419,7 +430,7 @@ impl Site {
             _ if block.terminator == Terminator::Unreachable && func.next(self.call).is_none() => {
                 TINY
             }
-            _ if inline_cost.must_follow && may_stay => LARGE,
+            _ if inline_cost.must_follow && stays(1) => LARGE,
             _ if block.cold || block.terminator == Terminator::Unreachable => {
                 if func.attrs.in_runtime { SMALL } else { TINY }
             }
@@ -429,7 +440,7 @@ impl Site {
             }
             _ if !body.captures.is_empty() => LARGE,
             _ if direct > 0 => direct,
-            _ if inline_cost.allocates && may_stay => MEDIUM + SMALL,
+            _ if inline_cost.new_results != 0 && stays(inline_cost.new_results) => MEDIUM + SMALL,
             _ if self.in_loop && inline_cost.calls == 0 && has_room && !func.attrs.in_runtime => {
                 MEDIUM
             }

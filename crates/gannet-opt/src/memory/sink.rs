@@ -9,6 +9,7 @@
 
 use gannet_base::Arena;
 use gannet_ssa::{AllocKind, Block, Dominators, Fate, Func, Op, Terminator, Ty, Value};
+use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 
 use crate::graph::Graph;
@@ -44,19 +45,21 @@ pub fn sink_objects(func: &mut Func, graph: &mut Graph, mut watcher: Option<&mut
     let (tree, blocks) = (graph.dominators(func), func.blocks.len());
     let mut search =
         Search { tree, seen: Arena::filled(blocks, 0), stamp: 0, budget: 256 + 16 * blocks };
-    let mut changed = false;
+    let mut moved = FxHashSet::default();
     for uses in uses.chunk_by(|first, second| first.object == second.object) {
+        // A box that has moved uses what it holds in a new place.
         if uses.len() <= MAX_USES
+            && uses.iter().all(|it| it.user.is_none_or(|user| !moved.contains(&user)))
             && let Some(regions) = search.regions(func, uses)
         {
             regions.into_iter().for_each(|region| take_over(func, tree, region, uses));
             let left = func.ops[uses[0].object].alloc().expect("it makes an object");
             func.allocs[left].fate = Fate::Frame;
             watcher.iter_mut().for_each(|watcher| watcher.sank(func, uses[0].object, left));
-            changed = true;
+            moved.insert(uses[0].object);
         }
     }
-    changed
+    !moved.is_empty()
 }
 
 fn is_candidate(func: &Func, value: Value) -> bool {
@@ -81,10 +84,9 @@ fn find_uses(func: &Func, order: &[Block]) -> Vec<Use> {
                 return;
             }
             let exposes = exposes || !matches!(func.ops[object], Op::Alloc(_));
-            // A phi uses it on an edge. A box that holds it may itself be about to move.
-            let is_indirect =
-                user.is_some_and(|it| matches!(func.ops[it], Op::Phi(_)) || is_candidate(func, it));
-            match is_indirect || exposes && func.block_of(object) == Some(block) {
+            // A phi uses it on an edge.
+            let is_on_edge = user.is_some_and(|it| matches!(func.ops[it], Op::Phi(_)));
+            match is_on_edge || exposes && func.block_of(object) == Some(block) {
                 true => excluded.push(object),
                 false => uses.push(Use { object, user, block, exposes }),
             }
