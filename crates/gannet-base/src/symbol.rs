@@ -39,7 +39,8 @@ impl Sym {
     /// The name that the linker sees.
     #[inline]
     pub fn name(self) -> Name {
-        Name::from_index(self.0 >> 1)
+        // SAFETY: `new` put a name's index there.
+        unsafe { Name::from_index(self.0 >> 1) }
     }
 
     /// The calling convention.
@@ -144,6 +145,7 @@ pub struct Data {
     /// Its alignment.
     pub align: u32,
     /// The start of its contents.
+    #[serde(with = "serde_bytes")]
     pub bytes: Vec<u8>,
     /// Its references, in any order.
     pub relocs: Vec<Reloc>,

@@ -81,6 +81,7 @@ impl Session {
             directory: &self.directory,
             files: &self.files,
             toolchain: &self.toolchain,
+            module_cache: self.module_cache.as_deref(),
             cache: &self.cache,
             reporter: &*self.reporter,
             tags: &settings.tags,

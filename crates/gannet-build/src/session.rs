@@ -32,6 +32,7 @@ pub struct Session {
     /// The current directory.
     pub directory: Utf8PathBuf,
     pub(crate) files: Files,
+    pub(crate) module_cache: Option<Utf8PathBuf>,
     pub(crate) cache: Cache,
     pub(crate) pool: rayon::ThreadPool,
     pub(crate) linker: gannet_link::Linker,
@@ -73,6 +74,7 @@ impl Session {
         let toolchain = choose_toolchain(&mut environment, root, &files, &*reporter)?;
         let mut session = Self {
             cache: Cache::open(&environment, reporter.clone())?,
+            module_cache: environment.module_cache().ok(),
             pool: thread_pool(settings.jobs)?,
             linker: gannet_link::Linker::default(),
             cgo_enabled: crate::platform::cgo_enabled(&environment, platform),

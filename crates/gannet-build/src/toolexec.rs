@@ -147,17 +147,17 @@ pub fn compile_for_go(stock: &Utf8Path, words: &[String]) -> Result<String> {
         (arguments.value("buildid").unwrap_or_default(), output.name.as_str() == "main");
     let open = |bytes| Interface::open(bytes).map_err(|cause| Error::Internal(cause.to_string()));
     let own = [&open(declarations)?, &open(output.code)?];
-    let mut archive = Archive::new(&PackageObject {
+    let mut archive = Archive::new(PackageObject {
         header: &header,
         build_id,
         is_main,
         cgo_directives: output.cgo_directives.as_deref(),
-        object: &object,
+        object,
     });
     archive.add(INTERFACE_MEMBER, &bundle_interface(&own, &Vec::from_iter(&imports)));
     let (spellings, data) = exported;
     archive.add(SPELLINGS_MEMBER, spellings.as_bytes());
-    let archive = archive.finish();
+    let archive = archive.finish().concat();
     let definition = find_member(&archive, "__.PKGDEF").expect("it is the first member");
     let mut whole = package_definition(&header, build_id, is_main, &data);
     whole.extend_from_slice(&archive[definition.end.next_multiple_of(2)..]);
@@ -235,6 +235,7 @@ fn read_input(
         language: flags.language(release)?.unwrap_or(release.minor()),
         is_std: flags.is_std,
         is_complete: flags.is_complete,
+        is_only_checked: false,
         embeds: arguments
             .text_of("embedcfg")?
             .map_or(Ok(Embeds::default()), |text| read_embeds(&text))?,

@@ -15,6 +15,13 @@ impl Digest {
         Self(blake3::hash(bytes).into())
     }
 
+    /// The hash of these bytes, end to end.
+    pub(crate) fn of_pieces(pieces: &[&[u8]]) -> Self {
+        let mut hasher = blake3::Hasher::new();
+        pieces.iter().for_each(|piece| _ = hasher.update(piece));
+        Self(hasher.finalize().into())
+    }
+
     /// The hash of a file, which is read piece by piece.
     pub fn of_file(path: impl AsRef<Path>) -> io::Result<Self> {
         Ok(Self(blake3::Hasher::new().update_reader(fs::File::open(path)?)?.finalize().into()))
@@ -34,5 +41,5 @@ impl fmt::Display for Digest {
 
 /// The compact encoding in which values are hashed and cached.
 pub fn encode(value: &impl Serialize) -> Vec<u8> {
-    postcard::to_stdvec(value).expect("plain data can be encoded")
+    postcard::to_extend(value, Vec::with_capacity(512)).expect("plain data can be encoded")
 }

@@ -14,7 +14,7 @@ mod remote;
 mod trim;
 
 use std::fs::{self, File};
-use std::io::{self, ErrorKind, Read, Write};
+use std::io::{self, ErrorKind, IoSlice, Read, Write};
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, Once};
 use std::time::{Duration, SystemTime};
@@ -30,6 +30,7 @@ use serde::de::DeserializeOwned;
 
 pub use self::clean::CachePart;
 pub use self::digest::{Digest, encode};
+pub use self::mapped::LargeBlob;
 use self::private::PrivateBlobs;
 use self::remote::Remote;
 pub use self::trim::DEFAULT_CACHE_SIZE;
@@ -117,7 +118,7 @@ impl Cache {
             Reach::TestResult => {
                 format!("{}/{TEST_RESULTS}/{digest:.40}{suffix}", self.root).into()
             }
-            _ => format!("{}/{digest:.2}/{digest:.40}{suffix}", self.root).into(),
+            _ => format!("{}/{digest:.1}/{digest:.40}{suffix}", self.root).into(),
         }
     }
 
@@ -147,7 +148,7 @@ impl Cache {
     /// Stores a record. Where the cache may not be written, it is only forgotten.
     pub fn put(&self, key: Digest, reach: Reach, record: &impl Serialize) -> Result<()> {
         let body = encode(record);
-        self.store(key, ".record", reach, &[&checksum(key, &body)[..], &body].concat()).map(drop)
+        self.store(key, ".record", reach, &[&checksum(key, &body), &body]).map(drop)
     }
 
     /// The bytes whose hash is `digest`. Afterwards they are also at [`Self::blob_path`].
@@ -158,7 +159,7 @@ impl Cache {
         let is_whole = |bytes: &[u8]| Digest::of_bytes(bytes) == digest;
         let found = self.fetch(digest, ".blob", Reach::Shared, is_whole);
         let Found { bytes, is_stored, .. } = found.ok_or(Error::DamagedCache)?;
-        self.hold(digest, &bytes, is_stored).map(|()| bytes)
+        self.hold(digest, &[&bytes], is_stored).map(|()| bytes)
     }
 
     /// Makes sure that the blob is whole at [`Self::blob_path`]. One that was just written is.
@@ -182,7 +183,7 @@ impl Cache {
     pub fn lasting_source(&self, text: &[u8]) -> Result<Utf8PathBuf> {
         let digest = Digest::of_bytes(text);
         if self.fetch(digest, ".go", Reach::Local, |bytes| bytes == text).is_none() {
-            self.store(digest, ".go", Reach::Local, text)?;
+            self.store(digest, ".go", Reach::Local, &[text])?;
         }
         self.lasting(self.path(digest, ".go", Reach::Local))
     }
@@ -196,18 +197,18 @@ impl Cache {
 
     /// Stores some bytes, and gives their hash.
     pub fn put_blob(&self, bytes: &[u8]) -> Result<Digest> {
-        self.store_blob(bytes, Reach::Shared)
+        self.store_blob(&[bytes], Reach::Shared)
     }
 
     /// As [`put_blob`](Self::put_blob), for bytes that only a local record names.
     pub fn put_local_blob(&self, bytes: &[u8]) -> Result<Digest> {
-        self.store_blob(bytes, Reach::Local)
+        self.store_blob(&[bytes], Reach::Local)
     }
 
-    fn store_blob(&self, bytes: &[u8], reach: Reach) -> Result<Digest> {
-        let digest = Digest::of_bytes(bytes);
-        let is_stored = self.store(digest, ".blob", reach, bytes)?;
-        self.hold(digest, bytes, is_stored)?;
+    fn store_blob(&self, pieces: &[&[u8]], reach: Reach) -> Result<Digest> {
+        let digest = Digest::of_pieces(pieces);
+        let is_stored = self.store(digest, ".blob", reach, pieces)?;
+        self.hold(digest, pieces, is_stored)?;
         lock(&self.own_blobs).insert(digest);
         Ok(digest)
     }
@@ -221,8 +222,12 @@ impl Cache {
         self.copies_all.load(Ordering::Relaxed)
     }
 
-    fn hold(&self, digest: Digest, bytes: &[u8], is_stored: bool) -> Result<()> {
-        if is_stored && !self.copies_all() { Ok(()) } else { self.private.add(digest, bytes) }
+    fn hold(&self, digest: Digest, pieces: &[&[u8]], is_stored: bool) -> Result<()> {
+        if is_stored && !self.copies_all() {
+            Ok(())
+        } else {
+            self.private.add(digest, &pieces.concat())
+        }
     }
 
     /// Whether a text names an entry, which another process may remove at any time.
@@ -240,7 +245,7 @@ impl Cache {
         use std::os::unix::fs::PermissionsExt;
         let path = self.executable_path(blob, name);
         if !Digest::of_file(&path).is_ok_and(|found| found == blob) {
-            self.write(&path, &self.blob(blob).ok()?).ok()?;
+            self.write(&path, &[&self.blob(blob).ok()?]).ok()?;
         }
         mark_used(&path);
         // Whoever may read it may run it.
@@ -280,15 +285,15 @@ impl Cache {
         }
         let remote = self.remote.as_ref().filter(|_| reach == Reach::Shared)?;
         let bytes = remote.get(Digest::of(&("gannet", suffix, digest))).filter(|b| is_whole(b))?;
-        Some(Found { is_stored: self.write(&path, &bytes).is_ok(), bytes, was_idle: false })
+        Some(Found { is_stored: self.write(&path, &[&bytes]).is_ok(), bytes, was_idle: false })
     }
 
     /// Gives whether the entry is now in the cache's directory.
-    fn store(&self, digest: Digest, suffix: &str, reach: Reach, bytes: &[u8]) -> Result<bool> {
+    fn store(&self, digest: Digest, suffix: &str, reach: Reach, pieces: &[&[u8]]) -> Result<bool> {
         if let Some(remote) = self.remote.as_ref().filter(|_| reach == Reach::Shared) {
-            remote.put(Digest::of(&("gannet", suffix, digest)), bytes);
+            remote.put(Digest::of(&("gannet", suffix, digest)), &pieces.concat());
         }
-        let Err(error) = self.write(&self.path(digest, suffix, reach), bytes) else {
+        let Err(error) = self.write(&self.path(digest, suffix, reach), pieces) else {
             return Ok(true);
         };
         match error.kind() {
@@ -316,15 +321,15 @@ impl Cache {
             .tempfile_in(directory)
     }
 
-    fn write(&self, path: &Utf8Path, bytes: &[u8]) -> io::Result<()> {
+    fn write(&self, path: &Utf8Path, pieces: &[&[u8]]) -> io::Result<()> {
         let directory = path.parent().unwrap_or(&self.root);
         let mut file = self.temporary_in(directory).or_else(|_| {
             fs::create_dir_all(directory)?;
             self.temporary_in(directory)
         })?;
-        file.as_file_mut().write_all(bytes)?;
+        write_pieces(file.as_file_mut(), pieces)?;
         file.persist(path)?;
-        self.count_written(bytes.len() as u64);
+        self.count_written(pieces.iter().map(|piece| piece.len() as u64).sum());
         Ok(())
     }
 }
@@ -351,6 +356,22 @@ impl Drop for Cache {
 /// The key is included so that a record under the wrong name is not believed.
 fn checksum(key: Digest, body: &[u8]) -> [u8; 32] {
     blake3::keyed_hash(&key.0, body).into()
+}
+
+/// Writes them all, with as few calls of the system as it takes.
+fn write_pieces(file: &mut File, pieces: &[&[u8]]) -> io::Result<()> {
+    let mut slices =
+        Vec::from_iter(pieces.iter().filter(|it| !it.is_empty()).map(|it| IoSlice::new(it)));
+    let mut rest = &mut slices[..];
+    while !rest.is_empty() {
+        match file.write_vectored(rest) {
+            Ok(0) => return Err(ErrorKind::WriteZero.into()),
+            Ok(count) => IoSlice::advance_slices(&mut rest, count),
+            Err(error) if error.kind() == ErrorKind::Interrupted => {}
+            Err(error) => return Err(error),
+        }
+    }
+    Ok(())
 }
 
 fn read_and_use(path: &Utf8Path) -> io::Result<Found> {

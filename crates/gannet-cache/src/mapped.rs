@@ -10,19 +10,35 @@ use bytes::Bytes;
 use camino::{Utf8Path, Utf8PathBuf};
 use gannet_host::process::lock;
 use gannet_host::{Error, Result};
+use serde::{Deserialize, Serialize};
 use twox_hash::XxHash3_128;
 
-use crate::{Cache, Digest, USE_GRANULARITY, mark_used, trim};
+use crate::{Cache, Digest, Reach, USE_GRANULARITY, mark_used, trim};
 
 /// The linker's results may take this fraction of the size limit.
 const LINK_SHARE: u64 = 5;
 
+/// The name of a blob, with a checksum that is quicker to verify than that.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+pub struct LargeBlob {
+    /// The hash of its bytes.
+    pub digest: Digest,
+    sum: [u8; 16],
+}
+
 impl Cache {
+    /// As [`put_blob`](Self::put_blob), for bytes that are in pieces.
+    pub fn put_large_blob(&self, pieces: &[Vec<u8>]) -> Result<LargeBlob> {
+        let pieces = Vec::from_iter(pieces.iter().map(Vec::as_slice));
+        let digest = self.store_blob(&pieces, Reach::Shared)?;
+        Ok(LargeBlob { digest, sum: checksum(digest, pieces) })
+    }
+
     /// As [`blob`](Self::blob), without a copy.
-    pub fn mapped_blob(&self, digest: Digest) -> Result<Bytes> {
+    pub fn mapped_blob(&self, LargeBlob { digest, sum }: LargeBlob) -> Result<Bytes> {
         let is_own = lock(&self.own_blobs).contains(&digest) && !self.copies_all();
         match map(&self.blob_path(digest)) {
-            Ok(bytes) if is_own || Digest::of_bytes(&bytes) == digest => Ok(bytes),
+            Ok(bytes) if is_own || checksum(digest, [&bytes]) == sum => Ok(bytes),
             _ => self.blob(digest).map(Bytes::from).map_err(|_| Error::DamagedCache),
         }
     }
@@ -59,10 +75,10 @@ impl Cache {
 }
 
 /// Several times as quick as the cache's other checksums, which matters for a hundred megabytes.
-fn checksum<'a>(key: Digest, pieces: impl IntoIterator<Item = &'a Bytes>) -> [u8; 16] {
+fn checksum(key: Digest, pieces: impl IntoIterator<Item: AsRef<[u8]>>) -> [u8; 16] {
     let mut hasher = XxHash3_128::new();
     hasher.write(&key.0);
-    pieces.into_iter().for_each(|piece| hasher.write(piece));
+    pieces.into_iter().for_each(|piece| hasher.write(piece.as_ref()));
     hasher.finish_128().to_le_bytes()
 }
 

@@ -35,6 +35,7 @@ pub fn check_again(
         language: input.language,
         is_std: input.is_std,
         is_complete: input.is_complete,
+        is_only_checked: input.is_only_checked,
         trim_path: &input.trim_path,
     };
     let sources = files.into_iter().map(|file| Source::new(file.path, file.text));

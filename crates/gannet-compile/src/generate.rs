@@ -138,7 +138,7 @@ impl<'a> Generator<'a> {
             instances,
             records,
             lowerer,
-            library: Library::new(input.path, imports),
+            library: Library::new(input.path, imports, &instances.entries),
             unread: Vec::new(),
             clock: Clock { last: Instant::now(), phases: IndexMap::default() },
             listing: String::new(),

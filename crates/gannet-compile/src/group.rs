@@ -20,13 +20,15 @@ use serde::{Deserialize, Serialize};
 use crate::Options;
 use crate::generate::backend;
 use crate::lazy::Lazy;
-use crate::library::{Library, Mentions, Query};
+use crate::library::{Entries, Library, Mentions, Query};
 
 /// The groups of generic code that the packages of one build have compiled so far.
 #[derive(Default)]
 pub struct Instances {
     /// By the hash of the lowered functions and the options.
     groups: Mutex<FxHashMap<Fingerprint, Vec<Arc<Group>>>>,
+    /// What those packages have read of the code of their imports.
+    pub(crate) entries: Entries,
 }
 
 impl Instances {

@@ -20,6 +20,8 @@ pub struct Input {
     pub is_std: bool,
     /// It has no assembly or C, so each function needs a body.
     pub is_complete: bool,
+    /// Its code will not be generated.
+    pub is_only_checked: bool,
     /// The files that its `go:embed` patterns match.
     pub embeds: Embeds,
     /// Prefix rewrites for the file names that the executable records. An empty replacement

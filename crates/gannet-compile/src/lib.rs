@@ -55,9 +55,9 @@ impl Checked {
     }
 }
 
-/// The Go object, from its magic number on. Its fingerprint and those of its imports are zero. Reads
-/// only `Place` items.
-pub fn encode(Unplaced { object, anchors }: &mut Unplaced, imports: &dyn Imports) -> Vec<u8> {
+/// The pieces of the Go object, from its magic number on. Its fingerprint and those of its imports are
+/// zero. Reads only `Place` items.
+pub fn encode(Unplaced { object, anchors }: &mut Unplaced, imports: &dyn Imports) -> Vec<Vec<u8>> {
     let mut places = Places::new(imports);
     places.add(anchors);
     object.place_lines(&mut places);

@@ -3,7 +3,7 @@
 //! Each is one `Code` item, which says where the items of the symbols that it names are. Items are
 //! read before a round is optimized, so what a function knows never depends on thread timing.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use gannet_base::{
     Anchor, Data, Fingerprint, Imports, IndexSet, InterfaceWriter, ItemKey, ItemKind, Name, Sym,
@@ -32,6 +32,29 @@ struct Entry {
     knowledge: Knowledge,
     /// The symbols that it names and that have items, each with the package that wrote the item.
     homes: Vec<(Sym, Name)>,
+}
+
+/// The `Code` items that the packages of one build have read, so that each body is decoded only once.
+#[derive(Default)]
+pub struct Entries(Mutex<FxHashMap<Sym, Vec<Arc<Decoded>>>>);
+
+struct Decoded {
+    bytes: Box<[u8]>,
+    entry: Entry,
+}
+
+impl Entries {
+    fn decode(&self, sym: Sym, bytes: &[u8]) -> Arc<Decoded> {
+        let all = || self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let known =
+            all().get(&sym).and_then(|all| all.iter().find(|it| *it.bytes == *bytes).cloned());
+        known.unwrap_or_else(|| {
+            let entry = postcard::from_bytes(bytes).expect("this compiler wrote the interface");
+            let decoded = Arc::new(Decoded { bytes: bytes.into(), entry });
+            all().entry(sym).or_default().push(Arc::clone(&decoded));
+            decoded
+        })
+    }
 }
 
 /// What an exported body refers to.
@@ -84,6 +107,7 @@ impl Known {
 pub struct Library<'a> {
     path: Name,
     imports: &'a dyn Imports,
+    entries: &'a Entries,
     known: FxHashMap<Sym, Option<Box<Known>>>,
     variants: Vec<(Sym, u64)>,
     conversions: FxHashMap<(Sym, Sym), Sym>,
@@ -94,9 +118,9 @@ fn code_key(package: Name, sym: Sym) -> ItemKey {
 }
 
 impl<'a> Library<'a> {
-    pub fn new(path: Name, imports: &'a dyn Imports) -> Self {
+    pub fn new(path: Name, imports: &'a dyn Imports, entries: &'a Entries) -> Self {
         let (known, variants, conversions) = Default::default();
-        Self { path, imports, known, variants, conversions }
+        Self { path, imports, entries, known, variants, conversions }
     }
 
     fn get(&self, sym: Sym) -> Option<&Known> {
@@ -196,10 +220,10 @@ impl<'a> Library<'a> {
             self.known.insert(sym, None);
             return;
         };
-        let entry: Entry = postcard::from_bytes(bytes).expect("this compiler wrote the interface");
+        let Decoded { entry, .. } = &*self.entries.decode(sym, bytes);
         let named = entry.homes.iter().map(|&(sym, _)| sym).collect();
-        self.add(sym, Known::new(entry.knowledge, home, named));
-        entry.homes.into_iter().for_each(|(sym, home)| self.read(sym, home));
+        self.add(sym, Known::new(entry.knowledge.clone(), home, named));
+        entry.homes.iter().for_each(|&(sym, home)| self.read(sym, home));
     }
 
     /// The second tier of the interface, for importers that may call `entry_points`. Also gives every

@@ -13,6 +13,7 @@
 
 use std::ops::Range;
 
+use bytes::Bytes;
 use gannet_base::{Fingerprint, Sym};
 use gannet_lower::Summary;
 use gannet_types::BodyRecord;
@@ -49,7 +50,7 @@ pub struct Records {
     /// Counts the changes to what the package reads of its imports' declarations.
     epoch: u32,
     checked: Vec<BodyRecord>,
-    base: Vec<u8>,
+    base: Bytes,
     head: Vec<u8>,
     /// Where each record is, as if the head followed the base.
     earlier: FxHashMap<Fingerprint, Range<usize>>,
@@ -84,7 +85,7 @@ pub(crate) type BodySummary = (Summary, Vec<Fingerprint>);
 impl Records {
     /// Opens what this same compiler wrote for the package. Unless `imports_are_unchanged`, some
     /// declaration or generic body that it read then is different now.
-    pub fn open(head: Vec<u8>, base: Vec<u8>, imports_are_unchanged: bool) -> Self {
+    pub fn open(head: Vec<u8>, base: Bytes, imports_are_unchanged: bool) -> Self {
         let (index, rest): (Index<Vec<BodyRecord>>, _) =
             postcard::take_from_bytes(&head).expect("this compiler wrote the records");
         let Index { settings, mut epoch, mut checked, places } = index;

@@ -1,5 +1,7 @@
 //! The file system as a build sees it: through the overlay, and with cheap signs of change.
 
+pub mod directory;
+
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::fs::{self, Metadata};
@@ -48,7 +50,7 @@ impl From<&Metadata> for Stamp {
 }
 
 /// What a name in a directory stands for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum EntryKind {
     /// A regular file.
     File,

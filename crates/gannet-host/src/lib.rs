@@ -14,6 +14,7 @@ pub use environment::{
     Environment, cache_directory, current_directory, has_godebug, user_directory, variable,
 };
 pub use error::{Context, Error, Result};
+pub use files::directory::Directory;
 pub use files::{
     EntryKind, Files, Stamp, absolute, below, decode, find_program, find_programs,
     has_lone_returns, join, relative,

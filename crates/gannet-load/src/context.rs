@@ -16,6 +16,8 @@ pub struct LoadContext<'a> {
     pub files: &'a Files,
     /// The Go distribution.
     pub toolchain: &'a Toolchain,
+    /// Where downloaded modules are.
+    pub module_cache: Option<&'a Utf8Path>,
     /// Where the headers of source files are remembered.
     pub cache: &'a Cache,
     /// It hears of patterns that match nothing.

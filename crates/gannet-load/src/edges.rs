@@ -1,6 +1,5 @@
 //! The edges of the package graph: what each package needs, and which imports are not allowed.
 
-use camino::Utf8Path;
 use gannet_base::{Diagnostic, Location, Name, Note, Place};
 use gannet_host::{Error, Result, below, fail};
 use gannet_modules::{has_host, is_directory_path, is_import_path, is_local_path};
@@ -146,8 +145,11 @@ fn check_import(
     if graph.is_of_go_path {
         return go_path::check_import(importer, target, wanted.written);
     }
-    if let Some(element) = Utf8Path::new(path).ancestors().find(|it| it.ends_with("internal")) {
-        let parent = element.parent().map_or("", Utf8Path::as_str);
+    let is_element = |&(at, word): &(usize, &str)| {
+        (at == 0 || path[..at].ends_with('/')) && below(&path[at..], word).is_some()
+    };
+    if let Some((at, _)) = path.rmatch_indices("internal").find(is_element) {
+        let parent = &path[..at.saturating_sub(1)];
         let is_inside = below(&importer.home, parent).is_some();
         if !is_inside || target.in_distribution != importer.in_distribution {
             let owner = if parent.is_empty() { "the standard library" } else { parent };

@@ -9,9 +9,10 @@ use gannet_modules::is_file_name;
 use regex_lite::Regex;
 
 use crate::LoadContext;
+use crate::folder::{Folder, Group};
 use crate::names::check_files;
 use crate::package::Package;
-use crate::scan::{Group, ScannedFile, scan};
+use crate::scan::ScannedFile;
 
 /// What the `go:embed` directives of a package name.
 #[derive(Clone, Debug, Default)]
@@ -45,7 +46,8 @@ impl Embedded {
         let names: BTreeSet<_> = patterns.values().flatten().cloned().collect();
         let sources = package.go_files.iter().chain(&package.other_files).map(|file| &file.name);
         check_files(package, names.iter().chain(sources).map(String::as_str))?;
-        let files = scan(context, &package.directory, group, &Vec::from_iter(names))?;
+        let files =
+            Folder::open(context, &package.directory, group).scan(&Vec::from_iter(names))?;
         Ok(Self { patterns: patterns.into_iter().collect(), files })
     }
 }

@@ -7,6 +7,7 @@ mod context;
 mod edges;
 mod embed;
 mod flags;
+mod folder;
 mod go_path;
 pub mod godebug;
 mod instrument;
@@ -20,10 +21,11 @@ mod sources;
 mod test_main;
 mod variants;
 
+use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use camino::Utf8PathBuf;
+use camino::{Utf8Path, Utf8PathBuf};
 use gannet_base::Arena;
 use gannet_host::{Error, Result, fail};
 use gannet_modules::Modules;
@@ -41,6 +43,7 @@ pub use self::pattern::is_clean_import_pattern;
 pub use self::scan::{Located, ScannedFile};
 pub use self::test_main::quote;
 pub use self::variants::Test;
+use crate::folder::{Folder, Group};
 use crate::godebug::Setting;
 
 /// Packages and the imports between them.
@@ -218,7 +221,16 @@ impl<'a> Loader<'a> {
     }
 
     fn read_package(&self, path: &str) -> Result<Package> {
-        let provider = self.modules.provider(path)?;
+        // The search for the package lists its directory, and that listing serves for reading it.
+        let (list, found) =
+            (|it: &Utf8Path| Folder::list(self.context, it, Group::Sources), Cell::new(None));
+        let has_go_file = |directory: &Utf8Path| {
+            list(directory).ok().filter(Folder::has_go_file).map(|it| found.set(Some(it))).is_some()
+        };
+        let provider = self.modules.provider(path, &has_go_file)?;
+        let folder =
+            found.take().filter(|folder| folder.path.as_str() == provider.directory.as_str());
+        let folder = folder.map_or_else(|| list(&provider.directory), Ok)?;
         let mut tools = self.modules.tools();
         let mut package = Package {
             import_path: path.to_owned(),
@@ -230,7 +242,7 @@ impl<'a> Loader<'a> {
             is_tool: tools.any(|tool| tool == path),
             ..Package::default()
         };
-        package.read(self.context)?;
+        package.read(self.context, folder)?;
         if let Some(go_path) = &self.modules.go_path {
             package.errors.extend(go_path::check_import_comments(go_path, &package));
         }

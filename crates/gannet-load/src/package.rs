@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use camino::Utf8PathBuf;
 use gannet_base::{Diagnostic, Location, Name, Note, Place, define_id};
-use gannet_host::{Context, EntryKind, Error, Result, below, join};
+use gannet_host::{Error, Result, below, join};
 use gannet_modules::Module;
 use gannet_syntax::constraint::{evaluate, file_name_tags};
 use gannet_target::Release;
@@ -12,9 +12,10 @@ use gannet_target::instrument::CounterMode;
 
 use crate::LoadContext;
 use crate::embed::Embedded;
+use crate::folder::{Folder, Group};
 use crate::godebug::{Setting, check_directives};
 use crate::names::check_files;
-use crate::scan::{Group, Located, ScannedFile, scan};
+use crate::scan::{Located, ScannedFile};
 
 /// The import path of a package that is made of files named on the command line.
 pub const NAMED_FILES: &str = "command-line-arguments";
@@ -138,16 +139,18 @@ pub struct Package {
 }
 
 impl Package {
-    /// Reads the directory, leaving out test files.
-    pub(crate) fn read(&mut self, context: &LoadContext<'_>) -> Result<()> {
-        let names = self.file_names(context, false)?;
-        let files = scan(context, &self.directory, Group::Sources, &names)?;
+    /// Reads its directory, leaving out test files.
+    pub(crate) fn read(&mut self, context: &LoadContext<'_>, folder: Folder<'_>) -> Result<()> {
+        if !self.in_distribution {
+            let names = folder.names().filter(|name| is_source_name(name));
+            self.errors.extend(check_files(self, names).err());
+        }
+        let (names, has_go_file) = (file_names(context, &folder, false), folder.has_go_file());
+        let files = folder.scan(&names)?;
         let (go_files, other_files) = self.satisfied(context, files).into_iter().partition(is_go);
         self.other_files = other_files;
         self.set_go_files(context, go_files, Group::Embedded);
-        if self.go_files.is_empty() {
-            self.has_excluded_files = context.files.has_go_file(&self.directory);
-        }
+        self.has_excluded_files = self.go_files.is_empty() && has_go_file;
         self.check_other_files(context);
         Ok(())
     }
@@ -157,25 +160,9 @@ impl Package {
         &mut self,
         context: &LoadContext<'_>,
     ) -> Result<Vec<Arc<ScannedFile>>> {
-        let names = self.file_names(context, true)?;
-        let files = scan(context, &self.directory, Group::Tests, &names)?;
-        Ok(self.satisfied(context, files))
-    }
-
-    fn file_names(&mut self, context: &LoadContext<'_>, tests: bool) -> Result<Vec<String>> {
-        let mut entries = context.files.list(&self.directory).cannot("read", &self.directory)?;
-        entries.retain(|(name, kind)| {
-            is_source_name(name)
-                && (*kind == EntryKind::File || context.files.is_file(&self.directory.join(name)))
-        });
-        if !tests && !self.in_distribution {
-            self.errors.extend(check_files(self, entries.iter().map(|it| it.0.as_str())).err());
-        }
-        let wanted = entries.into_iter().map(|(name, _)| name).filter(|name| {
-            name.ends_with("_test.go") == tests
-                && file_name_tags(name).all(|tag| context.has_tag(tag))
-        });
-        Ok(wanted.collect())
+        let folder = Folder::list(context, &self.directory, Group::Tests)?;
+        let names = file_names(context, &folder, true);
+        Ok(self.satisfied(context, folder.scan(&names)?))
     }
 
     fn satisfied(
@@ -360,6 +347,16 @@ impl Package {
             format!("there are no Go files in {directory}")
         })
     }
+}
+
+/// The test files or the others, but for those whose names are for another platform.
+fn file_names(context: &LoadContext<'_>, folder: &Folder<'_>, tests: bool) -> Vec<String> {
+    let is_wanted = |name: &&str| {
+        name.ends_with("_test.go") == tests
+            && is_source_name(name)
+            && file_name_tags(name).all(|tag| context.has_tag(tag))
+    };
+    folder.names().filter(is_wanted).map(String::from).collect()
 }
 
 /// Whether a file of this name could be part of a package.

@@ -4,8 +4,8 @@ use gannet_base::IndexSet;
 use gannet_host::{Error, Event, Result, absolute, fail};
 use gannet_modules::{has_host, is_directory_path, is_local_path};
 
+use crate::folder::{Folder, Group};
 use crate::pattern::{Pattern, import_path_of, starts_aside};
-use crate::scan::{Group, scan};
 use crate::{Loader, NAMED_FILES, Package, PackageId, is_source_name, names};
 
 impl Loader<'_> {
@@ -93,7 +93,9 @@ impl Loader<'_> {
         let dotted = format!("./{text}");
         let paths =
             Pattern::parse(&dotted, self.context.directory).expand(self.context, self.modules);
-        let is_package = |path: &String| self.modules.provider(path).is_ok();
+        let is_package = |path: &String| {
+            self.modules.provider(path, &|it| self.context.files.has_go_file(it)).is_ok()
+        };
         match !is_directory_path(text) && paths.is_ok_and(|paths| paths.iter().any(is_package)) {
             true => format!("\n\tfor the directory, write {dotted}"),
             false => String::new(),
@@ -156,7 +158,7 @@ impl Loader<'_> {
         if names.is_empty() {
             fail!("{} is left out of builds, as its name starts with _ or .", paths[0]);
         }
-        let files = scan(self.context, directory, Group::Named, &names)?;
+        let files = Folder::open(self.context, directory, Group::Named).scan(&names)?;
         let (tests, sources) = files.into_iter().partition(|file| file.name.ends_with("_test.go"));
         self.named_tests = tests;
         let go_path = self.modules.go_path.as_ref();

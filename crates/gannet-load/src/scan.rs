@@ -1,20 +1,11 @@
-//! What the loader needs from each source file, remembered between builds.
-//!
-//! The cache keeps, for each directory, every file's stamp beside its hash and header. A warm build
-//! therefore costs one `stat` for each file, and reads only the files that have changed.
+//! What the loader needs from each source file.
 
-use std::sync::Arc;
-
-use camino::Utf8Path;
 use gannet_base::{Name, Pos, Source, Span};
-use gannet_cache::{Digest, Reach};
-use gannet_host::{Result, Stamp};
+use gannet_cache::Digest;
+use gannet_host::Stamp;
 use gannet_syntax::constraint::find_constraint;
 use gannet_syntax::{File, Options};
-use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
-
-use crate::LoadContext;
 
 /// A piece of a source file, and where it starts.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -50,7 +41,7 @@ pub struct ScannedFile {
     pub debug: Vec<Located>,
     /// What follows each `#cgo` in its preambles.
     pub cgo: Vec<Located>,
-    stamp: Option<Stamp>,
+    pub(crate) stamp: Option<Stamp>,
 }
 
 impl ScannedFile {
@@ -72,7 +63,7 @@ impl ScannedFile {
         file
     }
 
-    fn of_data(name: &str, bytes: &[u8]) -> Self {
+    pub(crate) fn of_data(name: &str, bytes: &[u8]) -> Self {
         Self { name: name.to_owned(), digest: Digest::of_bytes(bytes), ..Self::default() }
     }
 
@@ -82,6 +73,12 @@ impl ScannedFile {
         if tree.imports.iter().any(|import| import.path.as_str() == "embed") {
             tree = gannet_syntax::parse(&mut source, Options { header_only: false, ..options });
         }
+        // Finding a line takes a table of all, and little of the text is of any more use.
+        let imports = tree.imports.iter().map(|import| import.span.end);
+        let ends = imports.chain(tree.comments.last().map(|comment| comment.end));
+        let name = tree.package.map(|it| it.pos.span(it.name.as_str().len()).end);
+        let end = ends.chain(name).max().unwrap_or(source.base);
+        source.text.truncate((end.0 - source.base.0) as usize);
         let at = |pos, text: &str| located(&source, pos, text);
         self.package = tree.package.map(|name| at(name.pos, name.name.as_str()));
         self.import_comment = import_comment(&source, &tree);
@@ -145,57 +142,4 @@ fn cgo_lines(source: &Source, tree: &File) -> Vec<Located> {
         }
     }
     lines
-}
-
-/// Which of a directory's files are wanted. Each group is remembered apart.
-#[derive(Clone, Copy, PartialEq, Eq, Serialize)]
-pub enum Group {
-    Sources,
-    Tests,
-    /// The files named on the command line, which are not remembered.
-    Named,
-    Embedded,
-    EmbeddedInTests,
-    EmbeddedInExternalTests,
-}
-
-/// Scans the files of `directory` that have these `names`.
-pub fn scan(
-    context: &LoadContext<'_>,
-    directory: &Utf8Path,
-    group: Group,
-    names: &[String],
-) -> Result<Vec<Arc<ScannedFile>>> {
-    let key = Digest::of(&("scan", context.cache.compiler, directory, group));
-    let is_remembered = group != Group::Named && !names.is_empty();
-    let known = is_remembered.then(|| context.cache.get(key, Reach::Local)).flatten();
-    let mut known: Vec<ScannedFile> = known.unwrap_or_default();
-    let mut files = Vec::with_capacity(names.len());
-    let mut changed = Vec::new();
-    for name in names {
-        let stamp = Stamp::of(context.files.actual(&directory.join(name)));
-        match known.binary_search_by(|file| file.name.cmp(name)) {
-            Ok(at) if stamp.is_some() && known[at].stamp == stamp => {
-                let placeholder = ScannedFile { name: name.clone(), ..ScannedFile::default() };
-                files.push(std::mem::replace(&mut known[at], placeholder));
-            }
-            _ => changed.push((name, stamp.filter(|stamp| stamp.is_settled()))),
-        }
-    }
-    let read = changed.par_iter().map(|&(name, stamp)| {
-        let bytes = context.files.read(&directory.join(name))?;
-        let file = match group {
-            Group::Sources | Group::Tests | Group::Named => ScannedFile::of_source(name, bytes),
-            _ => ScannedFile::of_data(name, &bytes),
-        };
-        Ok(ScannedFile { stamp, ..file })
-    });
-    files.extend(read.collect::<Vec<Result<_>>>().into_iter().collect::<Result<Vec<_>>>()?);
-    if group != Group::Named {
-        files.sort_by(|a, b| a.name.cmp(&b.name));
-    }
-    if is_remembered && changed.iter().any(|(_, stamp)| stamp.is_some()) {
-        context.cache.put(key, Reach::Local, &files)?;
-    }
-    Ok(files.into_iter().map(Arc::new).collect())
 }

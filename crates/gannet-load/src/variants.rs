@@ -6,7 +6,8 @@ use std::sync::Arc;
 use gannet_host::{Error, Result};
 use rustc_hash::FxHashMap;
 
-use crate::scan::{Group, ScannedFile};
+use crate::folder::Group;
+use crate::scan::ScannedFile;
 use crate::test_main::TestMain;
 use crate::{Import, Loader, Package, PackageId, Variant};
 

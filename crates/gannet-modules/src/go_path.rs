@@ -158,7 +158,8 @@ impl<'a> GoPath<'a> {
             let stem = module.parent().filter(|it| *it != "")?.as_str();
             let file = self.holders(stem).next()?.join(stem).join("go.mod");
             let [named] = first_words(self.files, &file, ["module"]);
-            let is_meant = named? == module.as_str() && self.holders(path).next().is_none();
+            let is_meant = named?.trim_matches(['"', '`']) == module.as_str()
+                && self.holders(path).next().is_none();
             is_meant.then(|| join(stem, below(path, module.as_str()).unwrap_or_default()))
         })
     }

@@ -31,32 +31,45 @@ pub fn has_host(path: &str) -> bool {
     path.split('/').next().is_some_and(|first| first.contains('.'))
 }
 
+/// A question about a directory.
+type Probe<'a> = &'a dyn Fn(&Utf8Path) -> bool;
+
+/// The directory where the `module` in `root` would have the package at `path`, if that has Go files.
+fn package_below(
+    module: &str,
+    root: &Utf8Path,
+    path: &str,
+    has_go_file: Probe<'_>,
+) -> Option<Utf8PathBuf> {
+    Some(absolute(root, below(path, module)?)).filter(|it| has_go_file(it))
+}
+
 impl Modules<'_> {
-    /// The one place that has a package at `path`.
-    pub fn provider(&self, path: &str) -> Result<Provider> {
+    /// The one place that has a package at `path`. It asks `has_go_file` of each directory that could be it.
+    pub fn provider(&self, path: &str, has_go_file: Probe<'_>) -> Result<Provider> {
         if let Some(go_path) = &self.go_path {
             return go_path.provider(path);
         }
         let mut found = Vec::new();
         let standard = self.context.toolchain.source().join(path);
-        if !has_host(path) && self.context.files.has_go_file(&standard) {
+        if !has_host(path) && has_go_file(&standard) {
             found.push(Provider { in_distribution: true, ..Provider::of(None, standard) });
         }
         for module in self.main_modules() {
-            let directory = self.package_below(&module.id.path, &module.directory, path);
+            let directory = package_below(&module.id.path, &module.directory, path, has_go_file);
             let directory = directory.filter(|it| self.holds(&module.directory, it));
             found.extend(directory.map(|it| Provider::of(Some(Arc::clone(module)), it)));
         }
         if let Some(vendor) = &self.vendor {
             let (module, directory) = (vendor.module_of(path), vendor.directory.join(path));
             let counts = module.is_some() || self.language() < 23;
-            if counts && self.context.files.has_go_file(&directory) {
+            if counts && has_go_file(&directory) {
                 found.push(Provider::of(module.cloned(), directory));
             }
         } else {
-            self.add_providers(&self.listed, path, &mut found)?;
+            self.add_providers(&self.listed, path, has_go_file, &mut found)?;
             if found.is_empty() {
-                self.add_providers(&self.selection()?.versions, path, &mut found)?;
+                self.add_providers(&self.selection()?.versions, path, has_go_file, &mut found)?;
             }
         }
         match &found[..] {
@@ -73,6 +86,7 @@ impl Modules<'_> {
         &self,
         versions: &BTreeMap<String, String>,
         path: &str,
+        has_go_file: Probe<'_>,
         found: &mut Vec<Provider>,
     ) -> Result<()> {
         let mut unvouched = None;
@@ -83,7 +97,7 @@ impl Modules<'_> {
             match self.files_of(&id) {
                 Ok((root, sum)) => {
                     // A module that was downloaded has no other within it.
-                    let directory = self.package_below(prefix, &root, path);
+                    let directory = package_below(prefix, &root, path, has_go_file);
                     if let Some(directory) =
                         directory.filter(|it| !sum.is_empty() || self.holds(&root, it))
                     {
@@ -98,11 +112,6 @@ impl Modules<'_> {
             }
         }
         unvouched.filter(|_| found.is_empty()).map_or(Ok(()), Err)
-    }
-
-    /// The directory where the `module` in `root` would have the package at `path`, if that has Go files.
-    fn package_below(&self, module: &str, root: &Utf8Path, path: &str) -> Option<Utf8PathBuf> {
-        Some(absolute(root, below(path, module)?)).filter(|it| self.context.files.has_go_file(it))
     }
 
     /// Whether a directory lies in the module at `root`, and not in another one nested within it.

@@ -12,7 +12,7 @@ pub const INTERFACE_MEMBER: &str = "__.GANNET";
 
 /// An archive being written.
 pub struct Archive {
-    bytes: Vec<u8>,
+    pieces: Vec<Vec<u8>>,
 }
 
 /// A compiled package, with what its archive says about it.
@@ -25,13 +25,13 @@ pub struct PackageObject<'a> {
     pub is_main: bool,
     /// Its cgo directives, as JSON.
     pub cgo_directives: Option<&'a str>,
-    /// The object, from its magic number on.
-    pub object: &'a [u8],
+    /// The pieces of the object, from its magic number on.
+    pub object: Vec<Vec<u8>>,
 }
 
 impl Archive {
     /// Starts an archive with the package's Go object.
-    pub fn new(package: &PackageObject<'_>) -> Self {
+    pub fn new(package: PackageObject<'_>) -> Self {
         let mut header = format!("{}\n", package.header);
         if !package.build_id.is_empty() {
             header += &format!("build id \"{}\"\n", package.build_id);
@@ -41,44 +41,46 @@ impl Archive {
         let cgo = cgo.map(|json| format!("\n$$\n\n$$\n\n\n$$  // cgo\n{json}\n\n$$\n\n"));
         let cgo = cgo.unwrap_or_default();
 
-        let mut archive = Self { bytes: Vec::with_capacity(package.object.len() + 1024) };
-        archive.bytes.extend_from_slice(MAGIC);
+        let mut archive = Self { pieces: vec![MAGIC.to_vec()] };
         archive.add("__.PKGDEF", header.as_bytes());
-        archive.add_parts(
-            OBJECT_MEMBER,
-            &[header.as_bytes(), cgo.as_bytes(), END_OF_TEXT, package.object],
-        );
+        archive.add_object((header + &cgo).as_bytes(), package.object);
         archive
     }
 
     /// Appends a member. The linker loads it if its name ends in `.o` or `.syso`, or is cut short.
     pub fn add(&mut self, name: &str, contents: &[u8]) {
-        self.add_parts(name, &[contents]);
+        self.add_pieces(name, vec![contents.to_vec()]);
     }
 
-    fn add_parts(&mut self, name: &str, parts: &[&[u8]]) {
-        let size: usize = parts.iter().map(|part| part.len()).sum();
-        self.bytes.extend(name.bytes().chain(std::iter::repeat(b' ')).take(NAME_SIZE));
-        self.bytes.extend(format!("{:<12}{:<6}{:<6}{:<8}{size:<10}`\n", 0, 0, 0, 644).bytes());
-        parts.iter().for_each(|part| self.bytes.extend_from_slice(part));
-        self.bytes.resize(self.bytes.len().next_multiple_of(2), 0);
+    fn add_object(&mut self, text: &[u8], mut object: Vec<Vec<u8>>) {
+        object.insert(0, [text, END_OF_TEXT].concat());
+        self.add_pieces(OBJECT_MEMBER, object);
     }
 
-    /// The archive's bytes.
-    pub fn finish(self) -> Vec<u8> {
-        self.bytes
+    fn add_pieces(&mut self, name: &str, pieces: Vec<Vec<u8>>) {
+        let size: usize = pieces.iter().map(Vec::len).sum();
+        let name = name.bytes().chain(std::iter::repeat(b' ')).take(NAME_SIZE);
+        let rest = format!("{:<12}{:<6}{:<6}{:<8}{size:<10}`\n", 0, 0, 0, 644);
+        self.pieces.push(name.chain(rest.bytes()).collect());
+        self.pieces.extend(pieces);
+        self.pieces.push(vec![0; size % 2]);
+    }
+
+    /// The archive's bytes, in pieces. Most are never needed in one place.
+    pub fn finish(self) -> Vec<Vec<u8>> {
+        self.pieces
     }
 }
 
-/// A copy of a package's archive with another Go object in it.
-pub fn replace_object(archive: &[u8], object: &[u8]) -> Option<Vec<u8>> {
+/// The pieces of a package's archive with another Go object in it.
+pub fn replace_object(archive: &[u8], object: Vec<Vec<u8>>) -> Option<Vec<Vec<u8>>> {
     let member = find_member(archive, OBJECT_MEMBER)?;
     let old = &archive[member.clone()];
     let text = old.windows(END_OF_TEXT.len()).position(|window| window == END_OF_TEXT)?;
-    let mut new = Archive { bytes: archive[..member.start - HEADER_SIZE].to_vec() };
-    new.add_parts(OBJECT_MEMBER, &[&old[..text], END_OF_TEXT, object]);
-    new.bytes.extend_from_slice(archive.get(member.end.next_multiple_of(2)..)?);
-    Some(new.bytes)
+    let mut new = Archive { pieces: vec![archive[..member.start - HEADER_SIZE].to_vec()] };
+    new.add_object(&old[..text], object);
+    new.pieces.push(archive.get(member.end.next_multiple_of(2)..)?.to_vec());
+    Some(new.pieces)
 }
 
 /// Where the contents of the member called `name` lie in an archive.
@@ -109,18 +111,18 @@ mod tests {
             build_id: "a/b",
             is_main: true,
             cgo_directives: None,
-            object: b"code",
+            object: vec![b"co".into(), b"de".into()],
         };
-        let mut archive = Archive::new(&package);
+        let mut archive = Archive::new(package);
         archive.add("odd.o", b"123");
         archive.add(INTERFACE_MEMBER, b"items");
-        let bytes = archive.finish();
+        let bytes = archive.finish().concat();
         let member = |name| find_member(&bytes, name).map(|range| &bytes[range]);
         assert_eq!(member("_go_.o"), Some(&b"go object\nbuild id \"a/b\"\nmain\n\n\n!\ncode"[..]));
         assert_eq!(member(INTERFACE_MEMBER), Some(&b"items"[..]));
         assert_eq!(find_member(&bytes[..bytes.len() - 3], INTERFACE_MEMBER), None);
-        let longer = replace_object(&bytes, b"new\n!\ncode").unwrap();
+        let longer = replace_object(&bytes, vec![b"new\n!\ncode".into()]).unwrap().concat();
         assert_eq!(find_member(&longer, "odd.o").map(|range| &longer[range]), Some(&b"123"[..]));
-        assert_eq!(replace_object(&longer, b"code"), Some(bytes));
+        assert_eq!(replace_object(&longer, vec![b"code".into()]).unwrap().concat(), bytes);
     }
 }

@@ -153,6 +153,15 @@ impl Definitions {
         self.starts.len() as u32 - 1
     }
 
+    /// Makes room for so many more definitions, relocations and bytes.
+    pub fn reserve(&mut self, count: usize, relocs: usize, bytes: usize) {
+        self.headers.reserve(21 * count);
+        self.starts.reserve(count);
+        self.relocs.reserve(RELOC_SIZE * relocs);
+        self.attachments.reserve(3 * AUX_SIZE * count);
+        self.data.reserve(bytes);
+    }
+
     /// The number of definitions.
     pub fn count(&self) -> u32 {
         self.starts.len() as u32
@@ -236,45 +245,54 @@ impl File {
         Header { name, abi, flags, ..Header::default() }.write(&mut self.references);
     }
 
-    /// The bytes of the file.
-    pub fn finish(self, flags: u32) -> Vec<u8> {
-        let spaces = [&self.own, &self.instances, &self.hashed, &self.named];
-        let indexes = [0, 1, 2].map(|column| index(spaces, column));
-        let blocks: [&[&[u8]]; 18] = [
-            &[&self.imports],
-            &[&[0; 8]],
-            &[&self.files],
-            &[&self.own.headers],
-            &[&self.instances.headers],
-            &[&self.hashed.headers],
-            &[&self.named.headers],
-            &[&self.references],
-            &[],
-            &[self.instance_hashes.as_flattened()],
-            &[self.hashes.as_flattened()],
-            &[&indexes[0]],
-            &[&indexes[1]],
-            &[&indexes[2]],
-            &spaces.map(|space| &space.relocs[..]),
-            &spaces.map(|space| &space.attachments[..]),
-            &spaces.map(|space| &space.data[..]),
-            &[],
+    /// The bytes of the file, in pieces.
+    pub fn finish(self, flags: u32) -> Vec<Vec<u8>> {
+        let mut spaces = [self.own, self.instances, self.hashed, self.named];
+        let [relocs, attachments, data] = [0, 1, 2].map(|column| index(spaces.each_ref(), column));
+        let mut take = |part: fn(&mut Definitions) -> &mut Vec<u8>| {
+            spaces.each_mut().map(|space| std::mem::take(part(space)))
+        };
+        let [own, instances, hashed, named] = take(|space| &mut space.headers);
+        let blocks: [Vec<Vec<u8>>; 18] = [
+            vec![self.imports],
+            vec![vec![0; 8]],
+            vec![self.files],
+            vec![own],
+            vec![instances],
+            vec![hashed],
+            vec![named],
+            vec![self.references],
+            vec![],
+            vec![self.instance_hashes.into_flattened()],
+            vec![self.hashes.into_flattened()],
+            vec![relocs],
+            vec![attachments],
+            vec![data],
+            take(|space| &mut space.relocs).into(),
+            take(|space| &mut space.attachments).into(),
+            take(|space| &mut space.data).into(),
+            vec![],
         ];
         let mut header = [b"\0go120ld", &[0; 8][..], &flags.to_le_bytes()].concat();
         let mut end = HEADER_SIZE as usize + self.strings.len();
         header.extend_from_slice(&(end as u32).to_le_bytes());
-        for block in blocks {
-            end += block.iter().map(|piece| piece.len()).sum::<usize>();
+        for block in &blocks {
+            end += block.iter().map(Vec::len).sum::<usize>();
             header.extend_from_slice(&(end as u32).to_le_bytes());
         }
         // The linker takes the address of each block's first byte, even if the block is empty.
-        [&[&header[..], &self.strings], &blocks.concat()[..], &[&[0]]].concat().concat()
+        [header, self.strings]
+            .into_iter()
+            .chain(blocks.into_iter().flatten())
+            .chain([vec![0]])
+            .collect()
     }
 }
 
 /// Where each definition's relocations, attachments or bytes start, and then their total.
 fn index(spaces: [&Definitions; 4], column: usize) -> Vec<u8> {
-    let mut out = Vec::new();
+    let mut out =
+        Vec::with_capacity(4 * (1 + spaces.iter().map(|it| it.starts.len()).sum::<usize>()));
     let mut base = 0;
     for space in spaces {
         out.extend(space.starts.iter().flat_map(|start| (base + start[column]).to_le_bytes()));

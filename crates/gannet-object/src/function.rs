@@ -30,6 +30,7 @@ pub struct Function {
     /// What its address is a multiple of.
     pub align: u32,
     /// Its machine code.
+    #[serde(with = "serde_bytes")]
     pub code: Vec<u8>,
     /// The references in its code, by rising offset.
     pub relocs: Vec<CodeReloc>,
@@ -50,8 +51,10 @@ pub struct Function {
     /// How far below the frame pointer its table of deferred calls starts, if it has one.
     pub defer_table: Option<u32>,
     /// How a traceback prints its arguments, in the runtime's encoding.
+    #[serde(with = "serde_bytes")]
     pub argument_info: Vec<u8>,
     /// Which of those are in their spill slots, in the runtime's encoding. Empty if all always are.
+    #[serde(with = "serde_bytes")]
     pub stored_arguments: Vec<u8>,
     /// What debuggers are told about it.
     pub debug: FunctionDebug,
@@ -167,6 +170,7 @@ pub struct StackMaps {
     /// The number of bits in each.
     pub words: u32,
     /// The bitmaps, each padded to a whole byte.
+    #[serde(with = "serde_bytes")]
     pub bits: Vec<u8>,
 }
 

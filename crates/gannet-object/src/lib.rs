@@ -48,8 +48,8 @@ pub struct Object {
 }
 
 impl Object {
-    /// The object file, from its magic number on.
-    pub fn encode(&self) -> Vec<u8> {
+    /// The object file, from its magic number on, in pieces.
+    pub fn encode(&self) -> Vec<Vec<u8>> {
         writer::encode(self)
     }
 }

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 /// An encoded table. It is empty if the value is -1 throughout.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct PcTable(Vec<u8>);
+pub struct PcTable(#[serde(with = "serde_bytes")] Vec<u8>);
 
 impl PcTable {
     /// The table for `size` bytes of code in which each of `changes` sets the value from its offset

@@ -252,7 +252,7 @@ mod tests {
         file.named.attach(aux::GO_TYPE, Ref(Ref::OWN, 0));
         file.own.define(Header::default(), b"own");
         file.add_reference("q.w", 1, 0);
-        let bytes = file.finish(16);
+        let bytes = file.finish(16).concat();
 
         let object = Reader::new(&bytes[..]).unwrap();
         assert!(object.is_std() && !object.is_assembly() && object.refers_by_name());

@@ -12,13 +12,14 @@ use rustc_hash::FxHashMap;
 use crate::format::{Definitions, FILE_LOCAL, File, Header, Ref, aux, flag, kind, reloc};
 use crate::{Function, Object, PcTable, StackMaps, StackObject, Target};
 
-pub fn encode(object: &Object) -> Vec<u8> {
+pub fn encode(object: &Object) -> Vec<Vec<u8>> {
     let mut writer = Writer { describes: object.debug.is_some(), ..Writer::default() };
     (writer.linknamed, writer.is_std) = (object.linknamed.iter().copied().collect(), object.is_std);
     writer.target = object.target;
     for import in &object.imports {
         writer.file.add_import(import.as_str());
     }
+    writer.reserve(object);
     writer.number_definitions(object);
     for function in &object.functions {
         writer.define_function(function);
@@ -112,6 +113,17 @@ struct Writer {
 }
 
 impl Writer {
+    /// Makes room for about as much as is usual, since growing a large table means copying it.
+    fn reserve(&mut self, Object { functions, data, .. }: &Object) {
+        let relocs =
+            |it: &Function| it.relocs.len() + 3 * (it.inlined.len() + it.debug.variables.len() + 1);
+        let relocs = functions.iter().map(relocs).chain(data.iter().map(|it| it.relocs.len()));
+        let code = functions.iter().map(|it| it.code.len() * 5 / 2);
+        let bytes = code.chain(data.iter().map(|it| it.bytes.len()));
+        self.file.own.reserve(8 * functions.len() + data.len() / 2, relocs.sum(), bytes.sum());
+        self.hashed[Purpose::PcTable as usize].reserve(3 * functions.len());
+    }
+
     fn file_index(&mut self, path: Name) -> u32 {
         let next = self.files.len() as u32;
         *self.files.entry(path).or_insert_with(|| {

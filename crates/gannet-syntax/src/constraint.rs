@@ -4,21 +4,27 @@
 /// The deepest nesting of a constraint.
 const MAX_DEPTH: u32 = 100;
 
-const SYSTEMS: &str = "aix android darwin dragonfly freebsd hurd illumos ios js linux nacl netbsd \
-    openbsd plan9 solaris wasip1 windows zos";
-const ARCHITECTURES: &str = "386 amd64 amd64p32 arm armbe arm64 arm64be loong64 mips mipsle mips64 \
-    mips64le mips64p32 mips64p32le ppc ppc64 ppc64le riscv riscv64 s390 s390x sparc sparc64 wasm";
+#[rustfmt::skip]
+const SYSTEMS: [&str; 18] = [
+    "aix", "android", "darwin", "dragonfly", "freebsd", "hurd", "illumos", "ios", "js", "linux",
+    "nacl", "netbsd", "openbsd", "plan9", "solaris", "wasip1", "windows", "zos",
+];
+#[rustfmt::skip]
+const ARCHITECTURES: [&str; 24] = [
+    "386", "amd64", "amd64p32", "arm", "armbe", "arm64", "arm64be", "loong64", "mips", "mipsle",
+    "mips64", "mips64le", "mips64p32", "mips64p32le", "ppc", "ppc64", "ppc64le", "riscv", "riscv64",
+    "s390", "s390x", "sparc", "sparc64", "wasm",
+];
 
 /// The tags that a file's name requires, as `poll_linux_amd64_test.go` does `linux` and `amd64`.
 pub fn file_name_tags(name: &str) -> impl Iterator<Item = &str> {
     let stem = name.split_once('.').map_or(name, |(stem, _)| stem);
     let stem = stem.strip_suffix("_test").unwrap_or(stem);
     let mut words = stem.split_once('_').into_iter().flat_map(|(_, rest)| rest.rsplit('_'));
-    let is_in = |list: &str, word: &str| list.split(' ').any(|known| known == word);
     let last = words.next();
-    let architecture = last.filter(|word| is_in(ARCHITECTURES, word));
+    let architecture = last.filter(|word| ARCHITECTURES.contains(word));
     let system = if architecture.is_some() { words.next() } else { last };
-    system.filter(|word| is_in(SYSTEMS, word)).into_iter().chain(architecture)
+    system.filter(|word| SYSTEMS.contains(word)).into_iter().chain(architecture)
 }
 
 /// The formula that a file's leading comments state, in the syntax of `//go:build`, and its line.

@@ -33,6 +33,25 @@ static IS_WORD_BYTE: [bool; 256] = {
     table
 };
 
+/// How many of these bytes, lowest first, are in [`IS_WORD_BYTE`]. All are tested at once, since the
+/// end of a loop over them cannot be predicted.
+#[inline]
+fn word_length(window: u128) -> usize {
+    const ONES: u64 = u64::MAX / 0xff;
+    const TOPS: u64 = ONES << 7;
+    let within = |bytes: u64, first: u8, last: u8| {
+        let reaches = |least: u8| (bytes | TOPS) - ONES * u64::from(least);
+        reaches(first) & !reaches(last + 1)
+    };
+    let others = |bytes: u64| {
+        let letters = within(bytes | (ONES * 0x20), b'a', b'z');
+        u128::from(
+            (!(letters | within(bytes, b'0', b'9') | within(bytes, b'_', b'_')) | bytes) & TOPS,
+        )
+    };
+    (others(window as u64) | others((window >> 64) as u64) << 64).trailing_zeros() as usize / 8
+}
+
 pub(crate) struct Scanner<'a> {
     pub text: &'a str,
     pub release: Release,
@@ -119,6 +138,13 @@ impl<'a> Scanner<'a> {
         self.text.as_bytes().get(offset).copied().unwrap_or(0)
     }
 
+    /// The number of tabs at `offset`, up to eight.
+    #[inline]
+    fn indentation(&self, offset: usize) -> usize {
+        let window = self.text.as_bytes()[offset..].first_chunk().copied().unwrap_or_default();
+        (u64::from_le_bytes(window) ^ u64::from_le_bytes([b'\t'; 8])).trailing_zeros() as usize / 8
+    }
+
     /// Moves to the next token.
     pub fn advance(&mut self) {
         if self.is_stopped {
@@ -126,6 +152,9 @@ impl<'a> Scanner<'a> {
         }
         self.previous_end = self.end;
         let mut at = self.end;
+        if self.token == Token::Semicolon && at <= self.text.len() {
+            at += self.indentation(at);
+        }
         self.token = loop {
             let byte = self.byte(at);
             if matches!(byte, b' ' | b'\t' | b'\r') {
@@ -136,7 +165,7 @@ impl<'a> Scanner<'a> {
             match byte {
                 b'a'..=b'z' | b'A'..=b'Z' | b'_' => break self.word(),
                 b'\n' if self.token.ends_statement() => break Token::Semicolon,
-                b'\n' => at += 1,
+                b'\n' => at += 1 + self.indentation(at + 1),
                 b'/' if matches!(self.byte(at + 1), b'/' | b'*') => {
                     if let Some(token) = self.comment() {
                         break token;
@@ -248,15 +277,19 @@ impl<'a> Scanner<'a> {
     #[inline]
     fn word(&mut self) -> Token {
         let rest = &self.text.as_bytes()[self.start..];
-        let len = rest.iter().take_while(|&&byte| IS_WORD_BYTE[byte as usize]).count();
+        let window = rest.first_chunk::<CACHED_LEN>().map(|&bytes| u128::from_le_bytes(bytes));
+        let len = match window.map(word_length) {
+            Some(len @ ..CACHED_LEN) => len,
+            _ => rest.iter().take_while(|&&byte| IS_WORD_BYTE[byte as usize]).count(),
+        };
         self.end = self.start + len;
         if self.byte(self.end) >= 0x80 {
             return self.unicode_word();
         }
-        let Some(&window) = rest.first_chunk::<CACHED_LEN>().filter(|_| len <= CACHED_LEN) else {
+        let Some(window) = window.filter(|_| len <= CACHED_LEN) else {
             return self.uncached_word();
         };
-        let key = u128::from_le_bytes(window) & (u128::MAX >> (8 * (CACHED_LEN - len)));
+        let key = window & (u128::MAX >> (8 * (CACHED_LEN - len)));
         let folded = key as u64 ^ ((key >> 64) as u64).rotate_left(29);
         let slot = (folded.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - CACHE_BITS)) as usize;
         if self.words.0[slot].0 != key {
@@ -397,6 +430,21 @@ impl<'a> Scanner<'a> {
             Ok(Some(location)) => self.line_directives.push(LineDirective { from, location }),
             Ok(None) => {}
             Err(message) => _ = self.stop(self.span(self.start, self.end), message, None),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_word_ends_at_the_first_byte_that_is_in_none() {
+        for (at, byte) in (0..CACHED_LEN).flat_map(|at| (0..=255).map(move |byte| (at, byte))) {
+            let mut window = *b"azAZ09_qazAZ09_q";
+            window[at] = byte;
+            let length = if IS_WORD_BYTE[usize::from(byte)] { CACHED_LEN } else { at };
+            assert_eq!(word_length(u128::from_le_bytes(window)), length);
         }
     }
 }

@@ -1,5 +1,6 @@
 //! The `gannet` command: the command line, and all terminal output.
 
+mod allocator;
 mod arguments;
 mod commands;
 mod delegate;
@@ -20,12 +21,13 @@ use gannet_build::{Context, Environment, Error, Result};
 use crate::arguments::{Arguments, Flags, default_flags, is_among};
 
 #[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+static ALLOCATOR: allocator::Allocator = allocator::Allocator;
 
 /// The exit status for a command line that makes no sense.
 const USAGE: u8 = 2;
 
 fn main() -> ExitCode {
+    allocator::keep_free_pages();
     failure::note_panics();
     if gannet_build::is_being_probed() {
         return ExitCode::FAILURE;

@@ -7,6 +7,7 @@ use gannet_compile::{Checked, Embeds, Input, Options, Question, SourceFile};
 use gannet_host::{Error, Result};
 use gannet_load::{Language, Variant};
 
+use super::Goal;
 use super::cgo::{self, Cgo, Translation};
 use super::cover::Covered;
 use super::nodes::Job;
@@ -131,6 +132,7 @@ impl Job<'_> {
             is_std: flags.is_std || self.is_std(),
             // Several standard packages get bodies from the runtime without saying so.
             is_complete: flags.is_complete || is_pure_go && !package.in_distribution,
+            is_only_checked: self.all.goal == Goal::Check,
             embeds: Embeds {
                 patterns: package.embedded.patterns.clone(),
                 files: embedded.collect::<Result<_>>()?,

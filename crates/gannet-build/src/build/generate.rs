@@ -76,10 +76,11 @@ impl Job<'_> {
 
         let object;
         (object, history.place_reads) = self.encode(&mut output.object)?;
-        let archive = self.archive(&output, &object, &assembled, translation.as_ref())?;
+        let archive = self.archive(&output, object, &assembled, translation.as_ref())?;
         let code = Table::store(&session.cache, output.code)?;
         let artifacts = &mut history.artifacts;
-        (artifacts.archive, artifacts.code) = (session.cache.put_blob(&archive)?, code.digest);
+        (artifacts.archive, artifacts.code) =
+            (session.cache.put_large_blob(&archive)?, code.digest);
         artifacts.listing = translation.map(|it| it.warnings).unwrap_or_default() + &output.listing;
         artifacts.explanations = output.explanations;
         Ok(code)
@@ -88,12 +89,12 @@ impl Job<'_> {
     fn archive(
         &self,
         output: &gannet_compile::Output,
-        object: &[u8],
+        object: Vec<Vec<u8>>,
         assembled: &Assembled,
         cgo: Option<&Translation>,
-    ) -> Result<Vec<u8>> {
+    ) -> Result<Vec<Vec<u8>>> {
         let Self { session, package, .. } = *self;
-        let mut archive = Archive::new(&PackageObject {
+        let mut archive = Archive::new(PackageObject {
             header: &session.object_header,
             build_id: "",
             is_main: output.name.as_str() == "main",
@@ -112,7 +113,7 @@ impl Job<'_> {
         Ok(archive.finish())
     }
 
-    pub(super) fn encode(&self, object: &mut Unplaced) -> Result<(Vec<u8>, Vec<Reads>)> {
+    pub(super) fn encode(&self, object: &mut Unplaced) -> Result<(Vec<Vec<u8>>, Vec<Reads>)> {
         self.session.timed("object", &self.package.label(), || {
             self.view(true).record(|view| guarded(|| Ok(gannet_compile::encode(object, view))))
         })

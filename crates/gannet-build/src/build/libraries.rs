@@ -75,7 +75,10 @@ impl Build<'_> {
     /// Writes the C header of the program `id` beside its `library`, if it exports any function.
     pub fn write_header(&self, id: PackageId, library: &Utf8Path) -> Result<()> {
         let archive = self.repairing(id, |build| {
-            build.session.cache.blob(build.artifacts(id).expect("the package is built").archive)
+            build
+                .session
+                .cache
+                .blob(build.artifacts(id).expect("the package is built").archive.digest)
         })?;
         let Some(member) = find_member(&archive, HEADER_MEMBER) else { return Ok(()) };
         let path = library.with_extension("h");

@@ -132,7 +132,10 @@ impl Build<'_> {
     /// Writes the archive of a package that [is built](Self::is_built) to `target`.
     pub fn write_archive(&self, id: PackageId, target: &Utf8Path) -> Result<()> {
         let bytes = self.repairing(id, |build| {
-            build.session.cache.blob(build.artifacts(id).expect("the package is built").archive)
+            build
+                .session
+                .cache
+                .blob(build.artifacts(id).expect("the package is built").archive.digest)
         })?;
         let copy = self.session.scratch_directory()?.join("archive");
         fs::write(&copy, bytes).cannot("write", &copy)?;
@@ -222,7 +225,10 @@ impl<'a> Program<'a> {
 
     fn archives<'b>(&self, build: &'b Build<'_>) -> Vec<(&'b str, Digest)> {
         let archive = |&id| {
-            Some((build.graph.packages[id].import_path.as_str(), build.artifacts(id)?.archive))
+            Some((
+                build.graph.packages[id].import_path.as_str(),
+                build.artifacts(id)?.archive.digest,
+            ))
         };
         self.packages.iter().map(archive).collect::<Option<_>>().expect("the program is built")
     }

@@ -5,7 +5,7 @@ use std::fs;
 use std::process::Command;
 
 use camino::{Utf8Path, Utf8PathBuf};
-use gannet_cache::{Digest, Reach};
+use gannet_cache::{Digest, LargeBlob, Reach};
 use gannet_host::process::query;
 use gannet_host::{Context, Error, Event, Result, Stamp, find_program};
 use gannet_link::{Bytes, Id, Options, Request, Store};
@@ -13,7 +13,7 @@ use gannet_load::{Package, PackageId, quote};
 use gannet_target::System;
 use gannet_target::link::SELF_CONTAINED;
 use rayon::prelude::*;
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Build;
 use super::link::EXTERNAL_LINKING;
@@ -57,7 +57,7 @@ impl Link<'_> {
 
     /// Each package, with its archive.
     fn all(&self) -> impl Iterator<Item = (&Package, Digest)> {
-        let archive = |id| self.build.artifacts(id).expect("the program is built").archive;
+        let archive = |id| self.build.artifacts(id).expect("the program is built").archive.digest;
         self.packages.iter().map(move |&id| (&self.build.graph.packages[id], archive(id)))
     }
 
@@ -114,7 +114,9 @@ impl Link<'_> {
             archive: it.1.0,
             is_support: true,
         }));
-        let store = Archives { session, support };
+        let blobs = self.packages.iter().filter_map(|&id| Some(self.build.artifacts(id)?.archive));
+        let blobs = blobs.map(|blob| (blob.digest.0, blob)).collect();
+        let store = Archives { session, blobs, support };
         session.linker.link(&Request {
             base: &base,
             top: &top,
@@ -185,6 +187,7 @@ fn support_library(session: &Session) -> Option<(Utf8PathBuf, Digest)> {
 /// The cache, as the linker sees it.
 struct Archives<'a> {
     session: &'a Session,
+    blobs: FxHashMap<Id, LargeBlob>,
     support: Option<(Utf8PathBuf, Digest)>,
 }
 
@@ -198,7 +201,7 @@ impl Store for Archives<'_> {
     fn archive(&self, id: Id) -> Option<Bytes> {
         match &self.support {
             Some((path, digest)) if digest.0 == id => fs::read(path).ok().map(Bytes::from),
-            _ => self.session.cache.mapped_blob(Digest(id)).ok(),
+            _ => self.session.cache.mapped_blob(self.blobs[&id]).ok(),
         }
     }
 

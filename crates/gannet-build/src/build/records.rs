@@ -1,6 +1,6 @@
 //! Decides which packages keep [`Records`] of their functions, and finds those of the last compilation.
 
-use gannet_cache::Digest;
+use gannet_cache::{Digest, LargeBlob};
 use gannet_compile::{Base, EncodedRecords, Records, SourceFile};
 use gannet_host::Result;
 use gannet_load::Package;
@@ -26,7 +26,7 @@ pub fn is_editable(package: &Package) -> bool {
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct RecordBlobs {
     head: Digest,
-    base: Option<Digest>,
+    base: Option<LargeBlob>,
 }
 
 impl RecordBlobs {
@@ -58,9 +58,11 @@ impl Job<'_> {
             let is_worthwhile = is_own && is_large && self.all.goal == Goal::Compile;
             return Ok((is_worthwhile.then(Records::default), none));
         };
-        let read = |blob| self.session.cache.blob(blob).ok();
-        let both =
-            |it: RecordBlobs| Some((read(it.head)?, it.base.map_or(Some(Vec::new()), read)?));
+        let cache = &self.session.cache;
+        let both = |it: RecordBlobs| {
+            let base = it.base.map(|blob| cache.mapped_blob(blob)).transpose().ok()?;
+            Some((cache.blob(it.head).ok()?, base.unwrap_or_default()))
+        };
         let Some((head, base)) = history.records.and_then(both) else {
             return Ok((Some(Records::default()), none));
         };
@@ -85,7 +87,7 @@ impl Job<'_> {
         let base = match records.base {
             Base::None => None,
             Base::Same => earlier.and_then(|blobs| blobs.base),
-            Base::New(bytes) => Some(cache.put_blob(&bytes)?),
+            Base::New(bytes) => Some(cache.put_large_blob(&[bytes])?),
         };
         Ok(Some(RecordBlobs { head: cache.put_blob(&records.head)?, base }))
     }

@@ -5,7 +5,7 @@
 //! the package's last compilation, which still serves if the items that it read are unchanged.
 //! Where only the lines of inlined code have moved, the history has the object to write out again.
 
-use gannet_cache::{Digest, Reach};
+use gannet_cache::{Digest, LargeBlob, Reach};
 use gannet_compile::Explanation;
 use gannet_host::{Error, Result};
 use gannet_object::archive::replace_object;
@@ -33,14 +33,14 @@ pub enum Trust {
 pub struct Artifacts {
     pub declarations: Digest,
     pub code: Digest,
-    pub archive: Digest,
+    pub archive: LargeBlob,
     pub listing: String,
     pub explanations: Vec<Explanation>,
 }
 
 impl Artifacts {
     fn blobs(&self) -> [Digest; 3] {
-        [self.declarations, self.code, self.archive]
+        [self.declarations, self.code, self.archive.digest]
     }
 }
 
@@ -68,13 +68,13 @@ impl Job<'_> {
         };
         let stored = history.unplaced.and_then(|blob| {
             let object = postcard::from_bytes(&cache.blob(blob).ok()?).ok()?;
-            Some((object, cache.blob(history.artifacts.archive).ok()?))
+            Some((object, cache.mapped_blob(history.artifacts.archive).ok()?))
         });
         let Some((mut object, archive)) = stored else { return Ok(Err(reason)) };
         let encoded;
         (encoded, history.place_reads) = self.encode(&mut object)?;
-        let archive = replace_object(&archive, &encoded).ok_or(Error::DamagedCache)?;
-        history.artifacts.archive = cache.put_blob(&archive)?;
+        let archive = replace_object(&archive, encoded).ok_or(Error::DamagedCache)?;
+        history.artifacts.archive = cache.put_large_blob(&archive)?;
         cache.put(self.identity(), Reach::Shared, history)?;
         Ok(Ok(history.artifacts.clone()))
     }
@@ -86,9 +86,10 @@ impl Job<'_> {
     pub(super) fn exact_match(&self, inputs: &Inputs) -> Option<Artifacts> {
         let key = self.exact_key(inputs).filter(|_| self.all.trust != Trust::Nothing)?;
         // Whoever shares such a record shares a history too.
-        let is_new = self.session.cache.is_unknown_abroad(self.identity());
+        let cache = &self.session.cache;
+        let is_new = cache.is_shared() && cache.is_unknown_abroad(self.identity());
         let reach = if is_new { Reach::Local } else { Reach::Shared };
-        let artifacts = self.session.cache.get_and_use(key, reach, Artifacts::blobs)?;
+        let artifacts = cache.get_and_use(key, reach, Artifacts::blobs)?;
         self.is_trusted(&artifacts).then_some(artifacts)
     }
 

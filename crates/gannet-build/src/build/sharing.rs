@@ -104,6 +104,8 @@ impl Program<'_> {
 
     pub(super) fn fetch_archives(&self) {
         let archives = self.packages.iter().filter_map(|&id| self.build.artifacts(id));
-        self.build.session.fetch_blobs(archives.map(|artifacts| artifacts.archive).collect());
+        self.build
+            .session
+            .fetch_blobs(archives.map(|artifacts| artifacts.archive.digest).collect());
     }
 }

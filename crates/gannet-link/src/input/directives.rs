@@ -89,6 +89,6 @@ impl Directives {
             file.named.relocate(0, (reloc::KEEP, 0), Ref(Ref::NAMED, target), 0);
             file.add_reference(&export.local, export.abi, 0);
         }
-        (!renamed.is_empty()).then(|| file.finish(0))
+        (!renamed.is_empty()).then(|| file.finish(0).concat())
     }
 }

@@ -48,7 +48,7 @@ pub fn convert(bytes: &[u8], package: &Package<'_>, machine: &dyn Machine) -> Ou
     converter.number_sections()?;
     let targets = converter.define_symbols()?;
     converter.define_sections(&targets)?;
-    Ok(converter.file.finish(0))
+    Ok(converter.file.finish(0).concat())
 }
 
 impl Converter<'_> {

@@ -35,6 +35,7 @@ pub struct LocationFragment {
 /// The locations of a function's variables, in order.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Locations {
+    #[serde(with = "serde_bytes")]
     bytes: Vec<u8>,
     /// Where each variable's bytes end, and whether they are the members of a list.
     ends: Vec<(u32, bool)>,

@@ -147,7 +147,11 @@ impl Checker<'_> {
             recorder.record(self, function, &body);
         }
         self.note_uses(function.entity, body.uses);
-        self.package.bodies.insert(function.entity, Arc::new(body.tree));
+        let is_needed = !self.input.config.is_only_checked
+            || self.data(function.entity).is_generic()
+            || body.tree.only_result(Body::ROOT).is_some();
+        let tree = if is_needed { body.tree } else { body.tree.hollow() };
+        self.package.bodies.insert(function.entity, Arc::new(tree));
     }
 
     fn note_uses(&mut self, user: Entity, uses: Uses) {
@@ -171,9 +175,18 @@ impl Skipped {
         outer: Arc<OuterScopes>,
         functions: Vec<Definition>,
     ) -> Option<Arc<Self>> {
-        let Config { path, release, language, is_std, is_complete, .. } = config;
+        let Config { path, release, language, is_std, is_complete, is_only_checked, .. } = config;
         let (import_map, trim_path) = (&[], &[]);
-        let config = Config { path, release, language, is_std, is_complete, import_map, trim_path };
+        let config = Config {
+            path,
+            release,
+            language,
+            is_std,
+            is_complete,
+            is_only_checked,
+            import_map,
+            trim_path,
+        };
         let functions: FxHashMap<_, _> = functions.into_iter().map(|it| (it.entity, it)).collect();
         (!functions.is_empty()).then(|| Arc::new(Self { config, files, outer, functions }))
     }

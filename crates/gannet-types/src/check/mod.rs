@@ -71,6 +71,8 @@ pub struct Config<'a> {
     pub is_std: bool,
     /// It has no assembly or C, so each function needs a body.
     pub is_complete: bool,
+    /// No code will be generated, so only the bodies that importers may need are kept.
+    pub is_only_checked: bool,
     /// Prefix rewrites for the file names that the executable records. An empty replacement
     /// removes the prefix and the slash after it.
     pub trim_path: &'a [(String, String)],

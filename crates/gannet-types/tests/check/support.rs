@@ -32,6 +32,7 @@ impl World {
             language,
             is_std: false,
             is_complete: true,
+            is_only_checked: false,
             trim_path: &[],
         };
         let source = Source::new(Name::new(&format!("/src/{path}.go")), text.to_vec());

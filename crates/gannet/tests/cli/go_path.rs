@@ -41,7 +41,7 @@ fn imports_go_to_the_nearest_vendor_folder_and_then_through_the_list() {
         ("one/src/d/d.go", &placed("d", "one")),
         ("twö 2/src/d/d.go", &placed("d", "two")),
         ("twö 2/src/e/e.go", &placed("e", "two")),
-        ("twö 2/src/m/go.mod", "module m/v2\r\n"),
+        ("twö 2/src/m/go.mod", "module \"m/v2\"\r\n"),
         ("twö 2/src/m/p/p.go", "package p // import \"m/v2/p\"\nconst Where = \"v2\"\n"),
     ]);
     for (directory, line) in [("", "run app/cmd"), ("one/src/app/cmd", "run main.go")] {
@@ -49,7 +49,7 @@ fn imports_go_to_the_nearest_vendor_folder_and_then_through_the_list() {
         assert_eq!(printed, "near far top one two v2\n");
     }
     for (directory, line) in
-        [("", "list app/... d/... m..."), ("twö 2", "list ./src/..."), ("one/src", "list ./...")]
+        [("", "list app/... d/... m/..."), ("twö 2", "list ./src/..."), ("one/src", "list ./...")]
     {
         let [ours, stock] = [project.gannet(line), project.go(line)];
         // The go command takes an import comment to the letter when it is not imported.
@@ -125,7 +125,8 @@ fn install_writes_into_the_entry_that_has_the_package() {
 
     let header = format!("twö 2/pkg/{folder}_x_shared/c/lib.h");
     for _ in 0..2 {
-        within(&project, "", project.gannet("install -buildmode=c-archive -installsuffix x c/lib")).ok();
+        within(&project, "", project.gannet("install -buildmode=c-archive -installsuffix x c/lib"))
+            .ok();
         assert_has(&String::from_utf8_lossy(&project.read(&header)), "void F(");
         assert!(project.read(&header.replace(".h", ".a")).starts_with(b"!<arch>\n"));
         std::fs::remove_file(project.root.join(&header)).unwrap();

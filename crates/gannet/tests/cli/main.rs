@@ -22,6 +22,7 @@ mod instruments;
 mod layers;
 mod libraries;
 mod linking;
+mod listings;
 mod loading;
 mod mmu;
 mod module_files;

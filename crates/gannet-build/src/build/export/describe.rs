@@ -169,6 +169,7 @@ impl Exports<'_> {
             language: sources.language,
             is_std: sources.is_std,
             is_complete: sources.is_complete,
+            is_only_checked: true,
             trim_path: &[
                 (package.directory.to_string(), recorded),
                 (GENERATED_DIRECTORY.to_owned(), String::new()),

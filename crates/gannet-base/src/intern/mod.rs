@@ -3,26 +3,21 @@
 //! Interned ids depend on which thread came first, so they have no order, and nothing that reaches
 //! the output may iterate over a hash table keyed by them.
 
+mod index;
+mod texts;
+
 use std::fmt;
 use std::hash::{BuildHasher, Hash};
-use std::sync::{Mutex, PoisonError};
 
-use hashbrown::HashTable;
 use rustc_hash::FxBuildHasher;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-const SHARDS: usize = 64;
-
-/// A value, with its index and a part of its hash. The table can grow without reading the values.
-struct Entry<T: ?Sized + 'static> {
-    index: u32,
-    hash: u32,
-    value: &'static T,
-}
+use self::index::Index;
+use self::texts::Text;
 
 /// Gives equal values one index. Values live until the process ends.
 pub struct Interner<T: ?Sized + 'static> {
-    shards: [Mutex<HashTable<Entry<T>>>; SHARDS],
+    index: Index,
     values: boxcar::Vec<&'static T>,
 }
 
@@ -35,25 +30,13 @@ impl<T: ?Sized + Hash + Eq> Default for Interner<T> {
 impl<T: ?Sized + Hash + Eq> Interner<T> {
     /// An empty interner.
     pub const fn new() -> Self {
-        Self {
-            shards: [const { Mutex::new(HashTable::new()) }; SHARDS],
-            values: boxcar::Vec::new(),
-        }
+        Self { index: Index::new(), values: boxcar::Vec::new() }
     }
 
     /// The index of `value`. The first time, `own` makes the copy that is kept.
     pub fn intern(&self, value: &T, own: impl FnOnce(&T) -> Box<T>) -> u32 {
-        let hash = FxBuildHasher.hash_one(value);
-        let shard = &self.shards[(hash >> 32) as usize % SHARDS];
-        let mut shard = shard.lock().unwrap_or_else(PoisonError::into_inner);
-        let (hash, widen) = (hash as u32, |hash: u32| u64::from(hash) << 32 | u64::from(hash));
-        if let Some(known) = shard.find(widen(hash), |it| it.hash == hash && it.value == value) {
-            return known.index;
-        }
-        let value: &'static T = Box::leak(own(value));
-        let index = self.values.push(value) as u32;
-        shard.insert_unique(widen(hash), Entry { index, hash, value }, |it| widen(it.hash));
-        index
+        let add = || self.values.push(Box::leak(own(value))) as u32;
+        self.index.find_or_add(FxBuildHasher.hash_one(value), |it| self.get(it) == value, add)
     }
 
     /// The value that [`intern`](Self::intern) gave `index`.
@@ -117,33 +100,39 @@ macro_rules! define_interned {
     };
 }
 
-static NAMES: Interner<str> = Interner::new();
+static NAMES: Index = Index::new();
 
 /// An interned string: an identifier, an import path, a file name or a symbol name.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub struct Name(u32);
+pub struct Name(Text);
 
 impl Name {
     /// The name spelled `text`.
     pub fn new(text: &str) -> Self {
-        Self(NAMES.intern(text, |text| text.into()))
+        // SAFETY: the index has no ids but those that are added here.
+        let name = |id| unsafe { Self::from_index(id) };
+        let is_it = |id| name(id).as_str() == text;
+        name(NAMES.find_or_add(FxBuildHasher.hash_one(text), is_it, || Text::new(text).id()))
     }
 
     /// The spelling.
     #[inline]
     pub fn as_str(self) -> &'static str {
-        NAMES.get(self.0)
+        self.0.as_str()
     }
 
-    /// A small number that is this name's alone, for indexing a side table.
+    /// A number below 2³¹ that is this name's alone.
     #[inline]
     pub fn index(self) -> usize {
-        self.0 as usize
+        self.0.id() as usize
     }
 
+    /// # Safety
+    /// `index` is that of some name.
     #[inline]
-    pub(crate) fn from_index(index: u32) -> Self {
-        Self(index)
+    pub(crate) unsafe fn from_index(index: u32) -> Self {
+        // SAFETY: a name's index is the id of its text.
+        Self(unsafe { Text::from_id(index) })
     }
 }
 
@@ -178,5 +167,25 @@ impl Serialize for Name {
 impl<'de> Deserialize<'de> for Name {
     fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
         <&str>::deserialize(from).map(Self::new)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn threads_agree_on_names_of_any_length() {
+        let spell = |number: usize| match number % 10_000 {
+            0 => "é".repeat(65_533 + number / 10_000),
+            1 => String::new(),
+            _ => format!("{number}{}", "x".repeat(number % 37)),
+        };
+        let intern = || Vec::from_iter((0..60_000).map(|number| Name::new(&spell(number))));
+        let all = std::thread::scope(|scope| {
+            [(); 4].map(|()| scope.spawn(intern)).map(|thread| thread.join().unwrap())
+        });
+        assert!(all.iter().all(|names| *names == all[0]));
+        assert!(all[0].iter().enumerate().all(|(number, name)| name.as_str() == spell(number)));
     }
 }
