@@ -7,6 +7,7 @@ import (
 	"bytes"
 	"fmt"
 	"os"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -46,6 +47,33 @@ func upTo(n int) []int {
 	return s
 }
 
+//go:noinline
+func keepIfOdd(p point) int {
+	p.y++
+	if p.x&1 == 1 {
+		kept = &p
+		p.y++
+		return p.y
+	}
+	return p.y
+}
+
+func complainUnless(holds bool, values ...any) {
+	if !holds {
+		kept = values
+	}
+}
+
+//go:noinline
+func intern(known map[string]string, bytes []byte) string {
+	name := string(bytes)
+	if old, ok := known[name]; ok {
+		return old
+	}
+	known[name] = name
+	return name
+}
+
 func expect(name string, want float64, f func()) {
 	if got := testing.AllocsPerRun(10, f); got != want {
 		panic(fmt.Sprintf("%s: %v allocations, want %v", name, got, want))
@@ -65,7 +93,10 @@ func main() {
 	expect("small make", 0, func() { number = add(append(make([]int, 0, 8), 1, 2)...) })
 	expect("small map", 0, func() { m := map[int]int{}; m[number]++; number = len(m) })
 	expect("short append", 0, func() { var s []int; s = append(s, number); number = add(s...) })
-	expect("func value of another package", 0, func() { os.Stdin.Read(make([]byte, 8)[:0]) })
+	// Windows may fill a buffer after the call has returned, so there it is pinned on the heap.
+	if runtime.GOOS != "windows" {
+		expect("func value of another package", 0, func() { os.Stdin.Read(make([]byte, 8)[:0]) })
+	}
 	expect("captured constant", 0, func() { n := 5000; apply(func() { kept = n }) })
 	long, order, size := strings.Repeat("x", 100), make([]int, 50), len(text)
 	expect("long string as bytes", 0, func() {
@@ -95,5 +126,10 @@ func main() {
 			number += i + int(v)
 		}
 	})
+	expect("kept on another path", 0, func() { number = keepIfOdd(point{2, size}) })
+	expect("kept on this path", 1, func() { number = keepIfOdd(point{3, size}) })
+	expect("arguments of a check that holds", 0, func() { complainUnless(size > 0, text, size+1000) })
+	known, name := map[string]string{}, []byte(long)
+	expect("name that is known already", 0, func() { text = intern(known, name)[:3] })
 	fmt.Println("ok")
 }

@@ -41,7 +41,7 @@ impl Inputs {
         for ancestor in directory.ancestors() {
             inputs.add(MODULE_FILES.map(|name| ancestor.join(name)));
         }
-        let workspace = environment.get("GOWORK").filter(|path| path.starts_with('/'));
+        let workspace = environment.get("GOWORK").filter(|path| Utf8Path::new(path).is_absolute());
         let named = [&settings.overlay, &settings.module_file, &workspace].into_iter().flatten();
         inputs.add(named.map(|path| absolute(&directory, path)));
         if let Some(path) = &settings.overlay {
@@ -49,7 +49,11 @@ impl Inputs {
             inputs.add(files.replacements().map(Utf8Path::to_owned));
         }
         match load(settings, environment, patterns, with_tests) {
-            Ok(graph) => inputs.add_graph(&graph),
+            Ok(graph) => {
+                let roots = graph.roots.iter().map(|&id| &graph.packages[id]);
+                inputs.add(roots.filter_map(|root| settings.profile.path_for(root)));
+                inputs.add_graph(&graph)
+            }
             Err(error) => inputs.add_suspects(&directory, &error),
         }
         inputs

@@ -46,6 +46,11 @@ impl Session {
         })
     }
 
+    /// Gives the packages of `graph` the profiles that `-pgo` asks for, as they are to be compiled.
+    pub fn with_profiles(&self, mut graph: Graph) -> Result<Graph> {
+        graph.add_profiles(&self.settings.profile, &self.files).map(|()| graph)
+    }
+
     /// `GOFLAGS` may have them, as it serves for builds with modules too.
     fn refuse_module_flags(&self) -> Result<()> {
         let (settings, defaults) = (&self.settings, self.environment.words("GOFLAGS", "")?);

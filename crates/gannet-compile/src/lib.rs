@@ -9,12 +9,14 @@ mod conversions;
 mod explanation;
 mod generate;
 mod group;
+mod guidance;
 mod input;
 mod lazy;
 mod library;
 mod records;
 mod round;
 mod schedule;
+mod usual;
 
 use std::time::Duration;
 

@@ -3,9 +3,11 @@
 use std::{env, fs};
 
 use camino::{Utf8Path, Utf8PathBuf};
+use gannet_target::System;
 use rustc_hash::FxHashMap;
 
 use crate::files::{absolute, find_program};
+use crate::system::{Folder, HOME, HOST, folder, is_rooted, slashed, split_paths};
 use crate::{Context, Error, Result, Toolchain, fail, split_words};
 
 /// The values of `GOFLAGS`, `GOPATH`, `CC` and their like.
@@ -22,8 +24,7 @@ impl Environment {
     pub fn of_user() -> Self {
         let mut environment = Self::default();
         let file = variable("GOENV").map(Utf8PathBuf::from);
-        let file =
-            file.or_else(|| Some(user_directory("XDG_CONFIG_HOME", ".config")?.join("go/env")));
+        let file = file.or_else(|| Some(folder(Folder::Settings)?.join("go/env")));
         if let Some(file) = file.filter(|file| file != "off") {
             environment.add_defaults(&file);
         }
@@ -52,13 +53,13 @@ impl Environment {
     /// Refuses the values that the go command refuses, whether or not this build would use them.
     pub fn check(&self) -> Result<()> {
         let go_path = self.get("GOPATH").unwrap_or_default();
-        if let Some(entry) = go_path.split(':').find(|it| !it.is_empty() && !it.starts_with('/')) {
+        if let Some(entry) = split_paths(&go_path).find(|it| it != "" && !it.is_absolute()) {
             fail!("each entry of GOPATH must be an absolute path, but one is {entry}");
         }
         for name in ["CC", "CXX", "FC"] {
             // It is run in each package's directory, where that path would be the package's file.
             let program = self.words(name, "")?.into_iter().next().unwrap_or_default();
-            if program.contains('/') && !program.starts_with('/') {
+            if program.contains(std::path::is_separator) && !is_rooted(&program) {
                 fail!("{name} must be a bare name or an absolute path, but it is {program}");
             }
         }
@@ -88,15 +89,15 @@ impl Environment {
     /// The entries of `GOPATH`, or its default.
     pub fn go_paths(&self) -> Vec<Utf8PathBuf> {
         match self.get("GOPATH") {
-            Some(list) => list.split(':').filter(|it| !it.is_empty()).map(Into::into).collect(),
-            None => Vec::from_iter(variable("HOME").map(|home| Utf8PathBuf::from(home).join("go"))),
+            Some(list) => split_paths(&list).filter(|it| *it != "").collect(),
+            None => Vec::from_iter(variable(HOME).map(|home| Utf8PathBuf::from(home).join("go"))),
         }
     }
 
     /// The first entry of `GOPATH`.
     fn go_path(&self) -> Option<Utf8PathBuf> {
-        let is_blank = self.get("GOPATH").is_some_and(|list| list.starts_with(':'));
-        self.go_paths().into_iter().next().filter(|_| !is_blank)
+        let is_blank = |list: String| split_paths(&list).next().is_some_and(|it| it == "");
+        self.go_paths().into_iter().next().filter(|_| !self.get("GOPATH").is_some_and(is_blank))
     }
 
     /// Where the go command keeps downloaded modules.
@@ -114,16 +115,17 @@ impl Environment {
         {
             Some(path) if path.is_absolute() => Ok(absolute(&path, "")),
             Some(path) => fail!("{name} must be an absolute path, but it is {path}"),
-            None => fail!("none of {name}, GOPATH and HOME is set"),
+            None => fail!("none of {name}, GOPATH and {HOME} is set"),
         }
     }
 
     /// Whether packages may use cgo: as `CGO_ENABLED` says, or else if there is a C compiler.
     pub fn cgo_enabled(&self) -> bool {
+        let [compiler, _] = System::named(HOST[0]).unwrap_or(System::Linux).c_compilers();
         match self.get("CGO_ENABLED").as_deref() {
             Some("0") => false,
             Some("1") => true,
-            _ => self.get("CC").is_some() || find_program("gcc").is_some(),
+            _ => self.get("CC").is_some() || find_program(compiler).is_some(),
         }
     }
 }
@@ -139,19 +141,15 @@ pub fn has_godebug(key: &str, value: &str) -> bool {
     all.rsplit(',').find_map(|it| it.strip_prefix(key)?.strip_prefix('=')) == Some(value)
 }
 
-/// The directory that an XDG variable names, or its default below the home directory.
-pub fn user_directory(name: &str, default: &str) -> Option<Utf8PathBuf> {
-    let named = variable(name).map(Utf8PathBuf::from).filter(|path| path.is_absolute());
-    named.or_else(|| Some(Utf8PathBuf::from(variable("HOME")?).join(default)))
-}
-
 /// The directory that holds Gannet's cache.
 pub fn cache_directory() -> Result<Utf8PathBuf> {
     let of_go = || variable("GOCACHE").map(Utf8PathBuf::from).filter(|path| path.is_absolute());
-    match (variable("GANNET_CACHE"), user_directory("XDG_CACHE_HOME", ".cache").or_else(of_go)) {
+    match (variable("GANNET_CACHE"), folder(Folder::Caches).or_else(of_go)) {
         (Some(named), _) => Ok(absolute(&current_directory()?, named)),
         (None, Some(caches)) => Ok(caches.join("gannet")),
-        (None, None) => fail!("there is no place for the cache: set GANNET_CACHE, GOCACHE or HOME"),
+        (None, None) => {
+            fail!("there is no place for the cache: set GANNET_CACHE, GOCACHE or {HOME}")
+        }
     }
 }
 
@@ -163,7 +161,7 @@ pub fn current_directory() -> Result<Utf8PathBuf> {
     {
         return Ok(path);
     }
-    Utf8PathBuf::from_path_buf(actual).map_err(|path| {
+    Utf8PathBuf::from_path_buf(actual).map(slashed).map_err(|path| {
         Error::Message(format!("the name of the directory {} is not UTF-8", path.display()))
     })
 }

@@ -15,6 +15,7 @@ mod layers;
 mod names;
 mod package;
 mod pattern;
+mod profiles;
 mod roots;
 mod scan;
 mod sources;
@@ -40,6 +41,7 @@ pub use self::package::{Import, Package, PackageId, Variant, is_source_name};
 pub use self::package::{Language, NAMED_FILES};
 use self::pattern::Pattern;
 pub use self::pattern::is_clean_import_pattern;
+pub use self::profiles::{ProfileChoice, ProfileFile};
 pub use self::scan::{Located, ScannedFile};
 pub use self::test_main::quote;
 pub use self::variants::Test;
@@ -235,7 +237,7 @@ impl<'a> Loader<'a> {
         let mut package = Package {
             import_path: path.to_owned(),
             home: path.to_owned(),
-            directory: provider.directory,
+            directory: gannet_host::system::slashed(provider.directory),
             module: provider.module,
             in_distribution: provider.in_distribution,
             workspace: provider.workspace,

@@ -114,6 +114,10 @@ pub struct Package {
     pub variant: Variant,
     /// The package for whose tests this copy was made.
     pub tested: Option<String>,
+    /// The program for whose profile this copy was made.
+    pub for_program: Option<String>,
+    /// The profile that guides its compilation.
+    pub profile: Option<Arc<crate::ProfileFile>>,
     /// What it imports, and what the tools add to that.
     pub imports: Vec<Import>,
     /// Why it cannot be built.
@@ -291,9 +295,10 @@ impl Package {
 
     /// Its name in messages.
     pub fn label(&self) -> String {
-        match &self.tested {
-            Some(tested) => format!("{} [{tested}.test]", self.import_path),
-            None => self.import_path.clone(),
+        match (&self.tested, &self.for_program) {
+            (Some(tested), _) => format!("{} [{tested}.test]", self.import_path),
+            (None, Some(program)) => format!("{} [{program}]", self.import_path),
+            (None, None) => self.import_path.clone(),
         }
     }
 
@@ -336,6 +341,11 @@ impl Package {
             }
             _ => self.home.clone(),
         }
+    }
+
+    /// The path of its file `name`, as a program records it.
+    pub fn path_of(&self, name: &str) -> Utf8PathBuf {
+        gannet_host::system::slashed(self.directory.join(name))
     }
 
     /// Why there is nothing here to build.

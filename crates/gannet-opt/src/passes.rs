@@ -71,12 +71,15 @@ impl Passes<'_> {
                 Pass::Unroll => loops::unroll_once(func, graph, repair),
                 Pass::Thread => scalar::thread_branches(func, graph, repair),
                 Pass::Propagate => scalar::propagate_constants(func, graph),
+                Pass::Sink => memory::sink_objects(func, graph, watcher),
                 Pass::Copies => memory::read_originals(func, graph, writes, callees),
+                Pass::Borrow => memory::borrow_bytes(func, graph, writes, callees, watcher),
                 Pass::Paths => scratch.predicates.run(func, graph, repair),
                 Pass::Peel => loops::peel_loops(func, graph, writes, callees, repair),
                 Pass::Ranges => prove_ranges(func, scratch, watcher),
                 Pass::Carry => loops::carry_locations(func, graph, writes, callees),
                 Pass::DeadWrites => memory::remove_dead_writes(func, graph.order(func).order()),
+                Pass::Masks => scalar::drop_masks(func),
                 Pass::Divide => scalar::expand_divisions(func),
                 Pass::Hoist => {
                     loops::repeat_comparisons(func, graph) | loops::hoist_invariants(func, graph)
@@ -95,6 +98,14 @@ impl Passes<'_> {
         let callees = self.callees;
         self.observed(Pass::Inline, |func, scratch, watcher| {
             scratch.inliner.run(func, &mut scratch.graph, callees, caller, watcher)
+        })
+    }
+
+    /// Gives whether any method was inlined behind a test for its type.
+    pub fn inline_usual_methods(&mut self) -> bool {
+        let (callees, room) = (self.callees, self.unit.room);
+        self.observed(Pass::Usual, |func, scratch, watcher| {
+            inline::inline_usual_methods(func, &mut scratch.graph, callees, room, watcher)
         })
     }
 
@@ -146,12 +157,14 @@ impl Passes<'_> {
             let order = self.scratch.graph.order(&self.unit.func).order();
             place::call_detector(self.unit, order);
         }
+        scalar::expand_masks(&mut self.unit.func);
         place::run(self.unit, &mut self.scratch.graph, self.options.target);
         self.observe("place", true);
     }
 
     pub fn renumber(&mut self) {
         self.scratch.graph.renumber(&mut self.unit.func);
+        self.unit.watcher.iter_mut().for_each(|watcher| watcher.renumbered(&self.unit.func));
     }
 
     /// Whether the function gets the passes that correctness does not need.
@@ -174,13 +187,14 @@ impl Passes<'_> {
     }
 
     /// Runs a pass unless it is switched off, and gives whether it changed anything.
-    fn observed(
+    pub fn observed(
         &mut self,
         pass: Pass,
         run: impl FnOnce(&mut Func, &mut Scratch, Option<&mut Watcher>) -> bool,
     ) -> bool {
+        let is_off = self.options.is_off(pass) || self.is_spared(pass);
         let Unit { func, watcher, .. } = self.unit;
-        let changed = !self.options.is_off(pass) && run(func, self.scratch, watcher.as_deref_mut());
+        let changed = !is_off && run(func, self.scratch, watcher.as_deref_mut());
         self.observe(pass.name(), changed);
         changed
     }

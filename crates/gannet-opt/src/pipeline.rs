@@ -12,12 +12,13 @@ const ROUNDS: usize = 6;
 
 /// The passes that do not make a function better to inline, and so run only once on its code.
 #[rustfmt::skip]
-const REFINEMENT: [(Pass, When, Needs, Leaves); 9] = [
+const REFINEMENT: [(Pass, When, Needs, Leaves); 10] = [
     (Pass::Paths,      When::Always,  Needs::Clean,   Leaves::Folds),
     (Pass::Peel,       When::Loops,   Needs::Clean,   Leaves::Folds),
     (Pass::Ranges,     When::Always,  Needs::Clean,   Leaves::DeadCode),
     (Pass::Carry,      When::Loops,   Needs::Clean,   Leaves::Folds),
     (Pass::Ranges,     When::Changed, Needs::Clean,   Leaves::DeadCode),
+    (Pass::Masks,      When::Always,  Needs::Clean,   Leaves::DeadCode),
     (Pass::DeadWrites, When::Always,  Needs::Nothing, Leaves::DeadCode),
     (Pass::Divide,     When::Always,  Needs::Nothing, Leaves::DeadCode),
     (Pass::Hoist,      When::Loops,   Needs::Clean,   Leaves::Nothing),
@@ -67,6 +68,9 @@ impl Passes<'_> {
             self.clean();
             self.unit.func.settle_variables();
         }
+        if optimizes && !required {
+            self.sink_objects();
+        }
         let only_read = if optimizes { self.spare_copies() } else { 0 };
         self.renumber();
         let func = &mut self.unit.func;
@@ -81,6 +85,16 @@ impl Passes<'_> {
         let (inline_cost, body) = inline::offer(func, source, &mut self.unit.extracted);
         let signature = func.signature;
         Facts { body, signature, inline_cost, effects, only_read, flows: Vec::new(), stock }
+    }
+
+    /// Ends the first stage, once its callers know all that they will of the function's body.
+    pub fn guess_types(&mut self) {
+        if self.inline_usual_methods() {
+            self.clean();
+            self.promote_again();
+            self.resolve_branches();
+            self.renumber();
+        }
     }
 
     /// Follows a change that has left some objects with nothing but accesses.
@@ -119,6 +133,7 @@ impl Passes<'_> {
 
     fn inline_and_simplify(&mut self, caller: &mut inline::Caller) {
         let optimizes = self.optimizes();
+        scalar::spread_cold_blocks(&mut self.unit.func, &mut self.scratch.graph);
         for round in 0..ROUNDS {
             let inlined = !self.options.no_inline && self.inline(caller);
             if round > 0 && !inlined {
@@ -168,9 +183,21 @@ impl Passes<'_> {
         (self.run(Pass::Propagate) || threaded > 0) && self.simplify()
     }
 
+    /// Once an object has moved, so can those that it held.
+    fn sink_objects(&mut self) {
+        for _ in 0..3 {
+            if !self.run(Pass::Sink) {
+                break;
+            }
+            self.run(Pass::Promote);
+            self.simplify();
+        }
+    }
+
     /// Gives a bit for each parameter part that is only read through.
     fn spare_copies(&mut self) -> u32 {
         self.repeat(Pass::Copies, 2, &mut false);
+        self.repeat(Pass::Borrow, 1, &mut false);
         let mut only_read = 0;
         if self.find_readers(&mut only_read) {
             self.simplify();

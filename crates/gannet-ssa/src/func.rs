@@ -157,6 +157,8 @@ pub struct Source {
     pub file: Name,
     /// The innermost inlined call.
     pub frame: Option<FrameId>,
+    /// What a profile says of its lines.
+    pub samples: Option<crate::Samples>,
 }
 
 /// An inlined call.
@@ -278,7 +280,7 @@ impl AllocKind {
 pub struct Slot {
     /// Its shape.
     pub layout: Layout,
-    /// From its `Declare` on, it is live at every call and check.
+    /// From its `Declare` on, it is live at every call and check. If it has pointers, it starts out clear.
     pub pinned: bool,
 }
 
@@ -288,7 +290,8 @@ pub enum Inlining {
     /// If it is small enough.
     #[default]
     Allowed,
-    /// It is the body of a range-over-func loop or a function literal called in place: nearly always.
+    /// Nearly always: it is the body of a range-over-func loop, a function literal called in place, or
+    /// a step of one of the runtime's fast paths.
     Eager,
     /// Never: it says so, defers, recovers, starts a goroutine, or asks about its caller.
     Never,
@@ -371,7 +374,7 @@ impl Func {
             slots: Arena::default(),
             defer_table: None,
             tables: Arena::default(),
-            sources: vec![Source { file, frame: None }],
+            sources: vec![Source { file, frame: None, samples: None }],
             frames: Arena::default(),
             marks: Vec::new(),
             description: Description::default(),

@@ -25,12 +25,14 @@ const LOCALS: &str = "\
 const OWN_VARIABLES: &str = "c st big p sl m e fl s ifc";
 
 /// What the programs try out.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum Subject {
     /// The optimizer and the back end, with expressions that have no effects.
     Code,
     /// The order of evaluation, where the specification leaves it open.
     Order,
+    /// Allocation, maps, interfaces and closures, under the collector.
+    Objects,
 }
 
 #[derive(Clone, Copy)]
@@ -45,7 +47,7 @@ struct Generator {
     /// Each rule's expansions, with whether they are allowed at any depth.
     rules: HashMap<&'static str, Vec<(bool, &'static str)>>,
     seed: u64,
-    state: u64,
+    random: Random,
     function: usize,
     labels: usize,
     text: String,
@@ -56,8 +58,10 @@ pub fn programs(subject: Subject, release: Release, seeds: Range<u64>, functions
     let (grammar, prelude) = match subject {
         Subject::Code => (include_str!("grammar.txt"), include_str!("prelude.go")),
         Subject::Order => (include_str!("order.txt"), include_str!("order.go")),
+        Subject::Objects => (include_str!("objects.txt"), include_str!("objects.go")),
     };
     let (more_grammar, more_prelude) = match subject {
+        Subject::Objects => ("", ""),
         _ if release < Release::Go1_27 => ("", ""),
         Subject::Code => (include_str!("grammar_go127.txt"), include_str!("prelude_go127.go")),
         Subject::Order => (include_str!("order_go127.txt"), include_str!("order_go127.go")),
@@ -68,18 +72,23 @@ pub fn programs(subject: Subject, release: Release, seeds: Range<u64>, functions
         rules.entry(name.trim_end_matches('!')).or_default().push((name.ends_with('!'), expansion));
     }
     let text = prelude.to_owned() + &more_prelude.replacen("package main\n", "", 1);
-    let mut generator = Generator { rules, seed: 0, state: 0, function: 0, labels: 0, text };
+    let mut generator =
+        Generator { rules, seed: 0, random: Random::new(0), function: 0, labels: 0, text };
     let mut table = String::new();
     for seed in seeds {
-        // Neighbouring seeds must not start with the same choices.
-        let state = (seed ^ seed << 32).wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(29);
-        generator = Generator { seed, state, function: 0, labels: 0, ..generator };
+        generator =
+            Generator { seed, random: Random::new(seed), function: 0, labels: 0, ..generator };
         let context = Context { ty: "int", statements: 1, expressions: 2, in_loop: false };
-        if subject == Subject::Code {
-            generator.expand("\n<reader>\n", context);
-            (0..functions).for_each(|_| generator.function());
-        } else {
-            (0..functions).for_each(|_| generator.single_statement(context));
+        match subject {
+            Subject::Code => {
+                generator.expand("\n<reader>\n", context);
+                (0..functions).for_each(|_| generator.function_on_numbers());
+            }
+            Subject::Order => (0..functions).for_each(|_| generator.single_statement(context)),
+            Subject::Objects => {
+                generator.expand("\n<declarations>\n", context);
+                (0..functions).for_each(|_| generator.function_on_objects(context));
+            }
         }
         let names: Vec<_> = (1..=functions).map(|number| format!("test{seed}_{number}")).collect();
         _ = writeln!(table, "{{{seed}, []function{{{}}}}},", names.join(", "));
@@ -87,13 +96,27 @@ pub fn programs(subject: Subject, release: Release, seeds: Range<u64>, functions
     generator.text + &format!("\nvar programs = []program{{\n{table}}}\n")
 }
 
-impl Generator {
-    fn below(&mut self, limit: usize) -> usize {
-        self.state = self.state.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
-        (self.state >> 33) as usize % limit
+/// Choices that depend on a seed alone.
+pub struct Random(u64);
+
+impl Random {
+    pub fn new(seed: u64) -> Self {
+        // Neighbouring seeds must not start with the same choices.
+        Self((seed ^ seed << 32).wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(29))
     }
 
-    fn function(&mut self) {
+    pub fn below(&mut self, limit: usize) -> usize {
+        self.0 = self.0.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
+        (self.0 >> 33) as usize % limit
+    }
+}
+
+impl Generator {
+    fn below(&mut self, limit: usize) -> usize {
+        self.random.below(limit)
+    }
+
+    fn function_on_numbers(&mut self) {
         self.function += 1;
         let header = format!(
             "\nfunc test{}_{}(a, b int, s, t []int32, p, q *record) (r int) {{\n",
@@ -103,8 +126,18 @@ impl Generator {
         for ty in TYPES {
             _ = writeln!(self.text, "{ty}_0, {ty}_1 := {ty}(a), {ty}(b); _, _ = {ty}_0, {ty}_1");
         }
-        let context =
-            Context { ty: "int", statements: STATEMENT_DEPTH, expressions: 0, in_loop: false };
+        self.body(STATEMENT_DEPTH);
+    }
+
+    fn function_on_objects(&mut self, context: Context) {
+        self.function += 1;
+        _ = write!(self.text, "\nfunc test{}_{}", self.seed, self.function);
+        self.expand("(a, b int, p, q *node) (r int) {\n<locals>\n", context);
+        self.body(STATEMENT_DEPTH - 1);
+    }
+
+    fn body(&mut self, statements: u32) {
+        let context = Context { ty: "int", statements, expressions: 0, in_loop: false };
         self.expand("<opening>\n", context);
         (0..2 + self.below(8)).for_each(|_| self.expand("<stmt>\n", context));
         self.expand("<ending>\n<ending>\n<ending>\nreturn r\n}\n", context);
@@ -128,6 +161,7 @@ impl Generator {
             template = after;
             match name {
                 "T" => self.text += context.ty,
+                "nl" => self.text += "\n",
                 "in" | "out" => context.in_loop = name == "in",
                 "label" => self.text += &label.to_string(),
                 "seed" => self.text += &self.seed.to_string(),
@@ -150,6 +184,8 @@ impl Generator {
     fn rule(&mut self, name: &'static str, mut context: Context) {
         let (name, ty) = name.split_once(':').unwrap_or((name, context.ty));
         context.ty = if ty == "*" { TYPES[self.below(TYPES.len())] } else { ty };
+        let for_type = self.rules.get_key_value(format!("{name}.{}", context.ty).as_str());
+        let name = for_type.map_or(name, |(&name, _)| name);
         let depth = match name {
             "stmt" => {
                 context.expressions = 1 + self.below(EXPRESSION_DEPTH as usize) as u32;

@@ -94,9 +94,7 @@ impl Emitter<'_, '_> {
         }
         let size = self.shape(element).size;
         let offset = self.binary_with(BinOp::Mul, count, size as i64);
-        let negated = self.unary(UnOp::Neg, remain, Ty::I64);
-        let mask = self.binary_with(BinOp::Shr, negated, 63);
-        let offset = self.binary(BinOp::And, offset, mask);
+        let offset = self.binary(BinOp::IfPositive, offset, remain);
         self.offset_by(start, offset)
     }
 
@@ -223,7 +221,8 @@ impl Emitter<'_, '_> {
         self.b.switch_to_sealed(fail);
         let is_nil = self.compare_with(Cond::Eq, start, 0);
         self.panic_if(is_nil, helpers[1]);
-        self.panic_if(wraps, helpers[0]);
+        let always = self.boolean(true);
+        self.panic_if(always, helpers[0]);
         self.b.end(Terminator::Unreachable, &[]);
         self.b.switch_to_sealed(done);
     }

@@ -7,6 +7,7 @@
 mod extract;
 mod policy;
 mod splice;
+mod usual;
 mod verdict;
 
 use gannet_base::{IndexSet, Sym};
@@ -14,8 +15,9 @@ use gannet_ssa::{AllocKind, Fate, Func, List, Op, Signature, Value};
 use gannet_target::SymName;
 
 pub use extract::wrap_in_frame;
-use policy::Site;
-pub use policy::{Caller, InlineCost, Origin, called_param, offer};
+pub use policy::{Caller, InlineCost, Origin, Site, called_param, offer};
+pub use splice::Splicer;
+pub use usual::{has_usual_methods, inline_usual_methods};
 pub use verdict::Verdict;
 
 use crate::arrays::fix_size;

@@ -7,6 +7,7 @@
 
 mod calls;
 mod dead;
+mod guided;
 mod objects;
 mod parameters;
 
@@ -74,6 +75,11 @@ impl Watcher {
                 self.report.stages.push(stage);
             }
         }
+    }
+
+    /// Takes note that the blocks have new numbers, and that all can be reached.
+    pub fn renumbered(&mut self, func: &Func) {
+        self.dead.after("ordering", func, &Vec::from_iter(func.blocks.ids()));
     }
 
     /// Takes note of the checks that are left. Comes before the vectorizer, which adds none.

@@ -119,7 +119,7 @@ fn install_writes_into_the_entry_that_has_the_package() {
     within(&project, "", project.gannet("install lib tool/...")).ok();
     // Programs get the defaults of Go 1.20, in which `panic(nil)` recovers as nil.
     assert_eq!(project.command("twö 2/bin/v2", "").ok(), "lib true\n");
-    let folder = gannet_build::HOST.join("_");
+    let folder = gannet_build::system::HOST.join("_");
     let archive = project.read(&format!("one/pkg/{folder}/lib.a"));
     assert_has(&String::from_utf8_lossy(&archive), "Where");
 

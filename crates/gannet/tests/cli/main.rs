@@ -27,6 +27,7 @@ mod loading;
 mod mmu;
 mod module_files;
 mod outputs;
+mod profiles;
 mod programs;
 mod releases;
 mod relinking;
