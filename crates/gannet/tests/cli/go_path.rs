@@ -41,7 +41,7 @@ fn imports_go_to_the_nearest_vendor_folder_and_then_through_the_list() {
         ("one/src/d/d.go", &placed("d", "one")),
         ("twö 2/src/d/d.go", &placed("d", "two")),
         ("twö 2/src/e/e.go", &placed("e", "two")),
-        ("twö 2/src/m/go.mod", "module m/v2\r\n"),
+        ("twö 2/src/m/go.mod", "module \"m/v2\"\r\n"),
         ("twö 2/src/m/p/p.go", "package p // import \"m/v2/p\"\nconst Where = \"v2\"\n"),
     ]);
     for (directory, line) in [("", "run app/cmd"), ("one/src/app/cmd", "run main.go")] {
@@ -49,7 +49,7 @@ fn imports_go_to_the_nearest_vendor_folder_and_then_through_the_list() {
         assert_eq!(printed, "near far top one two v2\n");
     }
     for (directory, line) in
-        [("", "list app/... d/... m..."), ("twö 2", "list ./src/..."), ("one/src", "list ./...")]
+        [("", "list app/... d/... m/..."), ("twö 2", "list ./src/..."), ("one/src", "list ./...")]
     {
         let [ours, stock] = [project.gannet(line), project.go(line)];
         // The go command takes an import comment to the letter when it is not imported.
@@ -119,7 +119,7 @@ fn install_writes_into_the_entry_that_has_the_package() {
     within(&project, "", project.gannet("install lib tool/...")).ok();
     // Programs get the defaults of Go 1.20, in which `panic(nil)` recovers as nil.
     assert_eq!(project.command("twö 2/bin/v2", "").ok(), "lib true\n");
-    let folder = gannet_build::HOST.join("_");
+    let folder = gannet_build::system::HOST.join("_");
     let archive = project.read(&format!("one/pkg/{folder}/lib.a"));
     assert_has(&String::from_utf8_lossy(&archive), "Where");
 
