@@ -88,7 +88,8 @@ fn likely_callees_are_inlined_and_others_still_run() {
     write_profile(&project, "default.pgo", &calls);
     assert_eq!(project.build_and_run("-gcflags=example.com/...=-d=verify"), OUTPUT);
     let text = project.gannet("explain -pgo=default.pgo . ./lib").ok();
-    [SQUARE, literal, LINE].into_iter().for_each(|callee| assert_has(&text, &guard(callee)));
+    [SQUARE, literal].into_iter().for_each(|callee| assert_has(&text, &guard(callee)));
+    assert_has(&project.gannet("explain --func Weigh").ok(), &guard(LINE));
     assert!(!project.gannet("explain -pgo=off . ./lib").ok().contains("profile"));
 
     project.write("lib/lib.go", &LIB.replace("return s.Area()", "\n\n\treturn s.Area()"));
