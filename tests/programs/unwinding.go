@@ -94,6 +94,23 @@ func (v value) get() int { return v.n }
 
 var getter interface{ get() int } = (*value)(nil)
 
+// A goroutine goes on exiting after one of its deferred calls has recovered a panic.
+func exitPastRecovery() (trace []string) {
+	done := make(chan bool)
+	go func() {
+		defer close(done)
+		defer func() { trace = append(trace, "outer") }()
+		func() {
+			defer func() { trace = append(trace, fmt.Sprint(recover())) }()
+			defer panic("inner")
+			runtime.Goexit()
+		}()
+		trace = append(trace, "returned")
+	}()
+	<-done
+	return trace
+}
+
 func main() {
 	expect("early return", conditional(true, false), "[0 1]")
 	expect("normal return", conditional(false, false), "[9 2 1]")
@@ -101,6 +118,7 @@ func main() {
 	expect("loop", inLoop(), "[2 1 0]")
 	expect("unnamed result", unnamedResult(), 7)
 	expect("jumps out of loop bodies", nested(), "[0 10 11 12 100 -2 -1]")
+	expect("exit past a recovery", exitPastRecovery(), "[inner outer]")
 	expect("position", inlined(), "main.inlined elsewhere.go:40")
 	stack := make(chan string)
 	start(stack)

@@ -7,6 +7,7 @@ use gannet_codegen::{
 };
 use gannet_object::Target;
 use gannet_ssa::{Block, TableId, Ty};
+use gannet_target::library::returns_twice;
 
 use crate::Inst;
 use crate::assembler::Rm;
@@ -280,10 +281,12 @@ impl Emitter<'_> {
             self.asm().relocate(Target::IndirectCall, 0);
             self.asm().with_immediate(Encoding::CALL, R12, 0);
         }
-        if abi == Abi::Zero {
-            // Some assembly overwrites the frame pointer, which the stock compiler's code survives.
+        // Some assembly overwrites the frame pointer too, which the stock compiler's code survives.
+        if abi == Abi::Zero || target.is_some_and(returns_twice) {
             let saved = Rm::at(RSP, self.depth as i32 - 8);
             self.asm().with_register(Encoding::LOAD_ADDRESS, RBP, saved);
+        }
+        if abi == Abi::Zero {
             self.restore_fixed_registers();
         }
         // A float may have been passed in the scratch register.
