@@ -182,7 +182,7 @@ impl Selector<'_> {
     pub(super) fn atomic(&mut self, value: Value, op: AtomicOp, operands: &[Value]) {
         let (place, ty) =
             (self.address(operands[0], 0, false), self.ty(*operands.get(1).unwrap_or(&value)));
-        let mode = Mode::at(self.address_register(place), 0);
+        let mode = Mode::at(self.address_register(place), 0).behind(operands[0], 0);
         match op {
             AtomicOp::Load => self.define(MachineOp::Word(atomic::LOAD | atomic::sized(ty)), value),
             AtomicOp::Store => {
