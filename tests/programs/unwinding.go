@@ -111,7 +111,21 @@ func exitPastRecovery() (trace []string) {
 	return trace
 }
 
+// A thread ends with the goroutine that is locked to it.
+func endThreads() (ended int) {
+	for range 20 {
+		done := make(chan int)
+		go func() {
+			runtime.LockOSThread()
+			done <- 1
+		}()
+		ended += <-done
+	}
+	return ended
+}
+
 func main() {
+	expect("ended threads", endThreads(), 20)
 	expect("early return", conditional(true, false), "[0 1]")
 	expect("normal return", conditional(false, false), "[9 2 1]")
 	expect("recovered", conditional(false, true), "[2 1]")

@@ -7,7 +7,6 @@ use gannet_codegen::{
 };
 use gannet_object::Target;
 use gannet_ssa::{Block, TableId, Ty};
-use gannet_target::library::returns_twice;
 
 use crate::Inst;
 use crate::assembler::Rm;
@@ -146,7 +145,9 @@ impl Emitter<'_> {
     fn nearest_base(&self, offset: i32) -> (Reg, i32) {
         let from_top = offset.wrapping_sub(self.depth as i32 - 8);
         let is_short = |offset| i8::try_from(offset).is_ok();
-        match self.depth > 0 && offset != 0 && (is_short(from_top) || !is_short(offset)) {
+        // The runtime resumes some of its own functions with another frame pointer, or with none.
+        let has_top = self.depth > 0 && !self.decisions.func.attrs.in_runtime;
+        match has_top && offset != 0 && (is_short(from_top) || !is_short(offset)) {
             true => (RBP, from_top),
             false => (RSP, offset),
         }
@@ -281,12 +282,10 @@ impl Emitter<'_> {
             self.asm().relocate(Target::IndirectCall, 0);
             self.asm().with_immediate(Encoding::CALL, R12, 0);
         }
-        // Some assembly overwrites the frame pointer too, which the stock compiler's code survives.
-        if abi == Abi::Zero || target.is_some_and(returns_twice) {
+        if abi == Abi::Zero {
+            // Some assembly overwrites the frame pointer, which the stock compiler's code survives.
             let saved = Rm::at(RSP, self.depth as i32 - 8);
             self.asm().with_register(Encoding::LOAD_ADDRESS, RBP, saved);
-        }
-        if abi == Abi::Zero {
             self.restore_fixed_registers();
         }
         // A float may have been passed in the scratch register.

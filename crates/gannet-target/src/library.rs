@@ -183,12 +183,6 @@ pub fn forwards_reflection(func: Sym) -> bool {
     name.starts_with("reflect.") && (name.ends_with(".Method") || name.ends_with(".MethodByName"))
 }
 
-/// Whether a call of `func` can return again later, with another frame's frame pointer. That is how
-/// `runtime.Goexit` goes on after a deferred call has recovered a panic.
-pub fn returns_twice(func: Sym) -> bool {
-    func.name() == name!("runtime.(*_panic).start")
-}
-
 /// Whether the stock compiler counts a call of `func` as no more than an operator when it decides
 /// what to inline.
 pub fn is_free_to_call(func: Sym) -> bool {
