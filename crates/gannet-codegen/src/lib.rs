@@ -8,6 +8,7 @@ mod arguments;
 mod check;
 mod code;
 mod debug;
+mod early_returns;
 mod emit;
 mod frame;
 mod framing;

@@ -9,6 +9,7 @@
 use gannet_base::Arena;
 use gannet_ssa::{Block, Dominators, Func, LoopId, Loops, Terminator};
 
+use crate::early_returns::return_early;
 use crate::likelihood::{ODDS, put_likely_ways_first, unlikely_way};
 
 /// How many times a loop is taken to run.
@@ -85,6 +86,9 @@ impl Order {
             put_likely_ways_first(func);
         }
         func.split_critical_edges();
+        if !func.description.keeps_variables {
+            return_early(func);
+        }
         self.dominators.compute_order(func);
         if self.dominators.order().len() < func.blocks.len() {
             func.retain_blocks(self.dominators.order());

@@ -1,7 +1,7 @@
 //! The package's own declarations.
 
 use gannet_abi::package_prefix;
-use gannet_base::{Anchor, Data, Diagnostic, Name, Section, Sym, name};
+use gannet_base::{Abi, Anchor, Data, Diagnostic, Name, Section, Sym, name};
 use gannet_target::SymName;
 use gannet_target::library::runtime_package;
 use gannet_types::{Basic, Entity, EntityData, EntityKind, List, Member, Type, TypeKind};
@@ -97,11 +97,14 @@ impl Lowerer<'_> {
             let data = self.catalog.cx.entity(entity);
             let (name, ty) = (data.name, data.ty);
             match data.kind {
-                EntityKind::Func { receiver: None, has_body: true, type_params, .. }
+                EntityKind::Func { receiver: None, has_body, type_params, .. }
                     if type_params.is_empty()
                         && (has_generics || Member::new(name, path).package.is_none()) =>
                 {
-                    found.push((name, self.catalog.func(entity, List::EMPTY)));
+                    let sym = self.catalog.func(entity, List::EMPTY);
+                    if has_body || self.config.assembly.definition(sym.name()) == Some(Abi::Zero) {
+                        found.push((name, sym));
+                    }
                 }
                 EntityKind::TypeName(type_name) if type_name.arity == 0 => {
                     if let TypeKind::Constraint(_) | TypeKind::Interface(_) = self.catalog.kind(ty)

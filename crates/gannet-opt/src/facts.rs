@@ -26,6 +26,8 @@ pub struct Facts {
     /// Where its parameters and captured values go.
     pub(crate) flows: Vec<Flow>,
     pub(crate) stock: StockFacts,
+    /// If it only passes its parameters on to assembly: how that is called.
+    pub(crate) assembly: Option<Signature>,
 }
 
 impl Facts {

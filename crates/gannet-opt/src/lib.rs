@@ -9,6 +9,7 @@
 
 mod arrays;
 mod batch;
+mod bridges;
 mod by_value;
 mod escape;
 mod facts;

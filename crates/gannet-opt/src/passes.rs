@@ -84,6 +84,7 @@ impl Passes<'_> {
                 Pass::Hoist => {
                     loops::repeat_comparisons(func, graph) | loops::hoist_invariants(func, graph)
                 }
+                Pass::Bridges => crate::bridges::skip_wrappers(func, callees),
                 Pass::Select => scalar::convert_branches(func, graph),
                 Pass::Vectorize => vector::run(func, graph, architecture, |func, header, fate| {
                     watcher.iter_mut().for_each(|watcher| watcher.vectorized(func, header, fate));

@@ -5,7 +5,7 @@ use std::fmt::Write;
 use crate::passes::Passes;
 use crate::switches::Pass;
 use crate::unit::Unit;
-use crate::{Facts, escape, inline, loops, memory, place, scalar};
+use crate::{Facts, bridges, escape, inline, loops, memory, place, scalar};
 
 /// How often inlining is tried again, after simplifying has made more calls direct.
 const ROUNDS: usize = 6;
@@ -83,8 +83,8 @@ impl Passes<'_> {
         let (is_expected, extra_frame) = (stock.size.is_some(), self.unit.room - caller.room);
         let source = inline::Origin { size, is_expected, returns_array, extra_frame };
         let (inline_cost, body) = inline::offer(func, source, &mut self.unit.extracted);
-        let signature = func.signature;
-        Facts { body, signature, inline_cost, effects, only_read, flows: Vec::new(), stock }
+        let (signature, assembly, flows) = (func.signature, bridges::far_side(func), Vec::new());
+        Facts { body, signature, inline_cost, effects, only_read, flows, stock, assembly }
     }
 
     /// Ends the first stage, once its callers know all that they will of the function's body.
@@ -115,6 +115,7 @@ impl Passes<'_> {
         self.explain_summaries();
         if self.optimizes() {
             self.refine();
+            self.run(Pass::Bridges);
         } else {
             place::give_up_itabs(&mut self.unit.func);
             self.unit.func.remove_copies();

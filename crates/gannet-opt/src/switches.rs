@@ -57,6 +57,7 @@ passes! {
     Divide = "divide",
     Hoist = "hoist",
     Select = "select",
+    Bridges = "bridges",
     Vectorize = "vectorize",
     HotInline = "hot-inline",
     Guard = "guard",

@@ -335,6 +335,8 @@ pub enum BinOp {
     /// The offset of a slice in its array, or zero if the second `I64`, its capacity, is zero. Gone before
     /// code generation.
     IfPositive,
+    /// The first `I64`, a capacity, which is not below the second, its length. Only for `IfPositive`.
+    NotBelow,
 }
 
 /// A comparison. With a NaN only `Ne` holds. For "greater", swap the operands.

@@ -45,7 +45,7 @@ impl Selector<'_> {
             BinOp::Shr => self.shift(value, Shift::Right, left, right),
             BinOp::ShrU => self.shift(value, Shift::RightUnsigned, left, right),
             BinOp::RotateLeft => self.shift(value, Shift::RotateLeft, left, right),
-            BinOp::IfPositive => unreachable!("the optimizer expands it"),
+            BinOp::IfPositive | BinOp::NotBelow => unreachable!("the optimizer expands it"),
         }
     }
 

@@ -34,7 +34,7 @@ impl Selector<'_> {
             BinOp::Shl | BinOp::Shr | BinOp::ShrU | BinOp::RotateLeft => {
                 self.shift(value, op, left, right)
             }
-            BinOp::IfPositive => unreachable!("the optimizer expands it"),
+            BinOp::IfPositive | BinOp::NotBelow => unreachable!("the optimizer expands it"),
         }
     }
 

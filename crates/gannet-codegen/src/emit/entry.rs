@@ -121,7 +121,8 @@ fn transfer_parameters<'a, M: Machine>(e: &mut impl Emit<'a, M>, stores: bool) {
 fn clear_objects<'a, M: Machine>(e: &mut impl Emit<'a, M>) {
     let Decisions { func, code, frame, liveness, .. } = e.decisions;
     let pinned = code.objects.iter().filter(|&&object| code.virtuals[object].is_pinned);
-    for &object in pinned.chain(liveness.live_in(Func::ENTRY)) {
+    let live = liveness.live_in(Func::ENTRY).iter().filter(|&&it| !code.virtuals[it].is_pinned);
+    for &object in pinned.chain(live) {
         let data = &code.virtuals[object];
         let Kind::Object(layout) = data.kind else {
             panic!("{} uses a value that it does not define", func.sym)

@@ -4,14 +4,19 @@
 //! what the loop uses, constants included, and drops what would only be evicted inside it.
 
 use gannet_ssa::{Block, LoopId};
+use smallvec::SmallVec;
 
 use super::{Allocator, State};
-use crate::code::{Kind, Need, Virtual};
+use crate::code::{Kind, Need, Operand, Virtual};
+use crate::instruction::Common;
 use crate::machine::Machine;
 use crate::registers::{Class, Reg, RegSet};
 
 /// A loop that calls this often for each trip keeps nothing but its phis in registers.
 const BUSY_WITH_CALLS: f32 = 0.7;
+
+/// How many uses are followed to see that a loop only passes a phi around.
+const MOST_PASSES: u32 = 12;
 
 /// What the hot blocks of a loop need.
 #[derive(Clone, Copy, Default)]
@@ -68,7 +73,7 @@ impl<M: Machine> Allocator<'_, M> {
             self.reconcile(primary);
             match self.order.headed_by(block) {
                 Some(id) => self.enter_loop(id, primary),
-                None => self.place_phis(primary, RegSet::EMPTY, false),
+                None => self.place_phis(primary, RegSet::EMPTY, false, &[]),
             }
         }
         if let Some(id) = self.order.loop_of[block] {
@@ -132,8 +137,8 @@ impl<M: Machine> Allocator<'_, M> {
         })
     }
 
-    /// Gives each phi a register, if possible outside `shunned`, or else its slot.
-    fn place_phis(&mut self, primary: Block, shunned: RegSet, is_eager: bool) {
+    /// Gives each phi a register, if possible outside `shunned`, or else its slot. The `idle` ones get none.
+    fn place_phis(&mut self, primary: Block, shunned: RegSet, is_eager: bool, idle: &[Virtual]) {
         let count = self.code.phis(self.block).len();
         let first = self.code.insts[self.at as usize].operand_indexes().start;
         let exit = self.out.exits[primary];
@@ -143,7 +148,7 @@ impl<M: Machine> Allocator<'_, M> {
             let passed = self.code.phi_values(primary)[index].value;
             let there = exit.find(passed, self.out.tracks[phi.value].phi_reg);
             let reg = (self.free_for(phi.value) - shunned) & there;
-            if let Some(reg) = reg.first().filter(|_| !phi.dies) {
+            if let Some(reg) = reg.first().filter(|_| !phi.dies && !idle.contains(&phi.value)) {
                 self.define(first + index, Some(reg));
             }
         }
@@ -153,7 +158,9 @@ impl<M: Machine> Allocator<'_, M> {
                 let passed = self.code.phi_values(primary)[index].value;
                 let is_at_hand =
                     self.code.virtuals[passed].is_recomputed() || exit.find(passed, None).is_some();
-                let is_worthy = is_eager || is_at_hand || self.is_used_before_a_call(phi.next_use);
+                let is_used =
+                    || self.is_used_before_a_call(phi.next_use) && !self.goes_to_slot(phi);
+                let is_worthy = !idle.contains(&phi.value) && (is_eager || is_at_hand || is_used());
                 let free = self.free_for(phi.value);
                 let hint = (free & self.out.tracks[phi.value].phi_reg).first().or(phi.reg);
                 let reg = self.choose_among(free - shunned, phi.value, hint).or(free.first());
@@ -165,16 +172,67 @@ impl<M: Machine> Allocator<'_, M> {
         self.out.phis_in_memory = self.out.phis_in_memory.max(in_memory.count());
     }
 
+    /// If the instruction `at` passes `value` to a phi: that phi, and the next use of `value`.
+    fn passed_at(&self, value: Virtual, at: u32) -> Option<(Operand<M>, u32)> {
+        (self.code.insts.get(at as usize)?.common() == Some(Common::Jump)).then_some(())?;
+        let block = Block::new(self.code.starts.partition_point(|&start| start <= at) - 1);
+        let phis = self.code.phis(self.func.successor(block, 0));
+        let mut pairs = phis.iter().zip(self.code.phi_values(block));
+        pairs.find(|(_, passed)| passed.value == value).map(|(&phi, passed)| (phi, passed.next_use))
+    }
+
+    /// Whether the next use of `phi` only passes it to another, which is in its slot.
+    fn goes_to_slot(&self, phi: Operand<M>) -> bool {
+        let target = self.passed_at(phi.value, phi.next_use);
+        target.is_some_and(|(target, _)| self.out.tracks[target.value].born_in_memory)
+    }
+
+    /// Whether the loop that ends at `end` does nothing with the `phi` of its header but pass it on.
+    fn is_idle(&self, phi: Operand<M>, end: u32) -> bool {
+        let mut pending = SmallVec::<[_; 4]>::from_slice(&[(phi.value, phi.next_use)]);
+        for _ in 0..MOST_PASSES {
+            let Some((value, at)) = pending.pop() else { return true };
+            if at < end {
+                let Some((target, next_use)) = self.passed_at(value, at) else { return false };
+                pending.push((value, next_use));
+                pending
+                    .extend((target.value != phi.value).then_some((target.value, target.next_use)));
+            }
+        }
+        false
+    }
+
+    /// The phis that give up their registers, for lack of `room` for all the `candidates`.
+    fn idle_phis(
+        &self,
+        id: LoopId,
+        candidates: &[(u32, Virtual)],
+        room: &mut [i32; 2],
+    ) -> SmallVec<[Virtual; 4]> {
+        let class_of = |value| self.code.virtuals[value].class as usize;
+        let (end, mut wanted, mut idle) = (self.loop_body(id).end, [0; 2], SmallVec::new());
+        candidates.iter().filter(|it| it.0 < end).for_each(|it| wanted[class_of(it.1)] += 1);
+        for &phi in self.code.phis(self.block) {
+            let class = class_of(phi.value);
+            if room[class] < wanted[class] && !phi.dies && self.is_idle(phi, end) {
+                room[class] += 1;
+                idle.push(phi.value);
+            }
+        }
+        idle
+    }
+
     fn enter_loop(&mut self, id: LoopId, primary: Block) {
         let demand = self.out.loops[id];
         if demand.calls >= BUSY_WITH_CALLS * self.order.frequency[self.block] {
             self.release(self.state.occupied);
-            return self.place_phis(primary, RegSet::EMPTY, false);
+            return self.place_phis(primary, RegSet::EMPTY, false, &[]);
         }
         let before = self.state;
         self.release(before.occupied);
         let mut candidates = std::mem::take(&mut self.out.candidates);
         let mut room = self.rank_invariants(id, &before, &mut candidates);
+        let idle = self.idle_phis(id, &candidates, &mut room);
 
         // What stays where it is comes first, then the phis, then what has to move or be loaded.
         let mut chosen = 0;
@@ -191,7 +249,7 @@ impl<M: Machine> Allocator<'_, M> {
                 }
             }
         }
-        self.place_phis(primary, demand.fixed, true);
+        self.place_phis(primary, demand.fixed, true, &idle);
         let mut will_be_stored = RegSet::EMPTY;
         for &(_, value) in &candidates[..chosen] {
             if self.regs_of(value).is_empty()

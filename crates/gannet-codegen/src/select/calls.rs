@@ -55,7 +55,10 @@ fn pass<'a, M: Machine>(
             (_, Some(reg)) => in_registers.push((s.register(value), reg)),
             (Part::Memory(layout, _), _) => {
                 let from = s.mode_for(value, 0);
-                s.copy_memory(place, from, layout);
+                // It may have been put together there.
+                if from.address.base != area {
+                    s.copy_memory(place, from, layout);
+                }
             }
             _ => s.write(place, value),
         }

@@ -59,9 +59,10 @@ impl<M: Machine> Walk<'_, M> {
     /// The memory at `offset` from `base`. A symbol takes no register if the access `takes_symbol`.
     pub fn base_address(&mut self, base: Value, offset: i32, takes_symbol: bool) -> Mode {
         match self.func.ops[base] {
-            Op::SlotAddr(slot, start) => {
-                Mode::fixed(Base::Object(self.slot(slot)), start.wrapping_add(offset))
-            }
+            Op::SlotAddr(slot, start) => match self.tables.in_place[slot] {
+                Some(place) => place.plus(start + offset),
+                None => Mode::fixed(Base::Object(self.slot(slot)), start.wrapping_add(offset)),
+            },
             Op::Param(index) if self.is_object(index) => {
                 Mode::fixed(Base::Object(self.parameter(index)), offset)
             }

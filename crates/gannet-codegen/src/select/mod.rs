@@ -9,6 +9,7 @@
 
 mod build;
 mod calls;
+mod in_place;
 mod memory;
 mod merge;
 mod values;
@@ -50,6 +51,7 @@ pub(crate) struct Selection {
     infos: Arena<Value, Info>,
     block_ends: Arena<Block, Era>,
     slots: Arena<SlotId, Option<Virtual>>,
+    in_place: in_place::Places,
 }
 
 /// Where selection is in a function, and what it has written.
@@ -119,6 +121,7 @@ impl Selection {
     ) -> Walk<'a, M> {
         self.survey(func);
         self.slots.reset(func.slots.len(), None);
+        in_place::find(func, |value| self.infos[value].uses, &mut self.in_place);
         let (pos, now, context) = (func.pos, Era::default(), None);
         Walk { func, code, order, tables: self, context, frequency: 1.0, pos, now, block_floor: 0 }
     }
@@ -235,6 +238,7 @@ fn instruction<'a, M: Machine>(s: &mut impl Select<'a, M>, value: Value, op: Op)
             let (to, from) = (s.mode_for(dst, 0), s.mode_for(src, 0));
             s.copy_memory(to, from, layout);
         }
+        Op::Declare(slot) if s.tables.in_place[slot].is_some() => {}
         Op::Declare(slot) => {
             let object = s.slot(slot);
             s.declare(object);

@@ -66,8 +66,9 @@ impl Emitter<'_, '_> {
         let is_string = matches!(kind, TypeKind::Basic(_));
         let cap = if is_string { len } else { self.binary(BinOp::Sub, max, low) };
         let result = self.type_of(expr);
-        // A known length often shows that elements remain, where the capacity would not.
-        let remain = if self.known(len).is_some_and(|len| len > 0) { len } else { cap };
+        // The length often shows that elements remain, where the capacity would not.
+        let is_unmoved = is_string || self.known(low) == Some(0);
+        let remain = if is_unmoved { cap } else { self.binary(BinOp::NotBelow, cap, len) };
         let (start, start_ty) = (self.advance(start, low, remain, element), self.scalar_ty(result));
         let start = self.cast_address(start, start_ty);
         Val::of(&[start, len, cap][..if is_string { 2 } else { 3 }])

@@ -1,4 +1,4 @@
-//! Switches. Constant cases are found by a jump table or a binary search.
+//! Switches. Constant cases are found by a set of bits, a jump table or a binary search.
 
 use gannet_base::{IndexMap, IndexSet};
 use gannet_ssa::{BinOp, Block, Cond, Terminator, Ty, UnOp, Value};
@@ -13,6 +13,8 @@ use crate::stmt::Exits;
 
 /// Up to this many cases are tried one after another.
 const MAX_LINEAR: usize = 3;
+/// A set of bits needs this many runs of values that lead to one block.
+const MIN_SET_RUNS: usize = 3;
 /// A jump table needs this many runs of values, and has at most this many entries for each.
 const MIN_TABLE_RUNS: usize = 6;
 const MAX_TABLE_SPREAD: u64 = 8;
@@ -223,6 +225,13 @@ impl Emitter<'_, '_> {
     }
 
     fn search(&mut self, value: Value, signed: bool, runs: &[Run], otherwise: Block) {
+        if let [first, .., last] = runs
+            && runs.len() >= MIN_SET_RUNS
+            && (last.high.wrapping_sub(first.low) as u64) < u64::BITS.into()
+            && runs.iter().all(|run| run.block == first.block)
+        {
+            return self.test_set(value, runs, otherwise);
+        }
         if runs.len() <= MAX_LINEAR {
             for run in runs {
                 let is_within = self.is_within(value, run.low, run.high);
@@ -244,6 +253,22 @@ impl Emitter<'_, '_> {
         self.search(value, signed, below, otherwise);
         self.b.switch_to_sealed(upper);
         self.search(value, signed, rest, otherwise);
+    }
+
+    /// The `runs` have one block, and span fewer values than a word has bits.
+    fn test_set(&mut self, value: Value, runs: &[Run], otherwise: Block) {
+        let (low, high) = (runs[0].low, runs[runs.len() - 1].high);
+        let low = if low >= 0 && (0..u64::BITS.into()).contains(&high) { 0 } else { low };
+        let is_within = self.is_within(value, low, high);
+        self.guard(is_within, otherwise);
+        let bits =
+            runs.iter().flat_map(|run| run.low.wrapping_sub(low)..=run.high.wrapping_sub(low));
+        let set = self.word(bits.fold(0, |set, bit| set | 1 << bit));
+        let index = self.binary_with(BinOp::Sub, value, low);
+        let shifted = self.binary(BinOp::ShrU, set, index);
+        let bit = self.binary_with(BinOp::And, shifted, 1);
+        let is_member = self.compare_with(Cond::Ne, bit, 0);
+        self.branch_on(is_member, runs[0].block, otherwise);
     }
 
     fn is_within(&mut self, value: Value, low: i64, high: i64) -> Value {

@@ -281,6 +281,7 @@ fn instruction_cost(func: &Func, value: Value) -> Option<u32> {
         Op::Const(_) | Op::SymAddr(..) | Op::Param(_) | Op::Capture(_) | Op::Result(..) => 0,
         Op::Intrinsic(Intrinsic::KnownItab | Intrinsic::Origins, _)
         | Op::NilCheck(_)
+        | Op::Binary(BinOp::NotBelow, ..)
         | Op::PtrAdd(..)
         | Op::PtrToInt(_)
         | Op::IntToPtr(..)

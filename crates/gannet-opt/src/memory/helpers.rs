@@ -1,15 +1,68 @@
-//! Replaces calls that copy, clear or compare a few bytes, once their number is known.
+//! Replaces calls that copy, clear or compare a few bytes, once their number is known, and comparisons
+//! whose result is known.
 
-use gannet_ssa::{Access, BinOp, Cond, Func, Layout, LayoutData, List, Op, Ty, Value};
+use gannet_ssa::{Access, BinOp, Cond, Func, Layout, LayoutData, List, Op, Ty, UnOp, Value};
 use gannet_target::Helper;
 
 /// The most bytes that are cleared, copied and compared in line.
 const MAX_CLEARED: i64 = 128;
 const MAX_COPIED: i64 = 64;
 const MAX_COMPARED: i64 = 16;
+/// How many instructions are searched for an earlier comparison of two strings.
+const LOOKBEHIND: usize = 24;
 
 /// Rewrites `call` in place, or removes it. Gives nothing if it is not such a call.
 pub fn expand_helper(func: &mut Func, call: Value, list: List) -> Option<()> {
+    let known = match (func.helper(list)?, &func.list(list)[1..]) {
+        (Helper::MemEqual, [first, second, _]) if first == second => func.constant(Ty::I8, 1),
+        (Helper::CompareStrings, _) => earlier_order(func, call, list)?,
+        _ => return expand_short(func, call, list),
+    };
+    give(func, call, known);
+    Some(())
+}
+
+/// Replaces `call`, which has one result, by that `value`.
+fn give(func: &mut Func, call: Value, value: Value) {
+    while let Some((result, _)) = { func.results(call).next() } {
+        func.replace(result, value);
+    }
+    func.remove(call);
+}
+
+/// The order of the strings that `call` compares, if that was found with nothing written since. A string
+/// may be borrowed bytes, which a write could change.
+fn earlier_order(func: &mut Func, call: Value, list: List) -> Option<Value> {
+    let &[callee, x, x_len, y, y_len] = func.list(list) else { return None };
+    let at = func.before(call);
+    let blocks =
+        std::iter::successors(Some(at.block), |&block| match func.blocks[block].preds[..] {
+            [edge] if edge.block != Func::ENTRY || func.recovery_block().is_none() => {
+                Some(edge.block)
+            }
+            _ => None,
+        });
+    let own = std::iter::successors(func.previous(call), |&value| func.previous(value));
+    let others = blocks.skip(1).take(LOOKBEHIND).flat_map(|block| func.values_backward(block));
+    let is_quiet = |op: Op| {
+        op.is_pure()
+            || op.is_constant()
+            || op.is_check()
+            || matches!(op, Op::Result(..) | Op::Load { .. })
+    };
+    let earlier = own.chain(others).take(LOOKBEHIND).find(|&value| !is_quiet(func.ops[value]))?;
+    let Op::Call(_, operands) = func.ops[earlier] else { return None };
+    let (order, _) = func.results(earlier).next().filter(|_| earlier != call)?;
+    match func.list(operands) {
+        same if same == [callee, x, x_len, y, y_len] => Some(order),
+        swapped if swapped == [callee, y, y_len, x, x_len] => {
+            Some(func.emit(at, Op::Unary(UnOp::Neg, order), Ty::I64))
+        }
+        _ => None,
+    }
+}
+
+fn expand_short(func: &mut Func, call: Value, list: List) -> Option<()> {
     let size = func
         .as_constant(*func.list(list).last()?)
         .filter(|size| (0..=MAX_CLEARED).contains(size))?;
@@ -44,7 +97,7 @@ pub fn expand_helper(func: &mut Func, call: Value, list: List) -> Option<()> {
 
 /// Compares the first and the last bytes, as wide as fits. The two may overlap.
 fn compare(func: &mut Func, call: Value, addresses: [Value; 2], size: u32) {
-    let (at, result) = (func.before(call), func.results(call).next());
+    let at = func.before(call);
     let ty = Ty::integer(1 << size.clamp(1, 8).ilog2()).expect("the width is a power of two");
     let (zero, last) = (func.constant(ty, 0), size.checked_sub(ty.size()));
     let mut difference = zero;
@@ -55,6 +108,5 @@ fn compare(func: &mut Func, call: Value, addresses: [Value; 2], size: u32) {
         difference = func.emit_binary(at, BinOp::Or, difference, more);
     }
     let equal = func.emit(at, Op::Compare(Cond::Eq, difference, zero), Ty::I8);
-    result.into_iter().for_each(|result| func.replace(result.0, equal));
-    func.remove(call);
+    give(func, call, equal);
 }

@@ -169,6 +169,10 @@ impl Knowledge {
     pub fn learn(&mut self, func: &Func, cond: Cond, x: Value, y: Value) {
         match cond {
             Cond::Lt | Cond::Le => self.learn_at_most(func, x, y, -i64::from(cond == Cond::Lt)),
+            // Such as a byte that is below 128.
+            Cond::LtU if func.as_constant(y) == Some(Interval::all(func.types[y]).low) => {
+                self.narrow(func, x, 0, i128::MAX)
+            }
             Cond::LtU | Cond::LeU if self.interval(func, y).low < 0 => {
                 self.add_fact(y, x, Claim::Deferred(cond));
                 if func.types[x].size() < 8 {

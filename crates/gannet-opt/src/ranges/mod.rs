@@ -170,7 +170,12 @@ impl Prover {
                     .then_some(Op::Binary(unsigned, x, y))
             }
             Op::Binary(BinOp::IfPositive, offset, remain) => {
-                self.known.at_least(func, remain, 1).then_some(Op::Copy(offset))
+                let mut is_positive = |count| self.known.at_least(func, count, 1);
+                let remains = match func.ops[remain] {
+                    Op::Binary(BinOp::NotBelow, cap, len) => is_positive(len) || is_positive(cap),
+                    _ => is_positive(remain),
+                };
+                remains.then_some(Op::Copy(offset))
             }
             _ => None,
         }

@@ -11,7 +11,8 @@ fn masked(func: &Func, pointer: Value) -> Option<(Value, Value)> {
 }
 
 fn has_masks(func: &Func) -> bool {
-    func.ops.as_slice().iter().any(|op| matches!(op, Op::Binary(BinOp::IfPositive, ..)))
+    let is_mask = |op: &Op| matches!(op, Op::Binary(BinOp::IfPositive | BinOp::NotBelow, ..));
+    func.ops.as_slice().iter().any(is_mask)
 }
 
 /// Drops the test from a pointer that only serves accesses in its own block. An element that is accessed
@@ -52,19 +53,23 @@ pub fn drop_masks(func: &mut Func) -> bool {
     !accesses.is_empty()
 }
 
-/// Leaves no [`BinOp::IfPositive`].
+/// Leaves no [`BinOp::IfPositive`] and no [`BinOp::NotBelow`].
 pub fn expand_masks(func: &mut Func) {
     if !has_masks(func) {
         return;
     }
     for value in func.ops.ids() {
-        if let Op::Binary(BinOp::IfPositive, offset, remain) = func.ops[value]
-            && func.block_of(value).is_some()
-        {
-            let at = func.before(value);
-            let negated = func.emit(at, Op::Unary(UnOp::Neg, remain), Ty::I64);
-            let mask = func.emit_with_constant(at, BinOp::Shr, negated, 63);
-            func.ops[value] = Op::Binary(BinOp::And, mask, offset);
+        match func.ops[value] {
+            _ if func.block_of(value).is_none() => {}
+            Op::Binary(BinOp::NotBelow, cap, _) => func.replace(value, cap),
+            Op::Binary(BinOp::IfPositive, offset, remain) => {
+                let at = func.before(value);
+                let negated = func.emit(at, Op::Unary(UnOp::Neg, remain), Ty::I64);
+                let mask = func.emit_with_constant(at, BinOp::Shr, negated, 63);
+                func.ops[value] = Op::Binary(BinOp::And, mask, offset);
+            }
+            _ => {}
         }
     }
+    func.remove_copies();
 }

@@ -12,6 +12,7 @@ impl Folder<'_> {
             _ if self.ty.is_float() => None,
             (Some(_), _) if op.is_commutative() => rewrite(Op::Binary(op, right, left)),
             (Some(0), _) if op.is_shift() || op == IfPositive => same(left),
+            (Some(_), _) if op == NotBelow => same(left),
             (Some(0), _) if op == Sub => rewrite(Op::Unary(UnOp::Neg, right)),
             (_, Some(count)) if op.is_shift() => self.shift(op, left, count),
             (_, Some(bits)) => self.by_constant(op, left, bits),
@@ -43,6 +44,7 @@ impl Folder<'_> {
             (Mul | And | MulHigh | MulHighU, 0, _) | (Rem, 1 | -1, _) => self.constant(0),
             (IfPositive, 1.., _) => same(left),
             (IfPositive, ..) => self.constant(0),
+            (NotBelow, ..=0, _) => same(left),
             (Or, -1, _) => self.constant(-1),
             (Xor, -1, _) => rewrite(Op::Unary(UnOp::Complement, left)),
             (Mul | Div, -1, _) => rewrite(Op::Unary(UnOp::Neg, left)),
@@ -111,7 +113,8 @@ impl Folder<'_> {
     fn of_variables(&mut self, op: BinOp, left: Value, right: Value) -> Option<Folded> {
         match (op, self.op(left), self.op(right)) {
             (Sub | Xor, ..) if left == right => self.constant(0),
-            (And | Or, ..) if left == right => same(left),
+            (And | Or | NotBelow, ..) if left == right => same(left),
+            (IfPositive, _, Op::Binary(NotBelow, _, len)) if self.bits(len) > Some(0) => same(left),
             (Add, Op::Binary(Sub, x, y), _) if y == right => same(x),
             (Add, _, Op::Binary(Sub, x, y)) if y == left => same(x),
             (Add, _, Op::Unary(UnOp::Neg, y)) => rewrite(Op::Binary(Sub, left, y)),

@@ -77,6 +77,7 @@ pub fn evaluate_binary(op: BinOp, ty: Ty, left: i64, right: i64) -> Option<i64> 
         BinOp::Shr => left >> count,
         BinOp::ShrU => (left_unsigned >> count) as i64,
         BinOp::IfPositive => left * i64::from(right > 0),
+        BinOp::NotBelow => left,
         BinOp::RotateLeft if count == 0 => left,
         BinOp::RotateLeft => left << count | (left_unsigned >> (ty.bits() - count)) as i64,
     };

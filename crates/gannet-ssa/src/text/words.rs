@@ -31,7 +31,7 @@ words! {
     UnOp: Neg Complement Not ZeroExtend SignExtend Truncate IntToFloat FloatToInt FloatToFloat
         Bitcast Sqrt Abs TrailingZeros BitLen PopCount ByteSwap Floor Ceil Trunc RoundEven
         FloatToUnsigned Rounded;
-    BinOp: Add Sub Mul Div DivU Rem RemU MulHigh MulHighU And Or Xor Shl Shr ShrU RotateLeft IfPositive;
+    BinOp: Add Sub Mul Div DivU Rem RemU MulHigh MulHighU And Or Xor Shl Shr ShrU RotateLeft IfPositive NotBelow;
     Access: Plain Length Constant;
     Cond: Eq Ne Lt Le LtU LeU;
     AtomicOp: Load Store Swap Add CompareAndSwap And Or;

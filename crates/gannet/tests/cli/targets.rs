@@ -110,6 +110,27 @@ fn atomic_operations_on_arm64_acquire_and_release() {
 }
 
 #[test]
+fn no_wrapper_copy_or_frame_is_spent_where_none_is_needed() {
+    let source = "package main
+        import \"strings\"
+        type entry struct { level int8; names [4]string }
+        var sink func(entry)
+        func find(s string) int { return strings.IndexByte(s, 'x') }
+        func pass(name string) { sink(entry{1, [4]string{2: name}}) }
+        func give(name string) entry { return entry{1, [4]string{2: name}} }
+        func first(s string) (n int) { if len(s) < 4 { n = 7 } else { n = find(s) }; return }
+        func main() {}";
+    let project = Project::new(&[("main.go", source)]);
+    let listing = build_for(&project, "linux/amd64", "build -gcflags=-S").ok();
+    // Only a call of assembly is followed by the clearing of the zero register.
+    assert!(mnemonics(&listing, "find").contains(&"xorps"), "{listing}");
+    assert!(!listing.contains("xmm14") && !listing.contains("xmm0"), "{listing}");
+    let first = mnemonics(&listing, "first");
+    let place_of = |wanted| first.iter().position(|&it| it == wanted).unwrap();
+    assert!(place_of("ret") < place_of("push"), "{first:?}");
+}
+
+#[test]
 fn on_arm64_only_a_conversion_keeps_a_product_from_being_fused() {
     let source = "package main
         func fused(a, b, c float64) float64 { t := a * b; return c - t }
