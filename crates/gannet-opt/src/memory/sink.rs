@@ -17,6 +17,9 @@ use crate::remarks::Watcher;
 
 /// A larger object is not worth a copy, and its room in the frame.
 const MAX_SIZE: u32 = 128;
+/// Whoever asks for a smaller object with `new` or `make` could have used a variable, and may be after the
+/// allocation itself, as for a finalizer or a profile.
+const MIN_OBJECT_SIZE: u32 = 9;
 /// The most regions of one object, and the most uses.
 const MAX_REGIONS: usize = 4;
 const MAX_USES: usize = 64;
@@ -67,6 +70,7 @@ fn is_candidate(func: &Func, value: Value) -> bool {
         alloc.fate != Fate::Frame
             && match alloc.kind {
                 AllocKind::Boxed(..) | AllocKind::Closure(_) => true,
+                AllocKind::Object if alloc.layout.size < MIN_OBJECT_SIZE => false,
                 AllocKind::Variable | AllocKind::Object => {
                     alloc.count == 1 && (1..=MAX_SIZE).contains(&alloc.layout.size)
                 }
