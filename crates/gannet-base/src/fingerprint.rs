@@ -3,10 +3,11 @@
 use std::cell::Cell;
 
 use serde::{Deserialize, Serialize};
+use twox_hash::XxHash3_128;
 
 /// A hash of a value's encoding, long enough that no two values are expected to share one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub struct Fingerprint([u8; 16]);
+pub struct Fingerprint(#[serde(with = "serde_bytes")] [u8; 16]);
 
 thread_local! {
     static BUFFER: Cell<Vec<u8>> = Cell::default();
@@ -25,7 +26,7 @@ impl Fingerprint {
 
     /// The fingerprint of these very bytes.
     pub fn of_bytes(bytes: &[u8]) -> Self {
-        Self(*blake3::hash(bytes).as_bytes().first_chunk().expect("a hash has 32 bytes"))
+        Self(XxHash3_128::oneshot(bytes).to_le_bytes())
     }
 
     /// Its first 64 bits.

@@ -20,6 +20,7 @@ use std::hash::Hasher;
 use std::ops::Range;
 
 use rustc_hash::{FxHashMap, FxHashSet, FxHasher};
+use twox_hash::XxHash3_128;
 
 use crate::{IndexSet, Name};
 
@@ -33,7 +34,8 @@ const ITEM_WORDS: usize = 8;
 pub enum ItemKind {
     /// The package's name, imports and other facts about it as a whole. Its name is empty.
     Package,
-    /// The exported names of the package, for dot imports and spelling hints. Its name is empty.
+    /// The exported names of the package, for dot imports and spelling hints. Its name is empty,
+    /// unless it has other names.
     Names,
     /// A package-level constant, variable, function or type, the last with its methods. It holds
     /// no positions, so that it survives the moving of lines.
@@ -91,13 +93,12 @@ pub trait Imports: Sync {
 #[derive(Default)]
 pub struct InterfaceWriter {
     items: Vec<PendingItem>,
-    heap: Vec<u8>,
     refs: Vec<ItemKey>,
 }
 
 struct PendingItem {
     key: ItemKey,
-    bytes: Range<usize>,
+    bytes: Box<[u8]>,
     refs: Range<usize>,
 }
 
@@ -108,10 +109,9 @@ impl InterfaceWriter {
     pub fn add(&mut self, key: ItemKey, bytes: &[u8], refs: &[ItemKey]) {
         self.items.push(PendingItem {
             key,
-            bytes: self.heap.len()..self.heap.len() + bytes.len(),
+            bytes: bytes.into(),
             refs: self.refs.len()..self.refs.len() + refs.len(),
         });
-        self.heap.extend_from_slice(bytes);
         self.refs.extend_from_slice(refs);
     }
 
@@ -120,8 +120,9 @@ impl InterfaceWriter {
         self.items.sort_by_cached_key(|item| item.key.spelling());
         self.items.dedup_by_key(|item| item.key);
         let keys = self.number_keys();
-        let mut heap = Vec::with_capacity(self.heap.len() + 32 * keys.len());
-        let key_words = encode_keys(&keys, &mut heap);
+        let mut names = Vec::with_capacity(32 * keys.len());
+        let key_words = encode_keys(&keys, &mut names);
+        let mut heap_size = names.len();
 
         let mut item_words = Vec::with_capacity(ITEM_WORDS * self.items.len());
         let (mut ref_words, mut refs) = (Vec::new(), Vec::new());
@@ -131,11 +132,12 @@ impl InterfaceWriter {
             refs.extend(numbers.map(word));
             refs.sort_unstable();
             refs.dedup();
-            let bytes = &self.heap[item.bytes.clone()];
-            item_words.extend(append(&mut heap, bytes));
+            let bytes = &item.bytes;
+            item_words.extend([word(heap_size), word(bytes.len())]);
+            heap_size += bytes.len();
             item_words.extend([word(ref_words.len()), word(refs.len())]);
-            let hash = blake3::hash(bytes);
-            let (hash_words, _) = hash.as_bytes()[..size_of::<ItemHash>()].as_chunks();
+            let hash: ItemHash = XxHash3_128::oneshot(bytes).to_le_bytes();
+            let (hash_words, _) = hash.as_chunks();
             item_words.extend(hash_words.iter().map(|&bytes| u32::from_le_bytes(bytes)));
             ref_words.extend_from_slice(&refs);
         }
@@ -144,11 +146,12 @@ impl InterfaceWriter {
         let counts = [self.items.len(), keys.len(), buckets.len(), ref_words.len()].map(word);
         let parts: [&[u32]; 6] = [&[MAGIC], &counts, &key_words, &item_words, &buckets, &ref_words];
         let words: usize = parts.iter().map(|part| part.len()).sum();
-        let mut table = Vec::with_capacity(4 * words + heap.len());
+        let mut table = Vec::with_capacity(4 * words + word(heap_size) as usize);
         for part in parts {
             table.extend(part.iter().flat_map(|word| word.to_le_bytes()));
         }
-        table.extend_from_slice(&heap);
+        table.extend_from_slice(&names);
+        self.items.iter().for_each(|item| table.extend_from_slice(&item.bytes));
         table
     }
 

@@ -12,6 +12,7 @@ mod helpers;
 mod interface;
 mod intern;
 mod remark;
+mod shared_bytes;
 mod source;
 mod symbol;
 
@@ -29,6 +30,7 @@ pub use interface::{
 };
 pub use intern::{Interner, Name};
 pub use remark::{Remark, Topic};
+pub use shared_bytes::{SharedBytes, decode_shared};
 pub use source::{LineDirective, Location, Pos, Source, SourceMap, Span};
 pub use symbol::{Abi, Audience, Data, Reloc, RelocKind, Section, Sym};
 

@@ -56,7 +56,7 @@ impl CachePart {
 
 /// What another process removes or adds meanwhile is no error. A link to a directory, or a mount
 /// point, is emptied and stays.
-fn remove_tree(directory: &Path) -> io::Result<()> {
+pub(super) fn remove_tree(directory: &Path) -> io::Result<()> {
     let remove = || {
         for entry in fs::read_dir(directory)? {
             let entry = entry?;

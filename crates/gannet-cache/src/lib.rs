@@ -1,7 +1,8 @@
 //! The build cache: small records found by key, and blobs named by their contents.
 //!
-//! Nothing read from it is trusted until its checksum has been verified, and each file appears by
-//! one rename. So there are no locks, and a crash, a full disk or a damaged file costs only a miss.
+//! Nothing read from it is trusted until its checksum has been verified, and a blob appears or a
+//! file is replaced by one rename. So there are no locks, and a crash, a full disk or a damaged file
+//! costs only a miss.
 //!
 //! A build that cannot write to the cache, or that has lost a blob to another's trim or clean,
 //! keeps the blobs that it needs in a directory of its own.
@@ -11,6 +12,7 @@ mod digest;
 mod mapped;
 mod private;
 mod remote;
+mod shelf;
 mod trim;
 
 use std::fs::{self, File};
@@ -25,21 +27,25 @@ use gannet_host::system::{make_executable, open_for_times, own_image, temporary_
 use gannet_host::{
     Context, Environment, Error, Event, Reporter, Result, Silent, Stamp, cache_directory, fail,
 };
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 pub use self::clean::CachePart;
-pub use self::digest::{Digest, encode};
+pub use self::digest::{Checksum, Digest, encode};
 pub use self::mapped::LargeBlob;
 use self::private::PrivateBlobs;
 use self::remote::Remote;
+pub use self::shelf::Shelf;
 pub use self::trim::DEFAULT_CACHE_SIZE;
 
 /// A file's modification time says when it was last used, to within this long.
-const USE_GRANULARITY: Duration = Duration::from_secs(10 * 60);
+pub const USE_GRANULARITY: Duration = Duration::from_secs(10 * 60);
 /// The directory of [`Reach::TestResult`], among the entries.
 const TEST_RESULTS: &str = "tests";
+/// That of [`Reach::Recent`].
+const RECENT: &str = "recent";
+const RECORD: &str = ".record";
 
 /// Who else may use a record.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -48,6 +54,8 @@ pub enum Reach {
     Local,
     /// It is local too, and is kept apart so that `clean -testcache` can drop it.
     TestResult,
+    /// It is local, and only repeats other records, until [`Cache::forget_recent`].
+    Recent,
     /// It holds anywhere, so it also goes to the `GOCACHEPROG` program.
     Shared,
 }
@@ -62,6 +70,7 @@ pub struct Cache {
     /// The blobs that this process has written.
     own_blobs: Mutex<FxHashSet<Digest>>,
     private: PrivateBlobs,
+    shelves: Mutex<FxHashMap<Digest, Arc<Shelf>>>,
     /// Every blob that is read or written gets a private copy.
     copies_all: AtomicBool,
     remote: Option<Remote>,
@@ -85,6 +94,7 @@ impl Cache {
             written: AtomicU64::new(0),
             own_blobs: Mutex::default(),
             private: PrivateBlobs::new(temporary_directory(environment)?),
+            shelves: Mutex::default(),
             copies_all: AtomicBool::new(false),
             remote: (!program.is_empty())
                 .then(|| Remote::start(&program, reporter.clone()))
@@ -119,6 +129,7 @@ impl Cache {
             Reach::TestResult => {
                 format!("{}/{TEST_RESULTS}/{digest:.40}{suffix}", self.root).into()
             }
+            Reach::Recent => format!("{}/{RECENT}/{digest:.40}{suffix}", self.root).into(),
             _ => format!("{}/{digest:.1}/{digest:.40}{suffix}", self.root).into(),
         }
     }
@@ -138,10 +149,10 @@ impl Cache {
         let is_whole = |bytes: &[u8]| {
             bytes.split_first_chunk().is_some_and(|(sum, body)| *sum == checksum(key, body))
         };
-        let Found { bytes, was_idle, .. } = self.fetch(key, ".record", reach, is_whole)?;
+        let Found { bytes, was_idle, .. } = self.fetch(key, RECORD, reach, is_whole)?;
         let record = postcard::from_bytes(&bytes[size_of::<Digest>()..]).ok()?;
         if was_idle {
-            blobs(&record).into_iter().for_each(|blob| mark_used(&self.blob_path(blob)));
+            blobs(&record).into_iter().for_each(|blob| _ = mark_used(&self.blob_path(blob)));
         }
         Some(record)
     }
@@ -149,7 +160,13 @@ impl Cache {
     /// Stores a record. Where the cache may not be written, it is only forgotten.
     pub fn put(&self, key: Digest, reach: Reach, record: &impl Serialize) -> Result<()> {
         let body = encode(record);
-        self.store(key, ".record", reach, &[&checksum(key, &body), &body]).map(drop)
+        self.store(key, RECORD, reach, &[&checksum(key, &body), &body]).map(drop)
+    }
+
+    /// Drops every record of [`Reach::Recent`], as those that they repeat may have been replaced.
+    pub fn forget_recent(&self) {
+        // Where they cannot be removed, nothing can be replaced either.
+        _ = clean::remove_tree(self.root.join(RECENT).as_ref());
     }
 
     /// The bytes whose hash is `digest`. Afterwards they are also at [`Self::blob_path`].
@@ -198,20 +215,31 @@ impl Cache {
 
     /// Stores some bytes, and gives their hash.
     pub fn put_blob(&self, bytes: &[u8]) -> Result<Digest> {
-        self.store_blob(&[bytes], Reach::Shared)
+        self.replace_blob(None, bytes)
+    }
+
+    /// As [`put_blob`](Self::put_blob), for bytes that may well be those of the `earlier` blob. That one
+    /// then stays if it is still there, and is verified by whoever reads it.
+    pub fn replace_blob(&self, earlier: Option<Digest>, bytes: &[u8]) -> Result<Digest> {
+        let digest = Digest::of_bytes(bytes);
+        let may_stay = earlier == Some(digest) && !self.is_shared() && !self.copies_all();
+        if !(may_stay && mark_used(&self.path(digest, ".blob", Reach::Shared))) {
+            self.store_blob(digest, &[bytes], Reach::Shared)?;
+        }
+        Ok(digest)
     }
 
     /// As [`put_blob`](Self::put_blob), for bytes that only a local record names.
     pub fn put_local_blob(&self, bytes: &[u8]) -> Result<Digest> {
-        self.store_blob(&[bytes], Reach::Local)
+        let digest = Digest::of_bytes(bytes);
+        self.store_blob(digest, &[bytes], Reach::Local).map(|()| digest)
     }
 
-    fn store_blob(&self, pieces: &[&[u8]], reach: Reach) -> Result<Digest> {
-        let digest = Digest::of_pieces(pieces);
+    fn store_blob(&self, digest: Digest, pieces: &[&[u8]], reach: Reach) -> Result<()> {
         let is_stored = self.store(digest, ".blob", reach, pieces)?;
         self.hold(digest, pieces, is_stored)?;
         lock(&self.own_blobs).insert(digest);
-        Ok(digest)
+        Ok(())
     }
 
     /// From now on, a blob that has been read or written cannot be lost again.
@@ -258,7 +286,7 @@ impl Cache {
 
     /// Whether that program has been asked for the record `key`, and did not have it.
     pub fn is_unknown_abroad(&self, key: Digest) -> bool {
-        self.remote.as_ref().is_some_and(|it| it.lacks(Digest::of(&("gannet", ".record", key))))
+        self.remote.as_ref().is_some_and(|it| it.lacks(Digest::of(&("gannet", RECORD, key))))
     }
 
     /// Counts towards the size limit a file that was put in the cache by other means.
@@ -287,9 +315,13 @@ impl Cache {
         if let Some(remote) = self.remote.as_ref().filter(|_| reach == Reach::Shared) {
             remote.put(Digest::of(&("gannet", suffix, digest)), &pieces.concat());
         }
-        let Err(error) = self.write(&self.path(digest, suffix, reach), pieces) else {
-            return Ok(true);
+        let path = self.path(digest, suffix, reach);
+        let written = match (suffix == RECORD).then(|| File::create_new(&path)) {
+            // A record is verified whenever it is read, so one that is not yet whole is a miss as before.
+            Some(Ok(mut file)) => self.fill(&mut file, pieces),
+            _ => self.write(&path, pieces),
         };
+        let Err(error) = written else { return Ok(true) };
         match error.kind() {
             // Another process is trimming or cleaning.
             ErrorKind::NotFound | ErrorKind::AlreadyExists => {}
@@ -318,10 +350,13 @@ impl Cache {
             fs::create_dir_all(directory)?;
             self.temporary_in(directory)
         })?;
-        write_pieces(file.as_file_mut(), pieces)?;
-        file.persist(path)?;
+        self.fill(file.as_file_mut(), pieces)?;
+        Ok(file.persist(path).map(drop)?)
+    }
+
+    fn fill(&self, file: &mut File, pieces: &[&[u8]]) -> io::Result<()> {
         self.count_written(pieces.iter().map(|piece| piece.len() as u64).sum());
-        Ok(())
+        write_pieces(file, pieces)
     }
 }
 
@@ -377,7 +412,7 @@ fn read_and_use(path: &Utf8Path) -> io::Result<Found> {
     Ok(Found { bytes, was_idle, is_stored: true })
 }
 
-fn mark_used(path: &Utf8Path) {
-    // A read-only cache is still of use.
-    _ = open_for_times(path).and_then(|file| file.set_modified(SystemTime::now()));
+/// Gives whether that worked. A read-only cache is still of use.
+fn mark_used(path: &Utf8Path) -> bool {
+    open_for_times(path).and_then(|file| file.set_modified(SystemTime::now())).is_ok()
 }

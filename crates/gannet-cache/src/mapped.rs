@@ -11,9 +11,8 @@ use camino::{Utf8Path, Utf8PathBuf};
 use gannet_host::process::lock;
 use gannet_host::{Error, Result};
 use serde::{Deserialize, Serialize};
-use twox_hash::XxHash3_128;
 
-use crate::{Cache, Digest, Reach, USE_GRANULARITY, mark_used, trim};
+use crate::{Cache, Checksum, Digest, Reach, USE_GRANULARITY, mark_used, trim};
 
 /// The linker's results may take this fraction of the size limit.
 const LINK_SHARE: u64 = 5;
@@ -23,22 +22,23 @@ const LINK_SHARE: u64 = 5;
 pub struct LargeBlob {
     /// The hash of its bytes.
     pub digest: Digest,
-    sum: [u8; 16],
+    sum: Checksum,
 }
 
 impl Cache {
     /// As [`put_blob`](Self::put_blob), for bytes that are in pieces.
     pub fn put_large_blob(&self, pieces: &[Vec<u8>]) -> Result<LargeBlob> {
         let pieces = Vec::from_iter(pieces.iter().map(Vec::as_slice));
-        let digest = self.store_blob(&pieces, Reach::Shared)?;
-        Ok(LargeBlob { digest, sum: checksum(digest, pieces) })
+        let digest = Digest::of_pieces(&pieces);
+        self.store_blob(digest, &pieces, Reach::Shared)?;
+        Ok(LargeBlob { digest, sum: Checksum::of_entry(digest, pieces) })
     }
 
     /// As [`blob`](Self::blob), without a copy.
     pub fn mapped_blob(&self, LargeBlob { digest, sum }: LargeBlob) -> Result<Bytes> {
         let is_own = lock(&self.own_blobs).contains(&digest) && !self.copies_all();
         match map(&self.blob_path(digest)) {
-            Ok(bytes) if is_own || checksum(digest, [&bytes]) == sum => Ok(bytes),
+            Ok(bytes) if is_own || Checksum::of_entry(digest, [&bytes]) == sum => Ok(bytes),
             _ => self.blob(digest).map(Bytes::from).map_err(|_| Error::DamagedCache),
         }
     }
@@ -49,9 +49,7 @@ impl Cache {
 
     /// The linker's result under `key`, if it is there and whole. Its first byte is at a page's start.
     pub fn link_result(&self, key: Digest) -> Option<Bytes> {
-        let mut bytes = map(&self.link_directory().join(format!("{key:.40}"))).ok()?;
-        let sum = bytes.split_off(bytes.len().checked_sub(size_of::<u128>())?);
-        (sum[..] == checksum(key, [&bytes])).then_some(bytes)
+        map_checked(&self.link_directory().join(format!("{key:.40}")), key)
     }
 
     /// Stores a result of the linker, where there is room for it.
@@ -62,7 +60,7 @@ impl Cache {
             fs::create_dir_all(&directory)?;
             let mut file = self.temporary_in(&directory)?;
             pieces.iter().try_for_each(|piece| file.write_all(piece))?;
-            file.write_all(&checksum(key, pieces))?;
+            file.write_all(&Checksum::of_entry(key, pieces).0)?;
             file.persist(directory.join(format!("{key:.40}")))?;
             Ok(())
         };
@@ -74,12 +72,11 @@ impl Cache {
     }
 }
 
-/// Several times as quick as the cache's other checksums, which matters for a hundred megabytes.
-fn checksum(key: Digest, pieces: impl IntoIterator<Item: AsRef<[u8]>>) -> [u8; 16] {
-    let mut hasher = XxHash3_128::new();
-    hasher.write(&key.0);
-    pieces.into_iter().for_each(|piece| hasher.write(piece.as_ref()));
-    hasher.finish_128().to_le_bytes()
+/// The contents of the entry `key` at `path`, if they match the checksum that follows them.
+pub(super) fn map_checked(path: &Utf8Path, key: Digest) -> Option<Bytes> {
+    let mut bytes = map(path).ok()?;
+    let sum = bytes.split_off(bytes.len().checked_sub(size_of::<Checksum>())?);
+    (sum[..] == Checksum::of_entry(key, [&bytes]).0).then_some(bytes)
 }
 
 fn map(path: &Utf8Path) -> io::Result<Bytes> {

@@ -116,7 +116,8 @@ pub struct Generator<'a> {
     wanted: Vec<Arc<Compiled>>,
     /// The functions that have variants. Inlined calls of them need a definition by name too.
     named_only: Vec<Header>,
-    functions: Vec<Function>,
+    #[expect(clippy::vec_box, reason = "they come in boxes, and are large to move")]
+    functions: Vec<Box<Function>>,
     data: Vec<Data>,
     explanations: IndexMap<Sym, Explanation>,
 }
@@ -254,12 +255,13 @@ impl<'a> Generator<'a> {
     }
 
     /// The object's functions, and a placeholder for each that may only have been inlined.
-    fn take_functions(&mut self) -> Vec<Function> {
+    #[expect(clippy::vec_box, reason = "the object has them so")]
+    fn take_functions(&mut self) -> Vec<Box<Function>> {
         let unused = self.waiting.values().flatten().map(|function| function.header);
         let codeless: IndexMap<_, _> =
             unused.chain(self.named_only.drain(..)).map(|header| (header.sym, header)).collect();
         let (mut functions, target) = (std::mem::take(&mut self.functions), self.config.target);
-        functions.extend(codeless.into_values().map(|header| placeholder(header, target)));
+        functions.extend(codeless.into_values().map(|header| placeholder(header, target).into()));
         functions
     }
 
@@ -308,7 +310,7 @@ fn placeholder(header: Header, target: Target) -> Function {
 }
 
 /// The directives that the linker reads. The export of a Go function also names its convention.
-fn cgo_json(mut directives: Vec<Vec<String>>, functions: &[Function]) -> Option<String> {
+fn cgo_json(mut directives: Vec<Vec<String>>, functions: &[Box<Function>]) -> Option<String> {
     for words in directives.iter_mut().filter(|words| words[0].starts_with("cgo_export")) {
         let Some(local) = words.get(1).cloned() else { continue };
         let sym = Sym::func(&local);

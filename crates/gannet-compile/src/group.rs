@@ -208,18 +208,18 @@ impl Compiled {
     }
 
     /// Its machine code, which is copied only if other packages may want it too.
-    pub fn into_code(self: Arc<Self>, options: &Options) -> Result<Function, Box<Diagnostic>> {
+    pub fn into_code(self: Arc<Self>, options: &Options) -> Result<Box<Function>, Box<Diagnostic>> {
         self.generate(options);
         let mut code = lock(&self.code);
         match &*code {
-            Code::Generated(function) if Arc::strong_count(&self) > 1 => Ok((**function).clone()),
+            Code::Generated(function) if Arc::strong_count(&self) > 1 => Ok(function.clone()),
             &Code::TooLarge(size) => {
                 let (Header { sym, start, .. }, size) = (self.header, size >> 20);
                 let message = format!("{sym} needs {size} MiB of stack, and the limit is 1024");
                 Err(Box::new(Diagnostic::at(start, message)))
             }
             _ => match std::mem::replace(&mut *code, Code::Taken) {
-                Code::Generated(function) => Ok(*function),
+                Code::Generated(function) => Ok(function),
                 _ => unreachable!("the code of {} was lost to a panic", self.header.sym),
             },
         }

@@ -3,14 +3,14 @@
 
 use std::sync::{Arc, OnceLock};
 
-use gannet_base::Fingerprint;
+use gannet_base::{Fingerprint, SharedBytes};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 /// A `T`, or its encoding, or both.
 pub struct Lazy<T> {
     value: OnceLock<Arc<T>>,
-    bytes: OnceLock<Vec<u8>>,
+    bytes: OnceLock<SharedBytes>,
     hash: OnceLock<Fingerprint>,
 }
 
@@ -33,7 +33,8 @@ impl<T: Serialize + DeserializeOwned> Lazy<T> {
     fn bytes(&self) -> &[u8] {
         self.bytes.get_or_init(|| {
             let value = self.value.get().expect("it has one of its two forms");
-            postcard::to_extend(value, Vec::with_capacity(256)).expect("every part can be encoded")
+            let bytes = postcard::to_extend(value, Vec::with_capacity(256));
+            bytes.expect("every part can be encoded").into()
         })
     }
 }
@@ -46,7 +47,7 @@ impl<T: Serialize + DeserializeOwned> Serialize for Lazy<T> {
 
 impl<'de, T> Deserialize<'de> for Lazy<T> {
     fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
-        let bytes = <&[u8]>::deserialize(from)?.to_vec().into();
+        let bytes = SharedBytes::deserialize(from)?.into();
         Ok(Self { value: OnceLock::new(), bytes, hash: OnceLock::new() })
     }
 }

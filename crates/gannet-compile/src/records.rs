@@ -14,10 +14,11 @@
 use std::ops::Range;
 
 use bytes::Bytes;
-use gannet_base::{Fingerprint, Sym};
+use gannet_base::{Fingerprint, Sym, decode_shared};
 use gannet_lower::Summary;
 use gannet_types::BodyRecord;
 use rustc_hash::{FxHashMap, FxHashSet};
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::Input;
@@ -51,7 +52,7 @@ pub struct Records {
     epoch: u32,
     checked: Vec<BodyRecord>,
     base: Bytes,
-    head: Vec<u8>,
+    head: Bytes,
     /// Where each record is, as if the head followed the base.
     earlier: FxHashMap<Fingerprint, Range<usize>>,
     kept: Vec<(Fingerprint, Entry)>,
@@ -101,7 +102,7 @@ impl Records {
             (key, start..start + length)
         };
         let earlier = places.into_iter().map(locate).collect();
-        Self { settings, epoch, checked, base, head, earlier, kept: Vec::new() }
+        Self { settings, epoch, checked, base, head: head.into(), earlier, kept: Vec::new() }
     }
 
     /// Forgets everything, unless it was made with the same settings.
@@ -132,9 +133,9 @@ impl Records {
     }
 
     /// The earlier record with this key.
-    pub(crate) fn find<'a, T: Deserialize<'a>>(&'a self, key: Fingerprint) -> Option<(T, Entry)> {
+    pub(crate) fn find<T: DeserializeOwned>(&self, key: Fingerprint) -> Option<(T, Entry)> {
         let range = self.earlier.get(&key)?.clone();
-        let record = postcard::from_bytes(self.bytes(&range));
+        let record = decode_shared(&self.holder(&range).slice_ref(self.bytes(&range)));
         Some((record.expect("this compiler wrote the records"), Entry::Earlier(range)))
     }
 
@@ -180,6 +181,10 @@ impl Records {
             _ => Base::None,
         };
         EncodedRecords { head: inline.concat(), base }
+    }
+
+    fn holder(&self, range: &Range<usize>) -> &Bytes {
+        if range.start < self.base.len() { &self.base } else { &self.head }
     }
 
     fn bytes(&self, range: &Range<usize>) -> &[u8] {

@@ -38,7 +38,7 @@ pub struct Pending {
     /// Its part of the profile.
     pub guidance: Option<Box<Guidance>>,
     /// Absent while there is only a record of it, and once it has been given to the optimizer.
-    func: Option<Func>,
+    func: Option<Box<Func>>,
     /// The hash of `func`, if its group may be reusable.
     hash: Option<Fingerprint>,
     body: usize,
@@ -88,6 +88,7 @@ impl Generator<'_> {
         let mut lowered = self.hash_functions(lowered).into_iter();
 
         let mut round = Round::default();
+        round.functions.reserve(2 * declared.len());
         for (function, found) in declared.into_iter().zip(found) {
             let (key, recorded) = found.unzip();
             let (mut summary, funcs, hashes, entry) = match recorded.flatten() {
@@ -152,7 +153,7 @@ impl Generator<'_> {
         let (body, first) = (round.bodies.len(), round.functions.len());
         let (mut funcs, mut hashes) = (funcs.into_iter(), hashes.into_iter());
         for outline in summary.outlines {
-            let (func, hash) = (funcs.next(), hashes.next());
+            let (func, hash) = (funcs.next().map(Box::new), hashes.next());
             if self.library.claim(&outline) {
                 round.functions.push(Pending { outline, guidance: None, func, hash, body });
             }
@@ -230,11 +231,11 @@ impl Generator<'_> {
             // They come in the same order, with any that were left to an import's copy.
             let mut funcs = self.lowerer.lower_again(origin).into_iter();
             for pending in &mut round.functions[range] {
-                pending.func = funcs.find(|func| func.sym == pending.outline.sym);
+                pending.func = funcs.find(|func| func.sym == pending.outline.sym).map(Box::new);
             }
             self.clock.charge("lower");
         }
-        let mut func = round.functions[member].func.take().expect("its body has it");
+        let mut func = *round.functions[member].func.take().expect("its body has it");
         round.functions[member].guidance.iter().for_each(|it| it.annotate(&mut func));
         self.question.iter().for_each(|question| question.select(&mut func));
         func

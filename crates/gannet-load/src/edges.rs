@@ -3,34 +3,41 @@
 use gannet_base::{Diagnostic, Location, Name, Note, Place};
 use gannet_host::{Error, Result, below, fail};
 use gannet_modules::{has_host, is_directory_path, is_import_path, is_local_path};
+use rayon::prelude::*;
+use rustc_hash::FxHashMap;
 
-use crate::scan::{Located, ScannedFile};
 use crate::{Graph, Import, Loader, Package, PackageId, Variant, go_path};
 
 /// A package that another one needs.
-pub struct Wanted<'a> {
-    written: &'a str,
-    /// The path after the distribution's vendoring.
-    pub path: String,
-    /// The import declaration, unless a tool adds the import.
-    site: Option<(&'a ScannedFile, &'a Located)>,
+pub struct Wanted {
+    written: String,
+    /// The path after vendoring, if that is another.
+    resolved: Option<String>,
+    /// The indices of the file and of its import declaration, unless a tool adds the import.
+    site: Option<(usize, usize)>,
+}
+
+impl Wanted {
+    pub fn path(&self) -> &str {
+        self.resolved.as_ref().unwrap_or(&self.written)
+    }
 }
 
 impl Loader<'_> {
     /// Its imports in sorted order, then what cgo and the linker need.
-    pub(super) fn wanted_by<'p>(
-        &self,
-        package: &'p Package,
-    ) -> impl Iterator<Item = Wanted<'p>> + use<'p> {
-        let files = package.go_files.iter();
-        let sites = files.flat_map(|file| file.imports.iter().map(move |import| (&**file, import)));
-        let mut all: Vec<_> = sites.map(|site| (site.1.text.as_str(), Some(site))).collect();
-        all.retain(|&(written, _)| written != "C");
-        all.sort_by_key(|&(written, _)| written);
-        all.dedup_by_key(|&mut (written, _)| written);
+    pub(super) fn wanted_by(&self, package: &Package) -> Vec<Wanted> {
+        let mut first_sites = FxHashMap::default();
+        for (file, scanned) in package.go_files.iter().enumerate() {
+            for (index, import) in scanned.imports.iter().enumerate() {
+                first_sites.entry(import.text.as_str()).or_insert(Some((file, index)));
+            }
+        }
+        let uses_cgo = first_sites.remove("C").is_some();
+        let mut all = Vec::from_iter(first_sites);
+        all.sort_unstable();
 
         let mut implied = Vec::new();
-        if package.uses_cgo() {
+        if uses_cgo {
             implied.push("unsafe");
             if !(package.in_distribution && package.import_path == "runtime/cgo") {
                 implied.extend(["runtime/cgo", "syscall"]);
@@ -52,13 +59,13 @@ impl Loader<'_> {
         let wanted = all.into_iter().map(|(written, site)| {
             let is_own = !package.in_distribution && package.variant != Variant::TestMain
                 || is_directory_path(written);
-            let path = match resolve.as_ref().filter(|_| is_own && site.is_some()) {
-                Some(resolve) => resolve(written),
+            let resolved = match resolve.as_ref().filter(|_| is_own && site.is_some()) {
+                Some(resolve) => Some(resolve(written)),
                 None => vendored(package, written),
             };
-            Wanted { written, path, site }
+            Wanted { written: written.to_owned(), resolved, site }
         });
-        Vec::from_iter(wanted).into_iter()
+        wanted.collect()
     }
 
     pub(super) fn check_import_path(&self, path: &str) -> Result<()> {
@@ -84,47 +91,51 @@ impl Loader<'_> {
         self.context.cgo_enabled && (is_asked_for || self.context.is_library)
     }
 
-    /// Gives a package its edges, once all that it imports has been loaded.
-    pub(super) fn connect(&mut self, id: PackageId) {
-        let package = &self.graph.packages[id];
-        let (mut imports, mut errors) = (Vec::new(), Vec::new());
-        for wanted in self.wanted_by(package) {
-            let target = self.by_path[&wanted.path].clone().and_then(|target| {
+    /// Gives packages their edges, once all that they import has been loaded.
+    pub(super) fn connect(&mut self, packages: Vec<(PackageId, Vec<Wanted>)>) {
+        let edges = |(id, wanted)| (id, self.edges(&self.graph.packages[id], wanted));
+        let all: Vec<_> = packages.into_par_iter().with_min_len(32).map(edges).collect();
+        for (id, (imports, errors)) in all {
+            self.graph.packages[id].imports = imports;
+            self.graph.packages[id].errors.extend(errors);
+        }
+    }
+
+    fn edges(&self, package: &Package, all: Vec<Wanted>) -> (Vec<Import>, Vec<Error>) {
+        let (mut imports, mut errors) = (Vec::with_capacity(all.len()), Vec::new());
+        let location = |(file, index): (usize, usize)| {
+            package.location(&package.go_files[file], &package.go_files[file].imports[index])
+        };
+        for wanted in all {
+            let target = self.by_path[wanted.path()].clone().and_then(|target| {
                 check_import(&self.graph, package, target, &wanted).map(|()| target)
             });
             match (target, wanted.site) {
-                (Ok(package), _) => {
-                    imports.push(Import { written: wanted.written.to_owned(), package })
+                (Ok(package), _) => imports.push(Import { written: wanted.written, package }),
+                (Err(Error::NeedsGo(reason)), Some(site)) if self.modules.is_last_attempt => {
+                    errors.push(Error::Message(reason).located(location(site)))
                 }
-                (Err(Error::NeedsGo(reason)), Some((file, at))) if self.modules.is_last_attempt => {
-                    errors.push(Error::Message(reason).located(package.location(file, at)))
-                }
-                (Err(error), Some((file, at))) => {
-                    errors.push(error.located(package.location(file, at)))
-                }
+                (Err(error), Some(site)) => errors.push(error.located(location(site))),
                 (Err(error), None) => errors.push(error),
             }
         }
-        let package = &mut self.graph.packages[id];
-        package.imports = imports;
-        package.errors.extend(errors);
+        (imports, errors)
     }
 }
 
 /// The distribution carries its own copies of the modules that it uses.
-fn vendored(importer: &Package, path: &str) -> String {
-    match importer.in_distribution && has_host(path) && !is_directory_path(path) {
-        true if below(&importer.home, "cmd").is_some() => format!("cmd/vendor/{path}"),
-        true => format!("vendor/{path}"),
-        false => path.to_owned(),
-    }
+fn vendored(importer: &Package, path: &str) -> Option<String> {
+    (importer.in_distribution && has_host(path) && !is_directory_path(path)).then(|| {
+        let parent = if below(&importer.home, "cmd").is_some() { "cmd/" } else { "" };
+        format!("{parent}vendor/{path}")
+    })
 }
 
 fn check_import(
     graph: &Graph,
     importer: &Package,
     target: PackageId,
-    wanted: &Wanted<'_>,
+    wanted: &Wanted,
 ) -> Result<()> {
     let target = &graph.packages[target];
     let path = &target.import_path;
@@ -138,17 +149,21 @@ fn check_import(
     if target.name == "main" && importer.directory != target.directory {
         fail!("cannot import {path}: it is a program");
     }
-    let vendored = wanted.written.rsplit_once("/vendor/").map(|it| it.1);
-    if let Some(rest) = vendored.or(wanted.written.strip_prefix("vendor/")) {
+    let written = wanted.written.as_str();
+    // Most paths have neither word, and finding that out is much quicker than searching from the end.
+    let vendored = written.contains("/vendor/").then(|| written.rsplit_once("/vendor/")).flatten();
+    if let Some(rest) = vendored.map(|it| it.1).or(written.strip_prefix("vendor/")) {
         fail!("cannot import {path}: a vendored package goes by its own path, {rest}");
     }
     if graph.is_of_go_path {
-        return go_path::check_import(importer, target, wanted.written);
+        return go_path::check_import(importer, target, written);
     }
     let is_element = |&(at, word): &(usize, &str)| {
         (at == 0 || path[..at].ends_with('/')) && below(&path[at..], word).is_some()
     };
-    if let Some((at, _)) = path.rmatch_indices("internal").find(is_element) {
+    if path.contains("internal")
+        && let Some((at, _)) = path.rmatch_indices("internal").find(is_element)
+    {
         let parent = &path[..at.saturating_sub(1)];
         let is_inside = below(&importer.home, parent).is_some();
         if !is_inside || target.in_distribution != importer.in_distribution {

@@ -5,11 +5,12 @@
 //!
 //! The names are remembered too, under the directory's own stamp, but only in the distribution and in
 //! downloaded modules. The user's source may be on a file system whose directories keep no times.
+//! The records of the distribution share a [`Shelf`], as do those of each downloaded module.
 
 use std::sync::Arc;
 
 use camino::{Utf8Path, Utf8PathBuf};
-use gannet_cache::{Digest, Reach};
+use gannet_cache::{Digest, Reach, Shelf};
 use gannet_host::{Context, Directory, EntryKind, Result, Stamp, below};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
@@ -37,7 +38,7 @@ struct Record {
     stamp: Option<Stamp>,
     listing: Listing,
     /// Sorted by name.
-    files: Vec<ScannedFile>,
+    files: Vec<Arc<ScannedFile>>,
 }
 
 /// One group of a directory's files.
@@ -47,6 +48,8 @@ pub struct Folder<'a> {
     group: Group,
     /// Absent if the overlay has a say, or there is no such directory.
     handle: Option<Directory>,
+    /// Present if it is in the distribution or in a downloaded module.
+    shelf: Option<Arc<Shelf>>,
     key: Digest,
     record: Record,
     /// The record is no longer that of the cache.
@@ -60,17 +63,21 @@ impl<'a> Folder<'a> {
         let handle = (!is_overlaid).then(|| Directory::open(path)).flatten();
         let key = Digest::of(&("scan", context.cache.compiler, path, group));
         let may_be_known = group != Group::Named && (is_overlaid || handle.is_some());
-        let record = may_be_known.then(|| context.cache.get(key, Reach::Local)).flatten();
+        let shelf = installed_tree(context, path.as_str())
+            .map(|tree| context.cache.shelf(Digest::of(&("scans", context.cache.compiler, tree))));
+        let record = match &shelf {
+            _ if !may_be_known => None,
+            Some(shelf) => shelf.get(key),
+            None => context.cache.get(key, Reach::Local),
+        };
         let (path, record) = (path.to_owned(), record.unwrap_or_default());
-        Self { context, path, group, handle, key, record, is_renewed: false }
+        Self { context, path, group, handle, shelf, key, record, is_renewed: false }
     }
 
     /// For files that are found by their [names](Self::names).
     pub fn list(context: &'a LoadContext<'a>, path: &Utf8Path, group: Group) -> Result<Self> {
         let mut folder = Self::open(context, path, group);
-        let roots = [Some(&*context.toolchain.root), context.module_cache];
-        let is_installed =
-            roots.iter().flatten().any(|it| below(path.as_str(), it.as_str()).is_some());
+        let is_installed = folder.shelf.is_some();
         let stamp = folder.handle.as_ref().filter(|_| is_installed).and_then(|it| it.stamp("."));
         if stamp.is_none() || stamp != folder.record.stamp {
             folder.record.stamp = stamp.filter(|stamp| stamp.is_settled());
@@ -96,7 +103,7 @@ impl<'a> Folder<'a> {
 
     /// Scans the files that have these `names`.
     pub fn scan(self, names: &[String]) -> Result<Vec<Arc<ScannedFile>>> {
-        let Self { context, path, group, handle, key, mut record, is_renewed } = self;
+        let Self { context, path, group, handle, shelf, key, mut record, is_renewed } = self;
         let mut known = std::mem::take(&mut record.files).into_iter().peekable();
         let (mut files, mut changed) = (Vec::with_capacity(names.len()), Vec::new());
         for name in names {
@@ -118,7 +125,7 @@ impl<'a> Folder<'a> {
                 Group::Sources | Group::Tests | Group::Named => ScannedFile::of_source(name, bytes),
                 _ => ScannedFile::of_data(name, &bytes),
             };
-            Ok(ScannedFile { stamp, ..file })
+            Ok(Arc::new(ScannedFile { stamp, ..file }))
         });
         for file in read.collect::<Vec<Result<_>>>() {
             files.push(file?);
@@ -128,9 +135,23 @@ impl<'a> Folder<'a> {
             record.files.sort_by(|a, b| a.name.cmp(&b.name));
             record.listing.retain(|_| record.stamp.is_some());
             if is_renewed || changed.iter().any(|(_, stamp)| stamp.is_some()) {
-                context.cache.put(key, Reach::Local, &record)?;
+                match shelf {
+                    Some(shelf) => shelf.put(key, &record),
+                    None => context.cache.put(key, Reach::Local, &record)?,
+                }
             }
         }
-        Ok(record.files.into_iter().map(Arc::new).collect())
+        Ok(record.files)
     }
+}
+
+/// The root of the distribution or of the downloaded module that holds `path`, if any does.
+fn installed_tree<'a>(context: &LoadContext<'a>, path: &'a str) -> Option<&'a str> {
+    let distribution = context.toolchain.root.as_str();
+    if below(path, distribution).is_some() {
+        return Some(distribution);
+    }
+    let rest = below(path, context.module_cache?.as_str())?;
+    let within = rest.split_once('@').and_then(|(_, it)| it.find('/').map(|at| it.len() - at));
+    Some(&path[..path.len() - within.unwrap_or(0)])
 }

@@ -1,7 +1,7 @@
 //! From patterns to a graph of packages.
 //!
-//! Directories are read in waves, each wave in parallel. A mistake in one package is kept with that
-//! package, so that the others can still be built, and the graph never has a cycle.
+//! A mistake in one package is kept with that package, so that the others can still be built, and the
+//! graph never has a cycle.
 
 mod context;
 mod edges;
@@ -16,21 +16,20 @@ mod names;
 mod package;
 mod pattern;
 mod profiles;
+mod reading;
 mod roots;
 mod scan;
 mod sources;
 mod test_main;
 mod variants;
 
-use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use camino::{Utf8Path, Utf8PathBuf};
+use camino::Utf8PathBuf;
 use gannet_base::Arena;
 use gannet_host::{Error, Result, fail};
 use gannet_modules::Modules;
-use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 pub use self::context::LoadContext;
@@ -45,8 +44,8 @@ pub use self::profiles::{ProfileChoice, ProfileFile};
 pub use self::scan::{Located, ScannedFile};
 pub use self::test_main::quote;
 pub use self::variants::Test;
-use crate::folder::{Folder, Group};
 use crate::godebug::Setting;
+use crate::reading::Unplaced;
 
 /// Packages and the imports between them.
 #[derive(Default)]
@@ -74,7 +73,8 @@ impl Graph {
         patterns: &[String],
         with_tests: bool,
     ) -> Result<Self> {
-        Loader::new(context, modules).run(patterns, with_tests)
+        let graph = Loader::new(context, modules).run(patterns, with_tests);
+        context.cache.store_shelves().and(graph)
     }
 
     /// Refuses a package that has only tests, unless it is merely among those of a wildcard.
@@ -112,6 +112,7 @@ struct Loader<'a> {
     modules: &'a Modules<'a>,
     graph: Graph,
     by_path: FxHashMap<String, Result<PackageId>>,
+    unplaced: Unplaced,
     /// The test files among those named on the command line.
     named_tests: Vec<Arc<ScannedFile>>,
 }
@@ -128,7 +129,8 @@ impl<'a> Loader<'a> {
             is_of_go_path,
             ..Graph::default()
         };
-        Self { context, modules, graph, by_path: FxHashMap::default(), named_tests: Vec::new() }
+        let (by_path, unplaced, named_tests) = Default::default();
+        Self { context, modules, graph, by_path, unplaced, named_tests }
     }
 
     fn run(mut self, patterns: &[String], with_tests: bool) -> Result<Graph> {
@@ -188,66 +190,5 @@ impl<'a> Loader<'a> {
             return Ok(Vec::new());
         }
         package.read_tests(self.context)
-    }
-
-    /// Adds a package that no import path leads to, and loads what it imports.
-    fn add_package(&mut self, package: Package) -> PackageId {
-        self.load_paths(self.wanted_by(&package).map(|wanted| wanted.path).collect());
-        let id = self.graph.packages.push(package);
-        self.connect(id);
-        id
-    }
-
-    /// Loads these packages and all that they import.
-    fn load_paths(&mut self, mut paths: Vec<String>) {
-        let mut added = Vec::new();
-        loop {
-            paths.retain(|path| !self.by_path.contains_key(path));
-            paths.sort_unstable();
-            paths.dedup();
-            if paths.is_empty() {
-                break;
-            }
-            let wave: Vec<_> = paths
-                .par_iter()
-                .map(|path| self.check_import_path(path).and_then(|()| self.read_package(path)))
-                .collect();
-            for (path, package) in std::mem::take(&mut paths).into_iter().zip(wave) {
-                paths.extend(package.iter().flat_map(|it| self.wanted_by(it)).map(|it| it.path));
-                let id = package.map(|package| self.graph.packages.push(package));
-                added.extend(id.as_ref().ok().copied());
-                self.by_path.insert(path, id);
-            }
-        }
-        added.into_iter().for_each(|id| self.connect(id));
-    }
-
-    fn read_package(&self, path: &str) -> Result<Package> {
-        // The search for the package lists its directory, and that listing serves for reading it.
-        let (list, found) =
-            (|it: &Utf8Path| Folder::list(self.context, it, Group::Sources), Cell::new(None));
-        let has_go_file = |directory: &Utf8Path| {
-            list(directory).ok().filter(Folder::has_go_file).map(|it| found.set(Some(it))).is_some()
-        };
-        let provider = self.modules.provider(path, &has_go_file)?;
-        let folder =
-            found.take().filter(|folder| folder.path.as_str() == provider.directory.as_str());
-        let folder = folder.map_or_else(|| list(&provider.directory), Ok)?;
-        let mut tools = self.modules.tools();
-        let mut package = Package {
-            import_path: path.to_owned(),
-            home: path.to_owned(),
-            directory: gannet_host::system::slashed(provider.directory),
-            module: provider.module,
-            in_distribution: provider.in_distribution,
-            workspace: provider.workspace,
-            is_tool: tools.any(|tool| tool == path),
-            ..Package::default()
-        };
-        package.read(self.context, folder)?;
-        if let Some(go_path) = &self.modules.go_path {
-            package.errors.extend(go_path::check_import_comments(go_path, &package));
-        }
-        Ok(package)
     }
 }

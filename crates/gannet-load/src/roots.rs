@@ -19,9 +19,11 @@ impl Loader<'_> {
             return Ok(vec![self.add_named_files(arguments)?]);
         }
         let mut roots = IndexSet::default();
-        for text in arguments.iter().map(String::as_str).chain(arguments.is_empty().then_some("."))
-        {
-            match self.add_pattern(text, keeps_going) {
+        let texts = arguments.iter().map(String::as_str).chain(arguments.is_empty().then_some("."));
+        let all: Vec<_> = texts.map(|text| (text, self.expand(text))).collect();
+        self.read_ahead(all.iter().flat_map(|(_, it)| it).flat_map(|(_, paths)| paths));
+        for (text, expanded) in all {
+            match expanded.and_then(|it| self.add_pattern(text, it, keeps_going)) {
                 Err(error) if keeps_going => {
                     _ = roots.insert(self.add_missing(text.to_owned(), error))
                 }
@@ -44,13 +46,23 @@ impl Loader<'_> {
             && (self.context.files.is_file(&path) || !is_remote && !path.is_dir())
     }
 
-    fn add_pattern(&mut self, text: &str, keeps_going: bool) -> Result<Vec<PackageId>> {
+    /// The pattern that `text` is, and the import paths that it matches.
+    fn expand(&self, text: &str) -> Result<(Pattern, Vec<String>)> {
         if text.contains('@') && !is_directory_path(text) {
             fail!("{text}: only `run` and `install` take a version");
         }
         let pattern = Pattern::parse(text, self.context.directory);
         let mut paths = pattern.expand(self.context, self.modules)?;
         paths.retain(|_| !starts_aside(text));
+        Ok((pattern, paths))
+    }
+
+    fn add_pattern(
+        &mut self,
+        text: &str,
+        (pattern, paths): (Pattern, Vec<String>),
+        keeps_going: bool,
+    ) -> Result<Vec<PackageId>> {
         self.load_paths(paths.clone());
         let mut found = Vec::new();
         for path in paths {

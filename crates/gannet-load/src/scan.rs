@@ -1,7 +1,7 @@
 //! What the loader needs from each source file.
 
 use gannet_base::{Name, Pos, Source, Span};
-use gannet_cache::Digest;
+use gannet_cache::{Checksum, Digest};
 use gannet_host::Stamp;
 use gannet_syntax::constraint::find_constraint;
 use gannet_syntax::{File, Options};
@@ -42,6 +42,8 @@ pub struct ScannedFile {
     /// What follows each `#cgo` in its preambles.
     pub cgo: Vec<Located>,
     pub(crate) stamp: Option<Stamp>,
+    /// Tells whether what is read later is still what was hashed.
+    pub(crate) sum: Checksum,
 }
 
 impl ScannedFile {
@@ -64,7 +66,8 @@ impl ScannedFile {
     }
 
     pub(crate) fn of_data(name: &str, bytes: &[u8]) -> Self {
-        Self { name: name.to_owned(), digest: Digest::of_bytes(bytes), ..Self::default() }
+        let (digest, sum) = (Digest::of_bytes(bytes), Checksum::of(bytes));
+        Self { name: name.to_owned(), digest, sum, ..Self::default() }
     }
 
     fn read_go_header(&mut self, mut source: Source) {

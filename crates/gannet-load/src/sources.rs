@@ -1,6 +1,6 @@
 //! Makes sure that what is compiled is what went into the cache key.
 
-use gannet_cache::Digest;
+use gannet_cache::Checksum;
 use gannet_host::{Error, Files, Result, Stamp};
 
 use crate::{Package, ScannedFile};
@@ -12,7 +12,7 @@ impl Package {
             return Ok(text.clone().into_bytes());
         }
         let bytes = files.read(&self.directory.join(&file.name))?;
-        if Digest::of_bytes(&bytes) == file.digest { Ok(bytes) } else { Err(self.changed(file)) }
+        if Checksum::of(&bytes) == file.sum { Ok(bytes) } else { Err(self.changed(file)) }
     }
 
     /// Runs outside tools that read `sources` for themselves, and fails if any of them was touched.

@@ -2,7 +2,7 @@
 //! compilation can take it in.
 
 use gannet_abi::{Catalog, Need};
-use gannet_base::{Data, IndexSet, Sym};
+use gannet_base::{Data, IndexSet, SharedBytes, Sym};
 use gannet_target::SymName;
 use gannet_types::{Entity, List, Member, Type};
 use serde::{Deserialize, Serialize};
@@ -12,16 +12,17 @@ use crate::summary::Summary;
 /// The types and declarations behind the symbols of one body, spelled out.
 #[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Portable {
-    needs: Vec<(Sym, SpelledNeed)>,
+    /// A series of symbols, each with the bytes of a [`SpelledNeed`]. Most are known from other bodies.
+    needs: SharedBytes,
     /// The two lists of its [notes](crate::synthetic::itabs::TypeNotes).
-    notes: [Vec<(Sym, Vec<u8>)>; 2],
+    notes: [Vec<(Sym, SharedBytes)>; 2],
 }
 
 #[derive(Serialize, Deserialize)]
 enum SpelledNeed {
     Data(Box<Data>),
     /// With its entity, its type and its type arguments, as far as it has those.
-    Other(Kind, Vec<u8>),
+    Other(Kind, SharedBytes),
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -47,16 +48,19 @@ impl Summary {
         let mut symbols: IndexSet<Sym> = self.named().collect();
         symbols.extend(self.implied.iter().chain(&self.required));
         symbols.extend(self.data.iter().flat_map(references));
-        let mut next = 0;
+        let (mut next, mut needs, mut spelled) = (0, Vec::new(), Vec::new());
         while let Some(&sym) = symbols.get_index(next) {
             next += 1;
             let Some(need) = catalog.peek_need(sym) else { continue };
             if let Need::Data(data) = need {
                 symbols.extend(references(data));
             }
-            self.portable.needs.push((sym, SpelledNeed::new(need, catalog)));
+            spelled.clear();
+            spelled = append(spelled, &SpelledNeed::new(need, catalog));
+            needs = append(needs, &(sym, serde_bytes::Bytes::new(&spelled)));
         }
-        let spell = |(sym, ty): (Sym, Type)| (sym, catalog.cx.encode(None, &[ty]));
+        self.portable.needs = needs.into();
+        let spell = |(sym, ty): (Sym, Type)| (sym, catalog.cx.encode(None, &[ty]).into());
         let spell_all = |list: &mut Vec<_>| {
             IndexSet::from_iter(list.drain(..)).into_iter().map(spell).collect()
         };
@@ -66,13 +70,25 @@ impl Summary {
     /// Tells `catalog` what was spelled out.
     pub(crate) fn read_into(&mut self, catalog: &mut Catalog) {
         let Portable { needs, notes: [words, interfaces] } = std::mem::take(&mut self.portable);
-        for (sym, need) in needs {
-            catalog.need(sym, |catalog| need.read(catalog));
+        let mut rest = &needs[..];
+        while !rest.is_empty() {
+            let (sym, spelled): (Sym, &[u8]) = take(&mut rest);
+            catalog.need(sym, |catalog| take::<SpelledNeed>(&mut &*spelled).read(catalog));
         }
-        let mut read = |(sym, bytes): (Sym, Vec<u8>)| (sym, catalog.cx.decode(&bytes).1[0]);
+        let mut read = |(sym, bytes): (Sym, SharedBytes)| (sym, catalog.cx.decode(&bytes).1[0]);
         self.notes.words.extend(words.into_iter().map(&mut read));
         self.notes.interfaces.extend(interfaces.into_iter().map(&mut read));
     }
+}
+
+fn append(bytes: Vec<u8>, value: &impl Serialize) -> Vec<u8> {
+    postcard::to_extend(value, bytes).expect("every part can be encoded")
+}
+
+fn take<'a, T: Deserialize<'a>>(bytes: &mut &'a [u8]) -> T {
+    let value;
+    (value, *bytes) = postcard::take_from_bytes(bytes).expect("this compiler wrote it");
+    value
 }
 
 /// The symbols that `data` refers to, with the function behind each func value.
@@ -84,7 +100,8 @@ fn references(data: &Data) -> impl Iterator<Item = Sym> {
 impl SpelledNeed {
     fn new(need: &Need, catalog: &Catalog) -> Self {
         let spell = |kind, entity: Option<Entity>, types: &[Type], args: List<Type>| {
-            Self::Other(kind, catalog.cx.encode(entity, &[types, catalog.list(args)].concat()))
+            let bytes = catalog.cx.encode(entity, &[types, catalog.list(args)].concat());
+            Self::Other(kind, bytes.into())
         };
         let of_types = |kind, types: &[Type]| spell(kind, None, types, List::EMPTY);
         match *need {

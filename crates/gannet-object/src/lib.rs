@@ -35,7 +35,7 @@ pub struct Object {
     /// What it was compiled for.
     pub target: gannet_target::Target,
     /// Its functions.
-    pub functions: Vec<Function>,
+    pub functions: Vec<Box<Function>>,
     /// Its data.
     pub data: Vec<Data>,
     /// The instances that the linker finds and merges by these hashes, and not by the hashes of

@@ -92,8 +92,8 @@ impl Private {
 struct Writer {
     file: File,
     symbols: FxHashMap<Sym, Ref>,
-    /// For each purpose, the hashed symbols by their contents.
-    hashed: [FxHashMap<Box<[u8]>, Ref>; 6],
+    /// The hashed symbols, by their hashes.
+    hashed: FxHashMap<u128, Ref>,
     /// The hash of each variant, and its number once it has one.
     variants: FxHashMap<Sym, (u64, Option<Ref>)>,
     /// The instances that are referred to and not defined.
@@ -117,11 +117,12 @@ impl Writer {
     fn reserve(&mut self, Object { functions, data, .. }: &Object) {
         let relocs =
             |it: &Function| it.relocs.len() + 3 * (it.inlined.len() + it.debug.variables.len() + 1);
-        let relocs = functions.iter().map(relocs).chain(data.iter().map(|it| it.relocs.len()));
+        let relocs =
+            functions.iter().map(|it| relocs(it)).chain(data.iter().map(|it| it.relocs.len()));
         let code = functions.iter().map(|it| it.code.len() * 5 / 2);
         let bytes = code.chain(data.iter().map(|it| it.bytes.len()));
         self.file.own.reserve(8 * functions.len() + data.len() / 2, relocs.sum(), bytes.sum());
-        self.hashed[Purpose::PcTable as usize].reserve(3 * functions.len());
+        self.hashed.reserve(5 * functions.len());
     }
 
     fn file_index(&mut self, path: Name) -> u32 {
@@ -165,12 +166,13 @@ impl Writer {
     }
 
     fn hashed(&mut self, purpose: Purpose, bytes: &[u8]) -> Ref {
-        if let Some(&known) = self.hashed[purpose as usize].get(bytes) {
-            return known;
-        }
-        let hash = blake3::keyed_hash(&[purpose as u8; 32], bytes);
-        let short = *hash.as_bytes().first_chunk().expect("a hash has 32 bytes");
-        let label = || format!("{:032x}", u128::from_le_bytes(short));
+        let hash = content_hash(purpose, bytes);
+        let known = self.hashed.get(&hash).copied();
+        known.unwrap_or_else(|| self.define_hashed(purpose, bytes, hash))
+    }
+
+    fn define_hashed(&mut self, purpose: Purpose, bytes: &[u8], hash: u128) -> Ref {
+        let label = || format!("{hash:032x}");
         let (name, align) = match purpose {
             Purpose::PcTable | Purpose::Origin => (String::new(), 1),
             Purpose::FuncData => (String::new(), 4),
@@ -191,8 +193,8 @@ impl Writer {
             ..unnamed(kind, bytes.len())
         };
         let defined = Ref(Ref::HASHED, self.file.hashed.define(header, bytes));
-        self.file.hashes.push(short);
-        self.hashed[purpose as usize].insert(bytes.into(), defined);
+        self.file.hashes.push(hash.to_le_bytes());
+        self.hashed.insert(hash, defined);
         defined
     }
 
@@ -474,6 +476,16 @@ impl Writer {
             self.file.own.relocate(20 + 16 * index, (reloc::OFFSET, 4), mask, 0);
         }
     }
+}
+
+/// What tells hashed symbols apart. Most are so short that their own bytes serve.
+fn content_hash(purpose: Purpose, bytes: &[u8]) -> u128 {
+    if bytes.len() < size_of::<u128>() {
+        let contents = bytes.iter().fold(0, |word, &byte| word << 8 | u128::from(byte));
+        return contents << 8 | (purpose as u128) << 4 | bytes.len() as u128;
+    }
+    let hash = blake3::keyed_hash(&[purpose as u8; 32], bytes);
+    u128::from_le_bytes(*hash.as_bytes().first_chunk().expect("a hash has 32 bytes"))
 }
 
 /// The `UNWIND_INFO` of Windows for `push rbp` and `mov rbp, rsp`, which end at these offsets.

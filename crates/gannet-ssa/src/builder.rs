@@ -39,6 +39,8 @@ impl Builder {
         variables.clear();
         variables.enter(Func::ENTRY, false);
         func.reserve(32);
+        func.constants.reserve(14);
+        func.blocks.as_mut_vec().reserve(7);
         func.blocks[Func::ENTRY].pos = func.pos;
         let (pos, current) = (func.pos, Some(Func::ENTRY));
         Self { func, pos, current, ended: None, variables, recent: [None; RECENT] }

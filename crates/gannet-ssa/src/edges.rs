@@ -166,6 +166,9 @@ impl Func {
     /// Keeps only the blocks of `order`, renumbered in that order. It starts with the entry and
     /// includes every successor of its blocks.
     pub fn retain_blocks(&mut self, order: &[Block]) {
+        if order.iter().copied().eq(self.blocks.ids()) {
+            return;
+        }
         let mut renamed = Arena::<Block, Option<Block>>::filled(self.blocks.len(), None);
         for (index, &block) in order.iter().enumerate() {
             renamed[block] = Some(Block::new(index));

@@ -129,7 +129,7 @@ impl Func {
     /// The one instruction for the [constant](Op::is_constant) `op`, at the top of the entry block.
     pub fn intern(&mut self, op: Op, ty: Ty) -> Value {
         let fresh = self.ops.next_id();
-        let known = self.constants.entry((op, ty)).or_insert(fresh);
+        let known = self.constants.entry(constant_key(op, ty)).or_insert(fresh);
         if self.ops.get(*known) != Some(&op) {
             *known = fresh;
             self.create(op, ty, self.pos);
@@ -142,4 +142,17 @@ impl Func {
         }
         value
     }
+}
+
+/// Stands for a constant, and is quicker to hash and to compare.
+#[inline]
+fn constant_key(op: Op, ty: Ty) -> (u64, u16) {
+    let address = |base: usize, offset: i32| (base as u64) << 32 | u64::from(offset as u32);
+    let (bits, kind) = match op {
+        Op::Const(bits) => (bits as u64, 0),
+        Op::SymAddr(sym, offset) => (address(sym.name().index(), offset), 2 + sym.abi() as u16),
+        Op::SlotAddr(slot, offset) => (address(slot.index(), offset), 1),
+        _ => unreachable!("{op:?} is not a constant"),
+    };
+    (bits, kind << 8 | ty as u16)
 }

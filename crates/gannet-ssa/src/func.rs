@@ -63,7 +63,7 @@ pub struct Func {
     pub(crate) pool: Vec<Value>,
     /// The instruction for each constant and address that has been asked for.
     #[serde(skip)]
-    pub(crate) constants: FxHashMap<(Op, Ty), Value>,
+    pub(crate) constants: FxHashMap<(u64, u16), Value>,
     /// Its allocation sites.
     pub allocs: Arena<AllocId, Alloc>,
     /// Its stack objects. Empty until the last optimizer passes.

@@ -322,6 +322,14 @@ impl<'a> Scanner<'a> {
             self.end = self.start + digits;
             return Token::Literal(LiteralKind::Int);
         }
+        if let Some(hex) = rest.strip_prefix(b"0x") {
+            let digits = hex.iter().take_while(|byte| byte.is_ascii_hexdigit()).count();
+            let after = self.byte(self.start + 2 + digits);
+            if digits > 0 && !IS_WORD_BYTE[after as usize] && after != b'.' {
+                self.end = self.start + 2 + digits;
+                return Token::Literal(LiteralKind::Int);
+            }
+        }
         let (len, kind) = scan_number(rest);
         self.end = self.start + len;
         match kind {

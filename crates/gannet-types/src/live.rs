@@ -3,7 +3,7 @@
 use gannet_base::name;
 
 use crate::List;
-use crate::tree::{BinaryOp, Body, ExprId, ExprKind, Func, FuncId, StmtId, StmtKind};
+use crate::tree::{BinaryOp, Body, ExprId, ExprKind, FuncId, StmtId, StmtKind};
 
 impl Body {
     /// The value of a condition that is decided before anything in it runs.
@@ -34,13 +34,6 @@ impl Body {
             .first()
             .copied()
             .filter(|_| self.locals[result].name == name!("_"))
-    }
-
-    /// A body at the same place that has nothing in it.
-    pub(crate) fn hollow(&self) -> Self {
-        let (params, results) = Default::default();
-        let root = Func { params, results, body: List::EMPTY, ..self.funcs[Self::ROOT] };
-        Self { funcs: vec![root].into(), ..Self::default() }
     }
 
     fn first_to_run(&self, stmts: List<StmtId>) -> Option<StmtId> {

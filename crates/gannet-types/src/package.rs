@@ -196,6 +196,8 @@ pub struct Package {
     pub sources: Arc<SourceMap>,
     /// What the next [check](crate::check_again) can use of this one.
     pub body_records: Vec<BodyRecord>,
+    /// Its bodies are hollow, and its importers are only checked too.
+    pub(crate) is_only_checked: bool,
     /// The key of each function that has a record.
     pub(crate) body_keys: FxHashMap<Entity, Fingerprint>,
     /// The bodies that an earlier check found correct, if there are any.
@@ -229,6 +231,7 @@ impl Package {
             cgo_directives: Vec::new(),
             sources: Arc::default(),
             body_records: Vec::new(),
+            is_only_checked: false,
             body_keys: FxHashMap::default(),
             skipped: None,
             array_lengths: Vec::new(),

@@ -60,21 +60,24 @@ impl Class {
     }
 }
 
-/// Free blocks of one class. Each starts with the address of the next.
+/// Free blocks of one class, the oldest first. They hold no links, since reading one would often have to
+/// wait for memory, while whoever gets a block mostly just writes to it.
 struct Stack {
-    top: Cell<*mut u8>,
-    /// How many more it takes.
-    room: Cell<usize>,
+    slots: Cell<&'static [Slot]>,
+    /// How many of the slots are in use.
+    height: Cell<usize>,
 }
 
-/// Gives a thread's stacks their room, and empties them for good when the thread ends.
-struct Keeper;
+type Slot = Cell<*mut u8>;
+
+/// Has the slots of a thread's stacks, and empties those for good when the thread ends.
+struct Keeper(Vec<Slot>);
 
 thread_local! {
     static STACKS: [Stack; CLASSES] =
-        const { [const { Stack { top: Cell::new(ptr::null_mut()), room: Cell::new(0) } }; CLASSES] };
+        const { [const { Stack { slots: Cell::new(&[]), height: Cell::new(0) } }; CLASSES] };
     static HAS_KEEPER: Cell<bool> = const { Cell::new(false) };
-    static KEEPER: Keeper = const { Keeper };
+    static KEEPER: Keeper = Keeper::new();
 }
 
 fn classes() -> impl Iterator<Item = Class> {
@@ -83,13 +86,16 @@ fn classes() -> impl Iterator<Item = Class> {
 }
 
 impl Keeper {
-    #[cold]
-    fn start() {
-        HAS_KEEPER.set(true);
-        if KEEPER.try_with(|_| ()).is_ok() {
-            let room = |class: Class| MOST_BLOCKS.min(MOST_BYTES / class.size);
-            classes().for_each(|class| STACKS.with(|all| all[class.index].room.set(room(class))));
+    fn new() -> Self {
+        let room = |class: Class| MOST_BLOCKS.min(MOST_BYTES / class.size);
+        let keeper = Self(vec![Cell::new(ptr::null_mut()); classes().map(room).sum()]);
+        // SAFETY: only the stacks refer to the slots, and `drop` takes them away before they are freed.
+        let mut rest: &'static [Slot] = unsafe { &*ptr::from_ref(&*keeper.0) };
+        for class in classes() {
+            let slots = rest.split_off(..room(class)).expect("there is room for each class");
+            STACKS.with(|all| all[class.index].slots.set(slots));
         }
+        keeper
     }
 }
 
@@ -100,7 +106,7 @@ impl Drop for Keeper {
                 // SAFETY: the block came from mimalloc with this layout, and is free.
                 unsafe { MiMalloc.dealloc(block, class.layout()) };
             }
-            STACKS.with(|all| all[class.index].room.set(0));
+            STACKS.with(|all| all[class.index].slots.set(&[]));
         }
     }
 }
@@ -109,10 +115,9 @@ impl Drop for Keeper {
 fn pop(class: Class) -> Option<*mut u8> {
     STACKS.with(|all| {
         let stack = &all[class.index];
-        let block = Some(stack.top.get()).filter(|block| !block.is_null())?;
-        // SAFETY: a block on a stack is this thread's alone, and `push` wrote its first word.
-        stack.top.set(unsafe { block.cast::<*mut u8>().read() });
-        stack.room.set(stack.room.get() + 1);
+        let top = stack.height.get().wrapping_sub(1);
+        let block = stack.slots.get().get(top)?.get();
+        stack.height.set(top);
         Some(block)
     })
 }
@@ -125,12 +130,33 @@ fn pop(class: Class) -> Option<*mut u8> {
 unsafe fn push(class: Class, block: *mut u8) -> bool {
     STACKS.with(|all| {
         let stack = &all[class.index];
-        let Some(room) = stack.room.get().checked_sub(1) else { return false };
-        // SAFETY: every block is large enough for an address, and aligned for one.
-        unsafe { block.cast::<*mut u8>().write(stack.top.replace(block)) };
-        stack.room.set(room);
+        let Some(slot) = stack.slots.get().get(stack.height.get()) else { return false };
+        slot.set(block);
+        stack.height.set(stack.height.get() + 1);
         true
     })
+}
+
+/// Frees a block for which its stack has no room, and with it the older half of that stack.
+///
+/// # Safety
+/// As for [`push`].
+#[cold]
+unsafe fn overflow(class: Class, block: *mut u8) {
+    STACKS.with(|all| {
+        let stack = &all[class.index];
+        let full = &stack.slots.get()[..stack.height.get()];
+        let (older, newer) = full.split_at(full.len() / 2);
+        for block in older.iter().map(Cell::get).chain([block]) {
+            // SAFETY: the block came from mimalloc with this layout, and is free.
+            unsafe { MiMalloc.dealloc(block, class.layout()) };
+        }
+        full.iter().zip(newer).for_each(|(to, from)| to.set(from.get()));
+        stack.height.set(newer.len());
+    });
+    if !HAS_KEEPER.replace(true) {
+        _ = KEEPER.try_with(|_| ());
+    }
 }
 
 // SAFETY: a layout that has a class always gets a block that mimalloc made with that class's layout, which
@@ -162,11 +188,10 @@ unsafe impl GlobalAlloc for Allocator {
         let class = Class::of(layout.size(), layout.align());
         // SAFETY: the block was made for this layout, and the caller is done with it.
         unsafe {
-            if !class.is_some_and(|class| push(class, block)) {
-                MiMalloc.dealloc(block, class.map_or(layout, Class::layout));
-                if !HAS_KEEPER.get() {
-                    Keeper::start();
-                }
+            match class {
+                Some(class) if push(class, block) => {}
+                Some(class) => overflow(class, block),
+                None => MiMalloc.dealloc(block, layout),
             }
         }
     }

@@ -3,6 +3,7 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use gannet_base::{Diagnostic, Name};
+use gannet_cache::Digest;
 use gannet_compile::{Checked, Embeds, Input, Options, Question, SourceFile};
 use gannet_host::{Error, Result};
 use gannet_load::{Language, Variant};
@@ -25,6 +26,8 @@ pub struct Front {
     pub repeated_reads: Vec<Reads>,
     /// The records that it started from.
     pub records: Option<RecordBlobs>,
+    /// The second tier of the interface, as it was then.
+    pub earlier_code: Option<Digest>,
     pub translation: Option<Translation>,
     pub reason: Reason,
 }
@@ -82,7 +85,9 @@ impl Job<'_> {
             })
         })?;
         let records = history.and_then(|history| history.records);
-        Ok(Front { checked, reads, repeated_reads: earlier.generate, records, translation, reason })
+        let earlier_code = history.map(|history| history.artifacts.code);
+        let repeated_reads = earlier.generate;
+        Ok(Front { checked, reads, repeated_reads, records, earlier_code, translation, reason })
     }
 
     fn input(

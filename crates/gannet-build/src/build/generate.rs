@@ -5,7 +5,7 @@ use std::time::Instant;
 use gannet_cache::{Reach, encode};
 use gannet_compile::Unplaced;
 use gannet_host::{Event, Result, Timing};
-use gannet_load::Language;
+use gannet_load::{Language, Package};
 use gannet_object::archive::{Archive, PackageObject};
 
 use super::Goal;
@@ -15,7 +15,7 @@ use super::compile::{Front, guarded};
 use super::nodes::Job;
 use super::reads::{Reads, Table};
 use super::reason::{Ingredient, Inputs, Reason};
-use super::records::is_editable;
+use super::records::{is_editable, is_own};
 use super::reuse::{Artifacts, History};
 
 impl Job<'_> {
@@ -48,7 +48,9 @@ impl Job<'_> {
     /// Makes the package's archive, and fills in the rest of `history`. Gives its interface's second tier.
     fn compile(&self, front: Front, history: &mut History) -> Result<Table> {
         let Self { session, package, .. } = *self;
-        let Front { mut checked, repeated_reads, records, translation, reason, .. } = front;
+        let Front {
+            mut checked, repeated_reads, records, earlier_code, translation, reason, ..
+        } = front;
         let ((mut output, assembled), reads) = self.view(true).record(|view| {
             view.repeat(&repeated_reads);
             let header = || guarded(|| Ok(checked.assembly_header(view)));
@@ -70,14 +72,15 @@ impl Job<'_> {
         // A second form of a large object would slow every edit, and its records serve as well.
         let is_edited = matches!(reason, Reason::Changed(Ingredient::File(_)));
         let is_spared = is_edited && history.records.is_some_and(|it| it.are_large());
-        if self.has_editable_imports() && !is_spared {
+        let may_move = if matches!(reason, Reason::NotCached) { is_own } else { is_editable };
+        if self.imports_any(may_move) && !is_spared {
             history.unplaced = Some(session.cache.put_blob(&encode(&output.object))?);
         }
 
         let object;
         (object, history.place_reads) = self.encode(&mut output.object)?;
         let archive = self.archive(&output, object, &assembled, translation.as_ref())?;
-        let code = Table::store(&session.cache, output.code)?;
+        let code = Table::store(&session.cache, output.code, earlier_code)?;
         let artifacts = &mut history.artifacts;
         (artifacts.archive, artifacts.code) =
             (session.cache.put_large_blob(&archive)?, code.digest);
@@ -119,9 +122,8 @@ impl Job<'_> {
         })
     }
 
-    /// Whether it imports anything but the standard library and downloaded modules.
-    fn has_editable_imports(&self) -> bool {
+    fn imports_any(&self, is_wanted: fn(&Package) -> bool) -> bool {
         let packages = &self.all.graph.packages;
-        self.package.imports.iter().any(|import| is_editable(&packages[import.package]))
+        self.package.imports.iter().any(|import| is_wanted(&packages[import.package]))
     }
 }

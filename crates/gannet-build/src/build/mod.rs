@@ -5,6 +5,7 @@
 //! | `tasks` | Which step of which package runs when |
 //! | `nodes` | The two steps, and what each leaves for others |
 //! | `reuse`, `reads`, `reason` | Whether a step needs the compiler, and why |
+//! | `recent` | The outcomes of a whole build, in one record |
 //! | `records` | Which packages keep the results of their functions |
 //! | `compile`, `generate` | The compiler's two steps, with the tools around them |
 
@@ -28,6 +29,7 @@ mod order;
 mod output;
 mod reads;
 mod reason;
+mod recent;
 mod records;
 mod reuse;
 mod sharing;
@@ -37,6 +39,7 @@ mod vcs_version;
 mod vet;
 
 use gannet_base::Arena;
+use gannet_cache::Digest;
 use gannet_host::{Error, Event};
 use gannet_load::{Graph, PackageId};
 
@@ -50,6 +53,7 @@ pub use self::link::{Destination, Linked, Program, Purpose};
 use self::nodes::Nodes;
 pub(crate) use self::output::install;
 pub use self::output::is_build_output;
+use self::recent::Recent;
 use self::reuse::{Artifacts, Trust};
 pub use self::sharing::LOOKUPS;
 use self::tasks::TaskGraph;
@@ -103,8 +107,16 @@ impl<'a> Build<'a> {
     ) -> Self {
         let order = graph.dependencies(roots);
         session.report(Event::Planned(order.len()));
-        let nodes = Nodes::new(session, graph, goal, trust);
+        let (mut nodes, cache) = (Nodes::new(session, graph, goal, trust), &session.cache);
+        let key = Digest::of(&Vec::from_iter(roots.iter().map(|&id| nodes.job(id).identity())));
+        if trust == Trust::Records {
+            nodes.recent = Recent::read(cache, key);
+        }
         TaskGraph::new(graph, &order).run(&session.pool, &|task| nodes.run(task));
+        if trust != Trust::Records {
+            cache.forget_recent();
+        }
+        nodes.recent.renew(cache, key, &nodes.exact_records());
         session.report(Event::Done);
         Self { session, graph, order, outcomes: nodes.into_outcomes() }
     }

@@ -14,6 +14,7 @@ use super::compile::{Front, guarded};
 use super::imports::AllImports;
 use super::reads::{Table, View};
 use super::reason::{Inputs, Reason};
+use super::recent::Recent;
 use super::reuse::{Artifacts, History, Trust};
 use super::tasks::{Step, Task};
 use crate::Session;
@@ -38,6 +39,8 @@ pub struct Node {
     pending: Mutex<Option<(Inputs, Pending)>>,
     finished: OnceLock<Finished>,
     error: OnceLock<Error>,
+    /// The key of its record that needs no further checking.
+    pub exact_key: OnceLock<Digest>,
     /// The hash of the inputs of its C.
     pub cgo: OnceLock<Digest>,
     /// What its assembly includes beside its own files.
@@ -51,6 +54,7 @@ pub struct Nodes<'a> {
     pub goal: Goal,
     pub trust: Trust,
     pub instances: Instances,
+    pub recent: Recent,
     imports: AllImports<'a>,
     nodes: Arena<PackageId, Node>,
 }
@@ -64,6 +68,7 @@ impl<'a> Nodes<'a> {
             goal,
             trust,
             instances: Instances::default(),
+            recent: Recent::default(),
             imports: AllImports::new(graph),
             nodes,
         }
@@ -103,6 +108,12 @@ impl<'a> Nodes<'a> {
     pub fn job(&self, id: PackageId) -> Job<'_> {
         let (package, node) = (&self.graph.packages[id], &self.nodes[id]);
         Job { all: self, session: self.session, id, package, node }
+    }
+
+    /// The packages that are finished, by their exact keys.
+    pub fn exact_records(&self) -> Vec<(Digest, &Artifacts)> {
+        let nodes = self.nodes.as_slice().iter();
+        nodes.filter_map(|it| Some((*it.exact_key.get()?, &it.finished.get()?.artifacts))).collect()
     }
 
     pub fn into_outcomes(mut self) -> Arena<PackageId, Option<Result<Artifacts>>> {
@@ -145,7 +156,7 @@ impl Job<'_> {
             },
         };
         if self.all.goal == Goal::Check {
-            return self.finish(inputs, pending);
+            return self.complete(inputs, pending);
         }
         *lock(&self.node.pending) = Some((inputs, pending));
         Ok(())
@@ -154,7 +165,8 @@ impl Job<'_> {
     fn check_and_declare(&self, reason: Reason, history: Option<&History>) -> Result<Pending> {
         let front = self.check(reason, history)?;
         let table = guarded(|| Ok(front.checked.declarations()))?;
-        _ = self.node.declarations.set(Table::store(&self.session.cache, table)?);
+        let earlier = history.map(|history| history.artifacts.declarations);
+        _ = self.node.declarations.set(Table::store(&self.session.cache, table, earlier)?);
         Ok(Pending::Checked(Box::new(front)))
     }
 
@@ -163,6 +175,11 @@ impl Job<'_> {
             self.publish(artifacts, None);
             return Ok(());
         }
+        self.complete(inputs, pending)
+    }
+
+    /// Finishes a package that the cache does not have exactly as it is.
+    fn complete(&self, inputs: Inputs, pending: Pending) -> Result<()> {
         let key = self.exact_key(&inputs).expect("the imports are finished");
         let (artifacts, code) = match pending {
             Pending::Checked(front) => self.generate(inputs, *front)?,

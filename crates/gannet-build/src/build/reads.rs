@@ -27,9 +27,10 @@ impl Table {
         Self { digest, opened: OnceLock::new() }
     }
 
-    /// Stores a table that the compiler has just written.
-    pub fn store(cache: &Cache, bytes: Vec<u8>) -> Result<Self> {
-        Ok(Self { digest: cache.put_blob(&bytes)?, opened: Interface::open(bytes).ok().into() })
+    /// Stores a table that the compiler has just written, unless it is the `earlier` one.
+    pub fn store(cache: &Cache, bytes: Vec<u8>, earlier: Option<Digest>) -> Result<Self> {
+        let digest = cache.replace_blob(earlier, &bytes)?;
+        Ok(Self { digest, opened: Interface::open(bytes).ok().into() })
     }
 
     fn open(&self, cache: &Cache) -> Option<&Interface> {

@@ -22,6 +22,13 @@ pub fn is_editable(package: &Package) -> bool {
     }
 }
 
+/// Whether it is likely to be edited even before it has been, unlike one that is vendored or is a tool of
+/// the distribution.
+pub fn is_own(package: &Package) -> bool {
+    let has_version = package.module.as_ref().is_some_and(|it| !it.id.version.is_empty());
+    is_editable(package) && !package.in_distribution && !has_version
+}
+
 /// Where a package's records are.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct RecordBlobs {
@@ -52,10 +59,8 @@ impl Job<'_> {
     ) -> Result<(Option<Records>, EarlierReads)> {
         let (package, none) = (self.package, EarlierReads::default());
         let Some(history) = history.filter(|_| is_editable(package)) else {
-            let has_version = package.module.as_ref().is_some_and(|it| !it.id.version.is_empty());
-            let is_own = is_editable(package) && !package.in_distribution && !has_version;
             let is_large = files.iter().map(|file| file.text.len()).sum::<usize>() >= LARGE_SOURCE;
-            let is_worthwhile = is_own && is_large && self.all.goal == Goal::Compile;
+            let is_worthwhile = is_own(package) && is_large && self.all.goal == Goal::Compile;
             return Ok((is_worthwhile.then(Records::default), none));
         };
         let cache = &self.session.cache;

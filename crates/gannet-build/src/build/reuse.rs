@@ -80,11 +80,16 @@ impl Job<'_> {
     }
 
     pub(super) fn exact_key(&self, inputs: &Inputs) -> Option<Digest> {
-        Some(Digest::of(&("package", self.identity(), inputs, self.closures()?)))
+        let closures = self.closures()?;
+        let key = || Digest::of(&("package", self.identity(), inputs, closures));
+        Some(*self.node.exact_key.get_or_init(key))
     }
 
     pub(super) fn exact_match(&self, inputs: &Inputs) -> Option<Artifacts> {
         let key = self.exact_key(inputs).filter(|_| self.all.trust != Trust::Nothing)?;
+        if let Some(artifacts) = self.all.recent.get(key) {
+            return Some(artifacts.clone());
+        }
         // Whoever shares such a record shares a history too.
         let cache = &self.session.cache;
         let is_new = cache.is_shared() && cache.is_unknown_abroad(self.identity());

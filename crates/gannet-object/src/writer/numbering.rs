@@ -18,7 +18,7 @@ impl Writer {
         self.variants = object.variants.iter().map(|&(sym, hash)| (sym, (hash, None))).collect();
         self.symbols.reserve(2 * (object.functions.len() + object.data.len()));
         let (instances, functions): (Vec<_>, Vec<_>) =
-            object.functions.iter().partition(|it| it.sym.is_instance());
+            object.functions.iter().map(|it| &**it).partition(|it| it.sym.is_instance());
         for &&Function { sym, ref code, .. } in &instances {
             match self.variants.get_mut(&sym).filter(|_| !code.is_empty()) {
                 Some((hash, known)) => *known = Some(self.file.add_instance(*hash)),

@@ -147,11 +147,7 @@ impl Checker<'_> {
             recorder.record(self, function, &body);
         }
         self.note_uses(function.entity, body.uses);
-        let is_needed = !self.input.config.is_only_checked
-            || self.data(function.entity).is_generic()
-            || body.tree.only_result(Body::ROOT).is_some();
-        let tree = if is_needed { body.tree } else { body.tree.hollow() };
-        self.package.bodies.insert(function.entity, Arc::new(tree));
+        self.package.bodies.insert(function.entity, Arc::new(body.tree));
     }
 
     fn note_uses(&mut self, user: Entity, uses: Uses) {

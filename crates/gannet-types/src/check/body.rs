@@ -1,7 +1,7 @@
 //! The state that lasts for one body: that of a function, or that of all package-level initializers.
 
 use crate::check::stmt::jump::Jumps;
-use crate::tree::{Body, LocalId, StmtId};
+use crate::tree::{Body, Func, LocalId, StmtId};
 use crate::{List, Type};
 
 #[derive(Default)]
@@ -24,6 +24,38 @@ impl BodyState {
     pub fn finish(&mut self) -> Body {
         self.is_used.clear();
         std::mem::take(&mut self.tree)
+    }
+
+    /// Like [`finish`](Self::finish), but keeps the memory for the next body. The copy takes no more
+    /// room than it needs, which counts since a build may hold the trees of many packages.
+    pub fn copy_out(&mut self) -> Body {
+        let funcs = Vec::from_iter(self.tree.funcs.as_mut_vec().drain(..)).into();
+        let constants = Vec::from_iter(self.tree.constants.as_mut_vec().drain(..)).into();
+        let copy = Body { funcs, constants, ..self.tree.clone() };
+        self.clear();
+        copy
+    }
+
+    /// Like [`copy_out`](Self::copy_out), but gives a tree at the same place that has nothing in it.
+    pub fn discard(&mut self) -> Body {
+        let (params, results) = Default::default();
+        let root = Func { params, results, body: List::EMPTY, ..self.tree.funcs[Body::ROOT] };
+        self.clear();
+        Body { funcs: vec![root].into(), ..Body::default() }
+    }
+
+    fn clear(&mut self) {
+        let tree = &mut self.tree;
+        tree.funcs.as_mut_vec().clear();
+        tree.locals.as_mut_vec().clear();
+        tree.exprs.as_mut_vec().clear();
+        tree.stmts.as_mut_vec().clear();
+        tree.constants.as_mut_vec().clear();
+        tree.expr_lists.clear();
+        tree.stmt_lists.clear();
+        tree.elements.clear();
+        tree.clauses.clear();
+        self.is_used.clear();
     }
 }
 

@@ -71,7 +71,7 @@ pub struct Config<'a> {
     pub is_std: bool,
     /// It has no assembly or C, so each function needs a body.
     pub is_complete: bool,
-    /// No code will be generated, so only the bodies that importers may need are kept.
+    /// No code will be generated, for it or its importers, so no body is kept.
     pub is_only_checked: bool,
     /// Prefix rewrites for the file names that the executable records. An empty replacement
     /// removes the prefix and the slash after it.
@@ -111,6 +111,7 @@ pub fn check_again(
     let mut files: Vec<_> = sources.sources_mut().par_iter_mut().map(parse).collect();
     let mut problems: Vec<_> = files.iter_mut().flat_map(|file| file.problems.drain(..)).collect();
     let mut package = Package::new(config.path);
+    package.is_only_checked = config.is_only_checked;
     if !files.is_empty() && files.iter().all(|file| !file.is_broken) {
         let input = Input::new(config, &sources, &files, imports);
         let outer = Arc::new(OuterScopes::new(&package, files.len()));

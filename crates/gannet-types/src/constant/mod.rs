@@ -138,9 +138,6 @@ impl Constant {
 
     /// The value of a well-formed number literal, less any `i`.
     pub(crate) fn from_literal(text: &[u8], is_integer: bool) -> Self {
-        if text.len() < 19 && text[0] != b'0' && text.iter().all(u8::is_ascii_digit) {
-            return text.iter().fold(0, |sum, digit| sum * 10 + i64::from(digit - b'0')).into();
-        }
         let (radix, digits) = match text {
             [b'0', b'x' | b'X', digits @ ..] => (16, digits),
             [b'0', b'o' | b'O', digits @ ..] => (8, digits),
@@ -148,11 +145,13 @@ impl Constant {
             [b'0', ..] if is_integer => (8, text),
             _ => (10, text),
         };
-        let digits = String::from_utf8_lossy(digits);
-        if let Ok(small) = i64::from_str_radix(&digits, radix) {
+        let add_digit = |sum: i64, &digit: &u8| {
+            sum.checked_mul(radix.into())?.checked_add(char::from(digit).to_digit(radix)?.into())
+        };
+        if let Some(small) = digits.iter().try_fold(0, add_digit) {
             return small.into();
         }
-        let digits = digits.replace('_', "");
+        let digits = String::from_utf8_lossy(digits).replace('_', "");
         let markers = if radix == 16 { ['p', 'P'] } else { ['e', 'E'] };
         let (mantissa, exponent) = digits.split_once(markers).unwrap_or((&digits, "0"));
         let extreme = if exponent.starts_with('-') { i64::MIN } else { i64::MAX };

@@ -54,6 +54,11 @@ fn whole_package(package: Name, kind: ItemKind) -> ItemKey {
     ItemKey { package, kind, name: gannet_base::name!("") }
 }
 
+/// Only a package that is only checked has this item. The others have a declaration for each name.
+fn unexported_names(package: Name) -> ItemKey {
+    ItemKey { package, kind: ItemKind::Names, name: gannet_base::name!("unexported") }
+}
+
 impl Package {
     /// The key of the item of `kind` for `entity`.
     pub(crate) fn item_key(&self, entity: Entity, kind: ItemKind) -> ItemKey {

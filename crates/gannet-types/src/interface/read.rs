@@ -5,7 +5,7 @@ use dashu_ratio::RBig;
 use gannet_base::{Imports, ItemKind, Name, Pos};
 use smallvec::SmallVec;
 
-use super::{LOCAL_MARK, tag, whole_package};
+use super::{LOCAL_MARK, tag, unexported_names, whole_package};
 use crate::constant::Real;
 use crate::package::State;
 use crate::table::TypeVec;
@@ -36,6 +36,12 @@ impl Package {
         }
         let bytes = imports.item(whole_package(path, ItemKind::Names)).unwrap_or_default();
         String::from_utf8_lossy(bytes).split_terminator(' ').map(Name::new).collect()
+    }
+
+    /// Whether the interface of the package `path` leaves out a declaration of `name`.
+    pub(crate) fn is_left_out(imports: &dyn Imports, path: Name, name: Name) -> bool {
+        let names = imports.item(unexported_names(path)).unwrap_or_default();
+        names.split(|&byte| byte == b' ').any(|it| it == name.as_str().as_bytes())
     }
 
     /// Completes an imported entity. It stays [`EntityKind::Unknown`] if there is no such item.

@@ -2,9 +2,10 @@
 
 use dashu_int::IBig;
 use gannet_base::{Anchor, Fingerprint, InterfaceWriter, ItemKey, ItemKind, Name, name};
+use gannet_syntax::is_exported;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{tag, whole_package};
+use super::{tag, unexported_names, whole_package};
 use crate::constant::Value;
 use crate::{
     Constant, Entity, EntityKind, Field, List, Package, Signature, Type, TypeKind, TypeName,
@@ -12,15 +13,21 @@ use crate::{
 };
 
 impl Package {
-    /// The first tier of the package's interface.
+    /// The first tier of the package's interface. That of a package that is only checked has no bodies,
+    /// and only the declarations that its exported ones lead to.
     pub fn export(&self) -> Vec<u8> {
         let is_named = |&entity: &Entity| {
             self.entities[entity].receiver().is_none()
                 && self.entities[entity].name != name!("init")
         };
-        let pending: Vec<Entity> = self.declarations.iter().copied().filter(is_named).collect();
-        let mut writer = Writer::new(self, pending);
-        writer.package_items();
+        let named: Vec<Entity> = self.declarations.iter().copied().filter(is_named).collect();
+        let mut writer = Writer::new(self);
+        writer.package_items(&named);
+        writer.pending = named;
+        if self.is_only_checked {
+            writer.pending.retain(|&it| is_exported(self.entities[it].name.as_str()));
+            writer.reached.extend(&writer.pending);
+        }
         while let Some(entity) = writer.pending.pop() {
             writer.declaration(entity);
         }
@@ -43,7 +50,7 @@ impl Package {
     /// For each package-level entity but a method, the hash of what an importer would read of it,
     /// and those of this package that it mentions.
     pub(crate) fn summarize(&self, entities: &[Entity]) -> Vec<(Fingerprint, Vec<Entity>)> {
-        let mut writer = Writer::new(self, Vec::new());
+        let mut writer = Writer::new(self);
         let summarize = |&entity: &Entity| {
             writer.name(self.entities[entity].name).header(entity);
             let own = writer.refs.iter().filter(|key| key.package == self.path);
@@ -57,7 +64,7 @@ impl Package {
 
     /// An entity and some types, spelled as in an item.
     pub(crate) fn write_mention(&self, entity: Option<Entity>, types: &[Type]) -> Vec<u8> {
-        let mut writer = Writer::new(self, Vec::new());
+        let mut writer = Writer::new(self);
         writer.number(entity.is_some().into());
         entity.into_iter().for_each(|entity| _ = writer.entity(entity));
         writer.number(types.len() as u64);
@@ -71,8 +78,8 @@ pub(super) struct Writer<'a> {
     table: InterfaceWriter,
     /// The declarations still to write.
     pending: Vec<Entity>,
-    /// The local types that have been added to `pending`.
-    local_types: FxHashSet<Entity>,
+    /// Those that have been added to `pending`, if they are written only when something leads to them.
+    reached: FxHashSet<Entity>,
     // The rest describes the item being written.
     pub bytes: Vec<u8>,
     refs: Vec<ItemKey>,
@@ -81,9 +88,9 @@ pub(super) struct Writer<'a> {
 }
 
 impl<'a> Writer<'a> {
-    fn new(package: &'a Package, pending: Vec<Entity>) -> Self {
-        let (table, local_types, bytes, refs, names, types) = Default::default();
-        Self { package, table, pending, local_types, bytes, refs, names, types }
+    fn new(package: &'a Package) -> Self {
+        let (table, pending, reached, bytes, refs, names, types) = Default::default();
+        Self { package, table, pending, reached, bytes, refs, names, types }
     }
 
     fn finish_item(&mut self, key: ItemKey) {
@@ -102,15 +109,19 @@ impl<'a> Writer<'a> {
         self.types.clear();
     }
 
-    fn package_items(&mut self) {
+    fn package_items(&mut self, named: &[Entity]) {
         let package = self.package;
         self.name(package.name);
         self.finish_item(whole_package(package.path, ItemKind::Package));
-        let names = self.pending.iter().map(|&entity| package.entities[entity].name.as_str());
-        let mut exported: Vec<_> = names.filter(|name| gannet_syntax::is_exported(name)).collect();
+        let names = named.iter().map(|&entity| package.entities[entity].name.as_str());
+        let (mut exported, others): (Vec<_>, Vec<_>) = names.partition(|name| is_exported(name));
         exported.sort_unstable();
         self.bytes = exported.join(" ").into_bytes();
         self.finish_item(whole_package(package.path, ItemKind::Names));
+        if package.is_only_checked {
+            self.bytes = others.join(" ").into_bytes();
+            self.finish_item(unexported_names(package.path));
+        }
     }
 
     /// Writes all of a declaration but bodies.
@@ -141,6 +152,7 @@ impl<'a> Writer<'a> {
         self.header(entity);
         let package = self.package;
         let funcs = match package.entities[entity].kind {
+            _ if package.is_only_checked => &[],
             EntityKind::Func { .. } => std::slice::from_ref(&entity),
             _ => package.methods.get(&entity).map_or(&[][..], Vec::as_slice),
         };
@@ -229,11 +241,13 @@ impl<'a> Writer<'a> {
     pub fn entity(&mut self, entity: Entity) -> &mut Self {
         let data = &self.package.entities[entity];
         let owner = data.receiver().map(|(owner, _)| owner);
-        let key = self.package.item_key(owner.unwrap_or(entity), ItemKind::Declaration);
+        let declared = owner.unwrap_or(entity);
+        let key = self.package.item_key(declared, ItemKind::Declaration);
         let is_local =
             matches!(data.kind, EntityKind::TypeName(TypeName { local_number: Some(_), .. }));
-        if is_local && key.package == self.package.path && self.local_types.insert(entity) {
-            self.pending.push(entity);
+        let is_optional = is_local || self.package.is_only_checked;
+        if is_optional && data.package == Some(self.package.path) && self.reached.insert(declared) {
+            self.pending.push(declared);
         }
         self.refs.push(key);
         self.name(key.package).name(key.name).optional_name(owner.map(|_| data.name))

@@ -1,6 +1,7 @@
 //! `build`, `install`, `run` and `check`.
 
 use std::collections::BTreeMap;
+use std::mem::ManuallyDrop;
 
 use camino::{Utf8Path, Utf8PathBuf};
 use gannet_build::process::Tracked;
@@ -28,7 +29,8 @@ pub fn check(session: &Session, arguments: &Arguments<CheckFlags>) -> Result<u8>
 pub fn build(session: &Session, arguments: &Arguments<BuildFlags>) -> Result<u8> {
     let (common, layout) = (&arguments.common, Layout::of(arguments.flags.json));
     let loaded = session.load(&common.operands, false).and_then(|it| session.with_profiles(it));
-    let graph = reported(common, layout, loaded)?;
+    // Freeing it would be a good part of a build that has nothing to do.
+    let graph = ManuallyDrop::new(reported(common, layout, loaded)?);
     let roots = wanted_roots(common, &graph)?;
     // `..` stays in the path, as only the system knows where it leads after a link.
     let output = Output::of(arguments.flags.output.as_deref(), |text| session.directory.join(text));

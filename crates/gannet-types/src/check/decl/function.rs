@@ -171,7 +171,6 @@ impl Checker<'_> {
     pub fn declared_body(&mut self, entity: Entity, decl: FuncDecl, block: syntax::StmtId) -> Body {
         let &EntityData { ty, params, inner: receiver, .. } = self.data(entity);
         self.site = Site { owner: Some(entity), type_params: params, ..Site::default() };
-        self.reserve_body(block, decl.lead.end);
         self.body.tree.type_params = params;
         let root = self.reserve_func(decl.lead.end);
         self.in_block(|this| {
@@ -182,17 +181,7 @@ impl Checker<'_> {
             this.function_body(root, ty, decl.signature, block);
         });
         self.run_deferred();
-        self.body.finish()
-    }
-
-    /// Sizes the tree's vectors for a function, from the length of its text.
-    fn reserve_body(&mut self, block: syntax::StmtId, start: Pos) {
-        let syntax::StmtKind::Block { close, .. } = self.file[block].kind else { return };
-        let bytes = (close.0 - start.0) as usize;
-        self.body.tree.exprs.as_mut_vec().reserve(bytes / 10);
-        self.body.tree.expr_lists.reserve(bytes / 24);
-        self.body.tree.stmts.as_mut_vec().reserve(bytes / 40);
-        self.body.tree.stmt_lists.reserve(bytes / 40);
+        if self.input.config.is_only_checked { self.body.discard() } else { self.body.copy_out() }
     }
 
     pub(super) fn reserve_func(&mut self, pos: Pos) -> FuncId {

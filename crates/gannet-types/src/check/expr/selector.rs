@@ -45,6 +45,7 @@ impl Checker<'_> {
         if exists && syntax::is_exported(name.name.as_str()) {
             return self.entity_meaning(entity, span);
         }
+        let exists = exists || crate::Package::is_left_out(self.input.imports, path, name.name);
         let lack = if exists { "does not export" } else { "has nothing named" };
         let hint = self.similar_export(path, name.name);
         self.error(name, format!("the package {path:?} {lack} `{}`", name.name)).hint = hint;
