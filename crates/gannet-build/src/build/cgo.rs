@@ -363,6 +363,9 @@ impl<'a> Cgo<'a> {
         let mut recorded = package.directory.to_string();
         if session.settings.trim_path {
             recorded = format!("/_/{}", package.recorded_directory(session.settings.trim_path));
+            // Headers may be anywhere in the tree. Of two rules that fit, the later one counts.
+            let tree = source_tree(session, package);
+            command.args(tree.map(|(root, name)| format!("-ffile-prefix-map={root}=/_/{name}")));
             command.arg(format!("-ffile-prefix-map={}={recorded}", package.directory));
         }
         if self.has_overlaid_files() {
@@ -394,6 +397,23 @@ impl<'a> Cgo<'a> {
         command.args(self.is_runtime().then_some("-dynlinker"));
         session.run(command).map(|_| true)
     }
+}
+
+/// The root of the tree that holds `package`, and what `-trimpath` calls that.
+fn source_tree<'a>(session: &'a Session, package: &'a Package) -> Option<(&'a Utf8Path, String)> {
+    let Some(module) = &package.module else {
+        let distribution = package.in_distribution.then_some((&*session.toolchain.root, "GOROOT"));
+        let workspace = package.workspace.as_deref().map(|root| (root, "GOPATH"));
+        return distribution.or(workspace).map(|(root, name)| (root, name.to_owned()));
+    };
+    if module.is_main() {
+        return Some((&module.directory, module.id.path.clone()));
+    }
+    let parent = module.directory.as_str().strip_suffix(&module.id.path).map(Utf8Path::new);
+    Some(match parent.filter(|it| it.ends_with("vendor")) {
+        Some(vendor) => (vendor.components().as_path(), "vendor".to_owned()),
+        None => (&module.directory, format!("{}@{}", module.id.path, module.id.version)),
+    })
 }
 
 fn generated_name(file: &ScannedFile, suffix: &str) -> String {

@@ -173,7 +173,8 @@ fn make_paths_absolute(words: &mut [String], directory: &str) {
         follows_flag = is_flag && word.len() == 2;
         if let Some(start) = start.filter(|&start| !gannet_host::system::is_rooted(&word[start..]))
         {
-            word.insert_str(start, &format!("{directory}/"));
+            let path = gannet_host::absolute(directory.into(), &word[start..]);
+            word.replace_range(start.., path.as_str());
         }
     }
 }

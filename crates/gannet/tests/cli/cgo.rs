@@ -118,3 +118,20 @@ fn a_header_that_is_edited_and_restored_while_it_is_read_poisons_nothing() {
     assert_has(&run().exits_with(1), "deep/a.h changed during the build");
     assert_eq!(run().ok(), "42\n");
 }
+
+#[test]
+fn trimpath_hides_the_place_of_any_header_in_the_tree() {
+    let main = "package main\n// #cgo CFLAGS: -I../c\n// #include \"where.h\"\nimport \"C\"\n\
+        func main() { println(C.GoString(C.where())) }\n";
+    let header = "static const char *where(void) { return __FILE__; }\n";
+    let project = Project::new(&[
+        ("go.mod", "module example.com/m\ngo 1.26\nrequire a.b/v v1.0.0\n"),
+        ("app/main.go", main),
+        ("c/where.h", header),
+        ("vendor/modules.txt", "# a.b/v v1.0.0\n## explicit\na.b/v/app\n"),
+        ("vendor/a.b/v/app/main.go", main),
+        ("vendor/a.b/v/c/where.h", header),
+    ]);
+    assert_eq!(project.build_and_run("-trimpath ./app"), "/_/example.com/m/c/where.h\n");
+    assert_eq!(project.build_and_run("-trimpath a.b/v/app"), "/_/vendor/a.b/v/c/where.h\n");
+}
