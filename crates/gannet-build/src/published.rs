@@ -31,7 +31,9 @@ impl Session {
         fs::write(&manifest, format!("module _\n\ngo 1.{}\n", self.toolchain.release().minor()))
             .cannot("write", &manifest)?;
         let mut command = self.go("get");
-        command.arg("--").args(arguments);
+        // The first argument chooses the module. A later wildcard may match nothing in it.
+        let later = arguments[1..].iter().filter(|argument| !argument.contains("..."));
+        command.arg("--").arg(&arguments[0]).args(later);
         self.run(command)?;
         if let Some(go) = Root::Module(manifest).wishes(&self.files).go {
             self.require_go(go)?;
