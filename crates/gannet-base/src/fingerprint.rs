@@ -16,8 +16,7 @@ thread_local! {
 impl Fingerprint {
     /// The fingerprint of `value`. Names and other interned values count by their contents.
     pub fn of(value: &impl Serialize) -> Self {
-        let mut bytes =
-            postcard::to_extend(value, BUFFER.take()).expect("any value can be encoded");
+        let mut bytes = crate::encode_after(BUFFER.take(), value);
         let fingerprint = Self::of_bytes(&bytes);
         bytes.clear();
         BUFFER.set(bytes);

@@ -14,9 +14,6 @@ const EXCERPT_REACH: usize = 120;
 
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
-/// The bytes of text for which [`Lines`] has one entry.
-const STRIDE: usize = 32;
-
 /// A position as people and tracebacks see it, after line directives.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Location {
@@ -81,39 +78,7 @@ pub struct Source {
     pub text: Vec<u8>,
     /// Its line directives, in order.
     pub line_directives: Vec<LineDirective>,
-    lines: OnceLock<Lines>,
-}
-
-/// Finds the line of an offset without a search, since lowering asks for nearly every expression's.
-struct Lines {
-    /// The offset of each line, and then one that is past the end.
-    starts: Vec<u32>,
-    /// The index of the line that has each multiple of [`STRIDE`].
-    nearest: Vec<u32>,
-}
-
-impl Lines {
-    fn of(text: &[u8]) -> Self {
-        let after_newlines = memchr::memchr_iter(b'\n', text).map(|at| at as u32 + 1);
-        let starts: Vec<_> =
-            [0].into_iter().chain(after_newlines).chain([text.len() as u32 + 1]).collect();
-        let mut nearest = Vec::with_capacity(text.len() / STRIDE + 1);
-        for (line, &end) in (0..).zip(&starts[1..]) {
-            nearest.resize((end as usize).div_ceil(STRIDE), line);
-        }
-        Self { starts, nearest }
-    }
-
-    /// The line and the column of `offset`, each from 1.
-    #[inline]
-    fn locate(&self, offset: u32) -> (u32, u32) {
-        let mut line = self.nearest[offset as usize / STRIDE] as usize;
-        line += usize::from(self.starts[line + 1] <= offset);
-        while self.starts[line + 1] <= offset {
-            line += 1;
-        }
-        (line as u32 + 1, offset - self.starts[line] + 1)
-    }
+    line_starts: OnceLock<Vec<u32>>,
 }
 
 impl Source {
@@ -122,7 +87,7 @@ impl Source {
         if text.starts_with(BYTE_ORDER_MARK) {
             text.drain(..BYTE_ORDER_MARK.len());
         }
-        Self { path, base: Pos(1), text, line_directives: Vec::new(), lines: OnceLock::new() }
+        Self { path, base: Pos(1), text, line_directives: Vec::new(), line_starts: OnceLock::new() }
     }
 
     /// The bytes of `span`.
@@ -149,9 +114,13 @@ impl Source {
 
     /// Where `pos` is in the file as saved.
     pub fn actual_location(&self, pos: Pos) -> Location {
-        let lines = self.lines.get_or_init(|| Lines::of(&self.text));
-        let (line, column) = lines.locate(self.offset(pos) as u32);
-        Location { file: self.path, line, column }
+        let offset = self.offset(pos) as u32;
+        let starts = self.line_starts.get_or_init(|| {
+            let after_newlines = memchr::memchr_iter(b'\n', &self.text).map(|at| at as u32 + 1);
+            std::iter::once(0).chain(after_newlines).collect()
+        });
+        let line = starts.partition_point(|&start| start <= offset);
+        Location { file: self.path, line: line as u32, column: offset - starts[line - 1] + 1 }
     }
 
     /// The location and text of `span`.
@@ -258,23 +227,4 @@ fn resolve(problem: Problem, place: impl Fn(Span) -> Place) -> Diagnostic {
         message,
     };
     Diagnostic { place: place(span), message, notes: notes.into_iter().map(note).collect(), hint }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn every_offset_has_its_line_and_column() {
-        let all: String =
-            [0, 0, 29, 31, 32, 0, 100, 1, 63].map(|it| "x".repeat(it) + "\n").concat();
-        for text in (0..=all.len()).map(|length| &all[..length]) {
-            let lines = Lines::of(text.as_bytes());
-            for offset in 0..=text.len() {
-                let before = text[..offset].split('\n');
-                let wanted = (before.clone().count(), before.last().unwrap().len() + 1);
-                assert_eq!(lines.locate(offset as u32), (wanted.0 as u32, wanted.1 as u32));
-            }
-        }
-    }
 }

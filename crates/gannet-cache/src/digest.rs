@@ -3,6 +3,7 @@
 use std::path::Path;
 use std::{fmt, fs, io};
 
+use gannet_base::encode;
 use serde::{Deserialize, Serialize};
 use twox_hash::XxHash3_128;
 
@@ -68,11 +69,6 @@ impl Checksum {
         pieces.into_iter().for_each(|piece| hasher.write(piece.as_ref()));
         Self(hasher.finish_128().to_le_bytes())
     }
-}
-
-/// The compact encoding in which values are hashed and cached.
-pub fn encode(value: &impl Serialize) -> Vec<u8> {
-    postcard::to_extend(value, Vec::with_capacity(512)).expect("plain data can be encoded")
 }
 
 #[cfg(test)]

@@ -22,6 +22,7 @@ use std::sync::{Arc, Mutex, Once};
 use std::time::{Duration, SystemTime};
 
 use camino::{Utf8Path, Utf8PathBuf};
+use gannet_base::encode;
 use gannet_host::process::{lock, temporary_directory};
 use gannet_host::system::{make_executable, open_for_times, own_image, temporary_file};
 use gannet_host::{
@@ -32,7 +33,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 pub use self::clean::CachePart;
-pub use self::digest::{Checksum, Digest, encode};
+pub use self::digest::{Checksum, Digest};
 pub use self::mapped::LargeBlob;
 use self::private::PrivateBlobs;
 use self::remote::Remote;

@@ -7,6 +7,7 @@ use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
 use bytes::Bytes;
+use gannet_base::{encode, encode_after};
 use gannet_host::Result;
 use gannet_host::process::lock;
 use rustc_hash::FxHashMap;
@@ -14,7 +15,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::mapped::map_checked;
-use crate::{Cache, Checksum, Digest, Reach, encode};
+use crate::{Cache, Checksum, Digest, Reach};
 
 const SUFFIX: &str = ".shelf";
 
@@ -55,8 +56,7 @@ impl Shelf {
         let kept = kept.map(|(key, place)| (key, &self.stored[place.clone()]));
         let all = kept.chain(added.iter().map(|(key, record)| (key, &record[..])));
         Some(all.fold(Vec::with_capacity(self.stored.len()), |bytes, (key, record)| {
-            postcard::to_extend(&(key, serde_bytes::Bytes::new(record)), bytes)
-                .expect("plain data can be encoded")
+            encode_after(bytes, &(key, serde_bytes::Bytes::new(record)))
         }))
     }
 }

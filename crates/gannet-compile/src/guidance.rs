@@ -42,7 +42,7 @@ pub fn export(input: &Input, writer: &mut InterfaceWriter) -> Vec<Sym> {
     let functions = input.profile.functions(input.path.as_str()).into_iter().flatten();
     let (generic, others): (Vec<_>, Vec<_>) = functions.partition(|it| it.0.contains('['));
     for (name, function) in generic {
-        let bytes = postcard::to_stdvec(function).expect("every part can be encoded");
+        let bytes = gannet_base::encode(function);
         writer.add(item_key(input.path, name), &bytes, &[]);
     }
     others.into_iter().map(|it| Sym::func(it.0)).collect()

@@ -3,7 +3,7 @@
 
 use std::sync::{Arc, OnceLock};
 
-use gannet_base::{Fingerprint, SharedBytes};
+use gannet_base::{Fingerprint, SharedBytes, encode};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
@@ -33,8 +33,7 @@ impl<T: Serialize + DeserializeOwned> Lazy<T> {
     fn bytes(&self) -> &[u8] {
         self.bytes.get_or_init(|| {
             let value = self.value.get().expect("it has one of its two forms");
-            let bytes = postcard::to_extend(value, Vec::with_capacity(256));
-            bytes.expect("every part can be encoded").into()
+            encode(value).into()
         })
     }
 }

@@ -7,6 +7,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use gannet_base::{
     Anchor, Data, Fingerprint, Imports, IndexSet, InterfaceWriter, ItemKey, ItemKind, Name, Sym,
+    encode_after,
 };
 use gannet_lower::{NamedType, Outline, PackageFacts, PackageLowerer};
 use gannet_opt::{Facts, Template};
@@ -253,6 +254,7 @@ impl<'a> Library<'a> {
         let sampled = input.into_iter().flat_map(|it| crate::guidance::export(it, &mut writer));
         kept.extend(sampled.filter(|&sym| self.get(sym).is_some_and(|it| it.home == self.path)));
         exported.extend(kept.iter().copied());
+        let mut bytes = Vec::new();
         while let Some(&sym) = exported.get_index(next) {
             next += 1;
             let Some(known) = self.get(sym) else { continue };
@@ -275,8 +277,9 @@ impl<'a> Library<'a> {
             exported
                 .extend(homes.iter().filter(|(_, home)| *home == self.path).map(|&(sym, _)| sym));
             refs.extend(homes.iter().map(|&(sym, home)| code_key(home, sym)));
-            let bytes = postcard::to_stdvec(&Entry { knowledge, homes });
-            writer.add(code_key(self.path, sym), &bytes.expect("every part can be encoded"), &refs);
+            bytes.clear();
+            bytes = encode_after(bytes, &Entry { knowledge, homes });
+            writer.add(code_key(self.path, sym), &bytes, &refs);
         }
         used_anchors.extend(lowerer.generic_anchors().iter().map(|anchor| anchor.name));
         let anchors = lowerer.anchors().iter().filter(|anchor| used_anchors.contains(&anchor.name));

@@ -14,7 +14,7 @@
 use std::ops::Range;
 
 use bytes::Bytes;
-use gannet_base::{Fingerprint, Sym, decode_shared};
+use gannet_base::{Fingerprint, Sym, decode_shared, encode};
 use gannet_lower::Summary;
 use gannet_types::BodyRecord;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -76,7 +76,7 @@ pub(crate) enum Entry {
 
 impl Entry {
     pub fn of(record: &impl Serialize) -> Self {
-        Self::New(postcard::to_stdvec(record).expect("every part can be encoded"))
+        Self::New(encode(record))
     }
 }
 
@@ -173,7 +173,7 @@ impl Records {
             places.push((key, start, bytes.len()));
         }
         let index = Index { settings: self.settings, epoch: self.epoch, checked, places };
-        let index = postcard::to_stdvec(&index).expect("every part can be encoded");
+        let index = encode(&index);
         inline.insert(0, &index);
         let base = match () {
             _ if keeps_base => Base::Same,

@@ -2,7 +2,7 @@
 //! compilation can take it in.
 
 use gannet_abi::{Catalog, Need};
-use gannet_base::{Data, IndexSet, SharedBytes, Sym};
+use gannet_base::{Data, IndexSet, SharedBytes, Sym, encode_after};
 use gannet_target::SymName;
 use gannet_types::{Entity, List, Member, Type};
 use serde::{Deserialize, Serialize};
@@ -56,8 +56,8 @@ impl Summary {
                 symbols.extend(references(data));
             }
             spelled.clear();
-            spelled = append(spelled, &SpelledNeed::new(need, catalog));
-            needs = append(needs, &(sym, serde_bytes::Bytes::new(&spelled)));
+            spelled = encode_after(spelled, &SpelledNeed::new(need, catalog));
+            needs = encode_after(needs, &(sym, serde_bytes::Bytes::new(&spelled)));
         }
         self.portable.needs = needs.into();
         let spell = |(sym, ty): (Sym, Type)| (sym, catalog.cx.encode(None, &[ty]).into());
@@ -79,10 +79,6 @@ impl Summary {
         self.notes.words.extend(words.into_iter().map(&mut read));
         self.notes.interfaces.extend(interfaces.into_iter().map(&mut read));
     }
-}
-
-fn append(bytes: Vec<u8>, value: &impl Serialize) -> Vec<u8> {
-    postcard::to_extend(value, bytes).expect("every part can be encoded")
 }
 
 fn take<'a, T: Deserialize<'a>>(bytes: &mut &'a [u8]) -> T {

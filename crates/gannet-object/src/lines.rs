@@ -25,7 +25,8 @@ impl Function {
 
     fn place_instructions(&mut self, places: &mut Places<'_>) {
         let mut lines = self.tables.line.runs().peekable();
-        let (mut line, mut rows, mut files) = (0, Vec::new(), Vec::<(u32, Name)>::new());
+        let mut rows = Vec::with_capacity(self.files.len() + self.tables.line.bytes().len() / 2);
+        let (mut line, mut files) = (0, Vec::<(u32, Name)>::with_capacity(self.files.len()));
         for (index, &(start, file)) in self.files.iter().enumerate() {
             let end = self.files.get(index + 1).map_or(u32::MAX, |next| next.0);
             let (file, shift) = places.place(file, 0);

@@ -3,35 +3,62 @@
 //! A table is a series of runs. Each is the change of the value, which starts at -1, and a length.
 
 use std::borrow::Cow;
+use std::cell::Cell;
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use smallvec::SmallVec;
 
 /// An encoded table. It is empty if the value is -1 throughout.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct PcTable(#[serde(with = "serde_bytes")] Vec<u8>);
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct PcTable(SmallVec<[u8; 16]>);
+
+impl Serialize for PcTable {
+    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        to.serialize_bytes(&self.0)
+    }
+}
+
+impl<'de> Deserialize<'de> for PcTable {
+    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        <&[u8]>::deserialize(from).map(|bytes| Self(SmallVec::from_slice(bytes)))
+    }
+}
+
+thread_local! {
+    static SPARE: Cell<Vec<u8>> = Cell::default();
+}
 
 impl PcTable {
     /// The table for `size` bytes of code in which each of `changes` sets the value from its offset
     /// on. The offsets do not fall, and of several changes at one offset the last counts.
     pub fn new(changes: impl IntoIterator<Item = (u32, i32)>, size: u32) -> Self {
-        let mut changes = changes.into_iter().take_while(|&(offset, _)| offset < size).peekable();
-        let mut bytes = Vec::with_capacity(changes.size_hint().1.unwrap_or(0) * 2);
+        let mut bytes = SPARE.take();
         let (mut written, mut start, mut value) = (-1, 0, -1);
-        while let Some((offset, next)) = changes.next() {
-            if next == value || changes.peek().is_some_and(|&(later, _)| later == offset) {
-                continue;
+        let mut apply = |(offset, next): (u32, i32)| {
+            if next != value {
+                if offset > start {
+                    push_run(&mut bytes, value, written, offset - start);
+                    written = value;
+                }
+                (start, value) = (offset, next);
             }
-            if offset > start {
-                push_run(&mut bytes, value, written, offset - start);
-                written = value;
+        };
+        let mut latest = (0, -1);
+        for change in changes.into_iter().take_while(|&(offset, _)| offset < size) {
+            if change.0 != latest.0 {
+                apply(latest);
             }
-            (start, value) = (offset, next);
+            latest = change;
         }
+        apply(latest);
         if !bytes.is_empty() || value != -1 {
             push_run(&mut bytes, value, written, size - start);
             bytes.push(0);
         }
-        Self(bytes)
+        let table = Self(SmallVec::from_slice(&bytes));
+        bytes.clear();
+        SPARE.set(bytes);
+        table
     }
 
     /// The encoding.
@@ -42,7 +69,7 @@ impl PcTable {
     /// The encoding in which each length counts steps of `unit` bytes.
     pub(crate) fn in_units(&self, unit: u32) -> Cow<'_, [u8]> {
         if unit == 1 || self.0.is_empty() {
-            return Cow::from(&self.0);
+            return Cow::from(self.bytes());
         }
         let (mut rest, mut bytes) = (self.0.iter().copied(), Vec::with_capacity(self.0.len()));
         while let Some((change, length)) = read_varint(&mut rest).zip(read_varint(&mut rest)) {
@@ -78,6 +105,7 @@ pub fn table_runs(table: &[u8]) -> impl Iterator<Item = (u32, i32)> {
     })
 }
 
+#[inline]
 fn push_run(bytes: &mut Vec<u8>, value: i32, previous: i32, length: u32) {
     let change = value.wrapping_sub(previous);
     push_varint(bytes, (change << 1 ^ change >> 31) as u32);
@@ -85,6 +113,7 @@ fn push_run(bytes: &mut Vec<u8>, value: i32, previous: i32, length: u32) {
 }
 
 /// Appends `number`, seven bits to a byte.
+#[inline]
 pub(crate) fn push_varint(bytes: &mut Vec<u8>, mut number: u32) {
     while number >= 0x80 {
         bytes.push(number as u8 | 0x80);

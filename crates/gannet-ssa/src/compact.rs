@@ -2,7 +2,7 @@
 
 use gannet_base::Arena;
 
-use crate::{Alloc, AllocId, BlockData, Func, Op, Terminator, Value};
+use crate::{Alloc, AllocId, BlockData, Func, Op, Terminator, Ty, Value};
 
 impl Op {
     /// The allocation site of an `Alloc`, `Box` or `Closure`.
@@ -25,17 +25,17 @@ impl Func {
     /// A copy without removed instructions and unused allocation sites. Values are numbered in the
     /// order of the blocks, with constants last.
     pub fn compacted(&self) -> Self {
-        let linked = || self.blocks.ids().flat_map(|block| self.values(block));
         let (mut renamed, mut count) = (Arena::filled(self.ops.len(), Value::new(0)), 0);
-        for constants in [false, true] {
-            for value in linked().filter(|&value| self.ops[value].is_constant() == constants) {
-                renamed[value] = Value::new(count);
-                count += 1;
-            }
+        let mut number = |value| {
+            renamed[value] = Value::new(count);
+            count += 1;
+        };
+        let mut constants = Vec::with_capacity(self.constants.len());
+        for value in self.blocks.ids().flat_map(|block| self.values(block)) {
+            if self.ops[value].is_constant() { constants.push(value) } else { number(value) }
         }
-        let mut copy = self.without_code();
-        copy.reserve(count);
-        (0..count).for_each(|_| _ = copy.create(Op::Const(0), crate::Ty::Void, self.pos));
+        constants.into_iter().for_each(number);
+        let mut copy = self.without_code(count);
         let rename = |value| renamed[self.resolve(value)];
         for (block, data) in self.blocks.iter() {
             copy.blocks.push(BlockData { first: None, last: None, ..data.clone() });
@@ -60,15 +60,16 @@ impl Func {
         copy
     }
 
-    fn without_code(&self) -> Self {
+    /// A copy with `count` blank instructions, and no blocks.
+    fn without_code(&self, count: usize) -> Self {
         Self {
             captures: self.captures.clone(),
             blocks: Vec::with_capacity(self.blocks.len()).into(),
-            ops: Arena::default(),
-            types: Arena::default(),
-            positions: Arena::default(),
-            links: Arena::default(),
-            pool: Vec::new(),
+            ops: Arena::filled(count, Op::Const(0)),
+            types: Arena::filled(count, Ty::Void),
+            positions: Arena::filled(count, self.pos),
+            links: Arena::filled(count, Default::default()),
+            pool: Vec::with_capacity(self.pool.len().min(count)),
             constants: Default::default(),
             allocs: Arena::<AllocId, Alloc>::default(),
             slots: self.slots.clone(),

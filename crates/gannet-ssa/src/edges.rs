@@ -173,15 +173,11 @@ impl Func {
         for (index, &block) in order.iter().enumerate() {
             renamed[block] = Some(Block::new(index));
         }
-        for block in self.blocks.ids() {
-            if renamed[block].is_none() {
-                self.remove_successors(block);
-            }
-            let mut next = self.first(block).filter(|_| renamed[block] != Some(block));
-            while let Some(value) = next {
-                self.links[value].block = renamed[block];
-                next = self.next(value);
-            }
+        for block in self.blocks.ids().filter(|&block| renamed[block].is_none()) {
+            self.remove_successors(block);
+        }
+        for link in self.links.as_mut_vec() {
+            link.block = link.block.and_then(|block| *renamed.get(block)?);
         }
         let kept = order.iter().map(|&block| {
             let mut data = std::mem::take(&mut self.blocks[block]);

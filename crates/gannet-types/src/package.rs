@@ -196,7 +196,7 @@ pub struct Package {
     pub sources: Arc<SourceMap>,
     /// What the next [check](crate::check_again) can use of this one.
     pub body_records: Vec<BodyRecord>,
-    /// Its bodies are hollow, and its importers are only checked too.
+    /// It has no bodies, and its importers are only checked too.
     pub(crate) is_only_checked: bool,
     /// The key of each function that has a record.
     pub(crate) body_keys: FxHashMap<Entity, Fingerprint>,

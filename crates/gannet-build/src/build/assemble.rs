@@ -44,7 +44,12 @@ pub fn assemble(
 ) -> Result<Assembled> {
     let files = package.other_files.iter().map(|file| &**file);
     let files: Vec<_> = files.filter(|file| is_go_assembly(package, file)).collect();
-    if files.is_empty() {
+    // Such a file only lets Go declare functions without bodies, and is not worth a process.
+    let has_flags = !session.settings.assembler_flags.of(package, &session.directory).is_empty();
+    let is_idle = |file: &&ScannedFile| {
+        !has_flags && package.contents(&session.files, file).is_ok_and(|it| has_only_comments(&it))
+    };
+    if files.iter().all(is_idle) {
         return Ok(Assembled::default());
     }
     let objects = Assembly { session, package, files, included }.objects(&header()?)?;
@@ -53,6 +58,11 @@ pub fn assemble(
         fail!("the assembler wrote no object for {}; check -asmflags", package.import_path);
     }
     Ok(Assembled { objects, symbols })
+}
+
+fn has_only_comments(text: &[u8]) -> bool {
+    let is_comment = |line: &[u8]| line.is_empty() || line.starts_with(b"//");
+    text.split(|&byte| byte == b'\n').all(|line| is_comment(line.trim_ascii()))
 }
 
 impl Assembly<'_> {

@@ -2,7 +2,8 @@
 
 use std::time::Instant;
 
-use gannet_cache::{Reach, encode};
+use gannet_base::encode;
+use gannet_cache::Reach;
 use gannet_compile::Unplaced;
 use gannet_host::{Event, Result, Timing};
 use gannet_load::{Language, Package};

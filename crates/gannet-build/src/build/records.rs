@@ -25,7 +25,8 @@ pub fn is_editable(package: &Package) -> bool {
 /// Whether it is likely to be edited even before it has been, unlike one that is vendored or is a tool of
 /// the distribution.
 pub fn is_own(package: &Package) -> bool {
-    let has_version = package.module.as_ref().is_some_and(|it| !it.id.version.is_empty());
+    let source = package.module.as_ref().map(|it| it.replacement.as_ref().unwrap_or(&it.id));
+    let has_version = source.is_some_and(|it| !it.version.is_empty());
     is_editable(package) && !package.in_distribution && !has_version
 }
 

@@ -33,7 +33,8 @@ pub(super) struct Definition {
 
 /// What a body gives its package.
 pub(super) struct CheckedBody {
-    pub tree: Body,
+    /// Absent if the package is only checked.
+    pub tree: Option<Body>,
     pub uses: Uses,
     stands_alone: bool,
 }
@@ -81,7 +82,8 @@ impl Checker<'_> {
         {
             let mut adoption =
                 Adoption::new((&clone, point), &mut self.package, self.input.imports);
-            bodies.iter_mut().flat_map(|it| &mut it.1).for_each(|it| adoption.body(&mut it.tree));
+            let trees = bodies.iter_mut().flat_map(|it| &mut it.1).flat_map(|it| &mut it.tree);
+            trees.for_each(|tree| adoption.body(tree));
             for (index, body) in bodies {
                 match body {
                     Some(body) => self.add_body(functions[index], body, recorder),
@@ -147,7 +149,7 @@ impl Checker<'_> {
             recorder.record(self, function, &body);
         }
         self.note_uses(function.entity, body.uses);
-        self.package.bodies.insert(function.entity, Arc::new(body.tree));
+        self.package.bodies.extend(body.tree.map(|tree| (function.entity, Arc::new(tree))));
     }
 
     fn note_uses(&mut self, user: Entity, uses: Uses) {
@@ -202,6 +204,6 @@ impl Skipped {
         let body = checker.check_body(function);
         assert_eq!(checker.problem_count(), 0, "a body that was skipped has a mistake");
         *package = checker.package;
-        Some(body.tree)
+        body.tree
     }
 }

@@ -1,7 +1,7 @@
 //! The state that lasts for one body: that of a function, or that of all package-level initializers.
 
 use crate::check::stmt::jump::Jumps;
-use crate::tree::{Body, Func, LocalId, StmtId};
+use crate::tree::{Body, LocalId, StmtId};
 use crate::{List, Type};
 
 #[derive(Default)]
@@ -26,25 +26,15 @@ impl BodyState {
         std::mem::take(&mut self.tree)
     }
 
-    /// Like [`finish`](Self::finish), but keeps the memory for the next body. The copy takes no more
-    /// room than it needs, which counts since a build may hold the trees of many packages.
+    /// Gives the tree in no more room than it needs, since a build may hold those of many packages.
     pub fn copy_out(&mut self) -> Body {
         let funcs = Vec::from_iter(self.tree.funcs.as_mut_vec().drain(..)).into();
         let constants = Vec::from_iter(self.tree.constants.as_mut_vec().drain(..)).into();
-        let copy = Body { funcs, constants, ..self.tree.clone() };
-        self.clear();
-        copy
+        Body { funcs, constants, ..self.tree.clone() }
     }
 
-    /// Like [`copy_out`](Self::copy_out), but gives a tree at the same place that has nothing in it.
-    pub fn discard(&mut self) -> Body {
-        let (params, results) = Default::default();
-        let root = Func { params, results, body: List::EMPTY, ..self.tree.funcs[Body::ROOT] };
-        self.clear();
-        Body { funcs: vec![root].into(), ..Body::default() }
-    }
-
-    fn clear(&mut self) {
+    /// Makes ready for the next body, which gets the same memory.
+    pub fn clear(&mut self) {
         let tree = &mut self.tree;
         tree.funcs.as_mut_vec().clear();
         tree.locals.as_mut_vec().clear();

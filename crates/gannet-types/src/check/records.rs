@@ -93,8 +93,8 @@ impl<'a> Recorder<'a> {
         };
         let entities: IndexSet<_> = uses.entities.iter().copied().collect();
         let entities = entities.into_iter().filter_map(spell).collect();
-        let (text, is_short) =
-            (hash_text(checker, function), body.tree.only_result(Body::ROOT).is_some());
+        let text = hash_text(checker, function);
+        let is_short = body.tree.as_ref().is_some_and(|it| it.only_result(Body::ROOT).is_some());
         if let Some(key) = self.key(checker, function, text, &names) {
             let record = BodyRecord { text, key, names, entities, is_short };
             keep(&mut checker.package, function.entity, record);

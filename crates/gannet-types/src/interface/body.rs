@@ -3,7 +3,7 @@
 
 use std::hash::Hash;
 
-use gannet_base::{Anchor, IndexSet, Location, Pos, name};
+use gannet_base::{Anchor, IndexSet, Location, Pos, encode_after, name};
 
 use super::read::Reader;
 use super::write::Writer;
@@ -36,7 +36,7 @@ impl Writer<'_> {
             this.name(file).number(line.into()).number(column.into())
         });
         self.table(body.constants.as_slice(), Self::constant);
-        postcard::to_io(&body, &mut self.bytes).expect("a vector takes any bytes");
+        self.bytes = encode_after(std::mem::take(&mut self.bytes), &body);
     }
 
     fn table<T>(

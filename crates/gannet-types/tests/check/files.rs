@@ -32,15 +32,26 @@ fn errors_are_on_the_marked_lines() {
 fn line_endings_and_byte_order_marks_change_nothing() {
     for (name, text) in test_files() {
         let saved_on_windows = text.trim_end().replace('\n', "\r\n");
-        let newest = |text, prefix| outcomes(text, prefix, Release::Go1_27);
+        let newest = |text, prefix| outcomes(text, prefix, World::default());
         assert_eq!(newest(&text, ""), newest(&saved_on_windows, "\u{feff}"), "{name}");
     }
 }
 
+#[test]
+fn errors_are_the_same_where_packages_are_only_checked() {
+    for (name, text) in test_files() {
+        let only_checked = World { is_only_checked: true, ..World::default() };
+        assert_eq!(
+            outcomes(&text, "", only_checked),
+            outcomes(&text, "", World::default()),
+            "{name}"
+        );
+    }
+}
+
 /// The errors of each line, with all their text. Each package gets `prefix` before it.
-fn outcomes(text: &str, prefix: &str, release: Release) -> BTreeMap<u32, String> {
-    let (mut world, mut found) =
-        (World { release, ..World::default() }, BTreeMap::<u32, String>::new());
+fn outcomes(text: &str, prefix: &str, mut world: World) -> BTreeMap<u32, String> {
+    let (release, mut found) = (world.release, BTreeMap::<u32, String>::new());
     for (first_line, text) in packages(text) {
         let clause: Vec<_> = text.lines().next().unwrap().split_whitespace().collect();
         let version = clause.get(3).and_then(|word| word.strip_prefix("go1.")?.parse().ok());
@@ -57,7 +68,8 @@ fn outcomes(text: &str, prefix: &str, release: Release) -> BTreeMap<u32, String>
 }
 
 fn mismatches_in(text: &str, release: Release) -> Vec<String> {
-    let (found, own_mark) = (outcomes(text, "", release), format!("// {release} error: "));
+    let found = outcomes(text, "", World { release, ..World::default() });
+    let own_mark = format!("// {release} error: ");
     let compare = |(line, number): (&str, u32)| match (
         line.split_once("// error: ").or(line.split_once(&own_mark)).map(|(_, wanted)| wanted),
         found.get(&number),

@@ -211,3 +211,16 @@ fn an_export_does_not_change_when_lines_move() {
     let [first, second] = [text, &moved].map(|text| World::default().accept("p", text).export());
     assert_eq!(first, second);
 }
+
+#[test]
+fn a_package_that_is_only_checked_exports_what_its_exported_names_lead_to() {
+    let mut world = World { is_only_checked: true, ..World::default() };
+    let library = "package lib\ntype first struct{ Next *second }\ntype second int\n\
+        func (second) Last() (t third) { return }\ntype third [2]byte\ntype apart int\n\
+        func helper() apart { return 0 }\nfunc Start[T any]() first { _ = helper(); return first{} }\n";
+    world.accept("lib", library);
+    let items = world.interfaces[0].iter().map(|(key, _)| key.name.as_str());
+    let wanted = ["", "", "unexported", "Start", "first", "second", "third"];
+    assert_eq!(Vec::from_iter(items), wanted);
+    world.accept("p", "package p\nimport \"lib\"\nvar _ byte = lib.Start[int]().Next.Last()[1]\n");
+}

@@ -9,12 +9,13 @@ pub const LATEST_LANGUAGE: u32 = Release::Go1_27.minor();
 /// The packages checked so far, which later ones can import.
 pub struct World {
     pub release: Release,
+    pub is_only_checked: bool,
     pub interfaces: Vec<Interface>,
 }
 
 impl Default for World {
     fn default() -> Self {
-        Self { release: Release::Go1_27, interfaces: Vec::new() }
+        Self { release: Release::Go1_27, is_only_checked: false, interfaces: Vec::new() }
     }
 }
 
@@ -32,7 +33,7 @@ impl World {
             language,
             is_std: false,
             is_complete: true,
-            is_only_checked: false,
+            is_only_checked: self.is_only_checked,
             trim_path: &[],
         };
         let source = Source::new(Name::new(&format!("/src/{path}.go")), text.to_vec());

@@ -150,6 +150,17 @@ fn assembly_and_embedded_files_are_built() {
 }
 
 #[test]
+fn assembly_of_only_comments_allows_functions_without_bodies_and_runs_no_tool() {
+    let main = "package main\nimport _ \"unsafe\"\n//go:linkname now runtime.nanotime\nfunc now() int64\n\
+        func unused()\nfunc main() { println(now() > 0) }\n";
+    let project = Project::new(&[("main.go", main), ("empty.s", "// Nothing.\n\n")]);
+    assert!(!project.gannet("build -x -o program").ok().contains("empty.s"));
+    assert_eq!(project.command("program", "").ok(), "true\n");
+    project.write("empty.s", "// Something.\nnonsense\n");
+    assert_has(&project.gannet("build").exits_with(1), "empty.s");
+}
+
+#[test]
 fn cgo_calls_both_ways_and_links_either_way() {
     let source = "package main\n\n// #cgo linux CFLAGS: -DBASE=6\n// #cgo windows CFLAGS: -DBASE=0\n\
         // int twice(void);\nimport \"C\"\n\n//export seven\nfunc seven() C.int { return 7 }\n\

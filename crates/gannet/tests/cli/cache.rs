@@ -1,7 +1,7 @@
 //! Whatever happens to the cache, the next build is right.
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use crate::support::{Project, Run, assert_has, files_below, wait_until};
 
@@ -41,6 +41,24 @@ fn damaged_entries_are_made_again() {
         project.write("main.go", &FILES[0].1.replace("Answer()", &format!("Answer() + {round}")));
         assert_eq!(project.build_and_run(""), format!("{}\n", 42 + round));
     }
+}
+
+#[test]
+fn the_record_of_a_whole_build_stands_for_its_packages_until_one_is_forced() {
+    let mut project = Project::new(&FILES);
+    let cache = project.use_runtime_cache();
+    project.build_and_run("");
+    let recent = || files_below(&cache.join("entries-v1/recent"));
+    let earlier = recent();
+    let is_single = |file: &&PathBuf| {
+        file.extension().is_some_and(|it| it == "record") && !earlier.contains(file)
+    };
+    files_below(&cache).iter().filter(is_single).for_each(|file| fs::remove_file(file).unwrap());
+    assert_eq!(project.gannet("build -why -o program").ok(), "");
+    project.write("lib/lib.go", &FILES[1].1.replace("42", "43"));
+    assert_eq!(project.build_and_run(""), "43\n");
+    project.gannet("build -a ./lib").ok();
+    assert_eq!(recent(), [] as [PathBuf; 0]);
 }
 
 #[test]

@@ -1,9 +1,11 @@
 //! Modules that come from a proxy, which here is a directory.
 
 use std::fs;
+use std::os::unix::fs::PermissionsExt;
+use std::path::PathBuf;
 use std::process::Command;
 
-use crate::support::{Project, Run, TINY, assert_has, both_releases};
+use crate::support::{Project, Run, TINY, assert_has, both_releases, files_below, wait_until};
 use crate::toolchains::{in_modules, link_distribution};
 use crate::verdicts::{assert_refused, script};
 
@@ -59,6 +61,8 @@ fn a_published_program_is_built_only_as_its_author_did() {
     assert!(!project.beside("bin").exists());
     gannet(&project, "install a.b/plain/...@latest").ok();
     assert_eq!(project.command("../bin/plain", "").ok(), "hello\n");
+    let said = gannet(&project, "install a.b/plain@v1.0.0 a.b/plain/none...@v1.0.0").ok();
+    assert_has(&said, "a.b/plain/none... matches no packages");
     assert!(
         !project.beside("modules/a.b/plain@v1.0.0").metadata().unwrap().permissions().readonly()
     );
@@ -78,6 +82,27 @@ fn a_published_program_is_built_with_the_release_that_it_needs() {
     let mut install = gannet(&project, "install a.b/late@v1.0.0");
     install.envs([("GOTOOLCHAIN", "auto"), ("GANNET_FALLBACK", "off")]).ok();
     assert_has(&project.command(new.join("bin/go"), "version ../bin/late").ok(), "late: go1.27");
+}
+
+#[test]
+fn a_change_to_a_downloaded_module_is_seen_though_its_files_are_remembered() {
+    let main = "package main\nimport \"a.b/lib\"\nfunc main() { println(lib.N) }\n";
+    let mut project = Project::new(&[("main.go", main)]);
+    let cache = project.use_runtime_cache();
+    publish(&project, "a.b/lib", "v1.0.0", "", "package lib\nvar N = 1\n");
+    gannet(&project, "mod tidy").ok();
+    let source = project.beside("modules/a.b/lib@v1.0.0/p.go");
+    fs::set_permissions(&source, fs::Permissions::from_mode(0o644)).unwrap();
+    // Only files that are a few seconds old are remembered.
+    let is_shelf = |file: &PathBuf| file.extension().is_some_and(|it| it == "shelf");
+    let has_source = |file| fs::read(file).unwrap().windows(5).any(|it| it == b"\x04p.go");
+    wait_until(|| {
+        assert_eq!(gannet(&project, "run .").ok(), "1\n");
+        files_below(&cache).into_iter().filter(is_shelf).any(has_source)
+    });
+    fs::write(&source, "package lib\nvar N = 2\n").unwrap();
+    fs::write(source.with_file_name("q.go"), "package lib\nfunc init() { N *= 10 }\n").unwrap();
+    assert_eq!(gannet(&project, "run .").ok(), "20\n");
 }
 
 #[test]

@@ -168,7 +168,12 @@ impl Checker<'_> {
     }
 
     /// Checks the `block` of a declared function.
-    pub fn declared_body(&mut self, entity: Entity, decl: FuncDecl, block: syntax::StmtId) -> Body {
+    pub fn declared_body(
+        &mut self,
+        entity: Entity,
+        decl: FuncDecl,
+        block: syntax::StmtId,
+    ) -> Option<Body> {
         let &EntityData { ty, params, inner: receiver, .. } = self.data(entity);
         self.site = Site { owner: Some(entity), type_params: params, ..Site::default() };
         self.body.tree.type_params = params;
@@ -181,7 +186,9 @@ impl Checker<'_> {
             this.function_body(root, ty, decl.signature, block);
         });
         self.run_deferred();
-        if self.input.config.is_only_checked { self.body.discard() } else { self.body.copy_out() }
+        let tree = (!self.input.config.is_only_checked).then(|| self.body.copy_out());
+        self.body.clear();
+        tree
     }
 
     pub(super) fn reserve_func(&mut self, pos: Pos) -> FuncId {
