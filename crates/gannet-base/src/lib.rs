@@ -5,6 +5,7 @@ mod anchor;
 mod arena;
 mod debug;
 mod diagnostic;
+mod encoding;
 mod fault;
 mod fingerprint;
 mod graph;
@@ -12,6 +13,7 @@ mod helpers;
 mod interface;
 mod intern;
 mod remark;
+mod shared_bytes;
 mod source;
 mod symbol;
 
@@ -19,6 +21,7 @@ pub use anchor::{Anchor, Places};
 pub use arena::{Arena, Id};
 pub use debug::{NamedConstant, UNOPTIMIZED_MARK, Variable, VariableRole};
 pub use diagnostic::{Diagnostic, Excerpt, Note, Place, Problem};
+pub use encoding::{encode, encode_after};
 pub use fault::while_doing;
 pub use fingerprint::Fingerprint;
 pub use graph::{Components, Graph};
@@ -29,6 +32,7 @@ pub use interface::{
 };
 pub use intern::{Interner, Name};
 pub use remark::{Remark, Topic};
+pub use shared_bytes::{SharedBytes, decode_shared};
 pub use source::{LineDirective, Location, Pos, Source, SourceMap, Span};
 pub use symbol::{Abi, Audience, Data, Reloc, RelocKind, Section, Sym};
 

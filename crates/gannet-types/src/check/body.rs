@@ -25,6 +25,28 @@ impl BodyState {
         self.is_used.clear();
         std::mem::take(&mut self.tree)
     }
+
+    /// Gives the tree in no more room than it needs, since a build may hold those of many packages.
+    pub fn copy_out(&mut self) -> Body {
+        let funcs = Vec::from_iter(self.tree.funcs.as_mut_vec().drain(..)).into();
+        let constants = Vec::from_iter(self.tree.constants.as_mut_vec().drain(..)).into();
+        Body { funcs, constants, ..self.tree.clone() }
+    }
+
+    /// Makes ready for the next body, which gets the same memory.
+    pub fn clear(&mut self) {
+        let tree = &mut self.tree;
+        tree.funcs.as_mut_vec().clear();
+        tree.locals.as_mut_vec().clear();
+        tree.exprs.as_mut_vec().clear();
+        tree.stmts.as_mut_vec().clear();
+        tree.constants.as_mut_vec().clear();
+        tree.expr_lists.clear();
+        tree.stmt_lists.clear();
+        tree.elements.clear();
+        tree.clauses.clear();
+        self.is_used.clear();
+    }
 }
 
 /// The state of the innermost function whose body is being checked.
