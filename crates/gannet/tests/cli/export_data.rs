@@ -131,9 +131,8 @@ fn an_importer_reads_what_it_reads_from_the_stock_compiler() {
     }
 }
 
-/// The stock compiler takes minutes over this, so `.ci/run` asks for it by name.
 #[test]
-#[ignore]
+#[ignore = "the stock compiler takes minutes over it, so `.ci/run` asks for it by name"]
 fn every_standard_package_is_read_as_from_the_stock_compiler() {
     let project = with_reader(Project::new(&[]), &crate::support::GOROOT);
     let [ours, stock] = imported(&project, "std");
